@@ -18,7 +18,7 @@ import polars as pl
 
 import polars_prevalence as pp
 from polars_prevalence._expressions.namespace import PrevalenceNamespace
-from polars_prevalence._frames.namespace import FUNCTIONS
+from polars_prevalence._frame_namespace import FUNCTIONS
 from polars_prevalence._limits.methods import methods_for
 from polars_prevalence._metrics.registry import METRICS, Metric
 

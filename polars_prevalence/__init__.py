@@ -6,6 +6,7 @@ Importing this package registers the ``prevalence`` namespace of expressions and
 import typing as _typing
 from importlib import import_module as _import_module
 
+from polars_prevalence import _frame_namespace
 from polars_prevalence._errors import (
     InvalidValueError,
     PrevalenceError,
@@ -13,12 +14,11 @@ from polars_prevalence._errors import (
     UnavailableError,
 )
 from polars_prevalence._expressions import namespace as _namespace  # noqa: F401
-from polars_prevalence._expressions.classifiers import Counts, Population, Rates
 from polars_prevalence._expressions.combinations import parallel, serial
 from polars_prevalence._expressions.constructors import counts, rates
-from polars_prevalence._expressions.labelled import labels, shift_prior
-from polars_prevalence._expressions.ranked import Ranking, ranking
-from polars_prevalence._frames import namespace as _frame_namespace
+from polars_prevalence._expressions.labels import labels, shift_prior
+from polars_prevalence._expressions.objects import Counts, Population, Rates
+from polars_prevalence._expressions.ranking import Ranking, ranking
 from polars_prevalence._graph.backends import Config
 from polars_prevalence._metrics.registry import MetricName
 from polars_prevalence._version import __version__
@@ -27,34 +27,34 @@ from polars_prevalence._version import __version__
 _LAZY = {
     **_frame_namespace.FUNCTIONS,
     "plot": "plot",
-    "report": "_report.page",
-    "sample_size": "_frames.study_size",
-    "compare": "_expressions.comparisons",
-    "Comparison": "_expressions.comparisons",
-    "scorer": "_frames.scikit",
-    "scan": "_read.scanning",
+    "report": "_report.report",
+    "sample_size": "_studies.sample_size",
+    "compare": "_expressions.compare",
+    "Comparison": "_expressions.compare",
+    "scorer": "_classifiers.scorer",
+    "scan": "_read.scan",
     "score_files": "_jobs.score_files",
 }
 
 if _typing.TYPE_CHECKING:
     from polars_prevalence import plot as plot
-    from polars_prevalence._expressions.comparisons import Comparison, compare
-    from polars_prevalence._frames.choosing import best_threshold
-    from polars_prevalence._frames.dominance import undominated
-    from polars_prevalence._frames.evaluation import evaluate
-    from polars_prevalence._frames.events import match_events
-    from polars_prevalence._frames.findings import summary_of_findings
-    from polars_prevalence._frames.monitoring import estimate_prevalence
-    from polars_prevalence._frames.multiclass import one_vs_rest
-    from polars_prevalence._frames.pooling import pool
-    from polars_prevalence._frames.reliability import calibration
-    from polars_prevalence._frames.scikit import scorer
-    from polars_prevalence._frames.scoring import score
-    from polars_prevalence._frames.study_size import sample_size
-    from polars_prevalence._frames.sweeping import sweep
+    from polars_prevalence._catalogues.score import score
+    from polars_prevalence._catalogues.undominated import undominated
+    from polars_prevalence._classifiers.best_threshold import best_threshold
+    from polars_prevalence._classifiers.calibration import calibration
+    from polars_prevalence._classifiers.estimate_prevalence import estimate_prevalence
+    from polars_prevalence._classifiers.evaluate import evaluate
+    from polars_prevalence._classifiers.match_events import match_events
+    from polars_prevalence._classifiers.one_vs_rest import one_vs_rest
+    from polars_prevalence._classifiers.scorer import scorer
+    from polars_prevalence._classifiers.sweep import sweep
+    from polars_prevalence._expressions.compare import Comparison, compare
     from polars_prevalence._jobs.score_files import score_files
-    from polars_prevalence._read.scanning import scan
-    from polars_prevalence._report.page import report
+    from polars_prevalence._read.scan import scan
+    from polars_prevalence._report.report import report
+    from polars_prevalence._studies.pool import pool
+    from polars_prevalence._studies.sample_size import sample_size
+    from polars_prevalence._studies.summary_of_findings import summary_of_findings
 else:
 
     def __getattr__(name: str) -> object:

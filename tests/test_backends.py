@@ -14,10 +14,10 @@ from oracles import ORACLES, request
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-from polars_prevalence._frames.planning import plan_scores
-from polars_prevalence._frames.requests import ScoreRequest
+from polars_prevalence._catalogues.planning import plan_scores
+from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._graph import backends, kernel, polars_ops, vector_code
-from polars_prevalence._graph.complaints import complaint_in
+from polars_prevalence._graph.polars_errors import complaint_in
 from polars_prevalence._graph.terms import SOURCES, Op, from_column, walk
 
 INTEGERS = [pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128, pl.UInt8, pl.UInt32, pl.UInt64]

@@ -12,7 +12,7 @@ from test_predictions import ROWS
 import polars_prevalence as pp
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.terms import from_column
-from polars_prevalence._limits.tails import normal_p_value
+from polars_prevalence._limits.p_values import normal_p_value
 
 pytestmark = pytest.mark.usefixtures("backend")
 TWO = ROWS.with_columns(s2=pl.col("s") + pl.col("w") - 1).with_columns(other=pl.col("s2") >= 0.5)

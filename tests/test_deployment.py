@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
-from polars_prevalence._frames import mixture
+from polars_prevalence._numerics import mixture
 
 
 def scored(rows, prevalence, seed, shift=0.0):

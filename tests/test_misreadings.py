@@ -18,7 +18,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-from polars_prevalence._read import delimited, rows, text
+from polars_prevalence._read import rows
+from polars_prevalence._read.formats import delimited, text
 
 HEADER = ["name", "tp", "fp", "fn", "tn"]
 

@@ -12,8 +12,8 @@ from scipy import optimize, stats
 from scipy.special import expit, logit
 
 import polars_prevalence as pp
-from polars_prevalence._frames import bivariate
 from polars_prevalence._limits.student import _solve
+from polars_prevalence._numerics import bivariate
 
 CELLS = ["tp", "fn", "fp", "tn"]
 

@@ -20,16 +20,18 @@ LAYERS = {
     for level, names in enumerate(
         [
             "_errors _version",
-            "_graph",
-            "_metrics",
+            "_graph _storage",
+            "_metrics _write",
+            "_numerics",
             "_limits",
-            "_expressions",
-            "_frames",
-            "_storage",
-            "_read _write plot",
-            "_jobs",
+            "_expressions _tables",
+            "_catalogues",
+            "_read",
+            "_studies",
+            "_classifiers",
+            "plot _jobs",
             "_report",
-            "_cli",
+            "_cli _frame_namespace",
             "__init__ __main__",
         ]
     )
@@ -61,9 +63,12 @@ def test_imports_point_one_way():
 
 def test_a_wrong_import_is_found_in_a_nested_package(tmp_path):
     (tmp_path / "_graph/deep").mkdir(parents=True)
-    lines = ["from polars_prevalence._frames.plan import X", "from polars_prevalence import score"]
+    lines = [
+        "from polars_prevalence._catalogues.plan import X",
+        "from polars_prevalence import score",
+    ]
     (tmp_path / "_graph/deep/er.py").write_text("\n".join(lines))
-    assert wrong_imports(tmp_path) == {("_graph", "_frames"), ("_graph", "__init__")}
+    assert wrong_imports(tmp_path) == {("_graph", "_catalogues"), ("_graph", "__init__")}
 
 
 def test_only_the_command_line_spells_a_flag():

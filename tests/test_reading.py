@@ -16,8 +16,8 @@ from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
 from polars_prevalence._cli.flags import with_flags
-from polars_prevalence._read import delimited, sheets
-from polars_prevalence._read import text as text_step
+from polars_prevalence._read.formats import delimited, sheets
+from polars_prevalence._read.formats import text as text_step
 
 CLEAN = "id,tp,fp,fn,tn\n007,27,1,3,79\nMüller €,8000,12,5,1200\nc,5,0,0,9\n"
 EXPECTED = pl.read_csv(CLEAN.encode(), schema_overrides={"id": pl.String})

@@ -10,7 +10,7 @@ import polars as pl
 
 import polars_prevalence as pp
 from polars_prevalence._limits.methods import methods_for
-from polars_prevalence._metrics.calls import parse_call
+from polars_prevalence._metrics.parsing import parse_call
 
 SENSITIVITIES = (0.7, 0.8, 0.9, 0.95, 0.99)
 SPECIFICITIES = (0.8, 0.9, 0.95, 0.99, 0.998)

@@ -14,26 +14,27 @@ from typing import Any
 import click
 import polars as pl
 
+from polars_prevalence._catalogues import score as scoring
+from polars_prevalence._catalogues.requests import DEFAULT_PANEL, ScoreRequest, read_requests
+from polars_prevalence._classifiers.evaluate import Evaluation
+from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._cli.display import Preview, progress, say, show
 from polars_prevalence._errors import OptionError, PrevalenceError, kept_notes, rows_text
-from polars_prevalence._frames import pooling, scoring
-from polars_prevalence._frames.evaluation import Evaluation
-from polars_prevalence._frames.predictions import Predictions
-from polars_prevalence._frames.requests import DEFAULT_PANEL, ScoreRequest, read_requests
-from polars_prevalence._frames.roles import COUNTS, RATES, ExactRoles, Roles, percent_roles
 from polars_prevalence._graph.checks import PROBABILITY, TARGET
 from polars_prevalence._graph.inputs import read, read_confidence
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._jobs.prediction_files import evaluate_files, monitor_files
 from polars_prevalence._jobs.score_files import score_files
 from polars_prevalence._jobs.scored import checked_tests
-from polars_prevalence._metrics.calls import split_commas
+from polars_prevalence._metrics.parsing import split_commas
 from polars_prevalence._metrics.registry import METRICS, SYNONYMS
 from polars_prevalence._metrics.state import Needs
-from polars_prevalence._read.header import match_name
+from polars_prevalence._read.columns.header import match_name
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._report import page
+from polars_prevalence._report import report as page
 from polars_prevalence._storage.inputs import File, find_files, refuse_address
+from polars_prevalence._studies import pool as pooling
+from polars_prevalence._tables.roles import COUNTS, RATES, ExactRoles, Roles, percent_roles
 from polars_prevalence._write.targets import check_target
 from polars_prevalence._write.writing import (
     WriteOptions,

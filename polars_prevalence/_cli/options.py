@@ -10,7 +10,7 @@ import click
 
 from polars_prevalence._graph.backends import Backend
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._metrics.calls import Percentage, parse_number, split_commas
+from polars_prevalence._metrics.parsing import Percentage, parse_number, split_commas
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 
 from polars_prevalence._errors import OptionError, warn
-from polars_prevalence._expressions.classifiers import Rates, state_of
+from polars_prevalence._expressions.objects import Rates, state_of
 from polars_prevalence._graph.checks import FINITE, PROBABILITY, between
 from polars_prevalence._graph.inputs import Input, checked_now, describe, is_number, read
 from polars_prevalence._limits.combined import Combined, covariance_range
+from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Evidence
-from polars_prevalence._limits.subject import Test
 from polars_prevalence._metrics.state import ROUNDING
 
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from polars_prevalence._expressions.classifiers import Counts, Rates, read_limits
+from polars_prevalence._expressions.objects import Counts, Rates, read_limits
 from polars_prevalence._graph.checks import COUNT, LIMIT, RATE
 from polars_prevalence._graph.inputs import Input, read
+from polars_prevalence._limits.count_table import VARIANCES
+from polars_prevalence._limits.diagnostic_test import NO_LIMITS, from_cells, from_rates
 from polars_prevalence._limits.proportions import Limits
-from polars_prevalence._limits.study import VARIANCES
-from polars_prevalence._limits.subject import NO_LIMITS, from_cells, from_rates
 from polars_prevalence._metrics.state import CELLS
 
 

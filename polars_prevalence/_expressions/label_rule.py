@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._graph.complaints import fail_where, of_type, typed
 from polars_prevalence._graph.inputs import Input, as_expr, describe, is_number
+from polars_prevalence._graph.polars_errors import fail_where, of_type, typed
 
 Label: TypeAlias = str | int | float | bool
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_prevalence._expressions.classifiers import Counts, Rates
 from polars_prevalence._expressions.constructors import counts, rates
 from polars_prevalence._expressions.label_rule import Label
-from polars_prevalence._expressions.labelled import labels, shift_prior
-from polars_prevalence._expressions.ranked import Ranking, ranking
+from polars_prevalence._expressions.labels import labels, shift_prior
+from polars_prevalence._expressions.objects import Counts, Rates
+from polars_prevalence._expressions.ranking import Ranking, ranking
 from polars_prevalence._graph.inputs import Input, as_expr
 
 

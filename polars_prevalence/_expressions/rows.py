@@ -13,11 +13,11 @@ import polars.selectors as cs
 from polars_prevalence._errors import OptionError
 from polars_prevalence._expressions.label_rule import Label, Labels, read_labels
 from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
-from polars_prevalence._graph.complaints import typed
 from polars_prevalence._graph.inputs import Input, as_expr, read, read_float
 from polars_prevalence._graph.native import to_expr
+from polars_prevalence._graph.polars_errors import typed
 from polars_prevalence._graph.terms import Term, defined, opaque
-from polars_prevalence._limits.subject import Test, from_cells
+from polars_prevalence._limits.diagnostic_test import Test, from_cells
 
 
 def read_weight(weight: Input | None, *, strict: bool) -> pl.Expr | None:

@@ -12,7 +12,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._graph.checks import Domain, Range, Refusal, fails
-from polars_prevalence._graph.complaints import (
+from polars_prevalence._graph.polars_errors import (
     NUMERIC_RULE,
     fail_where,
     hides_its_type,

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_prevalence._catalogues.plan import ScorePlan
+from polars_prevalence._catalogues.planning import plan_scores
+from polars_prevalence._catalogues.requests import ScoreRequest
+from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._frames.plan import ScorePlan
-from polars_prevalence._frames.planning import plan_scores
-from polars_prevalence._frames.requests import ScoreRequest
-from polars_prevalence._frames.roles import ExactRoles
-from polars_prevalence._frames.scenarios import Prevalence
 from polars_prevalence._graph.backends import Backend
 from polars_prevalence._read.file_table import FileTable, naming
 from polars_prevalence._read.options import LimitUse, ReadOptions
 from polars_prevalence._storage.inputs import File
+from polars_prevalence._tables.roles import ExactRoles
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,18 +9,18 @@ from typing import Any
 
 import polars as pl
 
+from polars_prevalence._classifiers.estimate_prevalence import Monitor
+from polars_prevalence._classifiers.evaluate import Evaluation
+from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._errors import OptionError
-from polars_prevalence._frames.evaluation import Evaluation
-from polars_prevalence._frames.monitoring import Monitor
-from polars_prevalence._frames.predictions import Predictions
-from polars_prevalence._frames.tables import as_list
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._jobs.cluster import for_each_file
 from polars_prevalence._jobs.scored import restating
+from polars_prevalence._read.columns.header import match_name
 from polars_prevalence._read.file_table import FileTable, naming
-from polars_prevalence._read.header import match_name
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.inputs import File
+from polars_prevalence._tables.frames import as_list
 
 
 def evaluate_files(

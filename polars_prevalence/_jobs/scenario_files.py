@@ -9,8 +9,6 @@ from contextlib import contextmanager
 import polars as pl
 
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing
-from polars_prevalence._frames.roles import LIMITS, Role, percent_roles
-from polars_prevalence._frames.tables import stack
 from polars_prevalence._graph.checks import PROBABILITY, in_range
 from polars_prevalence._graph.inputs import describe, read_float
 from polars_prevalence._graph.native import to_expr
@@ -19,6 +17,8 @@ from polars_prevalence._jobs.scored import restating
 from polars_prevalence._read.file_table import FileTable, naming
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.inputs import File
+from polars_prevalence._tables.frames import stack
+from polars_prevalence._tables.roles import LIMITS, Role, percent_roles
 
 
 @contextmanager

@@ -14,10 +14,9 @@ from typing import IO, Any, TypeAlias
 
 import polars as pl
 
+from polars_prevalence._catalogues.requests import Metrics, ScoreRequest
+from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._errors import OptionError, PrevalenceError
-from polars_prevalence._frames.requests import Metrics, ScoreRequest
-from polars_prevalence._frames.scenarios import Prevalence
-from polars_prevalence._frames.tables import as_list, is_table, to_polars
 from polars_prevalence._graph.backends import Backend, read_backend
 from polars_prevalence._jobs.cluster import for_each_file
 from polars_prevalence._jobs.job import Job, Names
@@ -35,6 +34,7 @@ from polars_prevalence._storage.inputs import (
     refuse_address,
 )
 from polars_prevalence._storage.temporary import temporary_scope
+from polars_prevalence._tables.frames import as_list, is_table, to_polars
 from polars_prevalence._write.targets import atomically, check_folder, check_target
 from polars_prevalence._write.workbook import check_rows
 from polars_prevalence._write.writing import (

@@ -13,17 +13,17 @@ from functools import cached_property
 
 import polars as pl
 
+from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing, log, rows_text
-from polars_prevalence._frames.requests import ScoreRequest
-from polars_prevalence._frames.roles import PARSED, Role
-from polars_prevalence._frames.tables import stack
 from polars_prevalence._graph.backends import backend_for
-from polars_prevalence._graph.complaints import complaint_in
+from polars_prevalence._graph.polars_errors import complaint_in
 from polars_prevalence._jobs.job import Job, Names
 from polars_prevalence._read.file_table import FileTable, naming
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.scanning import resolved
+from polars_prevalence._read.scan import resolved
 from polars_prevalence._storage.inputs import File
+from polars_prevalence._tables.frames import stack
+from polars_prevalence._tables.roles import PARSED, Role
 
 _FLAGS = ("invalid", "outside_limits", "no_width")
 _FILE, _MOST_RUNS = "polars_prevalence: file", 16

@@ -17,13 +17,13 @@ from polars_prevalence._graph.terms import (
     where,
 )
 from polars_prevalence._limits import ratios
+from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Counted, Moves, by_sample
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._limits.methods import Question
 from polars_prevalence._limits.mover import Interval, mover, settle
+from polars_prevalence._limits.p_values import mcnemar_p_value, normal_p_value
 from polars_prevalence._limits.proportions import normal_quantile
-from polars_prevalence._limits.subject import Test
-from polars_prevalence._limits.tails import mcnemar_p_value, normal_p_value
 from polars_prevalence._metrics.registry import METRICS, Ratio
 
 

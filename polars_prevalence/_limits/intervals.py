@@ -17,11 +17,11 @@ from polars_prevalence._graph.terms import (
     smallest,
     where,
 )
+from polars_prevalence._limits.diagnostic_test import Setting, Test
 from polars_prevalence._limits.evidence import Counted, Evidence, Exact, Published, Share
 from polars_prevalence._limits.methods import METHODS, Question, choose_method, survey_agrees
 from polars_prevalence._limits.mover import Interval, settle
 from polars_prevalence._limits.proportions import Limits, normal_quantile
-from polars_prevalence._limits.subject import Setting, Test
 from polars_prevalence._metrics.registry import METRICS, Metric
 from polars_prevalence._metrics.state import Needs
 

@@ -13,10 +13,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._graph.terms import Term, constant, either, every, largest, smallest, where
 from polars_prevalence._limits import ratios
+from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Estimated, Evidence, Moves
 from polars_prevalence._limits.mover import bounds, corner, mover, relevant, widened
 from polars_prevalence._limits.proportions import Limits, agresti_coull, exact, jeffreys, wilson
-from polars_prevalence._limits.subject import Test
 from polars_prevalence._metrics.registry import METRICS, Metric, Ratio
 from polars_prevalence._metrics.state import Needs
 

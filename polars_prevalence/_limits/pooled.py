@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from polars_prevalence._graph.terms import Term, defined, either
+from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Counted, Estimated, Share
 from polars_prevalence._limits.proportions import Limits, all_alike
 from polars_prevalence._limits.student import t_quantile
-from polars_prevalence._limits.subject import Test
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

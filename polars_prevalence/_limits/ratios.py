@@ -7,10 +7,10 @@ from math import inf
 
 from polars_prevalence._graph.terms import ONE, Term, either, largest, smallest
 from polars_prevalence._limits.combined import Combined
+from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Counted, Estimated, Evidence, Published, Share
 from polars_prevalence._limits.mover import Formula, Interval, bounds, mover
 from polars_prevalence._limits.proportions import Limits
-from polars_prevalence._limits.subject import Test
 from polars_prevalence._metrics.registry import METRICS, Ratio
 
 

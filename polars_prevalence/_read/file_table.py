@@ -16,21 +16,21 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._errors import PrevalenceError, listing, log, prefixed
-from polars_prevalence._frames.roles import CELLS_OF, COUNTS, RATES
-from polars_prevalence._read.column_plan import ColumnPlanner, Use
-from polars_prevalence._read.delimited import open_delimited
-from polars_prevalence._read.header import find_roles, is_unit, match_name
-from polars_prevalence._read.numbers import Numbers
+from polars_prevalence._read.columns.cell_queries import Survey
+from polars_prevalence._read.columns.column_plan import ColumnPlanner, Use
+from polars_prevalence._read.columns.header import find_roles, is_unit, match_name
+from polars_prevalence._read.columns.numbers import Numbers
+from polars_prevalence._read.columns.totals import find_totals
+from polars_prevalence._read.formats.delimited import open_delimited
+from polars_prevalence._read.formats.text import unzipped
+from polars_prevalence._read.formats.typed import open_ipc, open_json, open_parquet
+from polars_prevalence._read.formats.workbook import open_workbook
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.rows import HEAD_ROWS, ROW, SHOWN, Note, RawTable
-from polars_prevalence._read.survey import Survey
-from polars_prevalence._read.text import unzipped
-from polars_prevalence._read.totals import find_totals
-from polars_prevalence._read.typed import open_ipc, open_json, open_parquet
-from polars_prevalence._read.workbook import open_workbook
 from polars_prevalence._storage.formats import EXTENSIONS, detect_format, extension
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._storage.temporary import TEMPORARY_PATH
+from polars_prevalence._tables.roles import CELLS_OF, COUNTS, RATES
 
 _DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, csv.Error)
 _ROUNDING = 0.0101  # a rate may be printed as a whole percentage, and cut short

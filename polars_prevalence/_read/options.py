@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from polars_prevalence._errors import OptionError
-from polars_prevalence._frames.roles import LIMITS, Roles, percent_roles
-from polars_prevalence._frames.tables import as_list
+from polars_prevalence._tables.frames import as_list
+from polars_prevalence._tables.roles import LIMITS, Roles, percent_roles
 
 MAX_LINE_BYTES = 16 << 20
 MAX_COLUMNS = 16_384

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_prevalence._frames.tables import is_text
 from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._tables.frames import is_text
 
 Note: TypeAlias = Callable[[str], None]
 ROW = "\0row"

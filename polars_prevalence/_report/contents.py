@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from polars_prevalence._catalogues.named_tests import Naming, Tests, rank_keys
 from polars_prevalence._errors import require
-from polars_prevalence._frames.named_tests import Naming, Tests, rank_keys
-from polars_prevalence._frames.roles import RATES, Columns
-from polars_prevalence._frames.tables import Table, collect
+from polars_prevalence._tables.frames import Table, collect
+from polars_prevalence._tables.roles import RATES, Columns
 
 MOST_TESTS = 10_000
 MOST_FORESTS = 100

@@ -7,9 +7,7 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from polars_prevalence._errors import PrevalenceError, percent_text
-from polars_prevalence._frames.dominance import undominated
-from polars_prevalence._frames.named_tests import (
+from polars_prevalence._catalogues.named_tests import (
     Naming,
     Tests,
     has_limits,
@@ -17,12 +15,14 @@ from polars_prevalence._frames.named_tests import (
     read_tests,
     read_tests_at,
 )
-from polars_prevalence._frames.roles import Columns, Percent
-from polars_prevalence._frames.scoring import score
-from polars_prevalence._frames.tables import Table, collect
+from polars_prevalence._catalogues.score import score
+from polars_prevalence._catalogues.undominated import undominated
+from polars_prevalence._errors import PrevalenceError, percent_text
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._metrics.calls import parse_call
+from polars_prevalence._metrics.parsing import parse_call
+from polars_prevalence._tables.frames import Table, collect
+from polars_prevalence._tables.roles import Columns, Percent
 from polars_prevalence.plot import _style as style
 
 _MOST_POINTS = 2000

@@ -7,11 +7,11 @@ import math
 import altair as alt
 import polars as pl
 
+from polars_prevalence._catalogues.named_tests import Naming, read_tests_at
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._frames.findings import whole_people
-from polars_prevalence._frames.named_tests import Naming, read_tests_at
-from polars_prevalence._frames.roles import Columns, Percent
-from polars_prevalence._frames.tables import Table, collect
+from polars_prevalence._studies.summary_of_findings import whole_people
+from polars_prevalence._tables.frames import Table, collect
+from polars_prevalence._tables.roles import Columns, Percent
 from polars_prevalence.plot import _style as style
 
 _PEOPLE, _ACROSS, _PITCH = 1000, 40, 5.2

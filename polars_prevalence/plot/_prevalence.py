@@ -10,10 +10,10 @@ import altair as alt
 import numpy as np
 import polars as pl
 
+from polars_prevalence._catalogues.named_tests import Naming, read_tests
 from polars_prevalence._errors import OptionError, percent_text
-from polars_prevalence._frames.named_tests import Naming, read_tests
-from polars_prevalence._frames.roles import Columns, Percent
-from polars_prevalence._frames.tables import Table, collect
+from polars_prevalence._tables.frames import Table, collect
+from polars_prevalence._tables.roles import Columns, Percent
 from polars_prevalence.plot import _style as style
 
 _THRESHOLD = {"ppv": "phi_e", "npv": "phi_n"}

@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from polars_prevalence._catalogues.named_tests import Naming, read_tests
+from polars_prevalence._catalogues.score import score
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._frames.groups import By, Groups
-from polars_prevalence._frames.named_tests import Naming, read_tests
-from polars_prevalence._frames.pooling import pool, study_counts
-from polars_prevalence._frames.roles import ERRORS, RATES, Columns
-from polars_prevalence._frames.scoring import score
-from polars_prevalence._frames.tables import Table, as_list, collect, naming_column, to_polars
 from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._studies.pool import pool, study_counts
+from polars_prevalence._tables.frames import Table, as_list, collect, naming_column, to_polars
+from polars_prevalence._tables.groups import By, Groups
+from polars_prevalence._tables.roles import ERRORS, RATES, Columns
 from polars_prevalence.plot import _style as style
 
 _ENDS = ("", "_lower", "_upper")

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 import altair as alt
 import polars as pl
 
+from polars_prevalence._catalogues.score import score
 from polars_prevalence._errors import PrevalenceError, percent_text
 from polars_prevalence._expressions.constructors import counts
-from polars_prevalence._frames.groups import By, Groups
-from polars_prevalence._frames.scoring import score
-from polars_prevalence._frames.tables import Table, as_list, collect, require_columns, to_polars
 from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._tables.frames import Table, as_list, collect, require_columns, to_polars
+from polars_prevalence._tables.groups import By, Groups
 from polars_prevalence.plot import _style as style
 
 _MOST_POINTS = 4500

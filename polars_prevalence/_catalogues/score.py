@@ -1,0 +1,100 @@
+"""`score`: every metric for every row."""
+
+from __future__ import annotations
+
+from typing import overload
+
+import polars as pl
+
+from polars_prevalence._catalogues.planning import plan_scores
+from polars_prevalence._catalogues.requests import Metrics, ScoreRequest
+from polars_prevalence._catalogues.scenarios import Prevalence
+from polars_prevalence._limits.methods import Method
+from polars_prevalence._tables.frames import ArrowStream, Table, to_polars
+from polars_prevalence._tables.roles import Columns, Percent
+
+
+@overload
+def score(
+    frame: pl.LazyFrame,
+    metrics: Metrics = ...,
+    *,
+    prevalence: Prevalence = ...,
+    columns: Columns = ...,
+    percent: Percent = ...,
+    confidence: float | None = ...,
+    method: Method | None = ...,
+    strict: bool = ...,
+) -> pl.LazyFrame: ...
+@overload
+def score(
+    frame: pl.DataFrame | ArrowStream,
+    metrics: Metrics = ...,
+    *,
+    prevalence: Prevalence = ...,
+    columns: Columns = ...,
+    percent: Percent = ...,
+    confidence: float | None = ...,
+    method: Method | None = ...,
+    strict: bool = ...,
+) -> pl.DataFrame: ...
+def score(
+    frame: Table,
+    metrics: Metrics = None,
+    *,
+    prevalence: Prevalence = None,
+    columns: Columns = None,
+    percent: Percent = False,
+    confidence: float | None = None,
+    method: Method | None = None,
+    strict: bool = True,
+) -> pl.DataFrame | pl.LazyFrame:
+    """Append metrics to a table of tests, keeping every column and the order of the rows.
+
+    A row uses its counts if it has all four, and otherwise its rates. No column is overwritten: if
+    the table has its own ``ppv``, the new one is ``ppv_scored``, with a warning.
+
+    Parameters
+    ----------
+    frame
+        A LazyFrame, which gives a LazyFrame; or a DataFrame, pandas frame, PyArrow table or Arrow
+        C stream, which gives a DataFrame.
+    metrics
+        Names such as ``"ppv"``, ``"fbeta(2)"`` or ``"verdict(ppv, at_least=0.8)"``, and
+        expressions; or ``"all"``. By default, a panel of twelve, less those that the table cannot
+        support.
+    prevalence
+        A number, column or expression; ``"phi_e"`` or ``"phi_n"``; a list of numbers; or a frame
+        of scenarios with a ``prevalence`` column. A list or frame gives each test one row for each
+        entry. By default, the table's ``prevalence`` column, or else the counts' own.
+    columns
+        From role to column, as in ``{"sensitivity": "Se"}``, where the name is not a usual one.
+        None as the column says that the role has none.
+    percent
+        True if the rates and their limits are percentages, or a list of the roles that are.
+    confidence
+        Adds ``<metric>_lower`` and ``<metric>_upper`` at this level.
+    method
+        The interval method. It must suit each metric that is named; in the default panel and
+        ``"all"`` it applies where it suits.
+    strict
+        An invalid value raises. With False, its row gives null.
+
+    Examples
+    --------
+    >>> tests = pl.DataFrame({"test": ["A"], "Sens": [0.90], "Spec": [0.95]})
+    >>> pp.score(tests, ["ppv"], prevalence=[0.01, 0.1]).select("prevalence", "ppv").rows()
+    [(0.01, 0.1538...), (0.1, 0.6666...)]
+    """
+    table = to_polars(frame)
+    request = ScoreRequest(
+        metrics=metrics,
+        prevalence=prevalence,
+        columns=columns,
+        percent=percent,
+        confidence=confidence,
+        method=method,
+        strict=strict,
+    )
+    plan = plan_scores(table.lazy(), request)
+    return plan.lazy() if isinstance(table, pl.LazyFrame) else plan.collect(table.height)

@@ -1,0 +1,1 @@
+"""Rows of predictions: evaluation, thresholds, calibration and monitoring."""

@@ -1,0 +1,87 @@
+"""From labelled rows to counts. Counting yields cells only; the formulas are elsewhere."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_prevalence._expressions.label_rule import Label, read_labels
+from polars_prevalence._expressions.objects import Counts
+from polars_prevalence._expressions.rows import Calls, read_rows
+from polars_prevalence._graph import backends
+from polars_prevalence._graph.checks import PROBABILITY, TARGET
+from polars_prevalence._graph.inputs import Input, read
+from polars_prevalence._graph.terms import defined
+
+
+def labels(
+    truth: Input,
+    predicted: Input,
+    *,
+    positive: Label | None = None,
+    weight: Input | None = None,
+    frequency: bool = False,
+    strict: bool = True,
+) -> Counts:
+    """Counts as aggregations over rows of true and predicted labels.
+
+    Rows with a missing label or weight are left out.
+
+    Parameters
+    ----------
+    truth, predicted
+        Boolean or 0/1, or those as text. Anything else needs `positive`. In text, spaces around
+        a label do not count, and nothing, ``.``, ``NA``, ``N/A``, ``NaN`` or ``null`` is missing.
+    positive
+        The positive label. Every other label is then negative. Letter case is ignored, unless
+        that would leave the truth with one class. A Boolean `predicted` may go with
+        it, and is true for positive.
+    weight
+        Each row's weight, finite and not negative. Intervals take them as sampling weights: a row
+        that was kept one time in 50 weighs 50, and is still one observation.
+    frequency
+        A row stands for as many identical rows as its weight.
+    strict
+        An invalid label or weight raises. With False, its row is left out.
+
+    Examples
+    --------
+    >>> rows = pl.DataFrame({"y": [1, 1, 1, 0, 0], "y_hat": [1, 1, 0, 1, 0]})
+    >>> rows.select(pp.labels("y", "y_hat").cells()).to_dicts()
+    [{'tp': 2, 'fp': 1, 'fn': 1, 'tn': 1}]
+    """
+    rows = read_rows(truth, positive, weight, frequency=frequency, strict=strict)
+    return counted(Calls(rows, read_labels(predicted, "predicted", positive, strict=strict)))
+
+
+def counted(calls: Calls) -> Counts:
+    return Counts(calls.test(), (calls,))
+
+
+def shift_prior(
+    probability: Input, source: Input, target: Input, *, strict: bool = True
+) -> pl.Expr:
+    """A calibrated probability, moved from the prevalence it was trained at to another.
+
+    Probabilities of 0 and 1 stay exactly that. The result is named ``shift_prior``.
+
+    Parameters
+    ----------
+    probability
+        The model's probability of the positive class.
+    source
+        The prevalence that it is calibrated for, strictly between 0 and 1.
+    target
+        The prevalence where it will be used.
+
+    Examples
+    --------
+    >>> pl.select(pp.shift_prior(0.9, 0.5, 0.01)).item()
+    0.083333...
+    """
+    x = read(probability, "probability", PROBABILITY, strict=strict)
+    old = read(source, "source prevalence", TARGET, strict=strict)
+    new = read(target, "target prevalence", PROBABILITY, strict=strict)
+    positive = x * (new * (1 - old))
+    return backends.to_expr(
+        defined(positive / (positive + (1 - x) * ((1 - new) * old))), "shift_prior"
+    )

@@ -1,1 +1,0 @@
-"""Functions from a frame to a frame."""

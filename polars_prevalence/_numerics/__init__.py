@@ -1,0 +1,1 @@
+"""Model fits on arrays. Nothing here knows a frame or a metric."""

@@ -1,0 +1,1 @@
+"""From rows of cells to columns that have roles and hold numbers."""

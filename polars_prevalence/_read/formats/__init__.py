@@ -1,0 +1,1 @@
+"""One module for each file format. Each gives the rows of cells in a file."""

@@ -1,0 +1,1 @@
+"""Diagnostic accuracy studies: pooling them, summarising them and choosing their size."""
