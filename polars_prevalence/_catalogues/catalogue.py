@@ -29,6 +29,7 @@ from polars_prevalence._limits.evidence import Published
 from polars_prevalence._limits.pooled import Pooled, from_one_study, from_pool
 from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._metrics.state import Needs
+from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.roles import (
     COUNTS,
     ERRORS,
@@ -43,7 +44,6 @@ from polars_prevalence._tables.roles import (
     ExactRoles,
     Role,
     Roles,
-    stated_unit,
 )
 
 

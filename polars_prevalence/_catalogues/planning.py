@@ -18,8 +18,7 @@ from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.methods import choose_method, methods_for
 from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
-from polars_prevalence._tables.frames import free_prefix
-from polars_prevalence._tables.naming import ColumnNames
+from polars_prevalence._tables.naming import ColumnNames, free_prefix
 from polars_prevalence._tables.roles import LIMITS, PARSED, RATES, Ends, Role, Roles, percent_roles
 
 

@@ -7,8 +7,9 @@ import polars as pl
 from polars_prevalence._catalogues.catalogue import Catalogue
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._metrics.registry import METRICS
-from polars_prevalence._tables.frames import frame_function, free_prefix
+from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
+from polars_prevalence._tables.naming import free_prefix
 from polars_prevalence._tables.roles import RATES, Columns, Percent, Roles, percent_roles
 
 

@@ -30,15 +30,9 @@ from polars_prevalence._limits.mover import Interval, mover, settle
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._numerics import mixture
-from polars_prevalence._tables.frames import (
-    Table,
-    as_list,
-    collect,
-    require_columns,
-    stack,
-    to_polars,
-)
+from polars_prevalence._tables.frames import Table, as_list, collect, require_columns, to_polars
 from polars_prevalence._tables.groups import By, Groups, warn_of_twins
+from polars_prevalence._tables.stacking import stack
 
 _RESULT = ("rows", "prevalence", "prevalence_lower", "prevalence_upper", "fit_p_value")
 _PRECISION = ("precision", "precision_lower", "precision_upper")

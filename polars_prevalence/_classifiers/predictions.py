@@ -36,8 +36,9 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._limits.count_table import VARIANCES
 from polars_prevalence._metrics.parsing import Percentage
 from polars_prevalence._metrics.state import CELLS
-from polars_prevalence._tables.frames import as_list, collect, is_text, require_columns, stack
+from polars_prevalence._tables.frames import as_list, collect, is_text, require_columns
 from polars_prevalence._tables.groups import Groups
+from polars_prevalence._tables.stacking import stack
 
 TRUTH, WEIGHT, SQUARES, ROWS = (f"\0{n}" for n in range(4))
 """Columns of the reduced rows. No user's column starts so."""

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import polars as pl
-
 from polars_prevalence._expressions.label_rule import Label, read_labels
 from polars_prevalence._expressions.objects import Counts
 from polars_prevalence._expressions.rows import Calls, read_rows
-from polars_prevalence._graph import backends
-from polars_prevalence._graph.checks import PROBABILITY, TARGET
-from polars_prevalence._graph.inputs import Input, read
-from polars_prevalence._graph.terms import defined
+from polars_prevalence._graph.inputs import Input
 
 
 def labels(
@@ -55,33 +50,3 @@ def labels(
 
 def counted(calls: Calls) -> Counts:
     return Counts(calls.test(), (calls,))
-
-
-def shift_prior(
-    probability: Input, source: Input, target: Input, *, strict: bool = True
-) -> pl.Expr:
-    """A calibrated probability, moved from the prevalence it was trained at to another.
-
-    Probabilities of 0 and 1 stay exactly that. The result is named ``shift_prior``.
-
-    Parameters
-    ----------
-    probability
-        The model's probability of the positive class.
-    source
-        The prevalence that it is calibrated for, strictly between 0 and 1.
-    target
-        The prevalence where it will be used.
-
-    Examples
-    --------
-    >>> pl.select(pp.shift_prior(0.9, 0.5, 0.01)).item()
-    0.083333...
-    """
-    x = read(probability, "probability", PROBABILITY, strict=strict)
-    old = read(source, "source prevalence", TARGET, strict=strict)
-    new = read(target, "target prevalence", PROBABILITY, strict=strict)
-    positive = x * (new * (1 - old))
-    return backends.to_expr(
-        defined(positive / (positive + (1 - x) * ((1 - new) * old))), "shift_prior"
-    )

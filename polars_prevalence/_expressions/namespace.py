@@ -6,9 +6,10 @@ import polars as pl
 
 from polars_prevalence._expressions.constructors import counts, rates
 from polars_prevalence._expressions.label_rule import Label
-from polars_prevalence._expressions.labels import labels, shift_prior
+from polars_prevalence._expressions.labels import labels
 from polars_prevalence._expressions.objects import Counts, Rates
 from polars_prevalence._expressions.ranking import Ranking, ranking
+from polars_prevalence._expressions.shift_prior import shift_prior
 from polars_prevalence._graph.inputs import Input, as_expr
 
 

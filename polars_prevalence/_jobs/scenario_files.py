@@ -17,8 +17,8 @@ from polars_prevalence._jobs.scored import restating
 from polars_prevalence._read.file_table import FileTable, naming
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.inputs import File
-from polars_prevalence._tables.frames import stack
 from polars_prevalence._tables.roles import LIMITS, Role, percent_roles
+from polars_prevalence._tables.stacking import stack
 
 
 @contextmanager

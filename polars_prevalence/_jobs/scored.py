@@ -22,8 +22,8 @@ from polars_prevalence._read.file_table import FileTable, naming
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.scan import resolved
 from polars_prevalence._storage.inputs import File
-from polars_prevalence._tables.frames import stack
 from polars_prevalence._tables.roles import PARSED, Role
+from polars_prevalence._tables.stacking import stack
 
 _FLAGS = ("invalid", "outside_limits", "no_width")
 _FILE, _MOST_RUNS = "polars_prevalence: file", 16

@@ -12,8 +12,9 @@ from polars_prevalence._graph.polars_ops import column, divide_exactly
 from polars_prevalence._read.file_table import FileTable
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.inputs import Inputs, find_files
-from polars_prevalence._tables.frames import stack
-from polars_prevalence._tables.roles import PARSED, Role, Roles, stated_unit
+from polars_prevalence._tables.header_words import stated_unit
+from polars_prevalence._tables.roles import PARSED, Role, Roles
+from polars_prevalence._tables.stacking import stack
 
 
 def _with_fractions(table: FileTable, forced: set[str]) -> pl.LazyFrame:

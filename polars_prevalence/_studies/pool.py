@@ -19,16 +19,8 @@ from polars_prevalence._limits.pooled import Pooled
 from polars_prevalence._numerics import bivariate
 from polars_prevalence._tables.frames import Table, collect, to_polars
 from polars_prevalence._tables.groups import By, Groups, warn_of_twins
-from polars_prevalence._tables.roles import (
-    COUNTS,
-    ERRORS,
-    RATES,
-    SIZES,
-    Columns,
-    Role,
-    Roles,
-    stated_unit,
-)
+from polars_prevalence._tables.header_words import stated_unit
+from polars_prevalence._tables.roles import COUNTS, ERRORS, RATES, SIZES, Columns, Role, Roles
 
 FITS = pl.Enum(["ok", "boundary", "large_tau", "separated", "one_study", "failed"])
 

@@ -9,7 +9,8 @@ import polars as pl
 
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, warn
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._tables.frames import as_list, free_prefix, is_text, require_columns
+from polars_prevalence._tables.frames import as_list, is_text, require_columns
+from polars_prevalence._tables.naming import free_prefix
 
 By: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
 

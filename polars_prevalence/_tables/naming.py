@@ -31,3 +31,11 @@ class ColumnNames:
                 f"the table already has {listing(self._renamed)}, so the new columns are "
                 f"{listing(self._renamed.values())}"
             )
+
+
+def free_prefix(names: Iterable[str]) -> str:
+    """A prefix for temporary columns that no name starts with."""
+    prefix, taken = "_pp", list(names)
+    while any(name.startswith(prefix) for name in taken):
+        prefix += "_"
+    return prefix

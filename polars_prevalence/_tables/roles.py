@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import functools
-import re
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from enum import StrEnum, auto
 from typing import NamedTuple, TypeAlias
 
 from polars_prevalence._errors import OptionError, PrevalenceError, listing
 from polars_prevalence._limits.count_table import VARIANCES
+from polars_prevalence._tables.header_words import (
+    LIMIT_WORDS,
+    plain,
+    says_interval,
+)
 
 
 class Role(StrEnum):
@@ -74,10 +77,6 @@ _RATE_NAMES = {
     "sensitivity": ("sensitivity", "sens", "recall", "tpr", "truepositiverate"),
     "specificity": ("specificity", "spec", "tnr", "truenegativerate", "selectivity"),
 }
-_ENDS = {
-    "lower": ("lower", "low", "lo", "lcl", "lci", "ll", "lb", "lowerlimit", "lowerbound"),
-    "upper": ("upper", "high", "hi", "ucl", "uci", "ul", "ub", "upperlimit", "upperbound"),
-}
 _CELL_NAMES = {
     "tp": "truepos",
     "fp": "falsepos",
@@ -100,53 +99,11 @@ SHARES_NOT_PEOPLE = (
     "the cells are headed as percentages, which say nothing of a study's size, so limits are null"
 )
 
-_POWERS = {"thousand": 3, "tausend": 3, "mille": 3, "mil": 3, "million": 6}
-PER = re.compile(
-    r"(?i)‰|(?:(?<![a-z])(?:per|pro|je|pour|por)|/)[ _.]?"
-    rf"(?:(?P<word>{'|'.join(_POWERS)})|(?:10(?:\^|\*\*)|1e\+?0?)(?P<power>\d)|10(?P<raised>[³⁴⁵⁶])"
-    r"|(?P<digits>1(?:[,.' _\xa0\u202f]?0)*k|1(?:[,.' _\xa0\u202f]?0)+))(?![a-z0-9])"
-)
-_LEVEL = r"(?:\d\d(?:[.,]\d+)?\s*%?\s*-?\s*)?"
-_INTERVAL = re.compile(
-    rf"(?<![a-z]){_LEVEL}"
-    r"(?:c\.?i\.?|ki|ic|cri|(?:confidence|credible)[ _]?(?:interval|limits?))(?![a-z])"
-    r"(?:[ _]?\d\d\s*%?)?"
-)
-_PERCENT = re.compile(r"(?:\bin\s+)?(?:%|(?<![a-z])(?:percent|pct)(?![a-z]))")
-_LEVEL_ONLY = re.compile(r"(?<![\d.])9[059](?![\d.])\s*%?")
-
-
-@functools.lru_cache(maxsize=4096)
-def plain(header: str) -> str:
-    """A header without its case, accents, spacing, punctuation, unit or mention of an interval."""
-    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", header.casefold()))
-    if _INTERVAL.search(text) or re.search("lower|upper|lcl|ucl", text):
-        text = _LEVEL_ONLY.sub("", _INTERVAL.sub("", text))
-    return re.sub(r"[\W_]+", "", _PERCENT.sub("", text))
-
-
-def stated_unit(header: str) -> int:
-    """2 for percent, 3 for per 1,000 and so on. The 95% of a confidence interval is no unit."""
-    if per := PER.search(header):
-        if power := per["power"] or per["raised"]:
-            return unicodedata.digit(power)
-        digits = (per["digits"] or "k").lower().replace("k", "000")
-        return _POWERS.get((per["word"] or "").lower(), digits.count("0"))
-    return 2 * bool(_PERCENT.search(re.sub(r"\d\s*%", "", header.casefold())))
-
-
-def bare_end(header: str) -> str | None:
-    """Which limit a header such as "Lower 95% CI" stands for, if it names no rate."""
-    word = plain(re.sub(r"_\d$", "", header))
-    return next((end for end, words in _ENDS.items() if word in words), None)
-
-
-def says_interval(header: str) -> bool:
-    return bool(_INTERVAL.search(header.casefold()))
-
 
 def _limit_names(rates: Iterable[str], end: str) -> set[str]:
-    return {name for rate in rates for word in _ENDS[end] for name in (rate + word, word + rate)}
+    return {
+        name for rate in rates for word in LIMIT_WORDS[end] for name in (rate + word, word + rate)
+    }
 
 
 @functools.cache

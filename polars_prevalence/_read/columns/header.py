@@ -11,11 +11,11 @@ from typing import NamedTuple
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
 from polars_prevalence._read.options import JOINT, MAX_COLUMNS, LimitUse, ReadOptions
 from polars_prevalence._read.rows import Note
+from polars_prevalence._tables.header_words import PER, bare_end, plain, says_interval
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,
     LIMITS,
-    PER,
     POOLED,
     RATES,
     SIZES,
@@ -24,9 +24,6 @@ from polars_prevalence._tables.roles import (
     Role,
     Roles,
     all_names,
-    bare_end,
-    plain,
-    says_interval,
     usual_names,
 )
 

@@ -10,7 +10,8 @@ from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, Survey
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.rows import Note
-from polars_prevalence._tables.roles import RATES, ExactRoles, Role, percent_roles, stated_unit
+from polars_prevalence._tables.header_words import stated_unit
+from polars_prevalence._tables.roles import RATES, ExactRoles, Role, percent_roles
 
 _FIRST = cells.plain_number(TEXT.str.extract(r"([0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?)"))
 _BARE = ~TEXT.str.contains("[%‰/]")

@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 from polars_prevalence._errors import PrevalenceError, require
 from polars_prevalence._read.columns.header import Header, find_header, searched_rows
 from polars_prevalence._read.options import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, ReadOptions
-from polars_prevalence._tables.roles import stated_unit
+from polars_prevalence._tables.header_words import stated_unit
 
 _REMEDY = "save the table alone, or as CSV"
 _LITERAL = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]')
