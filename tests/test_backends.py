@@ -17,7 +17,7 @@ import polars_prevalence as pp
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._graph import backends, kernel, polars_ops, vector_code
-from polars_prevalence._graph.polars_errors import complaint_in
+from polars_prevalence._graph.polars_errors import failed_check_message
 from polars_prevalence._graph.terms import SOURCES, Op, from_column, walk
 
 INTEGERS = [pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128, pl.UInt8, pl.UInt32, pl.UInt64]
@@ -118,7 +118,7 @@ def test_an_invalid_value_gives_the_same_error(monkeypatch, row, lazy):
     def message():
         with pytest.raises(pl.exceptions.InvalidOperationError) as raised:
             pp.score(frame.lazy()).collect() if lazy else pp.score(frame)
-        return complaint_in(raised.value) if lazy else str(raised.value)
+        return failed_check_message(raised.value) if lazy else str(raised.value)
 
     native, fused = on_both(message)
     assert native == fused

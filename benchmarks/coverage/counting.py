@@ -10,7 +10,7 @@ import polars as pl
 
 import polars_prevalence as pp
 from polars_prevalence._limits.methods import methods_for
-from polars_prevalence._metrics.parsing import parse_call
+from polars_prevalence._metrics.parsing import parse_metric
 
 SENSITIVITIES = (0.7, 0.8, 0.9, 0.95, 0.99)
 SPECIFICITIES = (0.8, 0.9, 0.95, 0.99, 0.998)
@@ -45,7 +45,7 @@ def of_tests(
     """Each metric's default interval for the test that was seen, against the true test."""
     parts = []
     for request in requests:
-        entry, parameters = parse_call(request).resolve()
+        entry, parameters = parse_metric(request).resolve()
         truth, method = getattr(true, entry.name)(**parameters), methods_for(entry, seen._state)[0]
         parts.append(held(draws, seen.interval(request), truth, request, method))
     return pl.concat(parts)

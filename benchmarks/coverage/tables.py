@@ -12,7 +12,7 @@ from scipy.stats import binom
 
 import polars_prevalence as pp
 from benchmarks.coverage.counting import DRAWS, GRID, PREVALENCE, held, label, of_tests, studies
-from polars_prevalence._metrics.parsing import parse_call
+from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import METRICS
 
 _PARAMETERS = {"beta": 2, "target": 0.9, "threshold": 0.1, "apparent": 0.3, "fp": 5, "fn": 100}
@@ -55,7 +55,7 @@ def sampled() -> pl.DataFrame:
                 cell=pl.lit(label(a, b, (cases, controls))),
             )
         )
-    requests = (r for r in REQUESTS if not hasattr(pp.Rates, parse_call(r).name))
+    requests = (r for r in REQUESTS if not hasattr(pp.Rates, parse_metric(r).name))
     true = pp.counts(tp="true_tp", fp="true_fp", fn="true_fn", tn="true_tn")
     return of_tests(pl.concat(parts), pp.counts(), true, requests)
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, UnavailableError, warn
 from polars_prevalence._graph.checks import COUNT, FINITE, LIMIT, RATE, Domain, in_range, refuse
-from polars_prevalence._graph.inputs import checked_now, describe
+from polars_prevalence._graph.inputs import describe, raise_if_literal_fails
 from polars_prevalence._graph.polars_errors import NUMERIC_RULE
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import (
@@ -49,7 +49,7 @@ from polars_prevalence._tables.roles import (
 
 def from_percent(value: Term, subject: str, domain: Domain, strict: bool) -> Term:
     scaled = Domain(0, 100 * domain.high, "a percentage between 0 and 100")
-    return checked_now(in_range(value, subject, scaled, strict=strict)) / 100
+    return raise_if_literal_fails(in_range(value, subject, scaled, strict=strict)) / 100
 
 
 class Variant(NamedTuple):

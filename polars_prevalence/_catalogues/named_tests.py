@@ -48,7 +48,7 @@ _MOST_ABOUT, _PLACE = 40, {Role.PREVALENCE, *LIMITS[Role.PREVALENCE]}
 
 
 @dataclass(frozen=True)
-class Tests:
+class NamedTests:
     frame: pl.LazyFrame  # row, name, and a column "<role> as given" for each role
     columns: Mapping[str, str | None]
     percent: ExactRoles
@@ -62,7 +62,7 @@ class Tests:
             raise PrevalenceError("the table has no rows, so there is nothing to show")
         return size
 
-    def only(self, frame: pl.LazyFrame) -> Tests:
+    def only(self, frame: pl.LazyFrame) -> NamedTests:
         """Some of the tests, in memory, each with a `test` label that no other has."""
         rows = collect(frame)
         labels = _told_apart(
@@ -74,7 +74,7 @@ class Tests:
             self, frame=rows.with_columns(test=pl.Series(labels, dtype=pl.String)).lazy()
         )
 
-    def first(self, most: int) -> tuple[Tests, str]:
+    def first(self, most: int) -> tuple[NamedTests, str]:
         """The first few, and a note if that is not all."""
         size = self.size()
         note = (
@@ -134,7 +134,7 @@ class Tests:
 
 def read_tests(
     table: Table, label: Naming, columns: Columns, percent: Percent, *, strict: bool = True
-) -> Tests:
+) -> NamedTests:
     frame = to_polars(table).lazy()
     schema = frame.collect_schema()
     require_columns(schema, "label", as_list(label))
@@ -186,7 +186,7 @@ def read_tests(
     given: dict[str, str | None] = {
         role: f"{role} as given" if role in found else None for role in Role
     }
-    return Tests(rows, given, ExactRoles(in_percent), catalogue.has_evidence, about, strict)
+    return NamedTests(rows, given, ExactRoles(in_percent), catalogue.has_evidence, about, strict)
 
 
 def _describes(dtype: pl.DataType) -> bool:
@@ -243,7 +243,7 @@ def read_tests_at(
     label: Naming,
     columns: Columns,
     percent: Percent,
-) -> tuple[Tests, float | None]:
+) -> tuple[NamedTests, float | None]:
     """Tests for a chart at one prevalence: a number, a column, or as `score` finds it."""
     if isinstance(prevalence, str):
         columns, prevalence = {**(columns or {}), "prevalence": prevalence}, None

@@ -10,7 +10,7 @@ import polars as pl
 
 from polars_prevalence._graph.backends import Backend, backend_for, with_terms
 from polars_prevalence._graph.checks import checks_in, is_valid
-from polars_prevalence._graph.polars_ops import column, first_complaint
+from polars_prevalence._graph.polars_ops import column, first_failure_message
 from polars_prevalence._graph.terms import SOURCES, Op, Term, either, total, walk
 from polars_prevalence._limits.evidence import Published
 from polars_prevalence._tables.frames import collect, is_small
@@ -111,7 +111,7 @@ class ScorePlan:
         index, text = f"{self.prefix}row", f"{self.prefix}complaint"
         frame = with_terms(
             self.source.with_row_index(index),
-            {text: first_complaint(checks)},
+            {text: first_failure_message(checks)},
             self.prefix,
             "native",
         )

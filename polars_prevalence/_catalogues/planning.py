@@ -11,20 +11,20 @@ import polars as pl
 from polars_prevalence._catalogues.catalogue import Catalogue
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.requests import MetricRequest, ScoreRequest
-from polars_prevalence._catalogues.scenarios import Place, read_prevalence
+from polars_prevalence._catalogues.scenarios import TargetPrevalence, read_prevalence
 from polars_prevalence._errors import PrevalenceError, UnavailableError, warn
 from polars_prevalence._graph.terms import Term, defined
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.methods import choose_method, methods_for
 from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
-from polars_prevalence._tables.naming import ColumnNames, free_prefix
+from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
 from polars_prevalence._tables.roles import LIMITS, PARSED, RATES, Ends, Role, Roles, percent_roles
 
 
 def plan_scores(frame: pl.LazyFrame, request: ScoreRequest) -> ScorePlan:
     schema = frame.collect_schema()
-    prefix, names = free_prefix(schema), ColumnNames(schema, request.reserved)
+    prefix, names = temporary_prefix(schema), ColumnNames(schema, request.reserved)
     roles, percent = Roles(schema, request.columns), percent_roles(request.percent)
     catalogue = Catalogue(
         schema, roles, percent, strict=request.strict, limits=request.wants_limits
@@ -68,7 +68,11 @@ class _Results:
     """Gathers the terms of the metrics that are asked for, under their columns' names."""
 
     def __init__(
-        self, request: ScoreRequest, catalogue: Catalogue, place: Place, names: ColumnNames
+        self,
+        request: ScoreRequest,
+        catalogue: Catalogue,
+        place: TargetPrevalence,
+        names: ColumnNames,
     ) -> None:
         self._request, self._catalogue, self._place = request, catalogue, place
         self._names = names

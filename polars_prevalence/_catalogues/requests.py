@@ -17,7 +17,7 @@ from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits import intervals
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.methods import METHODS
-from polars_prevalence._metrics.parsing import Call, parse_call
+from polars_prevalence._metrics.parsing import MetricCall, parse_metric
 from polars_prevalence._metrics.registry import METRICS, Metric
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._tables.roles import Columns, Percent
@@ -58,10 +58,14 @@ class MetricRequest(NamedTuple):
         if self.bars is None:
             return limits
         at_least, at_most = self.bars.get("at_least"), self.bars.get("at_most")
-        return (intervals.verdict(*intervals.judge(test, self.entry, limits, at_least, at_most)),)
+        return (
+            intervals.verdict(
+                *intervals.compare_with_bars(test, self.entry, limits, at_least, at_most)
+            ),
+        )
 
 
-def _requests(call: Call) -> Iterator[MetricRequest]:
+def _requests(call: MetricCall) -> Iterator[MetricRequest]:
     if call.name == "all" and not call.arguments:
         for name, entry in METRICS.items():
             if not entry.required:
@@ -72,7 +76,7 @@ def _requests(call: Call) -> Iterator[MetricRequest]:
     elif call.name == "verdict":
         if not call.arguments or call.arguments[0][0] not in (None, "metric"):
             raise OptionError("a verdict needs a metric and a bar: verdict(ppv, at_least=0.8)")
-        judged = parse_call(call.arguments[0][1])
+        judged = parse_metric(call.arguments[0][1])
         bars = call._replace(arguments=call.arguments[1:]).bind(["at_least", "at_most"])
         yield MetricRequest(f"{judged.column}_verdict", *judged.resolve(), bars)
     else:
@@ -81,7 +85,7 @@ def _requests(call: Call) -> Iterator[MetricRequest]:
 
 @functools.lru_cache(maxsize=256)
 def _named(text: str) -> tuple[MetricRequest, ...]:
-    return tuple(_requests(parse_call(text)))
+    return tuple(_requests(parse_metric(text)))
 
 
 def read_requests(metrics: Metrics) -> list[MetricRequest | pl.Expr]:

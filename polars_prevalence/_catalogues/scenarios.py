@@ -21,7 +21,7 @@ from polars_prevalence._tables.roles import LIMITS, Role, Roles
 Prevalence: TypeAlias = "Input | Iterable[float] | Table | None"
 
 
-class Place(NamedTuple):
+class TargetPrevalence(NamedTuple):
     """Where the tests will be used."""
 
     term: Term | None  # None: the counts' own prevalence
@@ -40,21 +40,21 @@ def _given(value: Input, catalogue: Catalogue) -> Term:
 
 def read_prevalence(
     prevalence: Prevalence, catalogue: Catalogue, names: ColumnNames, temporary: str
-) -> Place:
+) -> TargetPrevalence:
     if prevalence is None:
         name = catalogue.roles[Role.PREVALENCE]
         if name is None:
-            return Place(None)
+            return TargetPrevalence(None)
         if not catalogue.has_true_negatives:
             warn(f"without true negatives the column {name!r} cannot be used, and is ignored")
-            return Place(None)
+            return TargetPrevalence(None)
         return _of_column(name, catalogue)
     if isinstance(prevalence, str):
         return _named(prevalence, catalogue)
     if isinstance(prevalence, pl.Expr) and prevalence.meta.is_column():
         return _named(prevalence.meta.output_name(), catalogue)._replace(written=True)
     if isinstance(prevalence, pl.Expr) or is_number(prevalence):
-        return Place(_given(prevalence, catalogue), written=True)  # type: ignore[arg-type]
+        return TargetPrevalence(_given(prevalence, catalogue), written=True)  # type: ignore[arg-type]
     if is_table(prevalence):
         scenarios = to_polars(prevalence).lazy()  # type: ignore[arg-type]
     elif isinstance(prevalence, Iterable):
@@ -87,20 +87,20 @@ def warn_of_unit(name: str) -> None:
     )
 
 
-def _of_column(name: str, table: Catalogue, shown: str = "") -> Place:
+def _of_column(name: str, table: Catalogue, shown: str = "") -> TargetPrevalence:
     if table.hides_unit(Role.PREVALENCE, name):
         warn_of_unit(name)
     term = table.read(Role.PREVALENCE, name, PROBABILITY, shown=shown)
-    return Place(term, table.limits(Role.PREVALENCE, PROBABILITY))
+    return TargetPrevalence(term, table.limits(Role.PREVALENCE, PROBABILITY))
 
 
-def _named(name: str, catalogue: Catalogue) -> Place:
+def _named(name: str, catalogue: Catalogue) -> TargetPrevalence:
     if name in catalogue.schema:
         given = {**catalogue.roles.given, Role.PREVALENCE: name}
         return _of_column(name, catalogue.beside(catalogue.schema, given))
     if name in ("phi_e", "phi_n"):
         (threshold,) = catalogue.each(lambda test: (METRICS[name].term(test),))
-        return Place(threshold, written=True)
+        return TargetPrevalence(threshold, written=True)
     raise PrevalenceError(
         f"prevalence: there is no column {name!r} among {listing(catalogue.schema)}. "
         "Give a number such as 0.01, a column, 'phi_e' or 'phi_n'"

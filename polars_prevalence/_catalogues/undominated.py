@@ -9,7 +9,7 @@ from polars_prevalence._graph.native import to_expr
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
-from polars_prevalence._tables.naming import free_prefix
+from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import RATES, Columns, Percent, Roles, percent_roles
 
 
@@ -34,7 +34,7 @@ def undominated(
     [(0.9, 0.8), (0.8, 0.9)]
     """
     groups = Groups(frame, by)
-    prefix = free_prefix(frame.collect_schema())
+    prefix = temporary_prefix(frame.collect_schema())
     a, b, index = pl.col(f"{prefix}a"), pl.col(f"{prefix}b"), f"{prefix}row"
     frame = frame.with_columns(groups.exprs)
     rated = _with_rates(frame, f"{prefix}a", f"{prefix}b", columns, percent).with_row_index(index)

@@ -22,7 +22,7 @@ from polars_prevalence._limits.methods import Method
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._tables.frames import frame_function, require_columns
 from polars_prevalence._tables.groups import By, Groups
-from polars_prevalence._tables.naming import free_prefix
+from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import COUNTS, LIMITS, VARIANCE_OF, Role, Roles
 
 _TIE = 1e-12
@@ -97,7 +97,7 @@ def best_threshold(
     curve = curve.with_columns(
         pl.col(k).alias(n) for k, n in zip(groups.keys, groups.names, strict=True)
     )
-    idle = f"{free_prefix(schema)}idle"
+    idle = f"{temporary_prefix(schema)}idle"
     plan = plan_scores(_with_idle_rows(curve, groups, [*leading, *groups.names], idle), request)
     value = column(plan.results[goal.column]) * (1 if maximize else -1)
     conditions = [value.is_not_null()]

@@ -25,13 +25,20 @@ from polars_prevalence._graph.terms import (
     where,
 )
 from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Counted, Evidence, Exact, Moves, Presumed, Share
-from polars_prevalence._limits.mover import Interval, mover, settle
+from polars_prevalence._limits.evidence import (
+    Counted,
+    Evidence,
+    Exact,
+    Moves,
+    PrevalenceWithLimits,
+    Share,
+)
+from polars_prevalence._limits.mover import Interval, bounded_interval, mover
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._numerics import mixture
 from polars_prevalence._tables.frames import Table, as_list, collect, require_columns, to_polars
-from polars_prevalence._tables.groups import By, Groups, warn_of_twins
+from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
 from polars_prevalence._tables.stacking import stack
 
 _RESULT = ("rows", "prevalence", "prevalence_lower", "prevalence_upper", "fit_p_value")
@@ -184,7 +191,7 @@ class Monitor:
             terms = dict(zip(_PRECISION, precision, strict=True))
         result = with_terms(table.lazy().with_columns(pl.col(names).cast(pl.Float64)), terms, "\1")
         named = collect(groups.named(result.select(*groups.keys, *_RESULT, *terms)), in_memory=True)
-        warn_of_twins(named, groups.names)
+        warn_of_similar_keys(named, groups.names)
         return named
 
     def _precision(self, rows: Term, flagged: Term) -> Interval:
@@ -195,7 +202,7 @@ class Monitor:
         """
         share, lower, upper = map(from_column, _RESULT[1:4])
         p, q = (
-            Presumed(share=Share.of(share), lower=lower, upper=upper),
+            PrevalenceWithLimits(share=Share.of(share), lower=lower, upper=upper),
             Counted.of(flagged, rows - flagged),
         )
         a, fpr = (Counted.of(constant(n[-1]), constant(n[0] - n[-1])) for n in self.reached)
@@ -233,7 +240,7 @@ class Monitor:
             smallest(limits[0], either(lower > 0, least, 0)),
             largest(limits[1], either(upper < 1, most, 1)),
         )
-        return settle(estimate, limits, (0, 1))
+        return bounded_interval(estimate, limits, (0, 1))
 
 
 def _cuts(positives: pl.Series, everyone: pl.Series) -> list[float]:

@@ -22,12 +22,12 @@ from polars_prevalence._classifiers.sweep import sweep
 from polars_prevalence._errors import OptionError, log, rows_text
 from polars_prevalence._expressions.compare import compare
 from polars_prevalence._expressions.label_rule import Label
-from polars_prevalence._expressions.labels import counted
+from polars_prevalence._expressions.labels import counts_from_rows
 from polars_prevalence._expressions.ranking import Ranking
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._tables.frames import Table, as_list, collect, to_polars
-from polars_prevalence._tables.groups import Groups, warn_of_twins
+from polars_prevalence._tables.groups import Groups, warn_of_similar_keys
 from polars_prevalence._tables.naming import ColumnNames
 
 
@@ -78,7 +78,7 @@ class Evaluation:
         if of.keys:
             result = result.sort(of.keys, nulls_last=True, maintain_order=True)
         result = _named(result, dict(zip(of.keys, of.by, strict=True)))
-        warn_of_twins(result, of.by)
+        warn_of_similar_keys(result, of.by)
         return result
 
     def _one(self, rows: pl.DataFrame, model: str, prevalence: float | None) -> pl.DataFrame:
@@ -101,7 +101,7 @@ class Evaluation:
         if self.threshold is not None:
             summaries.append(pl.lit(self.threshold, pl.Float64).alias("threshold"))
         if not self._chooses:
-            counts = counted(of.calls_of(model))
+            counts = counts_from_rows(of.calls_of(model))
             summaries += [*counts.cells(), *(counts.evidence() if of.rows.sampled else ())]
         table = self._by_group(rows, summaries)
         if self._chooses:
@@ -146,7 +146,7 @@ class Evaluation:
                 _flat(ranked.difference("roc_auc", confidence=confidence), "roc_auc_difference")
             )
         if not self._chooses:  # a difference at thresholds fitted to these rows would flatter
-            both = compare(*(counted(of.calls_of(name)) for name in pair))
+            both = compare(*(counts_from_rows(of.calls_of(name)) for name in pair))
             both = both if prevalence is None else both.at(prevalence)
             named = ScoreRequest(
                 metrics=self.metrics or ("sensitivity", "specificity", "ppv")

@@ -24,10 +24,10 @@ from polars_prevalence._expressions.label_rule import (
     spelled_number,
 )
 from polars_prevalence._expressions.rows import (
-    Calls,
+    PredictedRows,
     Rows,
     check_frequency,
-    reaches,
+    reaches_threshold,
     read_score,
     read_weight,
 )
@@ -79,10 +79,10 @@ class Predictions:
     def scores_of(self, model: str) -> str:
         return f"\0score{self.models.index(model)}"
 
-    def calls_of(self, model: str) -> Calls:
+    def calls_of(self, model: str) -> PredictedRows:
         """In the frame that `together` gives."""
         called = pl.col(f"\0call{self.models.index(model)}")
-        return Calls(self.rows, Labels(called, called))
+        return PredictedRows(self.rows, Labels(called, called))
 
     @property
     def rows(self) -> Rows:
@@ -124,7 +124,7 @@ class Predictions:
                         continue
                     read.append(read_score(model).alias(self.scores_of(model)))
                     if cut is not None:
-                        read.append(reaches(model, cut).alias(call))
+                        read.append(reaches_threshold(model, cut).alias(call))
                 carried = pl.col(
                     [name for name in (*self.keys, WEIGHT, SQUARES, ROWS) if name in part]
                 )

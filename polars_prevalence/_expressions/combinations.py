@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 
 from polars_prevalence._errors import OptionError, warn
-from polars_prevalence._expressions.objects import Rates, state_of
+from polars_prevalence._expressions.rates_and_counts import Rates, state_of
 from polars_prevalence._graph.checks import FINITE, PROBABILITY, between
-from polars_prevalence._graph.inputs import Input, checked_now, describe, is_number, read
+from polars_prevalence._graph.inputs import Input, describe, is_number, raise_if_literal_fails, read
 from polars_prevalence._limits.combined import Combined, covariance_range
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Evidence
@@ -98,12 +98,22 @@ def _combine(
                 read(covariance, role, FINITE, strict=strict),
                 covariance_range(a.share, b.share),
             )
-            c = checked_now(between(c, *ends, rule, strict=strict, tolerance=ROUNDING))
+            c = raise_if_literal_fails(between(c, *ends, rule, strict=strict, tolerance=ROUNDING))
         return Combined.of(a, b, needs_both=needs_both, covariance=c, dependence=share)
 
-    a = joint(x.of_cases, y.of_cases, among_cases, "covariance_positive", both_positive)
+    a = joint(
+        x.sensitivity_evidence,
+        y.sensitivity_evidence,
+        among_cases,
+        "covariance_positive",
+        both_positive,
+    )
     b = joint(
-        x.of_controls, y.of_controls, among_controls, "covariance_negative", not both_positive
+        x.specificity_evidence,
+        y.specificity_evidence,
+        among_controls,
+        "covariance_negative",
+        not both_positive,
     )
     return Rates(
         Test.of(a, b, strict=strict), _counted_from=first._counted_from + second._counted_from

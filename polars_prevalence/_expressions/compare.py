@@ -11,9 +11,9 @@ import polars as pl
 
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._expressions.label_rule import Labels
-from polars_prevalence._expressions.objects import Counts, Population, Rates
 from polars_prevalence._expressions.ranking import Ranking
-from polars_prevalence._expressions.rows import Calls, Rows
+from polars_prevalence._expressions.rates_and_counts import Counts, Population, Rates
+from polars_prevalence._expressions.rows import PredictedRows, Rows
 from polars_prevalence._expressions.sorted_scores import (
     classes,
     fields_of,
@@ -28,12 +28,12 @@ from polars_prevalence._graph.inputs import Input, read_confidence
 from polars_prevalence._graph.terms import ONE, Term, defined, either, opaque, total, where
 from polars_prevalence._limits import contrasts
 from polars_prevalence._limits.contrasts import Contrast, Pairing, Pairs
-from polars_prevalence._limits.intervals import warn_of_printed
-from polars_prevalence._limits.methods import Question
-from polars_prevalence._limits.mover import settle
+from polars_prevalence._limits.intervals import warn_of_published_level
+from polars_prevalence._limits.methods import MetricOfTest
+from polars_prevalence._limits.mover import bounded_interval
 from polars_prevalence._limits.p_values import normal_p_value
-from polars_prevalence._limits.proportions import all_alike, normal_quantile
-from polars_prevalence._metrics.parsing import parse_call
+from polars_prevalence._limits.proportions import lower_limit_of_all_successes, normal_quantile
+from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import MetricName
 from polars_prevalence._metrics.state import ROUNDING
 
@@ -57,8 +57,14 @@ class Comparison:
         """Both tests in a population with this prevalence, as in `Rates.at`."""
         first, second = self._tests("prevalence")
         moved = first.at(prevalence, limits=limits)
-        assert moved._state.setting is not None
-        return replace(self, _pair=(moved, Population(second._state.placed(moved._state.setting))))
+        assert moved._state.prevalence_source is not None
+        return replace(
+            self,
+            _pair=(
+                moved,
+                Population(second._state.with_prevalence_source(moved._state.prevalence_source)),
+            ),
+        )
 
     def difference(
         self, metric: MetricName | str, *, confidence: float = 0.95, **parameters: Input
@@ -75,7 +81,7 @@ class Comparison:
         {'estimate': 0.06..., 'lower': 0.00..., 'upper': 0.14..., 'p_value': None}
         """
         call, confidence, (first, second) = (
-            parse_call(metric),
+            parse_metric(metric),
             read_confidence(confidence),
             self._pair,
         )
@@ -84,8 +90,8 @@ class Comparison:
             call.bind([], **parameters)
             return native.to_struct(_auc_difference(first, second, confidence)._asdict(), name)
         tests, (entry, parameters) = self._tests(call.name), call.resolve(**parameters)
-        x, y = (Question(entry, test._state, parameters) for test in tests)
-        warn_of_printed([*x.test.evidence, *y.test.evidence], confidence)
+        x, y = (MetricOfTest(entry, test._state, parameters) for test in tests)
+        warn_of_published_level([*x.test.evidence, *y.test.evidence], confidence)
         return to_struct(contrasts.difference(x, y, self._pairing, confidence)._asdict(), name)
 
     def ratio(
@@ -128,22 +134,24 @@ def compare(first: Rates | Ranking, second: Rates | Ranking) -> Comparison:
     calls = [
         test._counted_from[0]
         for test in (first, second)
-        if test._state.study and test._counted_from
+        if test._state.counts and test._counted_from
     ]
     if len(calls) < 2 or not _are_paired(calls[0].rows, calls[1].rows):
         return Comparison((first, second))
     x, y = calls
     one, other = (
-        Calls(
+        PredictedRows(
             x.rows, Labels(*(pl.when(b.is_not_null()).then(a) for a, b in zip(*pair, strict=True)))
         ).test()
         for pair in ((x.predicted, y.predicted), (y.predicted, x.predicted))
     )
-    other = replace(other, setting=one.setting)  # the same rows have one prevalence
+    other = replace(
+        other, prevalence_source=one.prevalence_source
+    )  # the same rows have one prevalence
     one, other = (
         new
-        if isinstance(old, Counts) or old._state.setting is None
-        else new.placed(old._state.setting)
+        if isinstance(old, Counts) or old._state.prevalence_source is None
+        else new.with_prevalence_source(old._state.prevalence_source)
         for new, old in ((one, first), (other, second))
     )
     cases, controls = (_pairs(x, y, truth) for truth in (True, False))
@@ -160,7 +168,7 @@ def _are_paired(first: Rows, second: Rows) -> bool:
     return first.given == second.given
 
 
-def _pairs(first: Calls, second: Calls, truth: bool) -> Pairs:
+def _pairs(first: PredictedRows, second: PredictedRows, truth: bool) -> Pairs:
     """Under sampling weights, the cells are scaled to Kish's effective size."""
 
     def cells(squares: bool) -> list[Term]:
@@ -178,7 +186,11 @@ def _auc_difference(first: Ranking, second: Ranking, confidence: float) -> Contr
     z = normal_quantile(confidence)
     if _are_paired(first._rows, second._rows):
         estimate, variance, k = _paired_aucs(first, second)
-        half = either(variance.sqrt() < ROUNDING, 1 - all_alike(k, confidence), variance.sqrt() * z)
+        half = either(
+            variance.sqrt() < ROUNDING,
+            1 - lower_limit_of_all_successes(k, confidence),
+            variance.sqrt() * z,
+        )
         limits = estimate - half, estimate + half
     else:
         (x, one), (y, other) = (ranked._auc_interval(confidence) for ranked in (first, second))
@@ -189,7 +201,7 @@ def _auc_difference(first: Ranking, second: Ranking, confidence: float) -> Contr
         )
         limits = estimate - next(reach), estimate + next(reach)
     error = where(variance.sqrt() >= ROUNDING, variance.sqrt())
-    interval = settle(defined(estimate), limits, (-1, 1), variance.is_known())
+    interval = bounded_interval(defined(estimate), limits, (-1, 1), variance.is_known())
     return Contrast.of(interval, normal_p_value(estimate / error))
 
 

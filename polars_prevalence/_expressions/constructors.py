@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from polars_prevalence._expressions.objects import Counts, Rates, read_limits
+from polars_prevalence._expressions.rates_and_counts import Counts, Rates, read_limits
 from polars_prevalence._graph.checks import COUNT, LIMIT, RATE
 from polars_prevalence._graph.inputs import Input, read
 from polars_prevalence._limits.count_table import VARIANCES

@@ -8,7 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._graph.inputs import Input, as_expr, describe, is_number
-from polars_prevalence._graph.polars_errors import fail_where, of_type, typed
+from polars_prevalence._graph.polars_errors import fail_where, require_type, with_known_type
 
 Label: TypeAlias = str | int | float | bool
 
@@ -44,10 +44,10 @@ def read_labels(value: Input, role: str, positive: Label | None, *, strict: bool
     if not (positive is None or isinstance(positive, str | bool) or is_number(positive)):
         raise TypeError(f"positive must be text, a number or a Boolean, got {positive!r}")
     rule = _Rule(describe(role, value), positive, role == "predicted", strict)
-    loose = typed(as_expr(value, role), rule.read)
+    loose = with_known_type(as_expr(value, role), rule.read)
     if not isinstance(positive, str):
         return Labels(loose, loose)
-    return Labels(loose, typed(as_expr(value, role), rule._replace(flags="").read))
+    return Labels(loose, with_known_type(as_expr(value, role), rule._replace(flags="").read))
 
 
 class _Rule(NamedTuple):
@@ -86,7 +86,7 @@ class _Rule(NamedTuple):
             result = pl.when(dtype.matches(cs.boolean())).then(boolean).otherwise(result)
         if self.predicted or positive in (None, 0, 1):
             kinds |= cs.boolean()
-        return of_type(label, kinds, self.subject, rule) & result
+        return require_type(label, kinds, self.subject, rule) & result
 
     def _binary(self, label: pl.Expr) -> pl.Expr:
         number = _number(label)

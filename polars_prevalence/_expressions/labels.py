@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from polars_prevalence._expressions.label_rule import Label, read_labels
-from polars_prevalence._expressions.objects import Counts
-from polars_prevalence._expressions.rows import Calls, read_rows
+from polars_prevalence._expressions.rates_and_counts import Counts
+from polars_prevalence._expressions.rows import PredictedRows, read_rows
 from polars_prevalence._graph.inputs import Input
 
 
@@ -45,8 +45,10 @@ def labels(
     [{'tp': 2, 'fp': 1, 'fn': 1, 'tn': 1}]
     """
     rows = read_rows(truth, positive, weight, frequency=frequency, strict=strict)
-    return counted(Calls(rows, read_labels(predicted, "predicted", positive, strict=strict)))
+    return counts_from_rows(
+        PredictedRows(rows, read_labels(predicted, "predicted", positive, strict=strict))
+    )
 
 
-def counted(calls: Calls) -> Counts:
+def counts_from_rows(calls: PredictedRows) -> Counts:
     return Counts(calls.test(), (calls,))

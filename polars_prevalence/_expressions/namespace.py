@@ -7,8 +7,8 @@ import polars as pl
 from polars_prevalence._expressions.constructors import counts, rates
 from polars_prevalence._expressions.label_rule import Label
 from polars_prevalence._expressions.labels import labels
-from polars_prevalence._expressions.objects import Counts, Rates
 from polars_prevalence._expressions.ranking import Ranking, ranking
+from polars_prevalence._expressions.rates_and_counts import Counts, Rates
 from polars_prevalence._expressions.shift_prior import shift_prior
 from polars_prevalence._graph.inputs import Input, as_expr
 

@@ -12,18 +12,18 @@ from typing import TypeAlias
 import polars as pl
 
 from polars_prevalence._expressions.label_rule import Label, Labels
-from polars_prevalence._expressions.labels import counted
-from polars_prevalence._expressions.objects import Counts
+from polars_prevalence._expressions.labels import counts_from_rows
+from polars_prevalence._expressions.rates_and_counts import Counts
 from polars_prevalence._expressions.rows import (
-    Calls,
+    PredictedRows,
     Rows,
-    reaches,
+    reaches_threshold,
     read_probability,
     read_rows,
     read_score,
 )
 from polars_prevalence._expressions.sorted_scores import (
-    Side,
+    SortedClass,
     classes,
     fields_of,
     items,
@@ -47,8 +47,12 @@ from polars_prevalence._graph.terms import (
 )
 from polars_prevalence._limits.diagnostic_test import Test, from_cells
 from polars_prevalence._limits.evidence import Moves
-from polars_prevalence._limits.mover import Interval, settle
-from polars_prevalence._limits.proportions import all_alike, normal_quantile, wilson
+from polars_prevalence._limits.mover import Interval, bounded_interval
+from polars_prevalence._limits.proportions import (
+    lower_limit_of_all_successes,
+    normal_quantile,
+    wilson,
+)
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import ROUNDING
 
@@ -70,7 +74,7 @@ class Ranking:
         return read_score(self._scores)
 
     @property
-    def _classes(self) -> tuple[Side, Side]:
+    def _classes(self) -> tuple[SortedClass, SortedClass]:
         return classes(self._rows)
 
     def _summarise(
@@ -124,12 +128,15 @@ class Ranking:
         auc, variance, k = fields_of(
             self._summarise(packed(self._auc.clip(0, 1), sampling + unseen, pairs)), 3
         )
-        half, alike = variance.sqrt() * normal_quantile(confidence), all_alike(k, confidence)
+        half, alike = (
+            variance.sqrt() * normal_quantile(confidence),
+            lower_limit_of_all_successes(k, confidence),
+        )
         flat = half < ROUNDING  # sums of weights are rounded
         # A flawed ranking gets no higher a lower limit than a perfect one would.
         lower = either(flat, auc * alike, smallest(auc - half, alike))
         limits = lower, either(flat, 1 - (1 - auc) * alike, largest(auc + half, 1 - alike))
-        return settle(defined(auc), limits, (0, 1), half.is_known()), variance
+        return bounded_interval(defined(auc), limits, (0, 1), half.is_known()), variance
 
     def average_precision(self, prevalence: Input | None = None) -> pl.Expr:
         """The precision at each distinct score, weighted by the rise in recall there.
@@ -216,7 +223,7 @@ class Ranking:
             total((x - estimate).squared() for x in ends).sqrt()
             for ends in ([low, *others[::2]], [high, *others[1::2]])
         )
-        interval = settle(
+        interval = bounded_interval(
             defined(estimate),
             (estimate - drop, estimate + rise),
             (0, 1),
@@ -297,8 +304,8 @@ class Ranking:
         >>> rows.select(pp.ranking("y", "s").cut(0.4).at(0.01).ppv()).item()
         0.019801...
         """
-        called = reaches(self._scores, threshold)
-        return counted(Calls(self._rows, Labels(called, called)))
+        called = reaches_threshold(self._scores, threshold)
+        return counts_from_rows(PredictedRows(self._rows, Labels(called, called)))
 
 
 def _share(value: pl.Expr, name: str) -> pl.Expr:

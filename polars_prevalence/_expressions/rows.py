@@ -15,7 +15,7 @@ from polars_prevalence._expressions.label_rule import Label, Labels, read_labels
 from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
 from polars_prevalence._graph.inputs import Input, as_expr, read, read_float
 from polars_prevalence._graph.native import to_expr
-from polars_prevalence._graph.polars_errors import typed
+from polars_prevalence._graph.polars_errors import with_known_type
 from polars_prevalence._graph.terms import Term, defined, opaque
 from polars_prevalence._limits.diagnostic_test import Test, from_cells
 
@@ -38,7 +38,7 @@ def like_scores(threshold: pl.Expr, score: pl.Expr) -> pl.Expr:
     """A threshold, rounded as the scores were: a Float32 score of 0.7 reaches 0.7."""
     for dtype in (pl.Float32, pl.Float16):
         rounded = threshold.cast(dtype, strict=False).cast(pl.Float64)
-        narrow = typed(score, functools.partial(_has_type, dtype))
+        narrow = with_known_type(score, functools.partial(_has_type, dtype))
         threshold = pl.when(narrow).then(rounded).otherwise(threshold)
     return threshold
 
@@ -47,7 +47,7 @@ def _has_type(dtype: type[pl.DataType], value: pl.Expr) -> pl.Expr:
     return pl.dtype_of(value).matches(cs.by_dtype(dtype))
 
 
-def reaches(score: Input, threshold: Input) -> pl.Expr:
+def reaches_threshold(score: Input, threshold: Input) -> pl.Expr:
     bar = to_expr(defined(read(threshold, "threshold", ANY)), "threshold")
     return read_score(score) >= like_scores(bar, as_expr(score, "score"))
 
@@ -93,7 +93,7 @@ class Rows(NamedTuple):
         return self._by_case(size, *predicted)
 
 
-class Calls(NamedTuple):
+class PredictedRows(NamedTuple):
     """Rows, and whether a test calls each one positive."""
 
     rows: Rows

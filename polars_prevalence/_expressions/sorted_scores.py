@@ -20,7 +20,7 @@ def items(field: str) -> pl.Expr:
     return pl.field(field).explode(empty_as_null=False)
 
 
-class Side(NamedTuple):
+class SortedClass(NamedTuple):
     """The sorted scores of one class, inside the struct."""
 
     name: str
@@ -53,11 +53,11 @@ class Side(NamedTuple):
             squares = squares * items(f"{self.name}_weight")
         return pl.when(n > 1).then(self.sum(squares) / self.size**2 * n / (n - 1))
 
-    def placements(self, other: Side) -> pl.Expr:
+    def placements(self, other: SortedClass) -> pl.Expr:
         """For each score of this class, the share of the other class that outranks it."""
         return other.outranking(self) / (2 * other.size)
 
-    def unseen_variance(self, other: Side, overlap: pl.Expr) -> pl.Expr:
+    def unseen_variance(self, other: SortedClass, overlap: pl.Expr) -> pl.Expr:
         """For the mean of a share: what one heavy row that the sample missed would add.
 
         Under sampling by risk, this class's rare rows among the other class weigh as those do, and
@@ -79,7 +79,7 @@ class Side(NamedTuple):
         above = items(f"{self.name}_weight").cum_sum(reverse=True).append(pl.lit(0.0))
         return above.gather(position)
 
-    def outranking(self, other: Side) -> pl.Expr:
+    def outranking(self, other: SortedClass) -> pl.Expr:
         """For each score of the other class, twice the part of this one that outranks it."""
         return self.beyond(other.scores, "left") + self.beyond(other.scores, "right")
 
@@ -95,14 +95,14 @@ def _field(name: str, struct: pl.Expr) -> pl.Expr:
     return struct.struct.field(name)
 
 
-def classes(rows: Rows, suffix: str = "") -> tuple[Side, Side]:
+def classes(rows: Rows, suffix: str = "") -> tuple[SortedClass, SortedClass]:
     weighted = rows.weight is not None
-    return Side(f"positive{suffix}", weighted, rows.sampled), Side(
+    return SortedClass(f"positive{suffix}", weighted, rows.sampled), SortedClass(
         f"negative{suffix}", weighted, rows.sampled
     )
 
 
-def members(rows: Rows, *scores: pl.Expr) -> Iterator[tuple[Side, list[pl.Expr]]]:
+def members(rows: Rows, *scores: pl.Expr) -> Iterator[tuple[SortedClass, list[pl.Expr]]]:
     """For each class: its rows' scores, where they have them all, and then any weights."""
     for side, member in zip(classes(rows), (rows.truth, ~rows.truth), strict=True):
         kept = pl.all_horizontal(member, *(score.is_not_null() for score in scores))

@@ -85,7 +85,7 @@ def is_valid(terms: Iterable[Term]) -> Term | None:
     return every(passes) if passes else None
 
 
-def void_together(terms: Sequence[Term]) -> list[Term]:
+def null_if_any_invalid(terms: Sequence[Term]) -> list[Term]:
     """One invalid value discredits its whole row: with lenient checks, null all the terms there."""
     valid = is_valid(terms)
     return [term if valid is None else where(valid, term) for term in terms]

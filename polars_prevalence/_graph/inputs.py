@@ -13,7 +13,7 @@ import polars as pl
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing
 from polars_prevalence._graph import native
 from polars_prevalence._graph.checks import ANY, Domain, in_range
-from polars_prevalence._graph.polars_ops import column, first_complaint
+from polars_prevalence._graph.polars_ops import column, first_failure_message
 from polars_prevalence._graph.terms import Op, Term, constant, from_column, opaque, tag
 
 
@@ -67,10 +67,10 @@ def _only_field(role: str, struct: pl.Series) -> pl.Series:
     return struct.struct[0]
 
 
-def checked_now(check: Term) -> Term:
+def raise_if_literal_fails(check: Term) -> Term:
     """The check. If it is strict and of literals alone, it raises here and now."""
     if check.detail.strict and not check.varies:
-        complaint = pl.select(native.to_expr(first_complaint([check]), "complaint")).item()
+        complaint = pl.select(native.to_expr(first_failure_message([check]), "complaint")).item()
         if complaint:
             raise InvalidValueError(complaint)
     return check
@@ -85,7 +85,7 @@ def read(value: Input | Term, role: str, domain: Domain, *, strict: bool = True)
     number = float(value)  # type: ignore[arg-type]
     if domain.low <= number <= domain.high:
         return tag(role, constant(number))
-    return checked_now(in_range(constant(number), role, domain, strict=strict))
+    return raise_if_literal_fails(in_range(constant(number), role, domain, strict=strict))
 
 
 def read_float(value: Input, role: str) -> Term:

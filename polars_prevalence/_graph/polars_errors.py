@@ -26,7 +26,7 @@ def fail_where(bad: pl.Expr, rule: str, *particulars: pl.Expr) -> pl.Expr:
     return pl.when(bad).then(text).cast(pl.Float64)
 
 
-def complaint_in(error: Exception) -> str | None:
+def failed_check_message(error: Exception) -> str | None:
     """The message of `fail_where` inside a Polars error, if that is what raised it."""
     found = _COMPLAINT.search(str(error)) or _RULE.search(str(error))
     return found[1] if found else None
@@ -37,14 +37,14 @@ def hides_its_type(value: pl.Expr) -> bool:
     return not value.meta.is_column() and bool(re.search(r"\bfield\(|\belement\(\)", str(value)))
 
 
-def typed(value: pl.Expr, read: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+def with_known_type(value: pl.Expr, read: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
     """`read` of the value, where that asks for the value's type. In a list, it always has one."""
     if hides_its_type(value):
         return pl.concat_list(value).list.eval(read(pl.element())).list.first()
     return read(value)
 
 
-def of_type(value: pl.Expr, dtypes: cs.Selector, subject: str, rule: str) -> pl.Expr:
+def require_type(value: pl.Expr, dtypes: cs.Selector, subject: str, rule: str) -> pl.Expr:
     """True; raises if the expression's type is not one of `dtypes` (or Null)."""
     dtype = pl.dtype_of(value)
     wrong = ~dtype.matches(dtypes | cs.by_dtype(pl.Null))

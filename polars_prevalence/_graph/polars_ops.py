@@ -16,7 +16,7 @@ from polars_prevalence._graph.polars_errors import (
     NUMERIC_RULE,
     fail_where,
     hides_its_type,
-    of_type,
+    require_type,
 )
 from polars_prevalence._graph.terms import Op, Term, opaque, where
 
@@ -43,7 +43,7 @@ def _float(subject: str | None, value: pl.Expr) -> pl.Expr:
     if hides_its_type(value):
         numeric = value.floor().is_not_null()  # Polars itself refuses this for other types
     else:
-        numeric = of_type(value, cs.numeric(), subject, NUMERIC_RULE)
+        numeric = require_type(value, cs.numeric(), subject, NUMERIC_RULE)
     return pl.when(numeric).then(value.cast(pl.Float64, strict=False))
 
 
@@ -144,7 +144,7 @@ REUSING = frozenset({Op.OPAQUE, Op.OUTSIDE, Op.DEFINED, Op.IN_RANGE, Op.REFUSE})
 """The operations that may mention an argument more than once, so that it must be computed first."""
 
 
-def first_complaint(checks: Iterable[Term]) -> Term:
+def first_failure_message(checks: Iterable[Term]) -> Term:
     """The text of the first of these checks that a row fails, or null. It does not raise."""
     texts = (
         where(fails(check), opaque(functools.partial(_complaint, check.detail), *check.arguments))

@@ -14,7 +14,7 @@ from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.backends import Backend
-from polars_prevalence._read.file_table import FileTable, naming
+from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import LimitUse, ReadOptions
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.roles import ExactRoles
@@ -84,7 +84,7 @@ class Job:
             strict=self.reading.strict,
             counts_from_rates=found.counts_from_rates,
         )
-        with naming(table.file):
+        with naming_file(table.file):
             try:
                 return plan_scores(table.frame, request)
             except PrevalenceError as error:

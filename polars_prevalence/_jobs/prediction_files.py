@@ -17,7 +17,7 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._jobs.cluster import for_each_file
 from polars_prevalence._jobs.scored import restating
 from polars_prevalence._read.columns.header import match_name
-from polars_prevalence._read.file_table import FileTable, naming
+from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.frames import as_list
@@ -64,7 +64,7 @@ def _reduce(
     reduce: Callable[[pl.LazyFrame], pl.DataFrame], reading: ReadOptions, file: File
 ) -> pl.DataFrame:
     """The wanted columns come under the names that they were asked for by."""
-    with naming(file), restating():
+    with naming_file(file), restating():
         frame = FileTable(file, reading).frame
         names, wanted = frame.collect_schema().names(), dict.fromkeys(reading.expected)
         return reduce(frame.select(column(match_name(n, names)).alias(n) for n in wanted))

@@ -12,9 +12,9 @@ from polars_prevalence._errors import InvalidValueError, PrevalenceError, listin
 from polars_prevalence._graph.checks import PROBABILITY, in_range
 from polars_prevalence._graph.inputs import describe, read_float
 from polars_prevalence._graph.native import to_expr
-from polars_prevalence._graph.polars_ops import first_complaint
+from polars_prevalence._graph.polars_ops import first_failure_message
 from polars_prevalence._jobs.scored import restating
-from polars_prevalence._read.file_table import FileTable, naming
+from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.roles import LIMITS, Role, percent_roles
@@ -41,7 +41,7 @@ def read_scenarios(files: Sequence[File], options: ReadOptions) -> pl.DataFrame:
     frames = []
     for file in files:
         table = FileTable(file, ReadOptions(columns=others, percent=percent, overridable=False))
-        with naming(file), restating():
+        with naming_file(file), restating():
             frame = table.frame.collect()
             found = {role: name for role in own if (name := table.plan.columns.get(role))}
             if Role.PREVALENCE not in found:
@@ -53,7 +53,7 @@ def read_scenarios(files: Sequence[File], options: ReadOptions) -> pl.DataFrame:
                 if role in table.plan.percent:
                     value = value / 100
                 check = in_range(value, describe(role, shown), PROBABILITY, strict=True)
-                complaints = frame.select(to_expr(first_complaint([check]), "")).to_series()
+                complaints = frame.select(to_expr(first_failure_message([check]), "")).to_series()
                 for index in complaints.is_not_null().arg_true().head(1):
                     raise InvalidValueError(f"{table.place(index)}: {complaints[index]}")
                 frame = frame.with_columns(to_expr(value, shown)).rename({shown: role})

@@ -16,9 +16,9 @@ import polars as pl
 from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing, log, rows_text
 from polars_prevalence._graph.backends import backend_for
-from polars_prevalence._graph.polars_errors import complaint_in
+from polars_prevalence._graph.polars_errors import failed_check_message
 from polars_prevalence._jobs.job import Job, Names
-from polars_prevalence._read.file_table import FileTable, naming
+from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.scan import resolved
 from polars_prevalence._storage.inputs import File
@@ -167,7 +167,7 @@ class Scored:
             if isinstance(error, PrevalenceError) and not isinstance(error, _FailedCheck):
                 raise
             for table, kind in zip(self.tables, self._kinds, strict=True):
-                with naming(table.file), restating():
+                with naming_file(table.file), restating():
                     found = replace(self._plans[kind], source=table.frame).first_invalid()
                 if found:
                     complaint = found[1].replace(PARSED + "'", "'")
@@ -202,7 +202,7 @@ def restating() -> Iterator[None]:
     except PrevalenceError:
         raise
     except pl.exceptions.PolarsError as error:
-        if complaint := complaint_in(error):
+        if complaint := failed_check_message(error):
             raise _FailedCheck(complaint) from None
         if wrapped := re.search(r"exception: (?:InvalidValue|Prevalence)Error: (.*)", str(error)):
             raise PrevalenceError(wrapped[1]) from None

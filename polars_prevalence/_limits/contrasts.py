@@ -20,8 +20,8 @@ from polars_prevalence._limits import ratios
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Counted, Moves, by_sample
 from polars_prevalence._limits.intervals import interval
-from polars_prevalence._limits.methods import Question
-from polars_prevalence._limits.mover import Interval, mover, settle
+from polars_prevalence._limits.methods import MetricOfTest
+from polars_prevalence._limits.mover import Interval, bounded_interval, mover
 from polars_prevalence._limits.p_values import mcnemar_p_value, normal_p_value
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._metrics.registry import METRICS, Ratio
@@ -66,7 +66,7 @@ _TESTED = {"sensitivity": "cases", "fnr": "cases", "specificity": "controls", "f
 
 
 def difference(
-    first: Question, second: Question, pairing: Pairing | None, confidence: float
+    first: MetricOfTest, second: MetricOfTest, pairing: Pairing | None, confidence: float
 ) -> Contrast:
     """By `mover` over the evidence of both. For a paired rate, that is Newcombe's interval."""
     entry, tests = first.entry, (first.test, second.test)
@@ -96,7 +96,7 @@ def difference(
         entry.range[1] - entry.range[0],
         (e.known for same in moving.values() for e in same),
     )
-    return Contrast.of(settle(estimate, limits, (-span, span), *known), p_value)
+    return Contrast.of(bounded_interval(estimate, limits, (-span, span), *known), p_value)
 
 
 def ratio(
@@ -108,7 +108,7 @@ def ratio(
     centre, variance = x / y, UNKNOWN
     if pairing:
         centre, variance = _paired(name, pairing)
-    elif all(isinstance(test.of_cases, Counted) for test in (first, second)):
+    elif all(isinstance(test.sensitivity_evidence, Counted) for test in (first, second)):
         variance = total(ratios.log_variance(name, test) for test in (first, second))
     error = where((variance > 0) & (variance < inf), variance.sqrt())
     factor = (error * normal_quantile(confidence)).exp()
@@ -119,7 +119,8 @@ def ratio(
         )
         limits = either(error.is_known(), limits[0], low), either(error.is_known(), limits[1], high)
     return Contrast.of(
-        settle(defined(x / y), limits, (0, inf), *known), normal_p_value(centre.log() / error)
+        bounded_interval(defined(x / y), limits, (0, inf), *known),
+        normal_p_value(centre.log() / error),
     )
 
 

@@ -21,7 +21,7 @@ _NEIGHBOURS = {
 _MUCH_HEAVIER = 2
 
 
-class Study(NamedTuple):
+class CountTable(NamedTuple):
     cells: Mapping[str, Term]
     variances: Mapping[str, Term] | None = None
     """Under sampling weights, each cell's sum of squared weights."""

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from polars_prevalence._graph.checks import void_together
+from polars_prevalence._graph.checks import null_if_any_invalid
 from polars_prevalence._graph.terms import ONE, UNKNOWN, Term, constant, either
-from polars_prevalence._limits.count_table import Study
+from polars_prevalence._limits.count_table import CountTable
 from polars_prevalence._limits.evidence import (
     Correlations,
     Evidence,
     Exact,
     Moves,
-    Presumed,
+    PrevalenceWithLimits,
     Published,
     Share,
     identify,
@@ -25,7 +25,7 @@ from polars_prevalence._metrics.state import CELLS, Cells, Needs, State, needs_t
 NO_LIMITS = (UNKNOWN, UNKNOWN)
 
 
-class Setting(NamedTuple):
+class PrevalenceSource(NamedTuple):
     """Where the prevalence comes from."""
 
     evidence: Evidence
@@ -35,47 +35,59 @@ class Setting(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Test(State):
-    of_cases: Evidence  # of the sensitivity
-    of_controls: Evidence  # of the specificity
+    sensitivity_evidence: Evidence  # of the sensitivity
+    specificity_evidence: Evidence  # of the specificity
     correlation: Term | None = None  # between the errors of those two
-    setting: Setting | None = None
-    study: Study | None = None  # None unless the rates come from one table of counts
+    prevalence_source: PrevalenceSource | None = None
+    counts: CountTable | None = None  # None unless the rates come from one table of counts
 
     @classmethod
     def of(cls, a: Evidence, b: Evidence, **rest: Any) -> Test:
-        return cls(**_rates(a.share, b.share), of_cases=a, of_controls=b, **rest)
+        return cls(
+            **_rates(a.share, b.share), sensitivity_evidence=a, specificity_evidence=b, **rest
+        )
 
     @property
     def evidence(self) -> list[Evidence]:
-        return [self.of_cases, self.of_controls, *(self.setting[:1] if self.setting else ())]
+        return [
+            self.sensitivity_evidence,
+            self.specificity_evidence,
+            *(self.prevalence_source[:1] if self.prevalence_source else ()),
+        ]
 
     @property
     def correlations(self) -> Correlations:
         if self.correlation is None:
             return {}
-        return {(self.of_cases, self.of_controls): self.correlation}
+        return {(self.sensitivity_evidence, self.specificity_evidence): self.correlation}
 
     def at(self, prevalence: Term, limits: Limits | None = None) -> Test:
         """Where both limits are missing, the prevalence is taken as exact."""
         if limits is None:
-            return self.placed(Setting(Exact(share=Share.of(prevalence))))
-        prevalence, *ends = void_together([prevalence, *limits])
+            return self.with_prevalence_source(PrevalenceSource(Exact(share=Share.of(prevalence))))
+        prevalence, *ends = null_if_any_invalid([prevalence, *limits])
         given = ends[0].is_known() | ends[1].is_known()
         lower, upper = (either(given, end, prevalence) for end in ends)
-        return self.placed(Setting(Presumed(share=Share.of(prevalence), lower=lower, upper=upper)))
+        return self.with_prevalence_source(
+            PrevalenceSource(
+                PrevalenceWithLimits(share=Share.of(prevalence), lower=lower, upper=upper)
+            )
+        )
 
-    def placed(self, setting: Setting) -> Test:
+    def with_prevalence_source(self, prevalence_source: PrevalenceSource) -> Test:
         if Needs.TRUE_NEGATIVES not in self.has:
             raise needs_true_negatives("moving to another prevalence")
-        return replace(self, setting=setting, has=Needs.PREVALENCE | Needs.TRUE_NEGATIVES).moved({})
+        return replace(
+            self, prevalence_source=prevalence_source, has=Needs.PREVALENCE | Needs.TRUE_NEGATIVES
+        ).moved({})
 
     def moved(self, moves: Moves, *, clipped: bool = True) -> Test:
         """The test with some of its evidence at other values."""
         a, b = (moves.get(evidence, evidence.share) for evidence in self.evidence[:2])
         test = replace(self, **_rates(a, b))
-        if self.setting is None:
+        if self.prevalence_source is None:
             return test
-        evidence, size, surveyed = self.setting
+        evidence, size, surveyed = self.prevalence_source
         p = moves.get(evidence, evidence.share)
         if surveyed:
             true = test.prevalence_behind(p.rate)
@@ -100,7 +112,7 @@ def from_rates(
             identity=identify(given, low, high, otherwise=(whole, side)),
         )
         for side, given, rate, (low, high) in zip(
-            "ab", (a, b), void_together([a, b]), (a_limits, b_limits), strict=True
+            "ab", (a, b), null_if_any_invalid([a, b]), (a_limits, b_limits), strict=True
         )
     )
     return Test.of(*evidence, strict=strict)
@@ -113,13 +125,13 @@ def from_cells(cells: Sequence[Term], variances: Sequence[Term] = (), *, strict:
     def named(terms: Sequence[Term]) -> dict[str, Term]:
         return dict(zip(CELLS, [*terms, constant(0)], strict=False))
 
-    study = Study(named(void_together(cells)), named(variances) if variances else None)
+    counts = CountTable(named(null_if_any_invalid(cells)), named(variances) if variances else None)
     given, whole = named(cells), identify(*cells)
     a, b = (
-        study.share(hits, misses, identify(given[hits], given[misses], otherwise=(whole, hits)))
+        counts.share(hits, misses, identify(given[hits], given[misses], otherwise=(whole, hits)))
         for hits, misses in (("tp", "fn"), ("tn", "fp"))
     )
-    table = Cells.counted(*study.cells.values())
+    table = Cells.counted(*counts.cells.values())
     return Test.of(
         a,
         # Without true negatives, two shares fix the three cells: recall, and fp of the total.
@@ -127,6 +139,6 @@ def from_cells(cells: Sequence[Term], variances: Sequence[Term] = (), *, strict:
         cells=table,
         has=Needs.PREVALENCE | Needs.COUNTS | (Needs.TRUE_NEGATIVES if has_tn else Needs.NOTHING),
         strict=strict,
-        setting=Setting(study.share("tp fn", "fp tn"), table.total),
-        study=study,
+        prevalence_source=PrevalenceSource(counts.share("tp fn", "fp tn"), table.total),
+        counts=counts,
     )

@@ -138,7 +138,7 @@ class Published(Evidence):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Presumed(Published):
+class PrevalenceWithLimits(Published):
     """A prevalence with limits. Unlike a study, whoever gives it may be certain."""
 
     @property

@@ -17,10 +17,10 @@ from polars_prevalence._graph.terms import (
     smallest,
     where,
 )
-from polars_prevalence._limits.diagnostic_test import Setting, Test
+from polars_prevalence._limits.diagnostic_test import PrevalenceSource, Test
 from polars_prevalence._limits.evidence import Counted, Evidence, Exact, Published, Share
-from polars_prevalence._limits.methods import METHODS, Question, choose_method, survey_agrees
-from polars_prevalence._limits.mover import Interval, settle
+from polars_prevalence._limits.methods import METHODS, MetricOfTest, choose_method, survey_agrees
+from polars_prevalence._limits.mover import Interval, bounded_interval
 from polars_prevalence._limits.proportions import Limits, normal_quantile
 from polars_prevalence._metrics.registry import METRICS, Metric
 from polars_prevalence._metrics.state import Needs
@@ -33,30 +33,33 @@ def interval(
     estimate = entry.term(test, **parameters)
     method = choose_method(entry, test, method)
     assert entry.range is not None
-    question = Question(entry, test, parameters)
+    question = MetricOfTest(entry, test, parameters)
     if entry.name == "true_prevalence":  # it is a survey whose result is exact
         seen = Exact(
             share=Share.of(test.read(parameters["apparent"], "apparent prevalence", PROBABILITY))
         )
-        question = Question(METRICS["prevalence"], test.placed(Setting(seen, surveyed=True)))
-    warn_of_printed(test.evidence, confidence)
+        question = MetricOfTest(
+            METRICS["prevalence"],
+            test.with_prevalence_source(PrevalenceSource(seen, surveyed=True)),
+        )
+    warn_of_published_level(test.evidence, confidence)
     limits = METHODS[method].limits(question, confidence)
     if method in ("log", "bounds", "mover"):
         known = [evidence.known for evidence in question.evidence]
     else:
         assert entry.share is not None
-        assert test.study is not None
-        if method == "wilson" and not (entry.of_share or test.study.variances):
+        assert test.counts is not None
+        if method == "wilson" and not (entry.of_share or test.counts.variances):
             return Interval(estimate, *map(defined, limits))  # in order and in range as it stands
-        known = [test.study.share(*entry.share).known]
+        known = [test.counts.share(*entry.share).known]
     if question.surveyed:
         known.append(survey_agrees(question.test, confidence))
-    if Needs.COUNTS in entry.needs and test.study and test.study.variances:
+    if Needs.COUNTS in entry.needs and test.counts and test.counts.variances:
         known.append(UNKNOWN.is_known())  # it grows with the sum of the weights, which is arbitrary
-    return settle(estimate, limits, entry.range, *known)
+    return bounded_interval(estimate, limits, entry.range, *known)
 
 
-def warn_of_printed(evidence: Iterable[Evidence], confidence: float) -> None:
+def warn_of_published_level(evidence: Iterable[Evidence], confidence: float) -> None:
     if confidence != 0.95 and any(
         isinstance(s, Published) and s.likely and s.lower is not UNKNOWN
         for e in evidence
@@ -81,7 +84,7 @@ def _slack(bar: Term) -> Term:
     return smallest(abs(bar), 1e15) * 1e-12
 
 
-def judge(
+def compare_with_bars(
     test: Test,
     entry: Metric,
     limits: Interval,
@@ -113,14 +116,16 @@ def verdict(passed: Term, possible: Term) -> Term:
 
 
 def lang_reiczigel(
-    of_cases: Counted, of_controls: Counted, survey: Counted, confidence: float
+    sensitivity_evidence: Counted, specificity_evidence: Counted, survey: Counted, confidence: float
 ) -> Limits:
     """Limits for a Rogan-Gladen prevalence (Lang and Reiczigel, 2014)."""
     z = normal_quantile(confidence)
     n = survey.hits + survey.misses + z * z
     q = (survey.hits + z * z / 2) / n
-    cases, controls = (side.hits + side.misses + 2 for side in (of_cases, of_controls))
-    a, b = (of_cases.hits + 1) / cases, (of_controls.hits + 1) / controls
+    cases, controls = (
+        side.hits + side.misses + 2 for side in (sensitivity_evidence, specificity_evidence)
+    )
+    a, b = (sensitivity_evidence.hits + 1) / cases, (specificity_evidence.hits + 1) / controls
     youden = a + b - 1
     youden = where(youden > 0, youden)
     p = (q + b - 1) / youden

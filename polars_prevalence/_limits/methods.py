@@ -26,7 +26,7 @@ Method: TypeAlias = Literal[
 
 
 @dataclass(frozen=True)
-class Question:
+class MetricOfTest:
     """A metric of a test."""
 
     entry: Metric
@@ -54,7 +54,11 @@ class Question:
 
     @property
     def surveyed(self) -> bool:
-        return not self.of_rates and self.test.setting is not None and self.test.setting.surveyed
+        return (
+            not self.of_rates
+            and self.test.prevalence_source is not None
+            and self.test.prevalence_source.surveyed
+        )
 
     @property
     def ratio(self) -> Ratio | None:
@@ -67,9 +71,9 @@ class Question:
 
 
 def _binomial(
-    interval: Callable[[Term, Term, float], Limits], question: Question, confidence: float
+    interval: Callable[[Term, Term, float], Limits], question: MetricOfTest, confidence: float
 ) -> Limits:
-    entry, study = question.entry, question.test.study
+    entry, study = question.entry, question.test.counts
     assert entry.share is not None
     assert study is not None
     counted = study.share(*entry.share)
@@ -78,14 +82,14 @@ def _binomial(
 
 
 def _through_ratio(
-    method: Callable[[Ratio, Test, float], Limits], question: Question, confidence: float
+    method: Callable[[Ratio, Test, float], Limits], question: MetricOfTest, confidence: float
 ) -> Limits:
     ratio, test = question.ratio, question.test
     assert ratio is not None
     limits = method(ratio, test, confidence)
     if question.entry.name == ratio:
         return limits
-    if test.setting and test.setting.evidence in question.evidence:
+    if test.prevalence_source and test.prevalence_source.evidence in question.evidence:
         limits = ratios.with_prevalence(
             ratio, test, limits, confidence, extreme=method is ratios.by_bounds
         )
@@ -94,13 +98,13 @@ def _through_ratio(
     return (low, high) if question.entry.rises_with else (high, low)
 
 
-def _bounds(question: Question, confidence: float) -> Limits:
+def _bounds(question: MetricOfTest, confidence: float) -> Limits:
     if question.ratio:
         return _through_ratio(ratios.by_bounds, question, confidence)
     return bounds(question.formula, question.evidence, confidence)
 
 
-def _mover(question: Question, confidence: float) -> Limits:
+def _mover(question: MetricOfTest, confidence: float) -> Limits:
     test, evidence, centre = question.test, question.evidence, question.value(question.test)
     if not evidence:
         return centre, centre
@@ -115,7 +119,11 @@ def _mover(question: Question, confidence: float) -> Limits:
         least = where(every(value.is_known() for value in moved), smallest(*moved))
         limits = either(centre >= inf, least, limits[0]), limits[1]
     # Moves of one share at a time see nothing in a product of two zeros.
-    outside = not question.sampled and test.setting and test.setting.evidence in evidence
+    outside = (
+        not question.sampled
+        and test.prevalence_source
+        and test.prevalence_source.evidence in evidence
+    )
     if len(evidence) > 1 and (outside or question.entry.product):
         wider = widened(limits, *_corners(question, len(evidence) ** -0.5, confidence))
         limits = wider if outside else _where_flat(limits, wider)
@@ -126,12 +134,12 @@ def _mover(question: Question, confidence: float) -> Limits:
         inside = limits[0].clip(*question.entry.range), limits[1].clip(*question.entry.range)
         limits = _where_flat(inside, widened(limits, *_corners(question, 1, confidence)))
     if question.entry.name == "chi_square":  # no move need land on the 0 between its two sides
-        low, high = _mover(Question(METRICS["mcc"], test), confidence)
+        low, high = _mover(MetricOfTest(METRICS["mcc"], test), confidence)
         limits = either((low <= 0) & (high >= 0), 0, limits[0]), limits[1]
     return limits
 
 
-def _corners(question: Question, step: float, confidence: float) -> list[Term]:
+def _corners(question: MetricOfTest, step: float, confidence: float) -> list[Term]:
     ends = itertools.product((0, 1), repeat=len(question.evidence))
     return [question.formula(corner(question.evidence, end, step, confidence)) for end in ends]
 
@@ -141,7 +149,7 @@ def _where_flat(limits: Limits, wider: Limits) -> Limits:
     return either(flat, wider[0], limits[0]), either(flat, wider[1], limits[1])
 
 
-def _unclipped(question: Question, confidence: float) -> Limits:
+def _unclipped(question: MetricOfTest, confidence: float) -> Limits:
     """Clipping a survey's prevalence first would hide the moves that only pass 0 together."""
 
     def formula(moves: Moves) -> Term:
@@ -152,7 +160,7 @@ def _unclipped(question: Question, confidence: float) -> Limits:
 
 def survey_agrees(test: Test, confidence: float) -> Term:
     """False where the prevalence's interval lies wholly outside 0 to 1."""
-    lower, upper = _unclipped(Question(METRICS["prevalence"], test), confidence)
+    lower, upper = _unclipped(MetricOfTest(METRICS["prevalence"], test), confidence)
     return is_possible(lower, upper)
 
 
@@ -160,24 +168,24 @@ def is_possible(lower: Term, upper: Term) -> Term:
     return (smallest(upper, 1) > 0) & (largest(lower, 0) < 1)
 
 
-def _is_proportion(question: Question) -> bool:
-    counted = question.test.study is not None and (question.of_rates or question.sampled)
+def _is_proportion(question: MetricOfTest) -> bool:
+    counted = question.test.counts is not None and (question.of_rates or question.sampled)
     return counted and question.entry.share is not None
 
 
-def _has_variance(question: Question) -> bool:
+def _has_variance(question: MetricOfTest) -> bool:
     return bool(question.ratio) and all(
         isinstance(e, Estimated) for e in question.test.evidence[:2]
     )
 
 
-def _is_monotone(question: Question) -> bool:
+def _is_monotone(question: MetricOfTest) -> bool:
     return bool(question.ratio or (question.of_rates and question.entry.share))
 
 
 class Rule(NamedTuple):
-    suits: Callable[[Question], bool]
-    limits: Callable[[Question, float], Limits]
+    suits: Callable[[MetricOfTest], bool]
+    limits: Callable[[MetricOfTest, float], Limits]
     default: bool = True  # whether it may be chosen unasked: the first that suits is
 
 
@@ -196,13 +204,13 @@ def methods_for(entry: Metric, test: Test) -> list[str]:
     """The methods that suit a metric, the default first."""
     if entry.range is None:
         return []
-    suitable = [name for name, rule in METHODS.items() if rule.suits(Question(entry, test))]
+    suitable = [name for name, rule in METHODS.items() if rule.suits(MetricOfTest(entry, test))]
     default = next(name for name in suitable if METHODS[name].default)
     return [default, *(name for name in suitable if name != default)]
 
 
 def choose_method(entry: Metric, test: Test, method: str | None) -> str:
-    suitable, question = methods_for(entry, test), Question(entry, test)
+    suitable, question = methods_for(entry, test), MetricOfTest(entry, test)
     if not suitable:
         raise PrevalenceError(f"{entry.name} is not a number, so it has no interval")
     if method is not None and method not in suitable:
@@ -216,7 +224,7 @@ def choose_method(entry: Metric, test: Test, method: str | None) -> str:
         raise OptionError(
             f"`method={method!r}` does not suit {entry.name}"
             + ("" if question.of_rates else f" at {place} prevalence")
-            + ("" if test.study else " without one table of counts")
+            + ("" if test.counts else " without one table of counts")
             + f": use {', '.join(suitable)}"
         )
     return method or suitable[0]

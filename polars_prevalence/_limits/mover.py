@@ -37,7 +37,9 @@ class Interval(NamedTuple):
         return to_struct(self._asdict(), f"{metric}_interval", backend)
 
 
-def settle(estimate: Term, limits: Limits, ends: tuple[float, float], *known: Term) -> Interval:
+def bounded_interval(
+    estimate: Term, limits: Limits, ends: tuple[float, float], *known: Term
+) -> Interval:
     """Put limits inside the range and around the estimate. An undefined limit becomes the end."""
     present = every([estimate.is_known(), *known])
     lower = smallest(largest(limits[0], ends[0]), estimate)

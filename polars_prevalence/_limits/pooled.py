@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from polars_prevalence._graph.terms import Term, defined, either
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Counted, Estimated, Share
-from polars_prevalence._limits.proportions import Limits, all_alike
+from polars_prevalence._limits.proportions import Limits, lower_limit_of_all_successes
 from polars_prevalence._limits.student import t_quantile
 
 
@@ -34,7 +34,7 @@ class Pooled(Estimated):
         return low, high
 
     def ends(self, confidence: float) -> tuple[Share, Share]:
-        rate, alike = self.share.rate, all_alike(self.people, confidence)
+        rate, alike = self.share.rate, lower_limit_of_all_successes(self.people, confidence)
         unfitted = Share.of(rate * alike), Share.of(self.share.complement * alike).flipped
         fitted = self._shifted(self.quantile(confidence) * self.error)
         low, high = (

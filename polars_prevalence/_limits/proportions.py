@@ -22,7 +22,7 @@ def normal_quantile(confidence: float) -> float:
     return -NormalDist().inv_cdf((1 - confidence) / 2)
 
 
-def all_alike(trials: Term, confidence: float) -> Term:
+def lower_limit_of_all_successes(trials: Term, confidence: float) -> Term:
     """The exact lower limit of a chance, when that many independent trials all succeeded."""
     return (math.log((1 - confidence) / 2) / trials).exp()
 

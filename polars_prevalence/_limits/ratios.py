@@ -40,7 +40,7 @@ def _odds(evidence: Evidence, confidence: float, *, against: bool = False) -> In
 
 
 def _from_shares(ratio: Ratio, test: Test, confidence: float) -> Limits:
-    a, b = test.of_cases, test.of_controls
+    a, b = test.sensitivity_evidence, test.specificity_evidence
     if ratio == "dor":
         return quotient(_odds(a, confidence), _odds(b, confidence, against=True))
     positive = ratio == "lr_positive"
@@ -51,7 +51,7 @@ def _from_shares(ratio: Ratio, test: Test, confidence: float) -> Limits:
 
 
 def log_variance(ratio: Ratio, test: Test) -> Term:
-    a, b = test.of_cases, test.of_controls
+    a, b = test.sensitivity_evidence, test.specificity_evidence
     assert isinstance(a, Estimated)
     assert isinstance(b, Estimated)
     if ratio == "dor":  # the variance of a logit
@@ -63,7 +63,7 @@ def log_variance(ratio: Ratio, test: Test) -> Term:
 
 def by_log(ratio: Ratio, test: Test, confidence: float) -> Limits:
     """The normal interval for the ratio's logarithm, wherever that has a variance."""
-    a, b = test.of_cases, test.of_controls
+    a, b = test.sensitivity_evidence, test.specificity_evidence
     assert isinstance(a, Estimated)
     centre, variance = METRICS[ratio].formula(test), log_variance(ratio, test)
     if ratio == "dor" and isinstance(a, Counted) and isinstance(b, Counted):
@@ -85,7 +85,9 @@ def by_bounds(ratio: Ratio, test: Test, confidence: float) -> Limits:
 
 def by_mover(ratio: Ratio, test: Test, confidence: float) -> Limits:
     """On the log scale, unless the ratio reaches 0 or infinity."""
-    if isinstance(test.of_cases, Combined):  # its limits are too lopsided for the log scale
+    if isinstance(
+        test.sensitivity_evidence, Combined
+    ):  # its limits are too lopsided for the log scale
         return _from_shares(ratio, test, confidence)
     formula, evidence = _rates_moved(ratio, test), test.evidence[:2]
     low, high = by_bounds(ratio, test, confidence)
@@ -106,8 +108,11 @@ def with_prevalence(
     ratio: Ratio, test: Test, limits: Limits, confidence: float, *, extreme: bool
 ) -> Limits:
     """Limits for the odds of the condition after a result, when the prevalence has limits too."""
-    assert test.setting is not None
-    likelihood, prior = Interval(METRICS[ratio].formula(test), *limits), test.setting.evidence
+    assert test.prevalence_source is not None
+    likelihood, prior = (
+        Interval(METRICS[ratio].formula(test), *limits),
+        test.prevalence_source.evidence,
+    )
     odds = _odds(prior, confidence)
     if extreme:
         return odds.lower * likelihood.lower, odds.upper * likelihood.upper
@@ -120,6 +125,14 @@ def having(ratio: Ratio, value: Term, test: Test) -> Test:
     """A test with this value of a likelihood ratio, for a formula that depends on nothing else."""
     if ratio == "lr_positive":
         return test.moved(
-            {test.of_cases: Share.of(ONE), test.of_controls: Share.of(1 / value).flipped}
+            {
+                test.sensitivity_evidence: Share.of(ONE),
+                test.specificity_evidence: Share.of(1 / value).flipped,
+            }
         )
-    return test.moved({test.of_cases: Share.of(value).flipped, test.of_controls: Share.of(ONE)})
+    return test.moved(
+        {
+            test.sensitivity_evidence: Share.of(value).flipped,
+            test.specificity_evidence: Share.of(ONE),
+        }
+    )

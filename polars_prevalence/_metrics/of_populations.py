@@ -46,7 +46,7 @@ class PopulationMetrics(RateMetrics):
         ``q = ap + (1-b)(1-p)``.
         """
         cells = self._cells
-        return cells.flagged / cells.total
+        return cells.predicted_positive / cells.total
 
     @metric(_P, share=("tp", "fp"), rises_with="lr_positive")
     def ppv(self) -> Term:
@@ -72,7 +72,7 @@ class PopulationMetrics(RateMetrics):
         ``tn / (tn + fn)`` (Balayla, eq. 19).
         """
         cells = self._cells
-        return cells.tn / cells.cleared
+        return cells.tn / cells.predicted_negative
 
     @metric(_P, share=("fp", "tp"), falls_with="lr_positive", best="low")
     def fdr(self) -> Term:
@@ -81,7 +81,7 @@ class PopulationMetrics(RateMetrics):
         ``fp / (tp + fp)``.
         """
         cells = self._cells
-        return cells.fp / cells.flagged
+        return cells.fp / cells.predicted_positive
 
     @metric(_P | _TN, share=("fn", "tn"), rises_with="lr_negative", best="low")
     def false_omission_rate(self) -> Term:
@@ -90,7 +90,7 @@ class PopulationMetrics(RateMetrics):
         ``fn / (fn + tn)``.
         """
         cells = self._cells
-        return cells.fn / cells.cleared
+        return cells.fn / cells.predicted_negative
 
     @metric(_P | _TN, share=("tp tn", "fp fn"))
     def accuracy(self) -> Term:
@@ -141,7 +141,7 @@ class PopulationMetrics(RateMetrics):
         ``tp / (tp + fp + fn)``.
         """
         cells = self._cells
-        return cells.tp / (cells.flagged + cells.fn)
+        return cells.tp / (cells.predicted_positive + cells.fn)
 
     @metric(_P | _TN, (-1, 1))
     def markedness(self) -> Term:
@@ -158,7 +158,9 @@ class PopulationMetrics(RateMetrics):
         ``2(tp·tn - fp·fn) / ((tp+fp)(fp+tn) + (tp+fn)(fn+tn))``.
         """
         cells = self._cells
-        by_chance = cells.flagged * cells.controls + cells.cases * cells.cleared
+        by_chance = (
+            cells.predicted_positive * cells.controls + cells.cases * cells.predicted_negative
+        )
         return 2 * cells.determinant / by_chance
 
     @metric(_P, (0, inf), best=None)
@@ -168,7 +170,7 @@ class PopulationMetrics(RateMetrics):
         ``p / q``.
         """
         cells = self._cells
-        return cells.cases / cells.flagged
+        return cells.cases / cells.predicted_positive
 
     @metric(_P, (1, inf), best=None)
     def headroom(

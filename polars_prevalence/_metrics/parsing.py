@@ -9,7 +9,7 @@ from polars_prevalence._errors import OptionError
 from polars_prevalence._metrics.registry import METRICS, SYNONYMS, Metric, unavailable
 
 
-class Call(NamedTuple):
+class MetricCall(NamedTuple):
     """A request such as ``fbeta(2)`` or ``verdict(ppv, at_least=0.8)``, in its parts."""
 
     name: str
@@ -80,7 +80,7 @@ def split_commas(text: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def parse_call(text: str) -> Call:
+def parse_metric(text: str) -> MetricCall:
     found = re.fullmatch(r"\s*(\w+)\s*(?:\((.*)\))?\s*", text) if isinstance(text, str) else None
     if found is None:
         raise OptionError(f"cannot read {text!r} as a metric: write, say, 'ppv' or 'fbeta(2)'")
@@ -89,4 +89,4 @@ def parse_call(text: str) -> Call:
         keyword = re.fullmatch(r"(\w+)\s*=\s*(.*)", part)
         key, value = keyword.groups() if keyword else (None, part)
         arguments.append((key, value.strip("'\"")))
-    return Call(found[1], tuple(arguments))
+    return MetricCall(found[1], tuple(arguments))

@@ -49,11 +49,11 @@ class Cells(NamedTuple):
         return cls(tp, fp, fn, tn, tp + fn, fp + tn, (tp + fn) + (fp + tn))
 
     @property
-    def flagged(self) -> Term:
+    def predicted_positive(self) -> Term:
         return self.tp + self.fp
 
     @property
-    def cleared(self) -> Term:
+    def predicted_negative(self) -> Term:
         return self.fn + self.tn
 
     @property
@@ -66,16 +66,16 @@ class Cells(NamedTuple):
 
     @property
     def ppv(self) -> Term:
-        return self.tp / self.flagged
+        return self.tp / self.predicted_positive
 
     @property
     def markedness(self) -> Term:
-        return self.determinant / (self.flagged * self.cleared)
+        return self.determinant / (self.predicted_positive * self.predicted_negative)
 
     @property
     def mcc(self) -> Term:
         # The product of all four margins would underflow.
-        skew = self.cases * self.controls / (self.flagged * self.cleared)
+        skew = self.cases * self.controls / (self.predicted_positive * self.predicted_negative)
         return self.markedness / skew.sqrt()
 
     def f_score(self, beta_squared: Term) -> Term:

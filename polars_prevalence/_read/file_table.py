@@ -16,7 +16,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._errors import PrevalenceError, listing, log, prefixed
-from polars_prevalence._read.columns.cell_queries import Survey
+from polars_prevalence._read.columns.cell_queries import CellQueries
 from polars_prevalence._read.columns.column_plan import ColumnPlanner, Use
 from polars_prevalence._read.columns.header import find_roles, is_unit, match_name
 from polars_prevalence._read.columns.numbers import Numbers
@@ -37,7 +37,7 @@ _ROUNDING = 0.0101  # a rate may be printed as a whole percentage, and cut short
 
 
 @contextmanager
-def naming(file: File) -> Iterator[None]:
+def naming_file(file: File) -> Iterator[None]:
     """Say which file an error is about."""
     with prefixed(file.name):
         try:
@@ -68,7 +68,7 @@ class FileTable:
 
     def __init__(self, file: File, options: ReadOptions) -> None:
         self.file, self._options, self._noted = file, options, set[str]()
-        with naming(file):
+        with naming_file(file):
             rows = _open(file, options, self.note)
             self.from_path = {k: v for k, v in file.partition.items() if k not in rows.schema}
             keys = [
@@ -93,7 +93,7 @@ class FileTable:
         if has_text and not rows.laid_out and rows.head.height < HEAD_ROWS:
             self.rows = replace(rows, frame=rows.head.lazy(), small=True)
         units = self._take_units(used) if tidied else {}
-        survey = Survey(self.rows)
+        survey = CellQueries(self.rows)
         self.plan = plan = ColumnPlanner(survey, units, options, self.note).plan
         numbers = Numbers(survey, plan, options.decimal, self.note)
         if tidied and any(role in plan.columns for role in ("tp", "sensitivity")):

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_prevalence._catalogues.named_tests import Naming, Tests, rank_keys
+from polars_prevalence._catalogues.named_tests import NamedTests, Naming, rank_keys
 from polars_prevalence._errors import require
 from polars_prevalence._tables.frames import Table, collect
 from polars_prevalence._tables.roles import RATES, Columns
@@ -19,7 +19,7 @@ _RATIOS = ("lr_positive", "lr_negative")
 _ENDS = ("", "_lower", "_upper")
 
 
-def best(tests: Tests, confidence: float, method: str | None) -> Tests:
+def best(tests: NamedTests, confidence: float, method: str | None) -> NamedTests:
     """All the tests; or of too many, the best by each measure that the page can rank by."""
     if tests.size() <= MOST_TESTS:
         return tests.only(tests.frame)
@@ -32,7 +32,7 @@ def best(tests: Tests, confidence: float, method: str | None) -> Tests:
     return tests.only(pl.concat(map(collect, tops)).unique("row").sort("row").lazy())
 
 
-def page_data(tests: Tests, confidence: float, method: str | None) -> dict[str, Any]:
+def page_data(tests: NamedTests, confidence: float, method: str | None) -> dict[str, Any]:
     """By column. Each figure is a list of its estimate and limits."""
     rates = collect(tests.score([*RATES, "phi_e", "phi_n"], 0.5, confidence))
     ratios = collect(tests.score(_RATIOS, 0.5, confidence, method))

@@ -18,7 +18,7 @@ from polars_prevalence._limits.evidence import Share
 from polars_prevalence._limits.pooled import Pooled
 from polars_prevalence._numerics import bivariate
 from polars_prevalence._tables.frames import Table, collect, to_polars
-from polars_prevalence._tables.groups import By, Groups, warn_of_twins
+from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
 from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.roles import COUNTS, ERRORS, RATES, SIZES, Columns, Role, Roles
 
@@ -83,7 +83,7 @@ def pool(
     )
     result = _with_limits(_estimates(totals, lists), confidence)
     result = groups.named(result.lazy().select(*groups.keys, *_RESULT)).collect()
-    warn_of_twins(result, groups.names)
+    warn_of_similar_keys(result, groups.names)
     return result
 
 

@@ -18,7 +18,7 @@ from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._graph.native import to_expr, with_terms
 from polars_prevalence._graph.terms import Term, every
 from polars_prevalence._limits import intervals
-from polars_prevalence._metrics.parsing import parse_call
+from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.roles import RATES
@@ -75,14 +75,14 @@ def sample_size(
     )
     passes, moved = [], set[int]()
     for name, bar in at_least.items():
-        (entry, _), bar = parse_call(name).resolve(), read_number(bar, f"the bar on {name}")
+        (entry, _), bar = parse_metric(name).resolve(), read_number(bar, f"the bar on {name}")
         if entry.name not in _BARS:
             raise OptionError(f"a study is sized for a bar on {', '.join(_BARS)}, got {name!r}")
         if entry.name not in RATES and prevalence is None:
             raise OptionError(f"a bar on {name} needs `prevalence=`")
         hoped = pl.select(to_expr(entry.term(expected), name)).item()
         passes.append(
-            intervals.judge(
+            intervals.compare_with_bars(
                 seen, entry, intervals.interval(seen, entry, {}, confidence, None), bar, None
             )[0]
         )

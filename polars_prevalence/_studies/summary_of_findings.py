@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from polars_prevalence._catalogues.named_tests import Naming, Tests, read_tests
+from polars_prevalence._catalogues.named_tests import NamedTests, Naming, read_tests
 from polars_prevalence._errors import OptionError, listing, percent_text, warn
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._tables.frames import Table, as_list, collect
@@ -70,7 +70,7 @@ def summary_of_findings(
     return _findings(named, as_list(prevalence), per)
 
 
-def _findings(tests: Tests, prevalences: Sequence[float], per: int) -> pl.DataFrame:
+def _findings(tests: NamedTests, prevalences: Sequence[float], per: int) -> pl.DataFrame:
     if not (is_number(per) and per >= 1 and per % 1 == 0):
         raise OptionError(f"`per=` must be a whole number of people, got {per!r}")
     prevalences = list(dict.fromkeys(prevalences))

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, cast, overl
 import polars as pl
 
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing
-from polars_prevalence._graph.polars_errors import complaint_in
+from polars_prevalence._graph.polars_errors import failed_check_message
 
 
 class ArrowStream(Protocol):
@@ -55,7 +55,7 @@ def collect(
     try:
         return plan.collect(engine="in-memory" if in_memory else "streaming", optimizations=flags)
     except pl.exceptions.InvalidOperationError as error:
-        complaint = complaint_in(error)
+        complaint = failed_check_message(error)
         if complaint is None:
             raise
         raise InvalidValueError(locate() or complaint) from None

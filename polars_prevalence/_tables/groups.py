@@ -10,7 +10,7 @@ import polars as pl
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, warn
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.frames import as_list, is_text, require_columns
-from polars_prevalence._tables.naming import free_prefix
+from polars_prevalence._tables.naming import temporary_prefix
 
 By: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
 
@@ -29,7 +29,7 @@ class Groups:
             )
         if len(set(self.names)) < len(self.names):
             raise OptionError(f"`by=` names a column twice: {listing(self.names)}")
-        self.keys = [f"{free_prefix(schema)}key{number}" for number in range(len(given))]
+        self.keys = [f"{temporary_prefix(schema)}key{number}" for number in range(len(given))]
         self.exprs = [expr.alias(key) for expr, key in zip(exprs, self.keys, strict=True)]
 
     @property
@@ -52,7 +52,7 @@ class Groups:
         return frame.rename(dict(zip(self.keys, self.names, strict=True)))
 
 
-def warn_of_twins(result: pl.DataFrame, names: Iterable[str]) -> None:
+def warn_of_similar_keys(result: pl.DataFrame, names: Iterable[str]) -> None:
     """Keys that differ only in spaces, case or a final .0 are seldom meant as two groups."""
     plain = pl.col("key").str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
     for name in names:

@@ -33,7 +33,7 @@ _LEVEL_ONLY = re.compile(r"(?<![\d.])9[059](?![\d.])\s*%?")
 
 
 @functools.lru_cache(maxsize=4096)
-def plain(header: str) -> str:
+def normalized_header(header: str) -> str:
     """A header without its case, accents, spacing, punctuation, unit or mention of an interval."""
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", header.casefold()))
     if _INTERVAL.search(text) or re.search("lower|upper|lcl|ucl", text):
@@ -53,7 +53,7 @@ def stated_unit(header: str) -> int:
 
 def bare_end(header: str) -> str | None:
     """Which limit a header such as "Lower 95% CI" stands for, if it names no rate."""
-    word = plain(re.sub(r"_\d$", "", header))
+    word = normalized_header(re.sub(r"_\d$", "", header))
     return next((end for end, words in LIMIT_WORDS.items() if word in words), None)
 
 

@@ -33,7 +33,7 @@ class ColumnNames:
             )
 
 
-def free_prefix(names: Iterable[str]) -> str:
+def temporary_prefix(names: Iterable[str]) -> str:
     """A prefix for temporary columns that no name starts with."""
     prefix, taken = "_pp", list(names)
     while any(name.startswith(prefix) for name in taken):

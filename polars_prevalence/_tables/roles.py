@@ -11,7 +11,7 @@ from polars_prevalence._errors import OptionError, PrevalenceError, listing
 from polars_prevalence._limits.count_table import VARIANCES
 from polars_prevalence._tables.header_words import (
     LIMIT_WORDS,
-    plain,
+    normalized_header,
     says_interval,
 )
 
@@ -116,7 +116,7 @@ def usual_names(role: Role) -> frozenset[str]:
     if role in LIMIT_OF:
         rate, end = LIMIT_OF[role]
         return frozenset(_limit_names(usual_names(rate), end))
-    return frozenset(_RATE_NAMES.get(role, (plain(role),)))
+    return frozenset(_RATE_NAMES.get(role, (normalized_header(role),)))
 
 
 @functools.cache
@@ -147,15 +147,19 @@ class Roles:
         if role in LIMIT_OF and (own := self.given.get(LIMIT_OF[role][0])):
             of, end = LIMIT_OF[role]
             # A table may hold several prevalences, each with limits of its own.
-            apart = of is Role.PREVALENCE and plain(own.removesuffix(PARSED)) not in usual_names(of)
-            usual = (frozenset() if apart else usual) | _limit_names([plain(own)], end)
+            apart = of is Role.PREVALENCE and normalized_header(
+                own.removesuffix(PARSED)
+            ) not in usual_names(of)
+            usual = (frozenset() if apart else usual) | _limit_names([normalized_header(own)], end)
         if role in VARIANCE_OF and (own := self.given.get(VARIANCE_OF[role])):
-            usual = frozenset([plain(own) + "variance"]) | (
-                usual if plain(own) not in COUNTS else set()
+            usual = frozenset([normalized_header(own) + "variance"]) | (
+                usual if normalized_header(own) not in COUNTS else set()
             )
         free = [name for name in self.names if name not in self.given.values()]
         wider = all_names(role) if usual >= usual_names(role) else ()
-        return [n for n in free if plain(n) in usual] or [n for n in free if plain(n) in wider]
+        return [n for n in free if normalized_header(n) in usual] or [
+            n for n in free if normalized_header(n) in wider
+        ]
 
     def __getitem__(self, role: Role) -> str | None:
         if role in self.given:

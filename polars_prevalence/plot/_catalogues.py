@@ -8,8 +8,8 @@ import altair as alt
 import polars as pl
 
 from polars_prevalence._catalogues.named_tests import (
+    NamedTests,
     Naming,
-    Tests,
     has_limits,
     rank_keys,
     read_tests,
@@ -20,7 +20,7 @@ from polars_prevalence._catalogues.undominated import undominated
 from polars_prevalence._errors import PrevalenceError, percent_text
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._metrics.parsing import parse_call
+from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._tables.frames import Table, collect
 from polars_prevalence._tables.roles import Columns, Percent
 from polars_prevalence.plot import _style as style
@@ -31,7 +31,7 @@ _RATIO_TOP = 2
 _A, _B = pl.col("sensitivity"), pl.col("specificity")
 
 
-def _rated(tests: Tests) -> tuple[pl.DataFrame, str]:
+def _rated(tests: NamedTests) -> tuple[pl.DataFrame, str]:
     """The tests that have both rates, and a note on those that do not."""
     rates = tests.score(["sensitivity", "specificity"]).select("row", "name", _A, _B)
     rated = collect(rates.filter(_A.is_not_null(), _B.is_not_null()))
@@ -265,7 +265,7 @@ def intervals(
     >>> chart.title.text
     'Ranked by the lower 95% limit, at 1% prevalence'
     """
-    call = parse_call(metric)
+    call = parse_metric(metric)
     entry, name = call.resolve()[0], call.column
     if entry.range is None or not 1 <= top <= 500:
         raise PrevalenceError(

@@ -18,7 +18,7 @@ TEXT = pl.col("text")
 _DIGITS = list("123456789")
 
 
-class Survey:
+class CellQueries:
     """It keeps one specimen of each shape of cell, such as 00.0%: the one that is largest."""
 
     def __init__(self, rows: RawTable) -> None:

@@ -14,7 +14,7 @@ import polars as pl
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.polars_ops import column, divide_exactly
 from polars_prevalence._read.columns import cells
-from polars_prevalence._read.columns.cell_queries import TEXT, Survey
+from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.columns.header import COMPLEMENTS, find_roles, match_name
 from polars_prevalence._read.columns.units import Units
 from polars_prevalence._read.options import LimitUse, ReadOptions
@@ -79,7 +79,7 @@ class ColumnPlan:
 
 class ColumnPlanner:
     def __init__(
-        self, survey: Survey, units: Mapping[str, str], options: ReadOptions, note: Note
+        self, survey: CellQueries, units: Mapping[str, str], options: ReadOptions, note: Note
     ) -> None:
         self._survey, self._rows, self._options, self._note = survey, survey.rows, options, note
         self._units = Units(survey, units, options, note)

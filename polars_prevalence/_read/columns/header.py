@@ -11,7 +11,7 @@ from typing import NamedTuple
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
 from polars_prevalence._read.options import JOINT, MAX_COLUMNS, LimitUse, ReadOptions
 from polars_prevalence._read.rows import Note
-from polars_prevalence._tables.header_words import PER, bare_end, plain, says_interval
+from polars_prevalence._tables.header_words import PER, bare_end, normalized_header, says_interval
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,
@@ -54,8 +54,8 @@ def searched_rows(options: ReadOptions) -> int:
 @functools.lru_cache(maxsize=8)
 def _wanted(expected: tuple[str, ...], named: tuple[str | None, ...]) -> set[str]:
     if expected:
-        return set(map(plain, expected))
-    own = {plain(name) for name in named if name}
+        return set(map(normalized_header, expected))
+    own = {normalized_header(name) for name in named if name}
     return own.union(*map(all_names, Role), *_COMPLEMENT_NAMES.values())
 
 
@@ -65,7 +65,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
     candidates = []
     for number, row in enumerate(rows):
         cells = [cell for cell in row if cell.strip()]
-        known = len({plain(cell) for cell in cells if len(cell) < 200} & wanted)
+        known = len({normalized_header(cell) for cell in cells if len(cell) < 200} & wanted)
         candidates.append(Header(number, known, len(cells)))
     if options.header_row is not None:
         if options.header_row > len(rows):
@@ -110,7 +110,7 @@ def match_name(name: str, names: list[str], role: str = "") -> str:
     """The column that the user means, whatever its case and spacing."""
     if name in names:
         return name
-    for key in (lambda text: " ".join(text.casefold().split()), plain):
+    for key in (lambda text: " ".join(text.casefold().split()), normalized_header):
         found = [other for other in names if key(other) == key(name) and key(name)]
         if len(found) == 1:
             return found[0]
@@ -134,12 +134,14 @@ def find_roles(names: list[str], options: ReadOptions, note: Note) -> dict[str, 
     found: dict[str, str | None] = {role: roles[role] for role in (*COUNTS, *LIMITS)}
     if Role.PREVALENCE not in given and not found[Role.PREVALENCE]:  # as in "Prevalence per 1,000"
         usual = all_names(Role.PREVALENCE)
-        found[Role.PREVALENCE] = next((n for n in names if plain(PER.sub("", n)) in usual), None)
-        like = [name for name in names if any(word in plain(name) for word in usual)]
+        found[Role.PREVALENCE] = next(
+            (n for n in names if normalized_header(PER.sub("", n)) in usual), None
+        )
+        like = [name for name in names if any(word in normalized_header(name) for word in usual)]
         if like and not found[Role.PREVALENCE]:
             note(f"{like[0]!r} is not taken as the prevalence (`prevalence={like[0]!r}`)")
     for role, name in found.items():
-        if name and role not in given and plain(name) not in usual_names(Role(role)):
+        if name and role not in given and normalized_header(name) not in usual_names(Role(role)):
             note(f"{role} in {name!r} (`columns={ {role: 'NAME'} }`)")
 
     counted, rated = (all(map(found.get, group)) for group in (COUNTS, RATES))
@@ -155,7 +157,7 @@ def find_roles(names: list[str], options: ReadOptions, note: Note) -> dict[str, 
         for rate, other in COMPLEMENTS.items():
             if not found[rate] and rate not in given:
                 found[other] = next(
-                    (n for n in names if plain(n) in _COMPLEMENT_NAMES[other]), None
+                    (n for n in names if normalized_header(n) in _COMPLEMENT_NAMES[other]), None
                 )
     for of in filter(found.get, LIMITS):
         try:
@@ -186,8 +188,12 @@ def _limits(
     for name in () if joint else names:
         if name != own and (says_interval(name) or re.search("interval|limits", name.casefold())):
             rest = re.sub(
-                r"\d*(?:iges)?(?:vertrauens|konfidenz)?intervall?|limits|\d+$", "", plain(name)
+                r"\d*(?:iges)?(?:vertrauens|konfidenz)?intervall?|limits|\d+$",
+                "",
+                normalized_header(name),
             )
-            if rest in (*all_names(of), plain(own)) or (not rest and after[:1] == [name]):
+            if rest in (*all_names(of), normalized_header(own)) or (
+                not rest and after[:1] == [name]
+            ):
                 return {f"{of}_limits": name}
     return {f"{of}_limits": joint}

@@ -10,7 +10,7 @@ import polars as pl
 from polars_prevalence._errors import InvalidValueError, prefixed
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns import cells
-from polars_prevalence._read.columns.cell_queries import TEXT, Survey
+from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.columns.column_plan import ColumnPlan, Use
 from polars_prevalence._read.rows import ROW, Note, RawTable, in_stream, whole_if_possible
 from polars_prevalence._tables.frames import is_text
@@ -26,7 +26,9 @@ _EXAMPLES = {
 
 
 class Numbers:
-    def __init__(self, survey: Survey, plan: ColumnPlan, decimal: str | None, note: Note) -> None:
+    def __init__(
+        self, survey: CellQueries, plan: ColumnPlan, decimal: str | None, note: Note
+    ) -> None:
         self._survey, self._rows, self._plan = survey, survey.rows, plan
         self._decimal, self._note = decimal, note
         self._lock = threading.Lock()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.checks import LIMIT
 from polars_prevalence._read.columns import cells
-from polars_prevalence._read.columns.cell_queries import TEXT, Survey
+from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.rows import Note
 from polars_prevalence._tables.header_words import stated_unit
@@ -21,7 +21,7 @@ class Units:
     """By the option, else by the header or the units row. Limits may follow their rate."""
 
     def __init__(
-        self, survey: Survey, row: Mapping[str, str], options: ReadOptions, note: Note
+        self, survey: CellQueries, row: Mapping[str, str], options: ReadOptions, note: Note
     ) -> None:
         self._survey, self._row, self._percent, self._note = survey, row, options.percent, note
         self._by_header = not (options.percent is False or isinstance(options.percent, ExactRoles))

@@ -9,22 +9,28 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._expressions.rows import Calls
+from polars_prevalence._expressions.rows import PredictedRows
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT, PROBABILITY, Domain, between
-from polars_prevalence._graph.inputs import Input, checked_now, describe, read, read_confidence
+from polars_prevalence._graph.inputs import (
+    Input,
+    describe,
+    raise_if_literal_fails,
+    read,
+    read_confidence,
+)
 from polars_prevalence._graph.terms import Op, constant, defined, walk
 from polars_prevalence._limits import intervals
 from polars_prevalence._limits.count_table import VARIANCES
-from polars_prevalence._limits.diagnostic_test import Setting, Test
+from polars_prevalence._limits.diagnostic_test import PrevalenceSource, Test
 from polars_prevalence._limits.evidence import Counted
 from polars_prevalence._limits.methods import Method, is_possible
-from polars_prevalence._limits.mover import settle
+from polars_prevalence._limits.mover import bounded_interval
 from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._metrics.of_populations import CountMetrics, PopulationMetrics
 from polars_prevalence._metrics.of_rates import RateMetrics
-from polars_prevalence._metrics.parsing import parse_call
+from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import METRICS, MetricName, unavailable
 from polars_prevalence._metrics.state import CELLS, Needs, needs_true_negatives
 
@@ -34,7 +40,9 @@ class Rates(RateMetrics):
     """A test known by its sensitivity and specificity. Make one with `pp.rates`."""
 
     _state: Test
-    _counted_from: tuple[Calls, ...] = ()  # one for each test in it that was counted from rows
+    _counted_from: tuple[
+        PredictedRows, ...
+    ] = ()  # one for each test in it that was counted from rows
 
     def __repr__(self) -> str:
         state = self._state
@@ -73,7 +81,7 @@ class Rates(RateMetrics):
             None if limits is None else read_limits(limits, "prevalence", PROBABILITY, test.strict)
         )
         if ends and not any(term.varies for term in (p, *ends)):
-            checked_now(
+            raise_if_literal_fails(
                 between(p, *ends, "prevalence must be within its limits", strict=test.strict)
             )
         return Population(test.at(p, ends), self._counted_from)
@@ -91,7 +99,9 @@ class Rates(RateMetrics):
         {'estimate': 0.794..., 'lower': 0.5..., 'upper': 0.9...}
         """
         return Population(
-            self._state.placed(Setting(self._survey(positives, tested), surveyed=True)),
+            self._state.with_prevalence_source(
+                PrevalenceSource(self._survey(positives, tested), surveyed=True)
+            ),
             self._counted_from,
         )
 
@@ -99,7 +109,7 @@ class Rates(RateMetrics):
         test = self._state
         found, size = test.read(positives, "positives", COUNT), test.read(tested, "tested", COUNT)
         rule = f"{describe('positives', positives)} must be within 0 and the number tested"
-        found = checked_now(between(found, constant(0), size, rule, strict=test.strict))
+        found = raise_if_literal_fails(between(found, constant(0), size, rule, strict=test.strict))
         return Counted.of(found, size - found)
 
     def interval(
@@ -133,7 +143,7 @@ class Rates(RateMetrics):
         >>> pl.select(study.at(0.05).interval("ppv", method="bounds")).item()
         {'estimate': 1.0, 'lower': 0.460..., 'upper': 1.0}
         """
-        call = parse_call(metric)
+        call = parse_metric(metric)
         limits = intervals.interval(self._state, *call.resolve(**parameters), confidence, method)
         return limits.to_expr(call.name)
 
@@ -158,10 +168,12 @@ class Rates(RateMetrics):
         >>> pl.select(study.at(0.05).verdict("ppv", at_least=0.8)).item()
         'uncertain'
         """
-        call = parse_call(metric)
+        call = parse_metric(metric)
         entry, parameters = call.resolve(**parameters)
         limits = intervals.interval(self._state, entry, parameters, confidence, method)
-        result = intervals.verdict(*intervals.judge(self._state, entry, limits, at_least, at_most))
+        result = intervals.verdict(
+            *intervals.compare_with_bars(self._state, entry, limits, at_least, at_most)
+        )
         return to_expr(result, f"{call.name}_verdict")
 
 
@@ -201,7 +213,7 @@ class Counts(Population, CountMetrics):
         >>> rows.select(*counts.cells(), *counts.evidence()).select("fp", "fp_variance").row(0)
         (50.0, 2500.0)
         """
-        study = self._state.study
+        study = self._state.counts
         assert study is not None
         variances = study.variances or study.cells
         names = CELLS if Needs.TRUE_NEGATIVES in self._state.has else CELLS[:3]
@@ -223,12 +235,19 @@ class Counts(Population, CountMetrics):
         {'estimate': 0.176..., 'lower': 0.11..., 'upper': 0.22...}
         """
         test, confidence = self._state, read_confidence(confidence)
-        if not (isinstance(test.of_cases, Counted) and isinstance(test.of_controls, Counted)):
+        if not (
+            isinstance(test.sensitivity_evidence, Counted)
+            and isinstance(test.specificity_evidence, Counted)
+        ):
             raise needs_true_negatives("true_prevalence_interval")
         survey = self._survey(positives, tested)
         estimate = METRICS["true_prevalence"].term(test, survey.share.rate)
-        limits = intervals.lang_reiczigel(test.of_cases, test.of_controls, survey, confidence)
-        return settle(estimate, limits, (0, 1), is_possible(*limits)).to_expr("true_prevalence")
+        limits = intervals.lang_reiczigel(
+            test.sensitivity_evidence, test.specificity_evidence, survey, confidence
+        )
+        return bounded_interval(estimate, limits, (0, 1), is_possible(*limits)).to_expr(
+            "true_prevalence"
+        )
 
 
 def read_limits(limits: Sequence[Input], of: str, domain: Domain, strict: bool) -> Limits:
