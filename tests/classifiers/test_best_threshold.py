@@ -1,0 +1,148 @@
+import math
+import warnings
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy.special import expit
+from sklearn import metrics
+from test_predictions import ROWS
+
+import polars_prevalence as pp
+from benchmarks.coverage import thresholds
+
+
+def scored(rows, prevalence, seed, shift=0.0):
+    random = np.random.default_rng(seed)
+    y = random.random(rows) < prevalence
+    x = random.normal(2.5 * y + shift)
+    return pl.DataFrame(
+        {
+            "y": y,
+            "x": x,
+            "p": expit(2.5 * (x - 1.25)),
+            "w": random.integers(1, 4, rows),
+            "g": random.integers(0, 2, rows),
+        }
+    )
+
+
+VALIDATION = scored(3000, 0.4, 0)
+Y, P, W = (VALIDATION[name].to_numpy() for name in "ypw")
+
+
+def test_the_cheapest_threshold(command):
+    best = pp.best_threshold(
+        pp.sweep(VALIDATION, "y", "x"), minimize="expected_cost(5, 100)", prevalence=0.01
+    )
+    fpr, recall, cuts = metrics.roc_curve(Y, VALIDATION["x"])
+    costs = 5 * 0.99 * fpr + 100 * 0.01 * (1 - recall)
+    assert best.select("threshold", "expected_cost_5_100").row(0) == pytest.approx(
+        (cuts[costs.argmin()], costs.min())
+    )
+    VALIDATION.write_parquet("t.parquet")
+    found = command(
+        "evaluate",
+        "t.parquet",
+        "--truth",
+        "y",
+        "--score",
+        "x",
+        "-p",
+        "1%",
+        "--minimize",
+        "expected_cost(5,100)",
+    ).frame
+    assert_frame_equal(found[best.columns], best)
+    with pytest.raises(pp.PrevalenceError, match="give one of"):
+        pp.best_threshold(best, "f1", minimize="fpr")
+
+
+@pytest.mark.parametrize("confidence", [None, 0.9])
+def test_best_threshold_by_brute_force(confidence):
+    curve = pp.sweep(ROWS, "y", "s", by="g")
+    rules = {"at_least": {"ppv": 0.3}, "at_most": {"fpr": 0.4}, "confidence": confidence}
+    best = pp.best_threshold(curve, "recall", prevalence=[0.2, 0.3], by="g", **rules)
+    assert best.select("g", "prevalence").rows() == [(g, p) for g in range(4) for p in (0.2, 0.3)]
+    floor, ceiling = ("ppv_lower", "fpr_upper") if confidence else ("ppv", "fpr")
+    for row in best.iter_rows(named=True):
+        scored = pp.score(
+            curve.filter(g=row["g"]),
+            ["recall", "ppv", "fpr"],
+            prevalence=row["prevalence"],
+            confidence=confidence,
+        )
+        allowed = [r for r in scored.iter_rows(named=True) if r[floor] >= 0.3 and r[ceiling] <= 0.4]
+        if allowed:
+            assert row == max(allowed, key=lambda r: (r["recall"], r["threshold"]))
+        else:
+            assert row["threshold"] is None
+    assert best["threshold"].is_not_null().any()
+
+
+def test_best_threshold_ties_and_nothing_qualifying():
+    curve = pp.sweep(pl.DataFrame({"y": [1, 0, 1, 0], "s": [4, 3, 2, 1]}), "y", "s")
+    assert pp.best_threshold(curve.reverse(), "youden")["threshold"].to_list() == [4]
+    impossible = {"recall": 1, "ppv": 0.9}
+    assert set(pp.best_threshold(curve.lazy(), "f1", at_least=impossible).collect().row(0)) == {
+        None
+    }
+    with pytest.raises(ValueError, match="at_least for ppv must be between 0 and 1"):
+        pp.best_threshold(curve, "f1", at_least={"ppv": 50})
+    with pytest.raises(ValueError, match="not one number"):
+        pp.best_threshold(curve, "regime")
+
+
+def test_a_grouped_sweep_without_by_warns():
+    curve = pp.sweep(ROWS, "y", "s", by="g")
+    with pytest.warns(pp.PrevalenceWarning, match=r"give `by=\['g'\]"):
+        warned = pp.best_threshold(curve, "f1")
+    with warnings.catch_warnings(action="error"):
+        assert_frame_equal(pp.best_threshold(curve, "f1", by=[]), warned)
+    assert warned["f1"].to_list() == [pp.score(curve, "f1")["f1"].max()]
+
+
+@pytest.mark.parametrize("weight", [None, 2])
+def test_calling_nothing_positive_can_be_best(weight):
+    rows = pl.DataFrame({"y": [0, 1, 0, 1], "s": [0.9, 0.8, 0.7, 0.1]})
+    curve = pp.sweep(rows, "y", "s", weight=weight)
+
+    def best(curve=curve, **rule):
+        return pp.best_threshold(curve, "net_benefit(0.5)", prevalence=0.01, **rule).row(
+            0, named=True
+        )
+
+    found = best()
+    assert (found["threshold"], found["net_benefit_0.5"], found["fp"], found["fn"]) == (
+        math.inf,
+        0,
+        0,
+        2 * (weight or 1),
+    )
+    assert best(at_least={"recall": 0.5})["threshold"] == 0.8
+    assert best(at_most={"fpr": 0})["threshold"] is None  # no threshold qualifies
+    assert (
+        best(pp.sweep(rows.with_columns(s=pl.col("s").replace(0.9, math.inf)), "y", "s"))[
+            "threshold"
+        ]
+        == 0.8
+    )
+    tied = pp.sweep(pl.DataFrame({"y": [1, 0], "s": [2, 1]}), "y", "s")
+    assert pp.best_threshold(tied, "specificity")["threshold"].item() == 2
+
+
+def test_the_method_applies_to_the_floor():
+    rule = {"at_least": {"ppv": 0.32}, "prevalence": 0.2, "confidence": 0.95}
+    by_log, by_bounds = (
+        pp.evaluate(ROWS, "y", score="s", metrics="ppv", maximize="recall", method=m, **rule)
+        for m in ("log", "bounds")
+    )
+    assert by_bounds["ppv_lower"].item() >= 0.32
+    assert by_bounds["threshold"].item() > by_log["threshold"].item()
+
+
+def test_a_floor_on_the_lower_limit_is_missed_far_less_often():
+    plain, cautious = (missed for _, missed, _ in thresholds.threshold_rules(200).values())
+    assert plain > 0.4
+    assert cautious < 0.1

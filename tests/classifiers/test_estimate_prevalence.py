@@ -1,0 +1,147 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import optimize, stats
+from scipy.special import expit, softmax
+
+import polars_prevalence as pp
+from polars_prevalence._numerics import mixture
+
+
+def scored(rows, prevalence, seed, shift=0.0):
+    random = np.random.default_rng(seed)
+    y = random.random(rows) < prevalence
+    x = random.normal(2.5 * y + shift)
+    return pl.DataFrame(
+        {
+            "y": y,
+            "x": x,
+            "p": expit(2.5 * (x - 1.25)),
+            "w": random.integers(1, 4, rows),
+            "g": random.integers(0, 2, rows),
+        }
+    )
+
+
+VALIDATION = scored(3000, 0.4, 0)
+
+
+@pytest.mark.parametrize("live", [[9000, 300, 120, 90], [9900, 95, 5, 0], [20, 10, 0, 30]])
+def test_the_profile_likelihood_by_a_plain_optimiser(live):
+    seen = np.array([[10, 20, 30, 40], [190, 8, 2, 0], live], float)
+
+    def deviance(p):
+        def at(logits):
+            f1, f0 = softmax(logits[:4]), softmax(logits[4:])
+            expected = np.array([f1, f0, p * f1 + (1 - p) * f0]) * seen.sum(1, keepdims=True)
+            return 2 * stats.entropy(seen.ravel(), expected.ravel()) * seen.sum()
+
+        return optimize.minimize(at, np.log(seen[:2].ravel() + 0.1), method="BFGS").fun
+
+    p, lower, upper, p_value = (x.item() for x in mixture.fit(seen[0], seen[1], seen[2:], 2))
+    best = deviance(p)
+    assert best <= min(deviance(max(p - 0.002, 0)), deviance(p + 0.002)) + 1e-4
+    assert [deviance(end) - best for end in (lower, upper) if 0 < end < 1] == pytest.approx(
+        [4] * ((lower > 0) + (upper < 1)), abs=0.01
+    )
+    assert p_value == pytest.approx(stats.chi2.sf(best, 2), rel=0.01)
+
+
+def estimated(live, validation=VALIDATION, **options):
+    return pp.estimate_prevalence(validation, live, truth="y", score="x", **options)
+
+
+def test_the_live_prevalence_and_precision():
+    live = pl.concat(
+        scored(40_000, p, 5).with_columns(day=day) for day, p in enumerate((0.01, 0.1, 0))
+    )
+    live = live.vstack(live.head(1).with_columns(day=3, x=None))
+    with pytest.warns(pp.PrevalenceWarning, match="left out 1 row") as warned:
+        found = estimated(live.drop("y").lazy(), by="day", threshold=2.5)
+    assert len(warned) == 1
+    truth = live.group_by("day").agg(
+        p=pl.col("y").mean(), right=pl.col("y").filter(pl.col("x") >= 2.5).mean()
+    )
+    held = (
+        found.join(truth, on="day")
+        .sort("day")
+        .select(
+            pl.col("p").is_between("prevalence_lower", "prevalence_upper")
+            & pl.col("right").is_between("precision_lower", "precision_upper")
+        )
+    )
+    assert held.to_series().to_list() == [True, True, True, None]
+    assert found["rows"].to_list() == [40_000] * 3 + [0]
+    assert found["prevalence_upper"][0] < 0.02
+    scores = pp.score(
+        pl.select(tp=900, fn=100, fp=50, tn=9950), "ppv", prevalence=found, confidence=0.95
+    )
+    assert scores["ppv_lower"][2] == 0 < scores["ppv_lower"][1]
+
+
+def test_another_shift_draws_a_warning():
+    with pytest.warns(pp.PrevalenceWarning, match="no mix of the validation classes"):
+        assert estimated(scored(40_000, 0.01, 6, shift=0.7))["fit_p_value"].item() < 1e-4
+
+
+@pytest.mark.parametrize(
+    "coarse",
+    [
+        pl.col("x") > 1.25,
+        pl.col("x") > 3.9,
+        pl.col("x").round(),
+        pl.col("x").clip(None, 1.5),
+        pl.col("x").clip(3.6),
+    ],
+)
+def test_tied_and_few_scores(coarse):
+    validation, live = (
+        rows.with_columns(coarse.cast(float)) for rows in (VALIDATION, scored(40_000, 0.2, 7))
+    )
+    row = estimated(live, validation).row(0, named=True)
+    assert 0.1 < row["prevalence_lower"] < 0.2 < row["prevalence_upper"] < 0.3
+
+
+def test_tied_scores_keep_their_bins_in_any_float_type():
+    known = pl.DataFrame({"y": [1] * 100 + [0] * 100, "x": [0.1] * 10 + [0.6] * 100 + [0.1] * 90})
+    live = pl.DataFrame({"x": [0.6] * 180 + [0.1] * 820})
+    narrow = known.cast({"x": pl.Float32})
+    found = pp.estimate_prevalence(narrow, live, truth="y", score="x")
+    assert found["prevalence"].item() == pytest.approx(0.1)
+    with pytest.warns(pp.PrevalenceWarning, match="no mix"):  # as from a model that is dead
+        pp.estimate_prevalence(known, live.with_columns(x=0.1), truth="y", score="x")
+    with pytest.warns(pp.PrevalenceWarning, match="left out 1 row of the live"):
+        pp.estimate_prevalence(known, live.vstack(live.clear(1)), truth="y", score="x")
+
+
+def test_little_evidence_rules_little_out():
+    def ends(validation, live):
+        found = pp.estimate_prevalence(validation, live, truth="y", score="x", threshold=2.2)
+        return found.select("^prevalence_.*$", "^precision_.*$").row(0)
+
+    assert ends(VALIDATION, pl.DataFrame({"x": [2.3, 0, 0]})) == (0, 1, 0, 1)
+    useless = VALIDATION.with_columns(pl.col("x").shuffle(1))
+    with pytest.warns(pp.PrevalenceWarning, match="do not tell the classes apart"):
+        assert ends(useless, scored(20_000, 0.3, 5)) == (0, 1, 0, 1)
+
+
+def test_a_perfect_model_is_not_biased_down():
+    random = np.random.default_rng(3)
+    known = pl.DataFrame({"y": np.arange(2000) < 1000}).with_columns(
+        x=pl.col("y") * 9 + random.normal(size=2000)
+    )
+    days = np.arange(60).repeat(20_000)
+    live = pl.DataFrame({"day": days, "x": random.normal(9 * (random.random(len(days)) < 0.002))})
+    found = pp.estimate_prevalence(known, live, truth="y", score="x", by="day")
+    assert found["prevalence"].mean() == pytest.approx(0.002, rel=0.08)
+
+
+def test_a_validation_set_that_says_nothing():
+    for validation, message in (
+        (VALIDATION.filter("y"), "no negative row"),
+        (VALIDATION.with_columns(x=1), "are equal"),
+    ):
+        with pytest.raises(pp.PrevalenceError, match=message):
+            estimated(VALIDATION, validation)
+    useless = estimated(VALIDATION, VALIDATION.with_columns(pl.col("x").reverse()))
+    assert useless.select("prevalence_lower", "prevalence_upper").row(0) == (0, 1)

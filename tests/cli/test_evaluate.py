@@ -1,0 +1,143 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from test_predictions import ROWS
+
+import polars_prevalence as pp
+
+TESTS = pl.DataFrame({"test": ["a", "b"], "sensitivity": [0.9, 0.8], "specificity": [0.95, 0.99]})
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path):
+    TESTS.write_csv(tmp_path / "tests.csv")
+    TESTS.write_parquet(tmp_path / "tests.parquet")
+
+
+def test_evaluate_counts(command):
+    names = {True: "sick", False: "well"}
+    rows = ROWS.with_columns(pl.col("y", "guess").replace_strict(names))
+    pl.concat([rows, rows.head(3).with_columns(y=pl.lit("NA"))]).write_csv(
+        "p.csv", separator=";", decimal_comma=True
+    )
+    common = ["evaluate", "p.csv", "--truth", "y", "--predicted", "guess"]
+    result = command(*common, "--positive", "sick", "--by", "g", "-p", "1%", "--confidence", "0.95")
+    counts = ROWS.group_by("g").agg(pp.labels("y", "guess").cells()).sort("g")
+    assert_frame_equal(
+        result.frame, pp.score(counts, prevalence=0.01, confidence=0.95), check_dtypes=False
+    )
+    assert "left out 3 rows" in result.stderr
+    weighted = command(*common, "--positive", "sick", "--weight", "w").frame
+    assert weighted.row(0)[:4] == pytest.approx(
+        ROWS.select(pp.labels("y", "guess", weight="w").cells()).row(0)
+    )
+    assert (
+        "'ill' never occurs in 'y', which has 'NA', 'sick', 'well'"
+        in command(*common, "--positive", "ill", status=1).stderr
+    )
+    assert "--positive" in command(*common, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
+def test_evaluate_scores(command, name):
+    ROWS.write_csv("p.csv")
+    ROWS.write_parquet("p.parquet")
+    common = ["evaluate", name, "--truth", "y", "--score", "s"]
+    frame = command(
+        *common, "--by", "g", "-p", "0.2,0.3", "--maximize", "recall", "--at-least", "ppv=50%"
+    ).frame
+    curve, ranking = pp.sweep(ROWS, "y", "s", by="g"), pp.ranking("y", "s")
+    best = pp.best_threshold(curve, "recall", at_least={"ppv": 0.5}, prevalence=[0.2, 0.3], by="g")
+    assert_frame_equal(
+        frame.select("g", "threshold", "tp", "ppv"), best.select("g", "threshold", "tp", "ppv")
+    )
+    summaries = ROWS.filter(g=0).select(ranking.roc_auc(), ranking.average_precision(0.2))
+    assert_frame_equal(frame.select(summaries.columns).head(1), summaries)
+    fixed = command(
+        *common, "--threshold", "0.5", "--confidence", "0.95", "--positive", "true"
+    ).frame
+    assert fixed["roc_auc_lower"][0] == pytest.approx(
+        ROWS.select(ranking.roc_auc_interval()).item()["lower"]
+    )
+    assert fixed.select("tp", "fp", "fn", "tn").equals(ROWS.select(ranking.cut(0.5).cells()))
+    assert "maximises f1" in command(*common).stderr
+    command(*common, "--predicted", "guess", status=2)
+
+
+@pytest.fixture
+def run(command):
+    def run(content, *options, name="t.csv", verb="score", status=0):
+        Path(name).write_text(content, "utf-8")
+        return command(verb, name, *options, status=status)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        ('"2,100"|"1,050"|900|30.5', []),
+        ('2.100|1.050|900|"30,5"', []),
+        ('"2,100"|"1,050"|900|30', ["--decimal", "."]),
+        ("2.100|1.050|900|30", ["--decimal", ","]),
+    ],
+)
+def test_scores_are_read_as_counts_are(run, cells, options):
+    lines = "".join(f"{y},{s}\n" for y, s in zip("1100", cells.split("|"), strict=True))
+    result = run("y,s\n" + lines, "--truth", "y", "--score", "s", *options, verb="evaluate")
+    assert result.frame["roc_auc", "threshold"].row(0) == (1, 1050)
+
+
+SCORES = ["--truth", "y", "--score", "s"]
+
+
+@pytest.mark.parametrize("verb", [["evaluate"], ["monitor", "--validation", "t.csv"]])
+def test_a_threshold_on_another_scale_than_the_scores(run, verb):
+    def cut(unit, threshold, **expected):
+        rows = "".join(f"{y},{s}{unit}\n" for y, s in zip("11000", (90, 40, 60, 9, 0), strict=True))
+        options = *verb[1:], *SCORES, "--threshold", threshold
+        return run("y,s\n" + rows, *options, verb=verb[0], **expected).stderr
+
+    assert "50% means 0.5, but 's' goes up to 90: give --threshold" in cut("", "50%", status=1)
+    assert "no score reaches 50: 's' goes up to 0.9" in cut("%", "50")
+    assert "goes up to" not in cut("%", "50%") + cut("", "50") + cut("", "0.5")
+
+
+@pytest.mark.parametrize(
+    "verb", [["pool"], ["evaluate", *SCORES], ["monitor", "--validation", "t.csv", *SCORES]]
+)
+@pytest.mark.parametrize("keys", [("Rapid", "Rapid "), ("Rapid", "rapid"), ("1", "1.0"), "12"])
+def test_groups_that_are_spelled_in_two_ways(run, verb, keys):
+    rows = "".join(f"{key},{y},{y},9,2,1,30\n" for key in keys for y in (0, 1))
+    result = run("g,y,s,tp,fp,fn,tn\n" + rows, *verb[1:], "--by", "g", verb=verb[0])
+    assert result.frame.height == 2
+    assert (f"{keys[1]!r} are separate groups of 'g'" in result.stderr) == (keys != "12")
+
+
+LABELS = ["--truth", "y", "--predicted", "p", "--positive", "Sick"]
+
+
+@pytest.mark.parametrize("odd", [".,Sick", "<NA>,Sick", "Sick,#N/A"])
+def test_labels_in_the_command_and_in_python(run, odd):
+    result = run(f"y,p\nSick,Sick\nsick , SICK\nWell,Well\n{odd}\n", *LABELS, verb="evaluate")
+    own = pl.read_csv("t.csv").select(pp.labels("y", "p", positive="Sick").cells())
+    assert result.frame["tp", "fp", "fn", "tn"].row(0) == own.row(0) == (2, 0, 0, 1)
+    assert "'Well'" in result.stderr
+
+
+@pytest.mark.parametrize(("guess", "remedy"), [("0.9", "--score"), ("1", "labels alike")])
+def test_predictions_that_are_not_the_labels(run, guess, remedy):
+    content = f"y,p\nSick,{guess}\nWell,0\n"
+    assert remedy in run(content, *LABELS, verb="evaluate", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["1,1\n0,0", "Ill,Ill\nWell,Well", "#REF!,Sick\nSick,Sick", "y,p\nSick,Sick\nWell,Well"],
+)
+def test_files_with_different_labels(run, other):
+    Path("other.csv").write_text(f"y,p\n{other}\n")
+    said = run("y,p\nSick,Sick\nWell,Well\n", "other.csv", *LABELS, verb="evaluate", status=1)
+    assert "other.csv" in said.stderr

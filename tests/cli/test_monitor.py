@@ -1,0 +1,24 @@
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from test_predictions import ROWS
+
+import polars_prevalence as pp
+
+TESTS = pl.DataFrame({"test": ["a", "b"], "sensitivity": [0.9, 0.8], "specificity": [0.95, 0.99]})
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path):
+    TESTS.write_csv(tmp_path / "tests.csv")
+    TESTS.write_parquet(tmp_path / "tests.parquet")
+
+
+def test_monitor_is_pp_estimate_prevalence(command):
+    ROWS.write_csv("validation.csv")
+    for number, part in enumerate(ROWS.select("g", "s").iter_slices(170)):
+        part.write_parquet(f"live{number}.parquet")
+    asked = ["--truth", "y", "--score", "s", "--by", "g", "--threshold", "0.5"]
+    command("monitor", "live*.parquet", "--validation", "validation.csv", *asked, "-o", "x.arrow")
+    expected = pp.estimate_prevalence(ROWS, ROWS, truth="y", score="s", by="g", threshold=0.5)
+    assert_frame_equal(pl.read_ipc("x.arrow"), expected)

@@ -1,0 +1,120 @@
+import os
+import signal
+import subprocess
+import time
+
+import polars as pl
+import pytest
+
+TESTS = pl.DataFrame({"test": ["a", "b"], "sensitivity": [0.9, 0.8], "specificity": [0.95, 0.99]})
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, terminals or links")
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path):
+    TESTS.write_csv(tmp_path / "tests.csv")
+    TESTS.write_parquet(tmp_path / "tests.parquet")
+
+
+def listing(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def many(path, rows, **replaced):
+    frame = pl.select(
+        tp=pl.int_range(rows) % 97, fn=pl.int_range(rows) % 89, fp=3, tn=50
+    ).with_columns(**replaced)
+    frame.write_csv(path) if path.suffix == ".csv" else frame.write_parquet(path)
+
+
+@posix
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_nothing(process, tmp_path, stop):
+    many(tmp_path / "big.parquet", 3_000_000)
+    (tmp_path / "out.csv").write_text("earlier")
+    before = listing(tmp_path)
+    default = lambda: signal.signal(stop, signal.SIG_DFL)  # noqa: E731
+    run = process(
+        "score", "big.parquet", "--confidence", "0.95", "-o", "out.csv", preexec_fn=default
+    )
+    while run.poll() is None and not list(tmp_path.glob(".*.tmp/*")):
+        time.sleep(0.01)
+    run.send_signal(stop)
+    assert (run.communicate()[1], run.returncode) == (b"interrupted\n", 128 + stop)
+    assert (listing(tmp_path), (tmp_path / "out.csv").read_text()) == (before, "earlier")
+
+
+@posix
+def test_a_closed_pipe_ends_quietly(process, tmp_path):
+    many(tmp_path / "big.csv", 600_000)
+    with process("score", "big.csv") as run:
+        assert run.stdout.readline().startswith(b"tp,fn,fp,tn,")
+        run.stdout.close()
+        assert (run.stderr.read(), run.wait()) == (b"", 0)
+
+
+@posix
+def test_a_terminal_gets_a_table_and_progress_and_no_control_codes_from_the_file(process, tmp_path):
+    TESTS.with_columns(test=pl.Series(["[red]x\x1b]0;owned\x07", "b"])).write_parquet(
+        tmp_path / "t.parquet"
+    )
+    reader, writer = os.openpty()
+    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "80"}
+    run = process(
+        "score",
+        "t.parquet",
+        "-p",
+        "1%",
+        stdout=writer,
+        stderr=writer,
+        stdin=subprocess.DEVNULL,
+        env=environment,
+    )
+    os.close(writer)
+    shown = b""
+    with open(reader, "rb", buffering=0) as terminal, pytest.raises(OSError, match="Input/output"):  # noqa: PT012, PTH123
+        while chunk := terminal.read(4096):
+            shown += chunk
+    assert run.wait() == 0
+    assert all(
+        part in shown for part in (b"Scoring", b"0.1538", b"mcc_ratio", b"[red]x\\x1b]0;owned")
+    )
+    assert b"\x1b]0" not in shown
+
+
+TESTS = "name,tp,fp,fn,tn\nβ-hCG,8,1,2,9\n"
+
+
+@pytest.fixture(autouse=True)
+def _inputs(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text(TESTS, "utf-8")
+
+
+def ending(started):
+    printed, said = started.communicate(timeout=60)
+    return started.returncode, printed, said.decode()
+
+
+def test_a_closed_standard_output(process):
+    started = process("score", "a.csv", stdout=None, preexec_fn=lambda: os.close(1))
+    assert ending(started) == (1, None, "error: standard output is closed: give -o FILE\n")
+
+
+@pytest.mark.parametrize("arguments", [["metrics"], ["score", "a.csv"], ["score", "--help"]])
+def test_a_terminal_that_has_only_ascii(process, arguments):
+    ours, theirs = os.openpty()
+    ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    started = process(*arguments, stdout=theirs, env=ascii_only)
+    os.close(theirs)
+    subprocess.run(["cat"], stdin=ours, capture_output=True, check=False)
+    os.close(ours)
+    assert ending(started)[0] == 0
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    ["-m nonsense", "--confidence 95", "--decimal x", "--compression x", "-o x.doc", "-p 5"],
+)
+def test_a_mistake_in_the_options_exits_with_2(command, mistake):
+    assert "error: " in command("score", "a.csv", *mistake.split(), status=2).stderr.lower()

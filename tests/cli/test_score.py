@@ -1,0 +1,240 @@
+import gzip
+import json
+import os
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+import openpyxl
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import polars_prevalence as pp
+
+TESTS = pl.DataFrame({"test": ["a", "b"], "sensitivity": [0.9, 0.8], "specificity": [0.95, 0.99]})
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, terminals or links")
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path):
+    TESTS.write_csv(tmp_path / "tests.csv")
+    TESTS.write_parquet(tmp_path / "tests.parquet")
+
+
+def listing(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def many(path, rows, **replaced):
+    frame = pl.select(
+        tp=pl.int_range(rows) % 97, fn=pl.int_range(rows) % 89, fp=3, tn=50
+    ).with_columns(**replaced)
+    frame.write_csv(path) if path.suffix == ".csv" else frame.write_parquet(path)
+
+
+@pytest.mark.parametrize("source", ["tests.csv", "tests.parquet", "-"])
+def test_score_is_pp_score(command, source):
+    result = command("score", source, "--prevalence", "0.001,1%", stdin=TESTS.write_csv())
+    assert_frame_equal(
+        result.frame, pp.score(TESTS, prevalence=[0.001, 0.01]).cast({"regime": pl.String})
+    )
+    assert not result.stderr
+
+
+def test_the_fda_tables(command, reference_folder, reference):
+    command(
+        "score",
+        reference_folder / "data" / "fda_serology.csv",
+        "--prevalence",
+        "5%",
+        "-o",
+        "s.parquet",
+    )
+    scored, expected = (
+        pl.read_parquet("s.parquet"),
+        pp.score(reference("data/fda_serology"), prevalence=0.05),
+    )
+    assert scored.height == 322
+    assert_frame_equal(scored[:, 9:], expected[:, 9:])
+
+
+def test_options(command):
+    Path("t.csv").write_text("Se,Sp,Local %,prevalence,seen\n90,95,1,junk,22%\n")
+    names = ["--column", "sensitivity=Se", "--column", "specificity=Sp", "--percent"]
+    asked = "ppv,headroom(fbeta,beta=2),true_prevalence(seen)"
+    frame = command("score", "t.csv", *names, "-p", "Local %", "-m", asked).frame
+    assert frame.columns[5:] == ["ppv", "headroom_fbeta_2", "true_prevalence_seen"]
+    assert frame.select("Se", "ppv", "true_prevalence_seen").row(0) == pytest.approx(
+        (90, 2 / 13, 0.2)
+    )
+    at_threshold = command("score", "tests.csv", "-p", "phi_n").frame
+    assert at_threshold["npv"].to_list() == pytest.approx(at_threshold["phi_n"].to_list())
+    Path("s.csv").write_text("region;Prevalence (%)\n007;1\nsouth;50\n")
+    crossed = command("score", "tests.csv", "--scenarios", "s.csv", "-m", "ppv").frame
+    assert crossed.row(0)[3:] == ("007", 0.01, pytest.approx(2 / 13))
+
+
+def test_limits_and_decisions(command):
+    Path("t.csv").write_text("sensitivity,specificity\n90.0% (27/30),100% (80/80)\n")
+    asked = "sensitivity,ppv,verdict(ppv,at_least=80%)"
+    result = command(
+        "score", "t.csv", "-p", "5%", "--confidence", "95%", "--method", "bounds", "-m", asked
+    )
+    assert result.frame.select("ppv_lower", "ppv_verdict").row(0) == (
+        pytest.approx(0.461, abs=5e-4),
+        "uncertain",
+    )
+    assert not result.stderr
+    Path("t.csv").write_text(
+        "sens,sens_lower,sens_upper,spec\n0.9,0.92,0.99,0.9\n0.9,0.8,0.95,0.9\n"
+    )
+    result = command("score", "t.csv", "--confidence", "0.95", "-m", "fnr")
+    assert result.frame["fnr_upper"].to_list() == [None, pytest.approx(0.2)]
+    assert "outside their own limits: 1." in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("absent.csv", 1, "absent.csv: no such file"),
+        ("tests.csv -p 5", 2, "write 5%"),
+        ("tests.csv -p 0,5%", 2, "write 0.5% with a decimal point"),
+        ("tests.csv -p 0.1,high", 2, "give numbers"),
+        ("tests.csv -p local", 1, "no column 'local'"),
+        ("tests.csv -m ppv", 1, "--prevalence"),
+        ("tests.csv -m pvv", 2, "Did you mean"),
+        ("tests.csv --confidence 95", 2, "give 0.95"),
+        ("tests.csv --method log", 2, "--confidence 0.95"),
+        ("tests.csv --method best --confidence 0.9", 2, "wilson"),
+        ("tests.csv --column se=x", 2, "not a role"),
+        ("tests.csv --percent-in tp", 2, "cannot be a percentage"),
+        ("tests.csv --decimal x", 2, "--decimal must be"),
+        ("tests.csv --header-row 0", 2, "counted from 1"),
+        ("tests.csv --scheduler local", 2, "give a folder"),
+        ("s3://bucket/t.parquet", 1, "pl.scan_parquet('s3://bucket/t.parquet').pipe(pp.score)"),
+        ("tests.csv -o s3://bucket/t.parquet", 1, "sink_parquet"),
+        ("tests.csv --column Se", 2, "ROLE=NAME"),
+        ("tests.csv --encoding klingon", 2, "unknown encoding"),
+        ("tests.csv --scenarios tests.parquet", 1, "'prevalence' column"),
+        ("tests.csv -o out.txt", 2, "extension"),
+        ("tests.csv -o absent/out.csv", 1, "does not exist"),
+        ("tests.csv -o out.parquet --compression rar", 2, "zstd"),
+        ("tests.csv -o tests.csv", 1, "the input"),
+        ("tests.csv -o .", 1, "the input"),
+    ],
+)
+def test_mistakes(command, tmp_path, arguments, status, message):
+    assert message in command("score", *arguments.split(), status=status).stderr
+    assert listing(tmp_path) == ["tests.csv", "tests.parquet"]
+
+
+@pytest.mark.parametrize("name", ["big.parquet", "big.csv"])
+def test_an_invalid_value_stops_the_run_and_loses_nothing(command, process, tmp_path, name):
+    row = pl.int_range(pl.len())
+    many(tmp_path / name, 600_000, fp=pl.when(row.is_in([499_999, 550_000])).then(-4).otherwise(3))
+    (tmp_path / "out.parquet").write_text("earlier")
+    before = listing(tmp_path)
+    run = process("score", "tests.csv", name, "-p", "1%,2%", "-o", "out.parquet", text=True)
+    error = run.communicate()[1]
+    assert (run.returncode, error.count("\n")) == (1, 1)
+    assert all(
+        part in error for part in (name, "row 500000", "column 'fp'", "got -4.0", "--no-strict")
+    )
+    assert (listing(tmp_path), (tmp_path / "out.parquet").read_text()) == (before, "earlier")
+    result = command(
+        "score", name, "-p", "1%,2%", "-m", "specificity", "--no-strict", "-o", "out.parquet"
+    )
+    assert "2 rows had an invalid value" in result.stderr
+    assert pl.read_parquet("out.parquet")["specificity"].null_count() == 4
+
+
+def test_a_bare_percentage_names_the_flag_and_unreadable_cells_are_counted(command):
+    Path("t.csv").write_text("Title\nsens,spec\n0.9,0.9\n\n95,0.9\n")
+    error = command("score", "t.csv", status=1).stderr
+    assert all(part in error for part in ("data row 2 (row 5 of the file)", "got 95", "--percent"))
+    Path("t.csv").write_text("sens,spec\n0.9,0.9\n95,0.9\nabc,0.9\n")
+    result = command("score", "t.csv", "--no-strict", "-m", "youden")
+    assert result.frame.select("sens", pl.col("youden").is_null()).rows() == [
+        ("0.9", False),
+        ("95", True),
+        ("abc", True),
+    ]
+    assert "2 rows had an invalid value" in result.stderr
+    assert result.frame.columns == ["sens", "spec", "youden"]
+
+
+@posix
+def test_links(command, tmp_path):
+    Path("soft.parquet").symlink_to("tests.parquet")
+    Path("hard.parquet").hardlink_to("tests.parquet")
+    for source, target in (("tests", "soft"), ("soft", "tests"), ("tests", "hard")):
+        command("score", f"{source}.parquet", "-o", f"{target}.parquet", status=1)
+    assert_frame_equal(pl.read_parquet("tests.parquet"), TESTS)
+    Path("real.csv").touch(0o640)
+    Path("link.csv").symlink_to("real.csv")
+    command("score", "tests.csv", "-o", "link.csv")
+    assert Path("link.csv").is_symlink()
+    assert (pl.read_csv("real.csv").height, Path("real.csv").stat().st_mode & 0o777) == (2, 0o640)
+
+
+AWKWARD = pl.DataFrame(
+    {
+        "=name": ["=1+1", "{=SUM(1)}", "http://example.com", "<r>x</r>"],
+        "id": [2**60 + 1] * 4,
+        "day": [date(2024, 1, 2)] * 4,
+        "moment": [datetime(2024, 1, 2, tzinfo=UTC)] * 4,
+        "wait": [timedelta(days=1)] * 4,
+        "tags": [["a"]] * 4,
+        "raw": [b"\xff"] * 4,
+        "sens": 0.9,
+        "spec": 1.0,
+    }
+)
+
+
+def test_output_formats(command):
+    AWKWARD.write_parquet("t.parquet")
+    expected = pp.score(AWKWARD, "lr_positive")
+    for name in ("o.parquet", "o.arrow", "o.csv", "o.tsv", "o.csv.gz", "o.jsonl", "o.xlsx"):
+        command("score", "t.parquet", "-m", "lr_positive", "-o", name, "--compression", "lz4")
+        assert pp.scan(name).collect()["=name"].equals(AWKWARD["=name"])
+    assert_frame_equal(pl.read_parquet("o.parquet"), expected)
+    assert_frame_equal(pl.read_ipc("o.arrow"), expected)
+    assert gzip.decompress(Path("o.csv.gz").read_bytes()) == Path("o.csv").read_bytes()
+    assert pl.read_csv("o.tsv", separator="\t").select("tags", "raw", "lr_positive").row(0) == (
+        '["a"]',
+        "ff",
+        float("inf"),
+    )
+    assert json.loads(Path("o.jsonl").read_text().splitlines()[0])["lr_positive"] > 1e308
+    sheet = openpyxl.load_workbook("o.xlsx").active
+    assert [(cell.data_type, cell.hyperlink) for cell in sheet["A"]] == [("s", None)] * 5
+    assert [cell.value for cell in sheet[2]][1:3] == [str(2**60 + 1), datetime(2024, 1, 2)]
+    assert sheet["J2"].value == "inf"
+    escaped = command("score", "t.parquet", "--escape-formulas").frame
+    assert escaped["'=name"].to_list()[:2] == ["'=1+1", "{=SUM(1)}"]
+
+
+def test_parquet_records_the_version_and_settings(command):
+    import pyarrow.parquet as pq
+
+    command(
+        "score", "tests.csv", "-p", "5%", "-m", "ppv", "-o", "o.parquet", "--compression", "snappy"
+    )
+    record = json.loads(pl.read_parquet_metadata("o.parquet")["polars_prevalence"])
+    assert record["version"] == pp.__version__
+    assert {"prevalence": 0.05, "metrics": ["ppv"], "strict": True}.items() <= record[
+        "settings"
+    ].items()
+    assert pq.read_metadata("o.parquet").row_group(0).column(0).compression == "SNAPPY"
+
+
+def test_too_many_rows_for_a_sheet_is_an_error_before_scoring(command, tmp_path):
+    many(tmp_path / "big.parquet", 600_000, tn=-1)
+    error = command("score", "big.parquet", "-p", "1%,2%", "-o", "o.xlsx", status=1).stderr
+    assert "1,200,000 rows do not fit" in error
+
+
+def test_a_row_voided_by_a_cell_that_no_metric_reads_is_counted(command):
+    result = command("score", "-", "-m", "ppv", "--no-strict", stdin="tp,fp,fn,tn\n90,5,-99,95\n")
+    assert (result.frame["ppv"].item(), result.stderr[:15]) == (None, "note: 1 row had")

@@ -1,0 +1,144 @@
+import functools
+import math
+import pickle
+import warnings
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+import pytest
+
+import polars_prevalence as pp
+
+
+def value(expr):
+    return pl.select(expr).item()
+
+
+def rates_of(test):
+    return pl.select(test.sensitivity(), test.specificity(), test.fnr(), test.fpr()).row(0)
+
+
+def test_dependent_confirmation():
+    test = pp.rates(0.9, 0.99)
+    assert value(pp.serial(test, test).at(0.005).ppv()) == pytest.approx(0.976, abs=5e-4)
+    dependent = pp.serial(test, test, covariance_negative=0.002)
+    assert value(dependent.at(0.005).ppv()) == pytest.approx(0.660, abs=5e-4)
+
+
+def test_combinations_against_a_population_counted_by_hand():
+    # People by (first positive, second positive).
+    cases = {(1, 1): 70, (1, 0): 15, (0, 1): 5, (0, 0): 10}
+    controls = {(1, 1): 3, (1, 0): 7, (0, 1): 2, (0, 0): 88}
+
+    def share(people, rule):
+        return Fraction(sum(n for results, n in people.items() if rule(results)), 100)
+
+    first, second = (
+        pp.rates(share(cases, lambda r, n=n: r[n]), 1 - share(controls, lambda r, n=n: r[n]))
+        for n in (0, 1)
+    )
+    covariances = {
+        f"covariance_{name}": share(people, all)
+        - share(people, lambda r: r[0]) * share(people, lambda r: r[1])
+        for name, people in (("positive", cases), ("negative", controls))
+    }
+    for combine, rule in ((pp.serial, all), (pp.parallel, any)):
+        a, fpr = share(cases, rule), share(controls, rule)
+        assert rates_of(combine(first, second, **covariances)) == pytest.approx(
+            (a, 1 - fpr, 1 - a, fpr)
+        )
+
+
+def test_an_infeasible_covariance():
+    test = pp.rates(0.9, 0.99)
+    assert rates_of(pp.serial(test, test, covariance_positive=0.09))[0] == pytest.approx(0.9)
+    with pytest.raises(ValueError, match=r"covariance_negative .* -0.0001 to 0.0099, got 0.02"):
+        pp.parallel(test, test, covariance_negative=0.02)
+    frame = pl.DataFrame({"c": [0.0, -0.5]})
+    with pytest.raises(pl.exceptions.InvalidOperationError, match=r"\(column 'c'\) .* got -0.5"):
+        frame.select(pp.serial(test, test, covariance_positive="c").sensitivity())
+    lenient = pp.serial(pp.rates(0.9, 0.99, strict=False), test, covariance_positive="c")
+    assert frame.select(lenient.sensitivity()).to_series().to_list() == [0.81, None]
+
+
+def test_a_combination_keeps_its_evidence():
+    first, second = pp.counts(tp=45, fn=5, fp=10, tn=190), pp.counts(tp=38, fn=2, fp=3, tn=97)
+    one, other = (value(test.interval("sensitivity")) for test in (first, second))
+    drop = math.hypot(0.95 * (0.9 - one["lower"]), 0.9 * (0.95 - other["lower"]))
+    assert value(pp.serial(first, second).interval("sensitivity"))["lower"] == pytest.approx(
+        0.855 - drop
+    )
+    assert value(pp.serial(first, first).interval("sensitivity"))["lower"] == pytest.approx(
+        one["lower"] ** 2
+    )
+    assert value(pp.serial(first, pp.rates(0.9, 0.9)).at(0.1).interval("ppv"))["lower"] is None
+
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+
+def c(tp, fn, fp, tn):
+    return pp.counts(tp=tp, fn=fn, fp=fp, tn=tn)
+
+
+def ends(expr, frame=None):
+    found = (pl.select(expr) if frame is None else frame.select(expr)).item()
+    return found["lower"], found["upper"]
+
+
+def test_two_small_studies_without_an_error_prove_little():
+    both, either = (
+        pp.serial(c(27, 3, 0, 10), c(29, 1, 0, 11)),
+        pp.parallel(c(5, 0, 1, 79), c(6, 0, 2, 78)),
+    )
+    assert ends(both.interval("specificity")) == (pytest.approx(0.96, abs=0.005), 1)
+    verdicts = (
+        both.verdict("specificity", at_least=0.9999),
+        either.verdict("sensitivity", at_least=0.999),
+    )
+    assert pl.select(verdicts).row(0) == ("uncertain", "uncertain")
+
+
+def test_equal_literals_are_two_studies_and_equal_columns_one():
+    def lower(first, second, frame=None):
+        return ends(pp.serial(first, second).at(0.005).interval("ppv"), frame)[0]
+
+    study = c(27, 3, 1, 79)
+    two, one = lower(study, c(27, 3, 1, 79)), lower(study, study)
+    assert two == pytest.approx(lower(study, c(27, 3, 1, 80)), abs=0.005)
+    assert one < two - 0.1
+    assert lower(study, pickle.loads(pickle.dumps(study))) == one
+    frame = pl.select(tp=27, fn=3, fp=1, tn=79)
+    assert lower(pp.counts(), pp.counts(strict=False), frame) == pytest.approx(one)
+    summed = [pp.counts(**{name: pl.col(name).sum() for name in frame.columns}) for _ in "ab"]
+    assert lower(*summed, frame) == pytest.approx(one)
+
+
+def test_two_tests_on_the_same_rows_warn():
+    first, second = pp.labels("y", "guess"), pp.ranking("y", "s").cut(1)
+    with pytest.warns(pp.PrevalenceWarning, match=r"first_is_positive & second_is_positive"):
+        pp.serial(pp.parallel(first, c(9, 1, 1, 9)), second)
+    with warnings.catch_warnings(action="error"):
+        pp.serial(first, second, dependence=0.5)
+        pp.serial(first, pp.labels("other", "guess"))
+
+
+def test_dependence_is_a_share_of_the_largest_covariance():
+    first, second = pp.rates(0.9, 0.99), pp.rates(0.7, 0.95)
+    for join, whole in ((pp.serial, (0.7, 0.99)), (pp.parallel, (0.9, 0.95))):
+        rates = [
+            pl.select(t.sensitivity(), t.specificity()).row(0)
+            for t in (join(first, second, dependence=d) for d in (0, 0.25, 1))
+        ]
+        assert rates[2] == pytest.approx(whole)  # the errors of one test hold those of the other
+        assert rates[1] == pytest.approx(0.75 * np.array(rates[0]) + 0.25 * np.array(whole))
+
+
+def test_a_long_series_stays_a_small_graph_in_any_order():
+    tests = [c(27 + n, 3, n % 3, 79) for n in range(16)]
+    forward, backward = (functools.reduce(pp.serial, order) for order in (tests, tests[::-1]))
+    assert ends(forward.interval("lr_positive")) == pytest.approx(
+        ends(backward.interval("lr_positive"))
+    )
+    assert len(str(forward.at(0.01).interval("ppv"))) < 400_000

@@ -1,0 +1,126 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn import metrics
+
+import polars_prevalence as pp
+
+_generator = np.random.default_rng(0)
+_y = _generator.random(600) < 0.4
+ROWS = pl.DataFrame(
+    {
+        "g": _generator.integers(0, 4, 600),
+        "y": _y,
+        "s": (_generator.normal(_y) * 3).round() / 3,
+        "w": _generator.integers(0, 4, 600) * 0.7,
+    }
+).with_columns(guess=pl.col("s") >= 0.5)
+RAISES = pl.exceptions.InvalidOperationError
+
+
+def cells(truth, predicted, **keywords):
+    return (
+        pl.DataFrame({"y": truth, "z": predicted})
+        .select(pp.labels("y", "z", **keywords).cells())
+        .row(0)
+    )
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_scikit_learn_in_every_context(weight):
+    ranking = pl.col("y").prevalence.ranking("s", weight=weight)
+    counts = pl.col("y").prevalence.labels("guess", weight=weight)
+    exprs = [*counts.cells(), counts.mcc(), ranking.cut(0.5).f1(), ranking.roc_auc()]
+    exprs += [ranking.average_precision(), ranking.average_precision(0.02).alias("rare")]
+    grouped = ROWS.group_by("g").agg(exprs).sort("g")
+    for engine in ("in-memory", "streaming"):
+        assert_frame_equal(
+            ROWS.lazy().group_by("g").agg(exprs).sort("g").collect(engine=engine), grouped
+        )
+    windows = ROWS.select("g", *(expr.over("g") for expr in exprs))
+    assert_frame_equal(windows.unique("g").sort("g"), grouped)
+    for group, *ours in grouped.rows():
+        rows = ROWS.filter(g=group)
+        assert rows.select(exprs).row(0) == pytest.approx(ours)
+        assert rows.lazy().select(exprs).collect(engine="streaming").row(0) == pytest.approx(ours)
+        y, s, guess = (rows[name].to_numpy() for name in ("y", "s", "guess"))
+        w = rows["w"].to_numpy() if weight else np.ones(len(y))
+        tn, fp, fn, tp = metrics.confusion_matrix(y, guess, sample_weight=w).ravel()
+        rare = w * np.where(y, 0.02 / w[y].sum(), 0.98 / w[~y].sum())
+        theirs = [tp, fp, fn, tn, metrics.matthews_corrcoef(y, guess, sample_weight=w)]
+        theirs += [
+            metrics.f1_score(y, guess, sample_weight=w),
+            metrics.roc_auc_score(y, s, sample_weight=w),
+        ]
+        theirs += [metrics.average_precision_score(y, s, sample_weight=each) for each in (w, rare)]
+        assert ours == pytest.approx(theirs, rel=1e-12)
+
+
+@pytest.mark.parametrize("weight", [None, "w", 2])
+def test_empty_frames_and_groups_with_one_class(weight):
+    ranking = pp.ranking("y", "s", weight=weight)
+    exprs = [
+        ranking.roc_auc(),
+        ranking.average_precision(),
+        ranking.average_precision(0.1).alias("at"),
+    ]
+    assert ROWS.clear().select(exprs).row(0) == (None, None, None)
+    assert ROWS.clear().group_by("g").agg(exprs).height == 0
+    assert ROWS.group_by("y").agg(exprs).sort("y").rows() == [
+        (False, None, None, None),
+        (True, None, 1, None),
+    ]
+    assert ROWS.clear().select(ranking.cut(0).cells()).row(0) == (0, 0, 0, 0)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["well", "sick", "other"])])
+def test_text_labels_need_the_positive_one(dtype):
+    truth = pl.Series(["sick"] * 4 + ["well"] * 4 + ["other", None], dtype=dtype)
+    predicted = pl.Series(["sick"] * 3 + ["well"] * 6 + ["sick"], dtype=dtype)
+    assert cells(truth, predicted, positive="sick") == (3, 0, 1, 5)
+    assert cells(truth, predicted == "sick", positive="sick") == (3, 0, 1, 5)
+    for keywords in ({}, {"positive": 1}):
+        with pytest.raises(RAISES, match="positive="):
+            cells(truth, predicted, **keywords)
+
+
+@pytest.mark.parametrize("dtype", [pl.Boolean, pl.Int8, pl.UInt64, pl.Float32, pl.Decimal(3, 2)])
+def test_binary_labels(dtype):
+    truth, predicted = (pl.Series(labels).cast(dtype) for labels in ([1, 1, 0, None], [1, 0, 0, 1]))
+    assert cells(truth, predicted) == (1, 0, 1, 1)
+    assert cells(truth, predicted, positive=0) == (1, 1, 0, 1)
+
+
+@pytest.mark.parametrize("other", [-1, 2, 256, 0.5])
+def test_other_numbers_need_the_positive_one(other):
+    labels = pl.Series([1, other, other], strict=False)
+    with pytest.raises(RAISES, match=rf"has the label {other}.*positive="):
+        cells(labels, [1, 0, 0])
+    assert cells(labels, labels, positive=other) == (2, 0, 0, 1)
+    assert cells(labels, labels, strict=False) == (1, 0, 0, 0)
+    with pytest.raises(RAISES, match="cannot hold `positive='1'`"):
+        cells(labels, labels, positive="1")
+
+
+def test_missing_labels_and_weights_are_left_out():
+    truth, predicted = [1.0, math.nan, 1, 1], [1.0, 1, math.nan, 0]
+    assert cells(truth, predicted) == cells(truth, predicted, positive=1) == (1, 0, 1, 0)
+    assert cells([1, 1, 1], [1, 1, 0], weight=pl.Series([2.5, math.nan, None])) == (2.5, 0, 0, 0)
+    for expr in (
+        pp.labels("y", "guess", weight=-pl.col("w")).f1(),
+        pp.ranking("y", "s", weight=-pl.col("w")).roc_auc(),
+    ):
+        with pytest.raises(RAISES, match=r"weight \(column 'w'\) must be finite and not negative"):
+            ROWS.select(expr)
+
+
+def test_intervals_follow_counting():
+    counts = pp.labels("y", "guess")
+    direct = ROWS.group_by("g").agg(counts.at(0.01).interval("ppv")).sort("g")
+    staged = (
+        ROWS.group_by("g").agg(counts.cells()).select("g", pp.counts().at(0.01).interval("ppv"))
+    )
+    assert_frame_equal(direct, staged.sort("g"))

@@ -1,0 +1,109 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from statsmodels.stats.proportion import proportion_confint
+from test_predictions import ROWS
+
+import polars_prevalence as pp
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+
+def c(tp, fn, fp, tn):
+    return pp.counts(tp=tp, fn=fn, fp=fp, tn=tn)
+
+
+def ends(expr, frame=None):
+    found = (pl.select(expr) if frame is None else frame.select(expr)).item()
+    return found["lower"], found["upper"]
+
+
+SAMPLED = pl.DataFrame(
+    {"y": [1] * 200 + [0] * 101, "s": [0.9] * 201 + [0.1] * 100, "w": [1] * 200 + [50] * 101}
+)
+
+
+def test_sampling_weights_are_not_counts(command):
+    curve, rule = (
+        pp.sweep(SAMPLED, "y", "s", weight="w"),
+        {"at_least": {"precision": 0.7}, "confidence": 0.95},
+    )
+    assert pp.best_threshold(curve, "recall", **rule)["threshold"].item() is None
+    counts = pp.ranking("y", "s", weight="w").cut(0.9)
+    # 250 of weight, whose share of 0.8 has the linearised variance of 6.2 rows.
+    size = 0.8 * 0.2 * 250**2 / (0.2**2 * 200 + 0.8**2 * 2500)
+    expected = pytest.approx(proportion_confint(0.8 * size, size, method="wilson"))
+    assert ends(counts.interval("ppv"), SAMPLED) == expected
+    assert ends(pp.counts(weighted=True).interval("ppv"), curve.head(1)) == expected
+    SAMPLED.with_columns(call=pl.col("s") > 0.5).write_csv("t.csv")
+    common = ["evaluate", "t.csv", "--truth", "y", "--weight", "w", "--confidence", "0.95"]
+    for table in (
+        pp.score(SAMPLED.select(*counts.cells(), *counts.evidence()), "ppv", confidence=0.95),
+        pp.score(
+            pp.one_vs_rest(SAMPLED, "y", (pl.col("s") > 0.5).cast(int), weight="w").tail(1),
+            "ppv",
+            confidence=0.95,
+        ),
+        command(*common, "--score", "s", "--threshold", "0.9").frame,
+        command(*common, "--predicted", "call").frame,
+    ):
+        assert table.select("ppv_lower", "ppv_upper").row(0) == expected
+    with pytest.raises(ValueError, match="no column is another's"):
+        pp.score(curve.drop("tn_variance"), confidence=0.95)
+
+
+def test_a_heavy_row_that_was_not_seen_still_counts():
+    assert (
+        ends(
+            pp.ranking("y", "s", weight="w").cut(0.9).interval("ppv"),
+            SAMPLED.filter(pl.int_range(301) != 200),
+        )[0]
+        < 0.6
+    )
+
+
+def test_weights_that_are_constant_in_a_class_leave_the_rates_limits():
+    weight = pl.when("y").then(0.5).otherwise(50)
+    for cut in (0.5, 99):
+        plain, weighted = (pp.ranking("y", "s", weight=w) for w in (None, weight))
+        for name in ("sensitivity", "fpr"):
+            assert ends(weighted.cut(cut).interval(name), ROWS) == pytest.approx(
+                ends(plain.cut(cut).interval(name), ROWS)
+            )
+    assert ends(weighted.roc_auc_interval(), ROWS) == pytest.approx(
+        ends(plain.roc_auc_interval(), ROWS)
+    )
+
+
+def test_frequency_weights_are_repeated_rows():
+    rows = ROWS.with_columns(n=(pl.col("w") / 0.7).round().cast(int))
+    repeated = rows[np.repeat(range(rows.height), rows["n"])]
+    weighted, plain = pp.ranking("y", "s", weight="n", frequency=True), pp.ranking("y", "s")
+    for interval in (lambda r: r.roc_auc_interval(), lambda r: r.cut(0.5).interval("mcc")):
+        assert ends(interval(weighted), rows) == pytest.approx(ends(interval(plain), repeated))
+    assert_frame_equal(
+        pp.sweep(rows, "y", "s", weight="n", frequency=True),
+        pp.sweep(repeated, "y", "s"),
+        check_dtypes=False,
+    )
+    found = pp.evaluate(rows, "y", predicted="guess", weight="n", frequency=True, confidence=0.9)
+    assert_frame_equal(
+        found, pp.evaluate(repeated, "y", predicted="guess", confidence=0.9), check_dtypes=False
+    )
+
+
+def test_heavy_rows_that_made_no_error_could_have():
+    rows = [("a", "a")] * 90 + [("a", "b"), ("b", "a")] * 10 + [("b", "b")] * 90 + [("c", "c")] * 20
+    frame = pl.DataFrame(rows, ["y", "z"], orient="row")
+    tables = pp.one_vs_rest(frame, "y", "z", priors={"a": 0.02, "b": 0.02, "c": 0.96})
+    assert (
+        pp.score(tables, "ppv", confidence=0.95)["ppv_lower"][0] < 0.5
+    )  # one error in c gives 0.26
+
+
+def test_variances_follow_their_cells():
+    table = pp.sweep(SAMPLED, "y", "s", weight="w").head(1)
+    swapped = {"tp": "tn", "fp": "fn", "fn": "fp", "tn": "tp"}
+    found = pp.score(table, "sensitivity", columns=swapped, confidence=0.95)
+    assert found.row(0)[-2:] == pytest.approx(proportion_confint(100, 101, method="wilson"))

@@ -1,0 +1,133 @@
+"""The package's shape: its layers, its imports, its types and its data."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import polars_prevalence as pp
+from data import make_breast_cancer_counts
+
+PACKAGE = Path(pp.__file__).parent
+DATA = Path(__file__).parents[2] / "data"
+LAYERS = {
+    name: level
+    for level, names in enumerate(
+        [
+            "_errors _version",
+            "_graph _storage",
+            "_metrics _write",
+            "_numerics",
+            "_limits",
+            "_expressions _tables",
+            "_catalogues",
+            "_read",
+            "_studies",
+            "_classifiers",
+            "plot _jobs",
+            "_report",
+            "_cli _frame_namespace",
+            "__init__ __main__",
+        ]
+    )
+    for name in names.split()
+}
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
+
+
+def wrong_imports(package):
+    edges = set()
+    for path in package.rglob("*.py"):
+        own = path.relative_to(package).parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            if isinstance(node, ast.ImportFrom):
+                assert not node.level
+                modules = [f"{node.module}.{alias.name}" for alias in node.names]
+            ours = [f"{m}.".split(".")[1] for m in modules if m.startswith("polars_prevalence")]
+            edges |= {(own, used if used in LAYERS else "__init__") for used in ours}
+    return {(own, used) for own, used in edges if own != used and LAYERS[used] >= LAYERS[own]}
+
+
+def test_imports_point_one_way():
+    assert wrong_imports(PACKAGE) == set()
+
+
+def test_a_wrong_import_is_found_in_a_nested_package(tmp_path):
+    (tmp_path / "_graph/deep").mkdir(parents=True)
+    lines = [
+        "from polars_prevalence._catalogues.plan import X",
+        "from polars_prevalence import score",
+    ]
+    (tmp_path / "_graph/deep/er.py").write_text("\n".join(lines))
+    assert wrong_imports(tmp_path) == {("_graph", "_catalogues"), ("_graph", "__init__")}
+
+
+def test_only_the_command_line_spells_a_flag():
+    sources = [path for path in PACKAGE.rglob("*.py") if "_cli" not in path.parts]
+    assert [p.name for p in sources if re.search(r"[ (`'\"]--[a-z]", p.read_text("utf-8"))] == []
+
+
+def test_importing_and_scoring_load_only_polars():
+    program = (
+        "import sys, polars; before = set(sys.modules); import polars_prevalence as pp; "
+        "pp.score(polars.select(tp=1, fp=2, fn=3, tn=4), confidence=0.9); "
+        "new = {m.split('.')[0] for m in set(sys.modules) - before}; "
+        "print(new - sys.stdlib_module_names - {'polars'})"
+    )
+    assert python("-c", program).stdout.strip() == "{'polars_prevalence'}"
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments", "extra"),
+    [
+        ("scipy.special", "score --confidence 0.9 --method exact -m ppv", "stats"),
+        ("llvmlite.binding", "score --backend fused", "fast"),
+        ("xlsxwriter", "score -o o.xlsx", "excel"),
+        ("distributed", "score -o out --scheduler local", "cluster"),
+        ("vl_convert", "report -o r.html --by tp", "plot"),
+    ],
+)
+def test_a_missing_extra_is_one_line(command, monkeypatch, tmp_path, module, arguments, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    error = command(*arguments.split(), DATA / "breast_cancer_counts.csv", status=1).stderr
+    assert re.fullmatch(rf"error: .*pip install '\.\[{extra}\]'.*\n", error)
+    assert not list(tmp_path.iterdir())
+
+
+def test_misuse_fails_type_checking(tmp_path):
+    lines = [
+        "import polars as pl",
+        "import polars_prevalence as pp",
+        "fine: pl.Expr = pp.rates().at(0.1).fbeta(2)",
+        "lazy: pl.LazyFrame = pp.sweep(pp.score(pl.LazyFrame()), 'y', 's')",
+        "eager: pl.DataFrame = pp.sweep(pp.score(pl.DataFrame()), 'y', 's', by='g')",
+        "import numpy; pp.rates(pl.Series([0.9]), numpy.array([0.9]))",
+        "pp.rates().ppv()",
+        "pp.counts(1, 2, 3, 4)",
+        "pp.counts().at(0.1).chi_square()",
+        "pp.counts().fbeta()",
+        "pp.counts().interval('ppv', method='wald')",
+        "pp.sweep(pl.DataFrame(), 'y')",
+    ]
+    (tmp_path / "use.py").write_text("\n".join(lines))
+    report = python("-m", "mypy", "--strict", str(tmp_path / "use.py")).stdout
+    assert {int(line) for line in re.findall(r"use\.py:(\d+): error", report)} == set(range(7, 13))
+
+
+def test_the_shipped_data():
+    tests = pl.read_csv(DATA / "diagnostic_tests.csv")
+    assert tests["test"].n_unique() == tests["source"].count() == tests.height >= 20
+    limited = tests.drop_nulls().pipe(pp.score, ["youden"], confidence=0.95)
+    assert limited["youden_lower"].null_count() == 0  # so no rate is outside its own limits
+    assert_frame_equal(
+        pl.read_csv(make_breast_cancer_counts.TARGET), make_breast_cancer_counts.counts()
+    )

@@ -1,0 +1,62 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import polars_prevalence as pp
+
+
+def chance_of_a_pass(a, b, cases, controls, bars, prevalence):
+    tp, tn = (axis.ravel() for axis in np.mgrid[: cases + 1, : controls + 1])
+    test = pp.counts().at(prevalence or 0.5)
+    every = pl.DataFrame({"tp": tp, "fn": cases - tp, "tn": tn, "fp": controls - tn})
+    passed = every.select(
+        pl.all_horizontal(
+            test.verdict(m, at_least=bar) == "pass" for m, bar in bars.items()
+        ).fill_null(False)
+    )
+    return (stats.binom.pmf(tp, cases, a) * stats.binom.pmf(tn, controls, b))[
+        passed.to_series().to_numpy()
+    ].sum()
+
+
+@pytest.mark.parametrize(
+    ("bars", "prevalence", "ratio"),
+    [
+        ({"sensitivity": 0.75}, None, 1),
+        ({"ppv": 0.3}, 0.1, 2.5),
+        ({"npv": 0.96, "specificity": 0.8}, 0.1, 1),
+    ],
+)
+def test_sample_size_by_brute_force(bars, prevalence, ratio):
+    cases, controls, power = pp.sample_size(
+        0.9, 0.93, at_least=bars, prevalence=prevalence, controls_per_case=ratio
+    ).row(0)
+    powers = [
+        chance_of_a_pass(0.9, 0.93, n, math.ceil(n * ratio), bars, prevalence)
+        for n in range(cases - 1, cases + 25)
+    ]
+    assert (controls, power) == (math.ceil(cases * ratio), pytest.approx(powers[1], abs=1e-6))
+    assert powers[0] < 0.8 <= min(powers[1:])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            {"at_least": {"ppv": 0.5}, "prevalence": 0.01},
+            "expected ppv is 0.15.* does not clear 0.5",
+        ),
+        ({"at_least": {"sensitivity": 0.9}}, "does not clear"),
+        ({"at_least": {"sensitivity": 0.8999}}, "barely clears"),
+        ({"at_least": {"ppv": 0.1}}, "needs `prevalence=`"),
+        ({"at_least": {"sensitivity": 80}}, "percentage"),
+        ({"at_least": {"fpr": 0.01}}, "a bar on sensitivity"),
+        ({"at_least": {}}, "needs a bar"),
+    ],
+)
+def test_sample_size_mistakes(options, message):
+    with pytest.raises(pp.PrevalenceError, match=message):
+        pp.sample_size(0.9, 0.95, **options)

@@ -1,0 +1,31 @@
+import polars as pl
+import pytest
+from test_predictions import ROWS
+
+import polars_prevalence as pp
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+
+@pytest.mark.parametrize("name", ["*", "^a.*$"])
+def test_groups_with_names_like_patterns(name):
+    def results(by):
+        rows = ROWS.rename({"g": by}).with_columns(abc=1)
+        curve = pp.sweep(rows, "y", "s", by=by)
+        return (
+            curve,
+            pp.sweep(rows, "y", "s", by=by, thresholds=[0, 1]),
+            pp.best_threshold(curve, "f1", prevalence=[0.1, 0.2], by=by),
+            pp.undominated(curve, by=by),
+            pp.one_vs_rest(rows, "y", "guess", by=by),
+            pp.match_events(rows, rows.head(9), on="s", tolerance=0.1, by=by),
+            pp.evaluate(rows, "y", score="s", by=by),
+        )
+
+    for odd, plain in zip(results(name), results("g"), strict=True):
+        assert (odd.columns[0], odd.rows()) == (name, plain.rows())
+    gaps = pl.DataFrame({name: [0.9, None], "spec": 0.95})
+    assert pp.score(gaps, "youden", columns={"sensitivity": name})[:, -1].to_list() == [
+        pytest.approx(0.85),
+        None,
+    ]
