@@ -7,10 +7,10 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy.special import expit
 from sklearn import metrics
-from test_predictions import ROWS
 
 import polars_prevalence as pp
 from benchmarks.coverage import thresholds
+from tests.synthetic import ROWS
 
 
 def scored(rows, prevalence, seed, shift=0.0):

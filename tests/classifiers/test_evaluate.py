@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from test_predictions import ROWS
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
 pytestmark = pytest.mark.usefixtures("backend")
 TWO = ROWS.with_columns(s2=pl.col("s") + pl.col("w") - 1).with_columns(other=pl.col("s2") >= 0.5)

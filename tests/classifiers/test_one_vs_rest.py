@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics
-from test_predictions import ROWS
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
 CLASSES = ROWS.select(
     "g",

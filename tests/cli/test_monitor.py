@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from test_predictions import ROWS
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
 TESTS = pl.DataFrame({"test": ["a", "b"], "sensitivity": [0.9, 0.8], "specificity": [0.95, 0.99]})
 

@@ -82,13 +82,13 @@ def test_a_terminal_gets_a_table_and_progress_and_no_control_codes_from_the_file
     assert b"\x1b]0" not in shown
 
 
-TESTS = "name,tp,fp,fn,tn\nβ-hCG,8,1,2,9\n"
+NON_ASCII_TESTS = "name,tp,fp,fn,tn\nβ-hCG,8,1,2,9\n"
 
 
 @pytest.fixture(autouse=True)
 def _inputs(tmp_path):
     for name in ("a.csv", "b.csv"):
-        (tmp_path / name).write_text(TESTS, "utf-8")
+        (tmp_path / name).write_text(NON_ASCII_TESTS, "utf-8")
 
 
 def ending(started):

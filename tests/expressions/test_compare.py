@@ -5,9 +5,9 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import confint_proportions_2indep
-from test_predictions import ROWS
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
 pytestmark = pytest.mark.usefixtures("backend")
 TWO = ROWS.with_columns(s2=pl.col("s") + pl.col("w") - 1).with_columns(other=pl.col("s2") >= 0.5)

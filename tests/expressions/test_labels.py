@@ -7,17 +7,8 @@ from polars.testing import assert_frame_equal
 from sklearn import metrics
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
-_generator = np.random.default_rng(0)
-_y = _generator.random(600) < 0.4
-ROWS = pl.DataFrame(
-    {
-        "g": _generator.integers(0, 4, 600),
-        "y": _y,
-        "s": (_generator.normal(_y) * 3).round() / 3,
-        "w": _generator.integers(0, 4, 600) * 0.7,
-    }
-).with_columns(guess=pl.col("s") >= 0.5)
 RAISES = pl.exceptions.InvalidOperationError
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
-from test_predictions import ROWS
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
 
 def scored(rows, prevalence, seed, shift=0.0):
@@ -93,16 +93,6 @@ def test_a_typed_threshold_is_rounded_as_the_scores_were(dtype):
     ] == expected
 
 
-_generator = np.random.default_rng(0)
-_y = _generator.random(600) < 0.4
-ROWS = pl.DataFrame(
-    {
-        "g": _generator.integers(0, 4, 600),
-        "y": _y,
-        "s": (_generator.normal(_y) * 3).round() / 3,
-        "w": _generator.integers(0, 4, 600) * 0.7,
-    }
-).with_columns(guess=pl.col("s") >= 0.5)
 RAISES = pl.exceptions.InvalidOperationError
 
 

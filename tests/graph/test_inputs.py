@@ -3,9 +3,9 @@ import pandas as pd
 import polars as pl
 import polars.selectors as cs
 import pytest
-from test_predictions import ROWS
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
 pytestmark = pytest.mark.usefixtures("backend")
 RATES = pl.DataFrame({"se": [0.9, 0.8], "sp": [0.95, 0.9], "g": ["a", "b"], "k": 1})

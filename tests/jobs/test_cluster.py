@@ -10,10 +10,10 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
-from test_predictions import ROWS
 
 import polars_prevalence as pp
 from polars_prevalence._jobs.cluster import _client
+from tests.synthetic import ROWS
 
 TABLES = pl.select(id=pl.int_range(600), fp=3, fn=7, tn=50).with_columns(
     tp=pl.col("id") % 41, region=pl.format("r{}", pl.col("id") % 3), week=pl.col("id") % 2

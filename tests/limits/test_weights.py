@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from statsmodels.stats.proportion import proportion_confint
-from test_predictions import ROWS
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
 pytestmark = pytest.mark.usefixtures("backend")
 

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 import vl_convert
 from scipy import integrate
-from test_predictions import ROWS
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
 CATALOGUE = pl.read_csv(Path(__file__).parents[2] / "data" / "diagnostic_tests.csv")
 COUNTS = pl.DataFrame(

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
-from test_predictions import ROWS
 
 import polars_prevalence as pp
+from tests.synthetic import ROWS
 
 pytestmark = pytest.mark.usefixtures("backend")
 
