@@ -9,6 +9,8 @@ from importlib import import_module as _import_module
 from polars_prevalence import _frame_namespace
 from polars_prevalence._errors import (
     InvalidValueError,
+    MissingExtraError,
+    OptionError,
     PrevalenceError,
     PrevalenceWarning,
     UnavailableError,
@@ -35,6 +37,7 @@ _LAZY = {
     "scorer": "_classifiers.scorer",
     "scan": "_read.scan",
     "score_files": "_jobs.score_files",
+    "Summary": "_jobs.summary",
 }
 
 if _typing.TYPE_CHECKING:
@@ -51,6 +54,7 @@ if _typing.TYPE_CHECKING:
     from polars_prevalence._classifiers.sweep import sweep
     from polars_prevalence._expressions.compare import Comparison, compare
     from polars_prevalence._jobs.score_files import score_files
+    from polars_prevalence._jobs.summary import Summary
     from polars_prevalence._read.scan import scan
     from polars_prevalence._report.report import report
     from polars_prevalence._studies.pool import pool
@@ -74,11 +78,14 @@ __all__ = [
     "Counts",
     "InvalidValueError",
     "MetricName",
+    "MissingExtraError",
+    "OptionError",
     "Population",
     "PrevalenceError",
     "PrevalenceWarning",
     "Ranking",
     "Rates",
+    "Summary",
     "UnavailableError",
     "__version__",
     "best_threshold",

@@ -40,6 +40,10 @@ class OptionError(PrevalenceError):
     """A mistake in the call, whatever the data."""
 
 
+class ArgumentTypeError(OptionError, TypeError):
+    """An argument of the wrong type. It is also a ``TypeError``."""
+
+
 class UnavailableError(PrevalenceError, AttributeError):
     """A metric that needs something the test lacks: a prevalence, counts or true negatives."""
 

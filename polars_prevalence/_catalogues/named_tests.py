@@ -19,13 +19,13 @@ from polars_prevalence._catalogues.scenarios import Prevalence, warn_of_unit
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import (
     Table,
     as_list,
     collect,
     is_text,
     naming_column,
-    require_columns,
     to_polars,
 )
 from polars_prevalence._tables.roles import (

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_prevalence._catalogues.scenarios import Prevalence
-from polars_prevalence._errors import OptionError
+from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._graph.inputs import read_confidence
 from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits import intervals
@@ -100,7 +100,7 @@ def read_requests(metrics: Metrics) -> list[MetricRequest | pl.Expr]:
         elif isinstance(item, Iterable):
             found += read_requests(item)
         else:
-            raise TypeError(f"a metric is a name or an expression, got {item!r}")
+            raise ArgumentTypeError(f"a metric is a name or an expression, got {item!r}")
     if not found:
         raise OptionError("the list of metrics is empty: leave it out for the default panel")
     return found

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_prevalence._catalogues.catalogue import Catalogue, from_percent
-from polars_prevalence._errors import PrevalenceError, listing, warn
+from polars_prevalence._errors import ArgumentTypeError, PrevalenceError, listing, warn
 from polars_prevalence._graph.checks import ANY, PROBABILITY
 from polars_prevalence._graph.inputs import Input, describe, is_number, read
 from polars_prevalence._graph.terms import Term
@@ -60,7 +60,7 @@ def read_prevalence(
     elif isinstance(prevalence, Iterable):
         scenarios = _listed(list[Any](prevalence), catalogue)
     else:
-        raise TypeError(
+        raise ArgumentTypeError(
             f"prevalence must be a number, column, expression, list or frame, got {prevalence!r}"
         )
     schema = scenarios.collect_schema()

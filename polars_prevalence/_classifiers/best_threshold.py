@@ -20,7 +20,8 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._limits.intervals import bar_domain
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._metrics.state import ROUNDING
-from polars_prevalence._tables.frames import frame_function, require_columns
+from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import COUNTS, LIMITS, VARIANCE_OF, Role, Roles

@@ -9,6 +9,7 @@ import polars as pl
 from polars_prevalence._errors import OptionError
 from polars_prevalence._expressions.label_rule import Label
 from polars_prevalence._expressions.rows import read_probability, read_rows
+from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, as_expr, is_number, read, read_number
 from polars_prevalence._graph.native import with_terms
@@ -16,7 +17,8 @@ from polars_prevalence._graph.terms import ONE, Term, defined, from_column
 from polars_prevalence._limits.diagnostic_test import from_cells
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._metrics.registry import METRICS
-from polars_prevalence._tables.frames import frame_function, require_columns
+from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
 
 RESULT = (
@@ -68,7 +70,7 @@ def calibration(
     require_columns(frame.collect_schema(), "calibration", (truth, probability, weight))
     groups, rows = (
         Groups(frame, by, RESULT),
-        read_rows(truth, positive, weight, frequency=frequency, strict=True),
+        read_rows(truth, positive, Sampling(weight=weight, frequency=frequency), strict=True),
     )
     p, y, w = map(pl.col, "pyw")
     (dtype,) = frame.select(as_expr(probability, "probability")).collect_schema().dtypes()

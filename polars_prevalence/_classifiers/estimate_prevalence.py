@@ -37,7 +37,8 @@ from polars_prevalence._limits.mover import Interval, bounded_interval, mover
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._numerics import mixture
-from polars_prevalence._tables.frames import Table, as_list, collect, require_columns, to_polars
+from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.frames import Table, as_list, collect, to_polars
 from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
 from polars_prevalence._tables.stacking import stack
 

@@ -24,6 +24,7 @@ from polars_prevalence._expressions.compare import compare
 from polars_prevalence._expressions.label_rule import Label
 from polars_prevalence._expressions.labels import counts_from_rows
 from polars_prevalence._expressions.ranking import Ranking
+from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._tables.frames import Table, as_list, collect, to_polars
@@ -164,9 +165,14 @@ class Evaluation:
             self.predictions,
             bool(self.at_least or self.at_most) and self.confidence is not None,
         )
-        weight = WEIGHT if of.weight else None
+        weight = WEIGHT if of.sampling.weight else None
         curve = sweep(
-            rows, TRUTH, of.scores_of(model), by=of.keys, weight=weight, frequency=of.frequency
+            rows,
+            TRUTH,
+            of.scores_of(model),
+            by=of.keys,
+            weight=weight,
+            frequency=of.sampling.frequency,
         )
         best = best_threshold(
             curve,
@@ -260,8 +266,7 @@ def evaluate(
         score=as_list(score),
         by=as_list(by),
         positive=positive,
-        weight=weight,
-        frequency=frequency,
+        sampling=Sampling(weight=weight, frequency=frequency),
         strict=strict,
     )
     evaluation = Evaluation(

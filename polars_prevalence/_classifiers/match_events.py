@@ -11,14 +11,8 @@ import polars as pl
 from polars_prevalence._errors import InvalidValueError, PrevalenceError
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._tables.frames import (
-    ArrowStream,
-    Table,
-    as_list,
-    collect,
-    require_columns,
-    to_polars,
-)
+from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.frames import ArrowStream, Table, as_list, collect, to_polars
 from polars_prevalence._tables.groups import By, Groups
 
 _PER_MICROSECOND = {"ns": (1000, 1), "us": (1, 1), "ms": (1, 1000)}

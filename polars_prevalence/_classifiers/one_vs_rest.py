@@ -9,13 +9,15 @@ from typing import Any
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._expressions.rows import check_frequency, read_weight
+from polars_prevalence._expressions.rows import read_weight
+from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, as_expr, read
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._limits.count_table import VARIANCES
 from polars_prevalence._metrics.state import CELLS, ROUNDING
-from polars_prevalence._tables.frames import frame_function, is_text, require_columns
+from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.frames import frame_function, is_text
 from polars_prevalence._tables.groups import By, Groups
 
 
@@ -54,7 +56,8 @@ def one_vs_rest(
     groups = Groups(frame, by, ("class", *CELLS, *VARIANCES.values()))
     actual, called, n, squares = map(pl.col, ("actual", "called", "n", "squares"))
     classes = _comparable(frame, as_expr(truth, "truth"), as_expr(predicted, "predicted"))
-    weights, keys = read_weight(weight, strict=True), groups.keys
+    sampling = Sampling(weight=weight, frequency=frequency)
+    weights, keys = read_weight(sampling.weight, strict=True), groups.keys
     rows = frame.select(
         *groups.exprs,
         actual=classes[0],
@@ -62,7 +65,6 @@ def one_vs_rest(
         n=pl.lit(1, pl.Int64) if weights is None else weights,
     )
     rows = rows.filter(actual.is_not_null(), called.is_not_null(), n > 0)
-    check_frequency(frequency, weight)
     sampled = weights is not None and not frequency
     matrix = rows.group_by(*keys, actual, called).agg(
         n.sum(), squares=(n * n if sampled else n).sum()

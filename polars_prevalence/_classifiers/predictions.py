@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -26,17 +26,18 @@ from polars_prevalence._expressions.label_rule import (
 from polars_prevalence._expressions.rows import (
     PredictedRows,
     Rows,
-    check_frequency,
     reaches_threshold,
     read_score,
     read_weight,
 )
+from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._limits.count_table import VARIANCES
 from polars_prevalence._metrics.parsing import Percentage
 from polars_prevalence._metrics.state import CELLS
-from polars_prevalence._tables.frames import as_list, collect, is_text, require_columns
+from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.frames import as_list, collect, is_text
 from polars_prevalence._tables.groups import Groups
 from polars_prevalence._tables.stacking import stack
 
@@ -53,8 +54,7 @@ class Predictions:
     score: Sequence[str] = ()
     by: Sequence[str] = ()
     positive: Label | None = None
-    weight: str | None = None
-    frequency: bool = False
+    sampling: Sampling = field(default_factory=Sampling)
     strict: bool = True
 
     def __post_init__(self) -> None:
@@ -62,7 +62,6 @@ class Predictions:
             raise OptionError("give one of `predicted=` and `score=`")
         if len(set(self.models)) < len(self.models):
             raise OptionError(f"a model is named twice: {listing(self.models)}")
-        check_frequency(self.frequency, self.weight)
 
     @property
     def models(self) -> Sequence[str]:
@@ -70,7 +69,9 @@ class Predictions:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([self.truth, *self.models, *as_list(self.weight), *self.by]))
+        return list(
+            dict.fromkeys([self.truth, *self.models, *as_list(self.sampling.weight), *self.by])
+        )
 
     @property
     def keys(self) -> list[str]:
@@ -86,8 +87,8 @@ class Predictions:
 
     @property
     def rows(self) -> Rows:
-        weight = WEIGHT if self.weight else ROWS if self.predicted else None
-        squares = pl.col(SQUARES) if self.weight and not self.frequency else None
+        weight = WEIGHT if self.sampling.weight else ROWS if self.predicted else None
+        squares = pl.col(SQUARES) if self.sampling.has_sampling_weights else None
         truth = pl.col(TRUTH)
         return Rows(Labels(truth, truth), pl.col(weight) if weight else None, squares, self.strict)
 
@@ -97,7 +98,7 @@ class Predictions:
         Groups(frame, self.by, ("threshold", *CELLS, *VARIANCES.values()))
         kept = [column(name).alias(key) for name, key in zip(self.by, self.keys, strict=True)]
         kept += map(column, dict.fromkeys([self.truth, *self.models]))
-        w = read_weight(self.weight, strict=self.strict)
+        w = read_weight(self.sampling.weight, strict=self.strict)
         if self.score:
             return collect(
                 frame.select(*kept, **({} if w is None else {WEIGHT: w, SQUARES: w * w}))
@@ -158,7 +159,7 @@ class Predictions:
                 else pl.col(self.scores_of(model))
             )
             unused = pl.col(TRUTH).is_null() | own.is_null()
-            if self.weight:
+            if self.sampling.weight:
                 unused |= (pl.col(WEIGHT) > 0).not_().fill_null(True)
             if left_out := rows.select(
                 (unused * (pl.col(ROWS) if self.predicted else 1)).sum()

@@ -10,10 +10,12 @@ import polars as pl
 from polars_prevalence._errors import OptionError
 from polars_prevalence._expressions.label_rule import Label
 from polars_prevalence._expressions.rows import Rows, like_scores, read_rows, read_score
+from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import Input, as_expr, is_number
 from polars_prevalence._limits.count_table import VARIANCES
 from polars_prevalence._metrics.state import CELLS
-from polars_prevalence._tables.frames import frame_function, require_columns
+from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
 
 _THRESHOLD, _TP, _FP = pl.col("threshold"), pl.col("tp"), pl.col("fp")
@@ -52,7 +54,10 @@ def sweep(
     """
     require_columns(frame.collect_schema(), "sweep", (truth, score, weight))
     groups = Groups(frame, by, ("threshold", *CELLS, *VARIANCES.values()))
-    rows, keys = read_rows(truth, positive, weight, frequency=frequency, strict=strict), groups.keys
+    rows, keys = (
+        read_rows(truth, positive, Sampling(weight=weight, frequency=frequency), strict=strict),
+        groups.keys,
+    )
     weighted = rows.weight is not None
     # Until they are accumulated, tp holds the label and fp the weight.
     kept = frame.select(

@@ -20,6 +20,7 @@ from polars_prevalence._classifiers.evaluate import Evaluation
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._cli.display import Preview, progress, say, show
 from polars_prevalence._errors import OptionError, PrevalenceError, kept_notes, rows_text
+from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.checks import PROBABILITY, TARGET
 from polars_prevalence._graph.inputs import read, read_confidence
 from polars_prevalence._graph.polars_ops import column
@@ -132,7 +133,9 @@ def _writer(options: dict[str, Any], files: Sequence[File]) -> Callable[[pl.Data
 def evaluate(*, inputs: tuple[str, ...], scheduler: str | None, **options: Any) -> None:
     _check(options)
     options["prevalence"] = _only_numbers(options["prevalence"])
-    predictions = Predictions(**_fields_of(Predictions, options))
+    predictions = Predictions(
+        sampling=Sampling(**_fields_of(Sampling, options)), **_fields_of(Predictions, options)
+    )
     evaluation = Evaluation(predictions=predictions, **_fields_of(Evaluation, options))
     reading, files = ReadOptions(**_fields_of(ReadOptions, options)), find_files(inputs)
     _writer(options, files)(evaluate_files(files, evaluation, reading, scheduler))

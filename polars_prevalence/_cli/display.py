@@ -12,7 +12,7 @@ import polars as pl
 
 from polars_prevalence._cli.flags import with_flags
 from polars_prevalence._errors import rows_text
-from polars_prevalence._jobs.scored import Summary
+from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._tables.frames import as_list, naming_column
 from polars_prevalence._write.writing import as_flat
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 import polars as pl
 
-from polars_prevalence._errors import OptionError, PrevalenceError
+from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
 from polars_prevalence._expressions.label_rule import Labels
 from polars_prevalence._expressions.ranking import Ranking
 from polars_prevalence._expressions.rates_and_counts import Counts, Population, Rates
@@ -127,7 +127,7 @@ def compare(first: Rates | Ranking, second: Rates | Ranking) -> Comparison:
         _are_paired(first._rows, second._rows)
         return Comparison((first, second))
     if not (isinstance(first, Rates) and isinstance(second, Rates)):
-        raise TypeError(
+        raise ArgumentTypeError(
             "compare takes two tests (pp.counts, pp.rates or pp.labels) or two rankings, got "
             f"{type(first).__name__} and {type(second).__name__}"
         )

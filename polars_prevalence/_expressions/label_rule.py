@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import polars as pl
 import polars.selectors as cs
 
+from polars_prevalence._errors import ArgumentTypeError
 from polars_prevalence._graph.inputs import Input, as_expr, describe, is_number
 from polars_prevalence._graph.polars_errors import fail_where, require_type, with_known_type
 
@@ -42,7 +43,7 @@ def spelled_number(text: pl.Expr) -> pl.Expr:
 
 def read_labels(value: Input, role: str, positive: Label | None, *, strict: bool) -> Labels:
     if not (positive is None or isinstance(positive, str | bool) or is_number(positive)):
-        raise TypeError(f"positive must be text, a number or a Boolean, got {positive!r}")
+        raise ArgumentTypeError(f"positive must be text, a number or a Boolean, got {positive!r}")
     rule = _Rule(describe(role, value), positive, role == "predicted", strict)
     loose = with_known_type(as_expr(value, role), rule.read)
     if not isinstance(positive, str):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from polars_prevalence._expressions.label_rule import Label, read_labels
 from polars_prevalence._expressions.rates_and_counts import Counts
 from polars_prevalence._expressions.rows import PredictedRows, read_rows
+from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import Input
 
 
@@ -44,7 +45,7 @@ def labels(
     >>> rows.select(pp.labels("y", "y_hat").cells()).to_dicts()
     [{'tp': 2, 'fp': 1, 'fn': 1, 'tn': 1}]
     """
-    rows = read_rows(truth, positive, weight, frequency=frequency, strict=strict)
+    rows = read_rows(truth, positive, Sampling(weight=weight, frequency=frequency), strict=strict)
     return counts_from_rows(
         PredictedRows(rows, read_labels(predicted, "predicted", positive, strict=strict))
     )

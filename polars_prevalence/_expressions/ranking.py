@@ -22,6 +22,7 @@ from polars_prevalence._expressions.rows import (
     read_rows,
     read_score,
 )
+from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._expressions.sorted_scores import (
     SortedClass,
     classes,
@@ -328,6 +329,6 @@ def ranking(
     are those of `labels`.
     """
     return Ranking(
-        read_rows(truth, positive, weight, frequency=frequency, strict=strict),
+        read_rows(truth, positive, Sampling(weight=weight, frequency=frequency), strict=strict),
         as_expr(score, "score"),
     )

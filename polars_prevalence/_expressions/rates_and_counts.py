@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
 from polars_prevalence._expressions.rows import PredictedRows
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_expr
@@ -252,7 +252,7 @@ class Counts(Population, CountMetrics):
 
 def read_limits(limits: Sequence[Input], of: str, domain: Domain, strict: bool) -> Limits:
     if isinstance(limits, str) or not isinstance(limits, Sequence) or len(limits) != 2:
-        raise TypeError(f"the limits of {of} must be a pair (lower, upper), got {limits!r}")
+        raise ArgumentTypeError(f"the limits of {of} must be a pair (lower, upper), got {limits!r}")
     lower, upper = limits
     return read(lower, f"{of}_lower", domain, strict=strict), read(
         upper, f"{of}_upper", domain, strict=strict
@@ -262,7 +262,7 @@ def read_limits(limits: Sequence[Input], of: str, domain: Domain, strict: bool) 
 def state_of(value: object, role: str) -> Test:
     """The state of a test that has both rates."""
     if not isinstance(value, Rates):
-        raise TypeError(f"{role} must be a test from pp.rates or pp.counts, got {value!r}")
+        raise ArgumentTypeError(f"{role} must be a test from pp.rates or pp.counts, got {value!r}")
     if Needs.TRUE_NEGATIVES not in value._state.has:
         raise PrevalenceError(f"{role} has no true negatives, so its specificity is unknown")
     return value._state

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._errors import OptionError
 from polars_prevalence._expressions.label_rule import Label, Labels, read_labels
+from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
 from polars_prevalence._graph.inputs import Input, as_expr, read, read_float
 from polars_prevalence._graph.native import to_expr
@@ -112,17 +112,12 @@ class PredictedRows(NamedTuple):
         )
 
 
-def check_frequency(frequency: bool, weight: Input | None) -> None:
-    if frequency and weight is None:
-        raise OptionError("`frequency=True` says what the weights mean: give `weight=` too")
-
-
-def read_rows(
-    truth: Input, positive: Label | None, weight: Input | None, *, frequency: bool, strict: bool
-) -> Rows:
-    check_frequency(frequency, weight)
+def read_rows(truth: Input, positive: Label | None, sampling: Sampling, *, strict: bool) -> Rows:
+    weight = sampling.weight
     w = read_weight(weight, strict=strict)
     given = (opaque(as_expr(truth, "truth")), True if positive is None else positive)
-    weighed = None if weight is None else (opaque(as_expr(weight, "weight")), frequency)
+    weighed = None if weight is None else (opaque(as_expr(weight, "weight")), sampling.frequency)
     labels = read_labels(truth, "truth", positive, strict=strict)
-    return Rows(labels, w, None if w is None or frequency else w * w, strict, given, weighed)
+    return Rows(
+        labels, w, None if w is None or sampling.frequency else w * w, strict, given, weighed
+    )

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias, cast
 
 import polars as pl
 
-from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing
+from polars_prevalence._errors import ArgumentTypeError, InvalidValueError, PrevalenceError, listing
 from polars_prevalence._graph import native
 from polars_prevalence._graph.checks import ANY, Domain, in_range
 from polars_prevalence._graph.polars_ops import column, first_failure_message
@@ -47,7 +47,9 @@ def as_expr(value: object, role: str) -> pl.Expr:
     if hasattr(value, "__array__") and len(getattr(value, "shape", "1")) == 1:
         return pl.lit(pl.Series(cast(Any, value)))
     if not isinstance(value, pl.Expr):
-        raise TypeError(f"{role} must be a column name, an expression or a number, got {value!r}")
+        raise ArgumentTypeError(
+            f"{role} must be a column name, an expression or a number, got {value!r}"
+        )
     if not value.meta.has_multiple_outputs():
         return value
     # What a selector matches is known only in a plan. If that is one column, Polars drops the call.
@@ -98,14 +100,14 @@ def read_float(value: Input, role: str) -> Term:
 def read_number(value: object, role: str, domain: Domain = ANY) -> float:
     """An argument that cannot be a column, and cannot be missing."""
     if not is_number(value) or math.isnan(number := float(cast(float, value))):
-        raise TypeError(f"{role} must be a number, got {value!r}")
+        raise ArgumentTypeError(f"{role} must be a number, got {value!r}")
     read(number, role, domain)
     return number
 
 
 def read_confidence(confidence: float) -> float:
     if not is_number(confidence):
-        raise TypeError(f"confidence must be a number such as 0.95, got {confidence!r}")
+        raise ArgumentTypeError(f"confidence must be a number such as 0.95, got {confidence!r}")
     if not 0 < confidence < 1:
         raise InvalidValueError(
             f"confidence must be strictly between 0 and 1, got {confidence}: for 95%, give 0.95"

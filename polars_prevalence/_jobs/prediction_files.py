@@ -55,7 +55,9 @@ def monitor_files(
 def _reduced(
     files: Sequence[File], of: Predictions, reading: ReadOptions, scheduler: Any
 ) -> dict[str, pl.DataFrame]:
-    reading = replace(reading, expected=of.columns, numbers=[*of.score, *as_list(of.weight)])
+    reading = replace(
+        reading, expected=of.columns, numbers=[*of.score, *as_list(of.sampling.weight)]
+    )
     parts = for_each_file(functools.partial(_reduce, of.reduce, reading), files, scheduler)
     return {file.name: part for file, part in zip(files, parts, strict=True)}
 

@@ -21,7 +21,8 @@ from polars_prevalence._graph.backends import Backend, read_backend
 from polars_prevalence._jobs.cluster import for_each_file
 from polars_prevalence._jobs.job import Job, Names
 from polars_prevalence._jobs.scenario_files import read_scenarios
-from polars_prevalence._jobs.scored import Scored, Summary
+from polars_prevalence._jobs.scored import Scored
+from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.formats import EXTENSIONS, extension

@@ -8,16 +8,17 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
 
 from polars_prevalence._catalogues.requests import ScoreRequest
-from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing, log, rows_text
+from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing, log
 from polars_prevalence._graph.backends import backend_for
 from polars_prevalence._graph.polars_errors import failed_check_message
 from polars_prevalence._jobs.job import Job, Names
+from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.scan import resolved
@@ -28,43 +29,6 @@ from polars_prevalence._tables.stacking import stack
 _FLAGS = ("invalid", "outside_limits", "no_width")
 _FILE, _MOST_RUNS = "polars_prevalence: file", 16
 _FLAG_COLUMNS = [f"polars_prevalence: {name}" for name in _FLAGS]
-
-
-@dataclass
-class Summary:
-    """What a run did."""
-
-    rows: int = 0
-    """The rows written."""
-    invalid: int = 0
-    """The input rows with an invalid value, which were given nulls because `strict` was False."""
-    outside_limits: int = 0
-    """The published rates that are outside their own limits, so that what needs them has none."""
-    no_width: int = field(default=0, repr=False)
-    """The published rates such as 100% (100% to 100%), which likewise have none."""
-    scenario_columns: Sequence[str] = field(default=(), repr=False, compare=False)
-    """The columns that tell a test's rows apart, where it has several."""
-    result_columns: Sequence[str] = field(default=(), repr=False, compare=False)
-
-    def notes(self, strict: bool) -> Iterator[str]:
-        if not strict:
-            yield f"{rows_text(self.invalid)} had an invalid value, and got nulls"
-        if self.outside_limits:
-            yield (
-                f"published rates outside their own limits: {self.outside_limits:,}. "
-                "Limits that depend on them are null"
-            )
-
-        if self.no_width:
-            yield (
-                f"published rates of 0 or 1 whose limits have no width: {self.no_width:,}. "
-                "No study can show that, so limits that depend on them are null"
-            )
-
-    def __iadd__(self, other: Summary) -> Summary:
-        for name in ("rows", *_FLAGS):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-        return self
 
 
 def _kind(table: FileTable) -> str:

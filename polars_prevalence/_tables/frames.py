@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, cast, overl
 
 import polars as pl
 
-from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing
+from polars_prevalence._errors import ArgumentTypeError, InvalidValueError
 from polars_prevalence._graph.polars_errors import failed_check_message
 
 
@@ -37,7 +37,7 @@ def to_polars(table: Table) -> pl.DataFrame | pl.LazyFrame:
         return pl.DataFrame(frame.reset_index() if named else frame)
     if is_table(table):
         return pl.DataFrame(table)
-    raise TypeError(
+    raise ArgumentTypeError(
         "expected a Polars or pandas frame, a PyArrow table or an Arrow C stream, "
         f"got {type(table).__name__}. For a file, use pp.scan(path)"
     )
@@ -88,7 +88,7 @@ def frame_function(
     @functools.wraps(build)
     def run(*arguments: Any, **keywords: Any) -> pl.DataFrame | pl.LazyFrame:
         if not arguments and first not in keywords:
-            raise TypeError(f"{build.__name__}() needs a frame as its first argument")
+            raise ArgumentTypeError(f"{build.__name__}() needs a frame as its first argument")
         frame = to_polars(arguments[0] if arguments else keywords.pop(first))
         plan = build(frame.lazy(), *arguments[1:], **keywords)
         if isinstance(frame, pl.LazyFrame):
@@ -97,12 +97,6 @@ def frame_function(
         return collect(plan, in_memory=is_small(frame.height) or keywords.get("by") is not None)
 
     return cast("FrameFunction[_P]", run)
-
-
-def require_columns(schema: pl.Schema, role: str, names: Iterable[object]) -> None:
-    for name in names:
-        if isinstance(name, str) and name not in schema:
-            raise PrevalenceError(f"{role}: there is no column {name!r} among {listing(schema)}")
 
 
 def naming_column(

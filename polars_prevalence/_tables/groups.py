@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_prevalence._errors import OptionError, PrevalenceError, listing, warn
-from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._tables.frames import as_list, is_text, require_columns
+from polars_prevalence._errors import PrevalenceError, listing, warn
+from polars_prevalence._tables.columns import resolve_columns
+from polars_prevalence._tables.frames import is_text
 from polars_prevalence._tables.naming import temporary_prefix
 
 By: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
@@ -19,18 +19,18 @@ class Groups:
     """The keys go by temporary names until the end, since Polars takes some names for patterns."""
 
     def __init__(self, frame: pl.LazyFrame, by: By, reserved: Iterable[str] = ()) -> None:
-        schema, given = frame.collect_schema(), as_list(by)
-        require_columns(schema, "by", given)
-        exprs = [column(key) if isinstance(key, str) else key for key in given]
-        self.names = [key if isinstance(key, str) else key.meta.output_name() for key in given]
+        schema = frame.collect_schema()
+        columns = resolve_columns(schema, "by", by)
+        self.names = list(columns)
         for name in set(reserved).intersection(self.names):
             raise PrevalenceError(
                 f"the result has its own {name!r} column: rename the one in `by=`"
             )
-        if len(set(self.names)) < len(self.names):
-            raise OptionError(f"`by=` names a column twice: {listing(self.names)}")
-        self.keys = [f"{temporary_prefix(schema)}key{number}" for number in range(len(given))]
-        self.exprs = [expr.alias(key) for expr, key in zip(exprs, self.keys, strict=True)]
+        prefix = temporary_prefix(schema)
+        self.keys = [f"{prefix}key{number}" for number in range(len(columns))]
+        self.exprs = [
+            expr.alias(key) for expr, key in zip(columns.values(), self.keys, strict=True)
+        ]
 
     @property
     def label(self) -> pl.Expr:

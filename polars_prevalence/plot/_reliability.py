@@ -11,7 +11,8 @@ import polars as pl
 from polars_prevalence._classifiers import calibration as reliability
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, percent_text
 from polars_prevalence._graph.inputs import Input
-from polars_prevalence._tables.frames import Table, collect, require_columns, to_polars
+from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.frames import Table, collect, to_polars
 from polars_prevalence._tables.groups import Groups
 from polars_prevalence.plot import _style as style
 

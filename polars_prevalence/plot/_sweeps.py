@@ -11,7 +11,8 @@ from polars_prevalence._catalogues.score import score
 from polars_prevalence._errors import PrevalenceError, percent_text
 from polars_prevalence._expressions.constructors import counts
 from polars_prevalence._metrics.state import CELLS
-from polars_prevalence._tables.frames import Table, as_list, collect, require_columns, to_polars
+from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.frames import Table, as_list, collect, to_polars
 from polars_prevalence._tables.groups import By, Groups
 from polars_prevalence.plot import _style as style
 

@@ -89,7 +89,6 @@ def test_importing_and_scoring_load_only_polars():
 @pytest.mark.parametrize(
     ("module", "arguments", "extra"),
     [
-        ("scipy.special", "score --confidence 0.9 --method exact -m ppv", "stats"),
         ("llvmlite.binding", "score --backend fused", "fast"),
         ("xlsxwriter", "score -o o.xlsx", "excel"),
         ("distributed", "score -o out --scheduler local", "cluster"),
