@@ -1,4 +1,8 @@
-"""How a Polars expression raises, and how its message is found again in Polars' error."""
+"""Everything that reads the text of a Polars error, or the printed form of an expression.
+
+Polars promises neither, so they are read only here. `tests/graph/test_polars_errors.py` fails when
+Polars changes its wording, and names the function to mend.
+"""
 
 from __future__ import annotations
 
@@ -8,16 +12,24 @@ from collections.abc import Callable
 import polars as pl
 import polars.selectors as cs
 
-NUMERIC_RULE = "it must be numeric. Cast it first, or read the file with pp.scan"
-
+# It starts each message of ours, so that the message can be found among Polars' own words.
 _MARK = "polars_prevalence: "
-_COMPLAINT = re.compile(rf'values: \["{_MARK}(.*?)"(?:, "{_MARK}|, … |\])', re.DOTALL)
+
+# A failed cast lists the values that failed. The first ends at the next one, an ellipsis or "]".
+_FIRST_FAILED_VALUE = re.compile(rf'values: \["{_MARK}(.*?)"(?:, "{_MARK}|, … |\])', re.DOTALL)
 # Display settings can hide the values. Polars then still quotes the expression, which has the rule.
-_RULE = re.compile(rf'conversion from `str` to `f64` failed.*?"{_MARK}(.*?)"[.,)]', re.DOTALL)
+_RULE_IN_EXPRESSION = re.compile(
+    rf'conversion from `str` to `f64` failed.*?"{_MARK}(.*?)"[.,)]', re.DOTALL
+)
+_WRAPPED_ERROR = re.compile(r"exception: (?:InvalidValue|Prevalence)Error: (.*)")
+_FIELD_OR_ELEMENT = re.compile(r"\bfield\(|\belement\(\)")
 
 
 def fail_where(bad: pl.Expr, rule: str, *particulars: pl.Expr) -> pl.Expr:
-    """Null where all is well; elsewhere it raises the rule, followed by the particulars.
+    """An expression that raises if `bad` is true in any row, and is otherwise null.
+
+    The message is the rule, followed by the particulars of the row. `failed_check_message` takes
+    it back out of the error.
 
     Polars has no assertion, but a strict cast of text to a number raises and quotes the text. The
     cast must stay outside the `then`, or it raises on valid data in `agg` and `over`.
@@ -26,15 +38,49 @@ def fail_where(bad: pl.Expr, rule: str, *particulars: pl.Expr) -> pl.Expr:
     return pl.when(bad).then(text).cast(pl.Float64)
 
 
-def failed_check_message(error: Exception) -> str | None:
-    """The message of `fail_where` inside a Polars error, if that is what raised it."""
-    found = _COMPLAINT.search(str(error)) or _RULE.search(str(error))
+def failed_check_message(error: BaseException) -> str | None:
+    """The message that `fail_where` raised, or None if the error has another cause."""
+    found = _FIRST_FAILED_VALUE.search(str(error)) or _RULE_IN_EXPRESSION.search(str(error))
     return found[1] if found else None
 
 
+def wrapped_error_message(error: BaseException) -> str | None:
+    """The message of a `PrevalenceError` that Polars has wrapped in an error of its own, or None.
+
+    Polars does that to an error from a Python source of rows, such as our file readers.
+    """
+    found = _WRAPPED_ERROR.search(str(error))
+    return found[1] if found else None
+
+
+def failed_write_reason(error: BaseException) -> str | None:
+    """Why the system refused a write, if the error is Polars' report of that; otherwise None.
+
+    Polars reports a full disk under a Parquet file as a `ComputeError`, and not an `OSError`.
+    """
+    _, _, reason = str(error).partition("underlying IO error: ")
+    return reason or None
+
+
+def is_broken_pipe(error: BaseException) -> bool:
+    """Whether a write failed because its reader had gone. Polars says so only in words."""
+    return "Broken pipe" in str(error)
+
+
+def without_query_plan(error: BaseException) -> str:
+    """An error's message, less the plan or expression that Polars appends after a blank line."""
+    message, _, _ = str(error).partition("\n\n")
+    return message
+
+
 def hides_its_type(value: pl.Expr) -> bool:
-    """Polars cannot give the type of a struct's field, or of a pivot's element."""
-    return not value.meta.is_column() and bool(re.search(r"\bfield\(|\belement\(\)", str(value)))
+    """Whether the expression uses `pl.field` or `pl.element`, for which `pl.dtype_of` fails."""
+    if value.meta.is_column():
+        return False
+    return _FIELD_OR_ELEMENT.search(str(value)) is not None
+
+
+NUMERIC_RULE = "it must be numeric. Cast it first, or read the file with pp.scan"
 
 
 def with_known_type(value: pl.Expr, read: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
