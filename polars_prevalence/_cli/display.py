@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import polars as pl
@@ -16,72 +16,106 @@ from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._tables.frames import as_list, naming_column
 from polars_prevalence._write.writing import as_flat
 
-SHOWN_ROWS = 30
+_PREVIEW_ROWS = 30
 _WIDEST_CELL = 32
+_COLUMN_GAP = 2
+_LEAST_WIDTH_BESIDE_KEYS = 24
+# Control characters, and those that change the direction of text.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """Control characters spelled out, so that they cannot drive the terminal."""
+    """The text with control characters written as escapes, so that a terminal ignores them."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def say(message: str) -> None:
+    """Print a line on standard error, with any option that it names spelled as a flag."""
     print(printable(with_flags(message)), file=sys.stderr, flush=True)
 
 
-class Notes(logging.Handler):
-    """Prints each distinct note once."""
+class NotePrinter(logging.Handler):
+    """Prints log messages and warnings as notes, each distinct one once."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.say(record.getMessage())
+        self._print_once(record.getMessage())
 
-    def say(self, message: object, *_: object, **__: object) -> None:
-        if str(message) not in self._said:
-            self._said.add(str(message))
+    def show_warning(self, message: object, *origin: object, **more_origin: object) -> None:
+        """A replacement for `warnings.showwarning` that leaves out the file and the line."""
+        self._print_once(str(message))
+
+    def _print_once(self, message: str) -> None:
+        if message not in self._printed:
+            self._printed.add(message)
             say(f"note: {message}")
 
 
 @contextmanager
-def progress(unit: str, total: Callable[[], int | None]) -> Iterator[Callable[[int], None]]:
-    """A bar on standard error, if that is a terminal. It gives a function that advances it."""
+def progress_bar(
+    unit: str, find_total: Callable[[], int | None]
+) -> Iterator[Callable[[int], None]]:
+    """Show a bar on standard error, if that is a terminal. Gives a function that advances it."""
     if not sys.stderr.isatty():
-        yield lambda _: None
+        yield lambda amount: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-    columns = ("Scoring", BarColumn(), TaskProgressColumn(), f"{{task.completed:,}} {unit}")
     with Progress(
-        *columns,
+        "Scoring",
+        BarColumn(),
+        TaskProgressColumn(),
+        f"{{task.completed:,}} {unit}",
         TimeElapsedColumn(),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task("", total=total())
+        task = bar.add_task("", total=find_total())
         yield lambda amount: bar.advance(task, amount)
 
 
-def _cell(value: object) -> str:
+def _number_text(value: float) -> str:
+    """Four significant digits, or more where a value such as 0.99996 would otherwise read as 1."""
+    if abs(value) >= 1e4:
+        return f"{value:.0f}"
+    digits = 4
+    while value != 1 and f"{value:.{digits}g}" == "1":
+        digits += 1
+    return f"{value:.{digits}g}"
+
+
+def _cell_text(value: object) -> str:
+    """A value as it is shown in a table, cut short if it is long."""
     if value is None:
         return ""
     if isinstance(value, float):
-        for digits in range(4, 18):  # 0.99996 must not read as a certainty
-            text = f"{value:.{digits}g}" if abs(value) < 1e4 else f"{value:.0f}"
-            if text != "1" or value == 1:
-                break
-        return text
+        return _number_text(value)
     text = printable(str(value))
-    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"
+    if len(text) > _WIDEST_CELL:
+        return text[: _WIDEST_CELL - 1] + "…"
+    return text
+
+
+def _split_to_fit(widths: Mapping[str, int], room: int) -> list[list[str]]:
+    """Divide columns, in order, into sections that are each no wider than the room."""
+    sections: list[list[str]] = [[]]
+    used = 0
+    for name, width in widths.items():
+        if sections[-1] and used + width > room:
+            sections.append([])
+            used = 0
+        sections[-1].append(name)
+        used += width
+    return sections
 
 
 def show(frame: pl.DataFrame, keys: Sequence[str] = ()) -> None:
-    """A table in as many parts as the terminal's width needs, each led by the key columns."""
+    """Print a table. One too wide for the terminal comes in sections, each led by the keys."""
     from rich.box import SIMPLE_HEAD
     from rich.cells import cell_len
     from rich.console import Console
@@ -89,43 +123,51 @@ def show(frame: pl.DataFrame, keys: Sequence[str] = ()) -> None:
     from rich.text import Text
 
     console = Console(highlight=False)
-    texts = {series.name: [_cell(value) for value in series.to_list()] for series in frame}
-    widths = {name: max(map(cell_len, [printable(name), *texts[name]])) + 2 for name in texts}
+    cells = {}
+    widths = {}
+    for series in frame:
+        texts = [_cell_text(value) for value in series.to_list()]
+        cells[series.name] = texts
+        widths[series.name] = max(map(cell_len, [printable(series.name), *texts])) + _COLUMN_GAP
+
     room = console.width - sum(widths[key] for key in keys)
-    if room < 24:
-        keys, room = (), console.width
-    parts: list[list[str]] = [[]]
-    for name in texts:
-        if name not in keys:
-            if parts[-1] and sum(widths[other] for other in (*parts[-1], name)) > room:
-                parts.append([])
-            parts[-1].append(name)
-    for number, part in enumerate(parts):
-        names = [*keys, *part]
+    if room < _LEAST_WIDTH_BESIDE_KEYS:  # the keys are too wide to repeat
+        keys = ()
+        room = console.width
+    other_widths = {name: width for name, width in widths.items() if name not in keys}
+
+    for number, section in enumerate(_split_to_fit(other_widths, room)):
+        names = [*keys, *section]
         table = Table(box=SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
         for name in names:
             numeric = frame.schema[name].is_numeric()
             table.add_column(
                 Text(printable(name)), justify="right" if numeric else "left", no_wrap=True
             )
-        for row in zip(*(texts[name] for name in names), strict=True):
+        for row in zip(*(cells[name] for name in names), strict=True):
             table.add_row(*map(Text, row))
-        console.print(*([""] if number else []), table)
+        if number > 0:
+            console.print()
+        console.print(table)
 
 
 class Preview:
-    """Keeps the first rows of a result, to show when all have been counted."""
+    """Keeps the first rows of a streamed result, to show once the run has finished."""
 
     def __init__(self) -> None:
-        self._kept = pl.DataFrame()
+        self._first_rows = pl.DataFrame()
 
-    def __call__(self, batch: pl.DataFrame) -> None:
-        self._kept = self._kept.vstack(batch.head(SHOWN_ROWS - self._kept.height))
+    def add(self, batch: pl.DataFrame) -> None:
+        """Keep as many rows of this batch as the preview still has room for."""
+        room = _PREVIEW_ROWS - self._first_rows.height
+        self._first_rows = self._first_rows.vstack(batch.head(room))
 
     def show(self, summary: Summary) -> None:
-        frame = as_flat(self._kept.lazy()).collect()
+        """Print the tests' names, the scenarios and the results, and say what was left out."""
+        frame = as_flat(self._first_rows.lazy()).collect()
         added = [*summary.scenario_columns, *summary.result_columns]
-        label = naming_column(frame[[name for name in frame.columns if name not in added]])
+        input_columns = [name for name in frame.columns if name not in added]
+        label = naming_column(frame[input_columns])
         keys = [*as_list(label), *summary.scenario_columns]
         shown = list(dict.fromkeys([*keys, *added]))
         show(frame[shown], keys)

@@ -1,4 +1,4 @@
-"""Respell the options that a message names, from Python's keywords to our flags."""
+"""Respell the options that a message names, from Python's keywords to command-line flags."""
 
 from __future__ import annotations
 
@@ -6,27 +6,38 @@ import ast
 import re
 import shlex
 
-_OPTION = re.compile(r"`([a-z_]+)=([^`]*)`")
-
-
-def _spelled(name: str, value: object) -> str:
-    flag = name.replace("_", "-")
-    if isinstance(value, bool):
-        return f"--{flag}" if value else f"--no-{flag}"
-    if isinstance(value, dict):
-        flag = "column" if name == "columns" else flag
-        pairs = (f"{key}={'' if item is None else item}" for key, item in value.items())
-        return " ".join(f"--{flag} {shlex.quote(pair)}" for pair in pairs)
-    if isinstance(value, list):
-        flag, value = "percent-in" if name == "percent" else flag, ",".join(map(str, value))
-    return f"--{flag}" if value is None else f"--{flag} {shlex.quote(str(value))}"
+# An option as messages write it, in backticks: `strict=False`, or `sheet=` without a value.
+_OPTION = re.compile(r"`(?P<name>[a-z_]+)=(?P<value>[^`]*)`")
+# The flag for one entry of an argument that is a dictionary.
+_FLAG_FOR_ONE_ENTRY = {"columns": "column"}
 
 
 def with_flags(message: str) -> str:
-    def respell(found: re.Match[str]) -> str:
-        try:
-            return _spelled(found[1], ast.literal_eval(found[2] or "None"))
-        except (SyntaxError, ValueError):  # a user's text that only looks like an option
-            return found[0]
+    """The message with each option as a flag: `strict=False` becomes ``--no-strict``."""
+    return _OPTION.sub(_respell, message)
 
-    return _OPTION.sub(respell, message)
+
+def _respell(option: re.Match[str]) -> str:
+    try:
+        value = ast.literal_eval(option["value"] or "None")
+    except (SyntaxError, ValueError):  # a user's text that only looks like an option
+        return option[0]
+    return _as_flags(option["name"], value)
+
+
+def _as_flags(name: str, value: object) -> str:
+    """What to type on the command line to give this argument this value."""
+    flag = name.replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    if value is None:
+        return f"--{flag}"
+    if isinstance(value, dict):
+        flag = _FLAG_FOR_ONE_ENTRY.get(name, flag)
+        entries = [f"{key}={'' if item is None else item}" for key, item in value.items()]
+        return " ".join(f"--{flag} {shlex.quote(entry)}" for entry in entries)
+    if isinstance(value, list):
+        if name == "percent":
+            flag = "percent-in"
+        value = ",".join(map(str, value))
+    return f"--{flag} {shlex.quote(str(value))}"

@@ -1,21 +1,22 @@
-"""The options that the commands share, and how their text is read."""
+"""The options that several commands share, as decorators. `values` reads their text."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, get_args
 
 import click
 
+from polars_prevalence._cli import values
 from polars_prevalence._graph.backends import Backend
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._metrics.parsing import Percentage, parse_number, split_commas
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def _together(*decorators: Decorator) -> Decorator:
+    """One decorator that adds several options, in this order."""
+
     def apply(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -24,80 +25,37 @@ def _together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def number(_: object, __: object, text: str | None) -> float | None:
-    value = None if text is None else parse_number(text)
-    if text is not None and value is None:
-        raise click.BadParameter(f"{text!r} is not a number such as 0.95 or 95%")
-    return value
-
-
-def threshold(_: object, __: object, texts: tuple[str, ...]) -> float | None:
-    if len(texts) > 1:
-        raise click.BadParameter("give one, for all the models; or evaluate --predicted for each")
-    value = number(None, None, next(iter(texts), None))
-    return Percentage(value) if value and "%" in texts[0] else value
-
-
-def _names(_: object, __: object, texts: Iterable[str]) -> list[str] | None:
-    return [name for text in texts for name in split_commas(text)] or None
-
-
-def _pairs(_: object, parameter: click.Parameter, texts: Iterable[str]) -> dict[str, str | None]:
-    pairs: dict[str, str | None] = {}
-    for text in texts:
-        key, equals, value = text.partition("=")
-        if not equals or key.strip() in pairs:
-            raise click.BadParameter(f"write {parameter.metavar}, once for each, not {text!r}")
-        pairs[key.strip()] = value or None
-    return pairs
-
-
-def bars(context: object, parameter: click.Parameter, texts: Iterable[str]) -> dict[str, Any]:
-    pairs = _pairs(context, parameter, texts)
-    return {name: number(None, None, text or "") for name, text in pairs.items()}
-
-
-def _prevalence(_: object, __: object, texts: tuple[str, ...]) -> float | list[float] | str | None:
-    """Numbers separated by commas, or one name."""
-    parts = [part for text in texts for part in text.split(",")]
-    values = [parse_number(part) for part in parts]
-    if len(texts) == 1 and all(value is None for value in values):
-        return texts[0]
-    numbers = [value for value in values if value is not None]
-    if len(numbers) < len(parts):
-        raise click.BadParameter("give numbers such as 0.001,1%, or one column, phi_e or phi_n")
-    for before, part in (pair for text in texts for pair in itertools.pairwise(text.split(","))):
-        # 0,5% would otherwise be the two prevalences 0 and 5%.
-        if before.strip().isdecimal() and part.rstrip("% ").isdecimal() and part != "1":
-            raise click.BadParameter(
-                f"write {before}.{part} with a decimal point; for two values, {before}.0,{part}"
-            )
-    return numbers[0] if len(numbers) == 1 else numbers or None
-
-
 inputs = click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 
 
 def prevalence(help: str) -> Decorator:
+    """``--prevalence``, with the command's own help."""
     return click.option(
-        "-p", "--prevalence", multiple=True, metavar="P", callback=_prevalence, help=help
+        "-p", "--prevalence", multiple=True, metavar="P", callback=values.prevalence, help=help
     )
 
 
 def confidence(default: str | None = None) -> Decorator:
+    """``--confidence``. Without a default, the command gives limits only when it is asked to."""
+    if default is None:
+        help = "Add confidence limits at this level, such as 0.95."
+    else:
+        help = f"The level of the limits (default {default})."
     return click.option(
-        "--confidence",
-        metavar="LEVEL",
-        default=default,
-        callback=number,
-        help=f"The level of the limits (default {default})."
-        if default
-        else "Add confidence limits at this level, such as 0.95.",
+        "--confidence", metavar="LEVEL", default=default, callback=values.number, help=help
     )
 
 
 def by(help: str) -> Decorator:
+    """``--by``, with the command's own help."""
     return click.option("--by", multiple=True, metavar="COL", help=help)
+
+
+def threshold(help: str) -> Decorator:
+    """``--threshold``, with the command's own help."""
+    return click.option(
+        "--threshold", multiple=True, metavar="T", callback=values.threshold, help=help
+    )
 
 
 truth = _together(
@@ -112,7 +70,7 @@ metrics = click.option(
     "--metrics",
     multiple=True,
     metavar="A,B",
-    callback=_names,
+    callback=values.names,
     help="Such as 'ppv,fbeta(2),verdict(ppv,at_least=0.8)', or all: see the metrics command.",
 )
 method = click.option(
@@ -149,7 +107,7 @@ columns = click.option(
     "columns",
     multiple=True,
     metavar="ROLE=NAME",
-    callback=_pairs,
+    callback=values.pairs,
     help="The column for a role: tp, fp, fn, tn, cases, controls, sensitivity, specificity, "
     "prevalence, or a rate with _lower, _upper or _limits.",
 )
@@ -159,6 +117,7 @@ strict = click.option(
     help="Stop at an invalid value (the default), or carry on and count them.",
 )
 
+# For a table of tests: which column is which, and which are in percent.
 catalogue = _together(
     columns,
     click.option(
@@ -170,11 +129,12 @@ catalogue = _together(
         "--percent-in",
         multiple=True,
         metavar="ROLES",
-        callback=_names,
+        callback=values.names,
         help="These roles are percentages.",
     ),
 )
 
+# Every command that reads files has these.
 reading = _together(
     click.option(
         "--format", metavar="FORMAT", help="Of the input: parquet, ipc, csv, jsonl or excel."

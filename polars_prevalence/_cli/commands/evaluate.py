@@ -1,0 +1,77 @@
+"""The ``evaluate`` command: `evaluate`, on files of predictions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from polars_prevalence._cli import options as shared
+from polars_prevalence._cli import values
+from polars_prevalence._cli.command import command
+
+
+@command
+@shared.inputs
+@shared.truth
+@click.option(
+    "--predicted",
+    multiple=True,
+    metavar="COL",
+    help="The predicted labels. Repeat it to compare models.",
+)
+@click.option(
+    "--score",
+    multiple=True,
+    metavar="COL",
+    help="The scores, higher for more likely positive. Repeat it to compare models.",
+)
+@shared.by("A column to group by.")
+@click.option("--weight", metavar="COL", help="Each row's sampling weight.")
+@click.option("--frequency", is_flag=True, help="A row stands for as many rows as its weight.")
+@shared.output
+@shared.prevalence(
+    "Where the classifier will be used, such as 0.001,1%. By default, the rows' own."
+)
+@shared.threshold("Call scores of at least T positive.")
+@click.option(
+    "--maximize", metavar="METRIC", help="Or choose the threshold that maximises this (default f1)."
+)
+@click.option(
+    "--minimize", metavar="METRIC", help="Or that minimises this, such as 'expected_cost(5,100)'."
+)
+@click.option(
+    "--at-least",
+    multiple=True,
+    metavar="METRIC=X",
+    callback=values.metric_bounds,
+    help="A floor for that choice.",
+)
+@click.option(
+    "--at-most",
+    multiple=True,
+    metavar="METRIC=X",
+    callback=values.metric_bounds,
+    help="A ceiling for that choice.",
+)
+@shared.scoring
+@shared.strict
+@shared.reading
+def evaluate(*, inputs: tuple[str, ...], scheduler: str | None, **options: Any) -> None:
+    """Count and score rows of predictions, by group."""
+    from polars_prevalence._classifiers.evaluate import Evaluation
+    from polars_prevalence._classifiers.predictions import Predictions
+    from polars_prevalence._cli.checks import numeric_prevalences
+    from polars_prevalence._cli.files import CommandFiles, fields_of
+    from polars_prevalence._expressions.sampling import Sampling
+    from polars_prevalence._jobs.prediction_files import evaluate_files
+
+    options["prevalence"] = numeric_prevalences(options["prevalence"])
+    sampling = Sampling(**fields_of(Sampling, options))
+    predictions = Predictions(sampling=sampling, **fields_of(Predictions, options))
+    evaluation = Evaluation(predictions=predictions, **fields_of(Evaluation, options))
+
+    files = CommandFiles(options)
+    prediction_files = files.find(inputs)
+    deliver = files.table_output()
+    deliver(evaluate_files(prediction_files, evaluation, files.reading, scheduler))

@@ -1,0 +1,100 @@
+"""The ``report`` command: `report`, on files of tests."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from polars_prevalence._cli import options as shared
+from polars_prevalence._cli import values
+from polars_prevalence._cli.command import command
+from polars_prevalence._errors import OptionError, kept_notes
+from polars_prevalence._metrics.parsing import split_commas
+
+if TYPE_CHECKING:
+    from polars_prevalence._storage.inputs import File
+
+# These options go to `report` as they are. Where one is not given, its default there applies.
+_PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict")
+
+
+@command
+@shared.inputs
+@click.option("-o", "--output", required=True, metavar="FILE.html", help="The page to write.")
+@click.option(
+    "--label", multiple=True, metavar="COL", help="A column that names the rows. It may repeat."
+)
+@shared.by("The rows are studies: pool them by this column first.")
+@shared.prevalence("The prevalence that the page opens at (default 1%).")
+@click.option(
+    "--target",
+    "--target-ppv",
+    metavar="PPV",
+    callback=values.number,
+    help="The PPV that verdicts are against (default 80%).",
+)
+@shared.confidence("0.95")
+@click.option("--method", metavar="M", help="For the limits: log, bounds or mover.")
+@click.option("--title", metavar="TEXT", help="The page's heading.")
+@shared.catalogue
+@shared.strict
+@shared.reading
+def report(*, inputs: tuple[str, ...], **options: Any) -> None:
+    """Write one interactive HTML page that ranks, judges and compares tests."""
+    from polars_prevalence._catalogues.requests import ScoreRequest
+    from polars_prevalence._cli.checks import numeric_prevalences
+    from polars_prevalence._cli.display import say
+    from polars_prevalence._cli.files import CommandFiles
+    from polars_prevalence._jobs.scored import checked_tests
+    from polars_prevalence._report.report import report as write_report
+
+    page_options = {name: options[name] for name in _PAGE_OPTIONS if options[name] is not None}
+    prevalences = numeric_prevalences(options["prevalence"])
+    if len(prevalences) > 1:
+        raise click.UsageError("give one --prevalence: the page has a control for the others")
+    if prevalences:
+        page_options["prevalence"] = prevalences[0]
+    output = options["output"]
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise OptionError(f"{output}: the report is a web page, so end its name with .html")
+
+    files = CommandFiles(options)
+    test_files = files.find(inputs)
+    with files.file_output() as path:
+        # This reads all that the page will, so an invalid value is reported with its file and row.
+        trial = ScoreRequest(metrics=["ppv", "npv"], prevalence=0.5, confidence=0.95)
+        with kept_notes() as notes:
+            tests = checked_tests(test_files, files.reading, trial)
+        column_names = tests.collect_schema().names()
+        write_report(
+            tests,
+            path,
+            label=_match_columns(options["label"], column_names, "label"),
+            by=_match_columns(options["by"], column_names, "by"),
+            notes=_notes_for_readers(notes, test_files),
+            **page_options,
+        )
+    if sys.stderr.isatty():
+        say(f"wrote {output}")
+
+
+def _match_columns(texts: Sequence[str], column_names: list[str], option: str) -> list[str]:
+    """The columns that a repeated option names. Each text is one name, or several with commas."""
+    from polars_prevalence._read.columns.header import match_name
+
+    names: list[str] = []
+    for text in texts:
+        names += [text] if text in column_names else split_commas(text)
+    return [match_name(name, column_names, option) for name in names]
+
+
+def _notes_for_readers(notes: list[str], files: Sequence[File]) -> list[str]:
+    """The notes to print on the page, without the author's folders or advice about options."""
+    for file in files:
+        notes = [note.replace(file.name, file.relative.name, 1) for note in notes]
+    # A note about what was detected ends with the option that overrides it: "... (`sheet=`)".
+    return [note for note in notes if not note.endswith("`)")]

@@ -1,0 +1,92 @@
+"""A command's input and output: finding its files, and writing or printing its result."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from polars_prevalence._cli.display import show
+from polars_prevalence._read.options import ReadOptions
+from polars_prevalence._storage.inputs import File, find_files, refuse_address
+from polars_prevalence._tables.roles import RATES, ExactRoles, percent_roles
+from polars_prevalence._write.targets import check_target
+from polars_prevalence._write.writing import WriteOptions, output_format, write, write_csv
+
+
+def fields_of(record_type: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are named after a field of this dataclass."""
+    names = [field.name for field in fields(record_type)]
+    return {name: options[name] for name in names if name in options}
+
+
+def merge_percent_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with ``--percent`` and ``--percent-in`` made into the one `percent` argument."""
+    merged = dict(options)
+    rates_in_percent = merged.get("percent")
+    listed_roles = merged.pop("percent_in", None)
+    if not listed_roles:
+        return merged
+    if rates_in_percent is None:  # the headers say whether the other roles are in percent
+        merged["percent"] = listed_roles
+    elif rates_in_percent:
+        merged["percent"] = [*listed_roles, *RATES]
+    else:
+        merged["percent"] = ExactRoles(percent_roles(listed_roles))
+    return merged
+
+
+class CommandFiles:
+    """The files of one run of a command, as its options describe them.
+
+    Find every input before asking for the output, so that an input is never overwritten::
+
+        files = CommandFiles(options)
+        found = files.find(inputs)
+        deliver = files.table_output()
+        deliver(compute(found, files.reading))
+    """
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._options = options
+        self._inputs: list[File] = []
+        self.reading = ReadOptions(**fields_of(ReadOptions, merge_percent_options(options)))
+
+    def find(self, inputs: Sequence[str]) -> list[File]:
+        """The files that these names, folders and globs stand for."""
+        found = find_files(inputs)
+        self._inputs += found
+        return found
+
+    def table_output(self) -> Callable[[pl.DataFrame], None]:
+        """Check the output now, and give a function that delivers a small table to it.
+
+        Without ``--output``, a terminal is shown the table and a pipe is sent CSV.
+        """
+        output = self._options["output"]
+        writing = WriteOptions(settings=self._options, **fields_of(WriteOptions, self._options))
+        if output not in (None, "-"):
+            refuse_address(output, "use the function, and write its result")
+            output_format(Path(output))
+            check_target(Path(output), self._inputs)
+            return lambda table: write(table.lazy(), Path(output), writing)
+        if sys.stdout.isatty():
+            return self._show
+        return lambda table: write_csv(table.lazy(), sys.stdout.buffer, writing)
+
+    def _show(self, table: pl.DataFrame) -> None:
+        group_columns = [name for name in self._options.get("by", ()) if name in table]
+        show(table, group_columns)
+
+    @contextmanager
+    def file_output(self) -> Iterator[Path]:
+        """Check the output now, and give a local path at which the block is to write it."""
+        output = self._options["output"]
+        refuse_address(output, "write the file here, and copy it")
+        check_target(Path(output), self._inputs)
+        yield Path(output)
