@@ -24,6 +24,7 @@ from polars_prevalence._errors import (
     PrevalenceWarning,
     log,
 )
+from polars_prevalence._graph.polars_errors import is_broken_pipe, without_query_plan
 from polars_prevalence._storage.temporary import remove_temporary
 
 _STOP_SIGNALS = [
@@ -107,11 +108,11 @@ def _exit_with_message(error: BaseException) -> NoReturn:
     """Print an expected error as one line. The status is 2 for a mistaken option, and else 1."""
     if isinstance(error, click.ClickException) or not isinstance(error, _EXPECTED_ERRORS):
         raise error
-    if not isinstance(error, PrevalenceError) and "Broken pipe" in str(error):
+    if not isinstance(error, PrevalenceError) and is_broken_pipe(error):
         _exit_at_once(0)  # the reader, such as `head`, has all that it wants
     if isinstance(error, OSError) and error.strerror and error.filename:
         message = f"{error.filename}: {error.strerror}"
     else:
-        message = str(error).partition("\n\n")[0]
+        message = without_query_plan(error)
     say(f"error: {message}")
     sys.exit(2 if isinstance(error, OptionError) else 1)
