@@ -1,13 +1,15 @@
-"""Make one test from two."""
+"""`serial` and `parallel`: make one test from two."""
 
 from __future__ import annotations
 
 import itertools
 
 from polars_prevalence._errors import OptionError, warn
-from polars_prevalence._expressions.rates_and_counts import Rates, state_of
+from polars_prevalence._expressions.origin import Origin
+from polars_prevalence._expressions.rates import Rates, state_of
 from polars_prevalence._graph.checks import FINITE, PROBABILITY, between
 from polars_prevalence._graph.inputs import Input, describe, is_number, raise_if_literal_fails, read
+from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits.combined import Combined, covariance_range
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Evidence
@@ -73,63 +75,86 @@ def parallel(
 def _combine(
     first: Rates,
     second: Rates,
-    among_cases: Input,
-    among_controls: Input,
+    covariance_positive: Input,
+    covariance_negative: Input,
     dependence: Input,
     *,
     both_positive: bool,
 ) -> Rates:
-    x, y = state_of(first, "first"), state_of(second, "second")
-    strict = x.strict and y.strict
-    covariances = not (_is_zero(among_cases) and _is_zero(among_controls))
-    share = (
-        None if _is_zero(dependence) else read(dependence, "dependence", PROBABILITY, strict=strict)
-    )
-    if covariances and share is not None:
-        raise OptionError("give dependence or the covariances, not both")
-    if not covariances and share is None:
-        _warn_of_one_study(first, second, "&" if both_positive else "|")
+    """Join two tests into one that is positive when both are, or else when either is."""
+    first_test = state_of(first, "first")
+    second_test = state_of(second, "second")
+    strict = first_test.strict and second_test.strict
 
-    def joint(a: Evidence, b: Evidence, covariance: Input, role: str, needs_both: bool) -> Combined:
-        c = None
-        if not _is_zero(covariance):
-            rule = f"{describe(role, covariance)} must be within what these rates allow"
-            c, ends = (
-                read(covariance, role, FINITE, strict=strict),
-                covariance_range(a.share, b.share),
-            )
-            c = raise_if_literal_fails(between(c, *ends, rule, strict=strict, tolerance=ROUNDING))
-        return Combined.of(a, b, needs_both=needs_both, covariance=c, dependence=share)
+    links = {
+        "covariance_positive": covariance_positive,
+        "covariance_negative": covariance_negative,
+        "dependence": dependence,
+    }
+    given = {name: value for name, value in links.items() if not _is_zero(value)}
+    checked_dependence = None
+    if "dependence" in given:
+        checked_dependence = read(dependence, "dependence", PROBABILITY, strict=strict)
+        if len(given) > 1:
+            raise OptionError("give dependence or the covariances, not both")
+    if not given:
+        _warn_if_counted_on_the_same_rows(first, second, "&" if both_positive else "|")
 
-    a = joint(
-        x.sensitivity_evidence,
-        y.sensitivity_evidence,
-        among_cases,
+    def join(one: Evidence, other: Evidence, role: str, *, needs_both: bool) -> Combined:
+        """Combine the two tests' evidence about one rate. `role` names that class's covariance."""
+        covariance = None
+        if role in given:
+            covariance = _read_covariance(given[role], role, one, other, strict=strict)
+        return Combined.of(
+            one, other, needs_both=needs_both, covariance=covariance, dependence=checked_dependence
+        )
+
+    # In series, a case is found only if both tests are right, and a control is cleared if either
+    # is. In parallel it is the other way round.
+    sensitivity = join(
+        first_test.sensitivity_evidence,
+        second_test.sensitivity_evidence,
         "covariance_positive",
-        both_positive,
+        needs_both=both_positive,
     )
-    b = joint(
-        x.specificity_evidence,
-        y.specificity_evidence,
-        among_controls,
+    specificity = join(
+        first_test.specificity_evidence,
+        second_test.specificity_evidence,
         "covariance_negative",
-        not both_positive,
+        needs_both=not both_positive,
     )
+    function = "serial" if both_positive else "parallel"
     return Rates(
-        Test.of(a, b, strict=strict), _counted_from=first._counted_from + second._counted_from
+        Test.of(sensitivity, specificity, strict=strict),
+        _counted_from=first._counted_from + second._counted_from,
+        _origin=Origin(function, given, parts=(first._origin, second._origin)),
     )
 
 
 def _is_zero(value: Input) -> bool:
+    """Return whether an input is the number 0. A column never is, whatever it holds."""
     return is_number(value) and bool(value == 0)
 
 
-def _warn_of_one_study(first: Rates, second: Rates, sign: str) -> None:
-    for x, y in itertools.product(first._counted_from, second._counted_from):
-        if x.rows.given == y.rows.given and not x.predicted.loose.meta.eq(y.predicted.loose):
-            return warn(
+def _read_covariance(
+    covariance: Input, role: str, one: Evidence, other: Evidence, *, strict: bool
+) -> Term:
+    """Check that two tests with these rates could have this covariance, and return it."""
+    value = read(covariance, role, FINITE, strict=strict)
+    least, greatest = covariance_range(one.share, other.share)
+    rule = f"{describe(role, covariance)} must be within what these rates allow"
+    check = between(value, least, greatest, rule, strict=strict, tolerance=ROUNDING)
+    return raise_if_literal_fails(check)
+
+
+def _warn_if_counted_on_the_same_rows(first: Rates, second: Rates, operator: str) -> None:
+    """Warn that independence is being assumed, although the rows show the joint results."""
+    for one, other in itertools.product(first._counted_from, second._counted_from):
+        same_truth = one.rows.truth_identity == other.rows.truth_identity
+        if same_truth and not one.predicted.loose.meta.eq(other.predicted.loose):
+            warn(
                 "both tests were counted on the same rows, which show how they err together, but "
                 "this takes them to be independent. Count the joint result instead: "
-                f"pp.labels(truth, first_is_positive {sign} second_is_positive)"
+                f"pp.labels(truth, first_is_positive {operator} second_is_positive)"
             )
-    return None
+            return

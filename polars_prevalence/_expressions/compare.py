@@ -10,9 +10,10 @@ from typing import Literal
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
+from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.label_rule import Labels
 from polars_prevalence._expressions.ranking import Ranking
-from polars_prevalence._expressions.rates_and_counts import Counts, Population, Rates
+from polars_prevalence._expressions.rates import Population, Rates
 from polars_prevalence._expressions.rows import PredictedRows, Rows
 from polars_prevalence._expressions.sorted_scores import (
     classes,
@@ -161,18 +162,18 @@ def compare(first: Rates | Ranking, second: Rates | Ranking) -> Comparison:
 
 
 def _are_paired(first: Rows, second: Rows) -> bool:
-    if first.given == second.given and first.weighed != second.weighed:
+    if first.truth_identity == second.truth_identity and first.weighed != second.weighed:
         raise PrevalenceError(
             "the two count the same rows with different weights: give both the same"
         )
-    return first.given == second.given
+    return first.truth_identity == second.truth_identity
 
 
 def _pairs(first: PredictedRows, second: PredictedRows, truth: bool) -> Pairs:
     """Under sampling weights, the cells are scaled to Kish's effective size."""
 
     def cells(squares: bool) -> list[Term]:
-        tally = functools.partial(first.rows.tally, squares=squares)
+        tally = functools.partial(first.rows.count, squared_weights=squares)
         patterns = itertools.product([truth], *[(truth, not truth)] * 2)
         return [
             opaque(tally(p, first.predicted, second.predicted).cast(pl.Float64)) for p in patterns

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.label_rule import Label, read_labels
-from polars_prevalence._expressions.rates_and_counts import Counts
+from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rows import PredictedRows, read_rows
 from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import Input
@@ -45,11 +46,13 @@ def labels(
     >>> rows.select(pp.labels("y", "y_hat").cells()).to_dicts()
     [{'tp': 2, 'fp': 1, 'fn': 1, 'tn': 1}]
     """
-    rows = read_rows(truth, positive, Sampling(weight=weight, frequency=frequency), strict=strict)
-    return counts_from_rows(
-        PredictedRows(rows, read_labels(predicted, "predicted", positive, strict=strict))
-    )
+    sampling = Sampling(weight=weight, frequency=frequency)
+    rows = read_rows(truth, positive, sampling, strict=strict)
+    predictions = read_labels(predicted, "predicted", positive, strict=strict)
+    inputs = {"truth": truth, "predicted": predicted, "positive": positive, **sampling.keywords}
+    return counts_from_rows(PredictedRows(rows, predictions), Origin("labels", inputs))
 
 
-def counts_from_rows(calls: PredictedRows) -> Counts:
-    return Counts(calls.test(), (calls,))
+def counts_from_rows(rows: PredictedRows, origin: Origin | None = None) -> Counts:
+    """Return the counts of some rows. They remember the rows, so that `compare` can pair them."""
+    return Counts(rows.test(), (rows,), origin or Origin("labels"))

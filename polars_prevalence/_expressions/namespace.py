@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_prevalence._expressions.constructors import counts, rates
+from polars_prevalence._expressions.counts import Counts, counts
 from polars_prevalence._expressions.label_rule import Label
 from polars_prevalence._expressions.labels import labels
 from polars_prevalence._expressions.ranking import Ranking, ranking
-from polars_prevalence._expressions.rates_and_counts import Counts, Rates
+from polars_prevalence._expressions.rates import Rates, rates
 from polars_prevalence._expressions.shift_prior import shift_prior
 from polars_prevalence._graph.inputs import Input, as_expr
 
@@ -28,14 +28,15 @@ class PrevalenceNamespace:
     def __init__(self, receiver: pl.Expr) -> None:
         self._receiver = receiver
 
-    def _rooted(self, metric: pl.Expr) -> pl.Expr:
-        """So that `.name.keep()` finds the receiver, whichever input the formula reads first."""
+    def _keep_name(self, metric: pl.Expr) -> pl.Expr:
+        """Return the metric, arranged so that `.name.keep()` gives it the receiver's name.
+
+        Polars keeps the name of the first column that an expression reads. So the receiver goes
+        first in a struct, from which only the metric is taken.
+        """
         name = metric.meta.output_name()
-        return (
-            pl.struct(as_expr(self._receiver, "sensitivity").alias("_"), metric)
-            .struct.field(name)
-            .alias(name)
-        )
+        receiver = as_expr(self._receiver, "sensitivity").alias("receiver")
+        return pl.struct(receiver, metric).struct.field(name).alias(name)
 
     def rates(
         self,
@@ -56,35 +57,35 @@ class PrevalenceNamespace:
 
     def ppv(self, specificity: Input, prevalence: Input, *, strict: bool = True) -> pl.Expr:
         """The positive predictive value of the test with this sensitivity."""
-        return self._rooted(self.rates(specificity, strict=strict).at(prevalence).ppv())
+        return self._keep_name(self.rates(specificity, strict=strict).at(prevalence).ppv())
 
     def npv(self, specificity: Input, prevalence: Input, *, strict: bool = True) -> pl.Expr:
         """The negative predictive value of the test with this sensitivity."""
-        return self._rooted(self.rates(specificity, strict=strict).at(prevalence).npv())
+        return self._keep_name(self.rates(specificity, strict=strict).at(prevalence).npv())
 
     def phi_e(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
         """The prevalence threshold φe of the test with this sensitivity."""
-        return self._rooted(self.rates(specificity, strict=strict).phi_e())
+        return self._keep_name(self.rates(specificity, strict=strict).phi_e())
 
     def phi_n(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
         """The negative prevalence threshold φn of the test with this sensitivity."""
-        return self._rooted(self.rates(specificity, strict=strict).phi_n())
+        return self._keep_name(self.rates(specificity, strict=strict).phi_n())
 
     def f1_ratio(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
         """F1 at prevalence 1 over F1 at φe, for the test with this sensitivity."""
-        return self._rooted(self.rates(specificity, strict=strict).f1_ratio())
+        return self._keep_name(self.rates(specificity, strict=strict).f1_ratio())
 
     def fbeta_ratio(self, specificity: Input, beta: Input, *, strict: bool = True) -> pl.Expr:
         """Fβ at prevalence 1 over Fβ at φe, for the test with this sensitivity."""
-        return self._rooted(self.rates(specificity, strict=strict).fbeta_ratio(beta))
+        return self._keep_name(self.rates(specificity, strict=strict).fbeta_ratio(beta))
 
     def fowlkes_mallows_ratio(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
         """Fowlkes-Mallows at prevalence 1 over that at φe, for the test with this sensitivity."""
-        return self._rooted(self.rates(specificity, strict=strict).fowlkes_mallows_ratio())
+        return self._keep_name(self.rates(specificity, strict=strict).fowlkes_mallows_ratio())
 
     def mcc_ratio(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
         """MCC at φn over MCC at φe, for the test with this sensitivity."""
-        return self._rooted(self.rates(specificity, strict=strict).mcc_ratio())
+        return self._keep_name(self.rates(specificity, strict=strict).mcc_ratio())
 
     def counts(
         self,

@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 import polars as pl
 
+from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.label_rule import Label, Labels
 from polars_prevalence._expressions.labels import counts_from_rows
-from polars_prevalence._expressions.rates_and_counts import Counts
 from polars_prevalence._expressions.rows import (
     PredictedRows,
     Rows,

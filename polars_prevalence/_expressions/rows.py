@@ -1,4 +1,4 @@
-"""Rows of predictions: their labels, scores and weights, checked, and their counts."""
+"""Rows of predictions: how their columns are read and checked, and how the rows are counted."""
 
 from __future__ import annotations
 
@@ -10,64 +10,36 @@ from typing import NamedTuple
 import polars as pl
 import polars.selectors as cs
 
+from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.label_rule import Label, Labels, read_labels
-from polars_prevalence._expressions.sampling import Sampling
+from polars_prevalence._expressions.sampling import CheckedSampling, Sampling
 from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
 from polars_prevalence._graph.inputs import Input, as_expr, read, read_float
 from polars_prevalence._graph.native import to_expr
-from polars_prevalence._graph.polars_errors import with_known_type
 from polars_prevalence._graph.terms import Term, defined, opaque
+from polars_prevalence._graph.type_checks import with_known_type
 from polars_prevalence._limits.diagnostic_test import Test, from_cells
 
-
-def read_weight(weight: Input | None, *, strict: bool) -> pl.Expr | None:
-    if weight is None:
-        return None
-    return to_expr(defined(read(weight, "weight", COUNT, strict=strict)), "weight")
-
-
-def read_score(score: Input) -> pl.Expr:
-    return to_expr(defined(read_float(score, "score")), "score")
-
-
-def read_probability(value: Input, *, strict: bool) -> pl.Expr:
-    return to_expr(defined(read(value, "probability", PROBABILITY, strict=strict)), "probability")
-
-
-def like_scores(threshold: pl.Expr, score: pl.Expr) -> pl.Expr:
-    """A threshold, rounded as the scores were: a Float32 score of 0.7 reaches 0.7."""
-    for dtype in (pl.Float32, pl.Float16):
-        rounded = threshold.cast(dtype, strict=False).cast(pl.Float64)
-        narrow = with_known_type(score, functools.partial(_has_type, dtype))
-        threshold = pl.when(narrow).then(rounded).otherwise(threshold)
-    return threshold
-
-
-def _has_type(dtype: type[pl.DataType], value: pl.Expr) -> pl.Expr:
-    return pl.dtype_of(value).matches(cs.by_dtype(dtype))
-
-
-def reaches_threshold(score: Input, threshold: Input) -> pl.Expr:
-    bar = to_expr(defined(read(threshold, "threshold", ANY)), "threshold")
-    return read_score(score) >= like_scores(bar, as_expr(score, "score"))
+# The truth and the prediction of the rows in tp, fp, fn and tn.
+_CELL_PATTERNS = ((True, True), (False, True), (True, False), (False, False))
 
 
 class Rows(NamedTuple):
-    """The truth and the weight of each row, checked."""
+    """The true label of each row, and how the rows were sampled."""
 
     labels: Labels
     weight: pl.Expr | None
-    squares: pl.Expr | None  # of the weight, if it is a sampling weight
+    squares: pl.Expr | None
     strict: bool
-    given: Hashable = None  # equal for rows with the same truth
-    weighed: Hashable = None  # and the same weights
+    truth_identity: Hashable = None
+    """Equal for two sets of rows whose truth was read from the same inputs."""
+    weighed: Hashable = None
 
-    def _by_case(self, make: Callable[..., pl.Expr], *others: Labels) -> pl.Expr:
-        """Letter case is ignored, unless that would leave the truth with one class."""
-        loose, exact = zip(self.labels, *others, strict=True)
-        if loose[0] is exact[0]:
-            return make(*loose)
-        return pl.when(loose[0].all()).then(make(*exact)).otherwise(make(*loose))
+    @property
+    def sampling(self) -> CheckedSampling:
+        return CheckedSampling(
+            weight=self.weight, squared_weight=self.squares, identity=self.weighed
+        )
 
     @property
     def sampled(self) -> bool:
@@ -75,22 +47,44 @@ class Rows(NamedTuple):
 
     @property
     def truth(self) -> pl.Expr:
-        return self._by_case(lambda y: y)
+        """True for a positive row, false for a negative one, and null for a missing label."""
+        return self._with_letter_case_rule(lambda truth: truth)
 
-    def tally(self, pattern: Sequence[bool], *predicted: Labels, squares: bool = False) -> pl.Expr:
-        """The number, or the weight, of the rows whose truth and predictions follow a pattern."""
-        weight = self.squares if squares else self.weight
+    def count(
+        self, pattern: Sequence[bool], *predictions: Labels, squared_weights: bool = False
+    ) -> pl.Expr:
+        """Count the rows that follow a pattern or, if they have weights, sum those.
 
-        def size(*labels: pl.Expr) -> pl.Expr:
-            pairs = zip(labels, pattern, strict=True)
-            member = functools.reduce(operator.and_, (y if wanted else ~y for y, wanted in pairs))
-            return (
-                member.sum().cast(pl.Int64)
-                if weight is None
-                else pl.when(member).then(weight).sum()
-            )
+        The pattern gives the wanted value of the truth, and then that of each prediction.
+        """
+        weight = self.sampling.squared_weight if squared_weights else self.sampling.weight
 
-        return self._by_case(size, *predicted)
+        def count_matches(*columns: pl.Expr) -> pl.Expr:
+            conditions = [
+                column if wanted else ~column
+                for column, wanted in zip(columns, pattern, strict=True)
+            ]
+            matches = functools.reduce(operator.and_, conditions)
+            if weight is None:
+                return matches.sum().cast(pl.Int64)
+            return pl.when(matches).then(weight).sum()
+
+        return self._with_letter_case_rule(count_matches, *predictions)
+
+    def _with_letter_case_rule(
+        self, compute: Callable[..., pl.Expr], *predictions: Labels
+    ) -> pl.Expr:
+        """Call `compute` on the truth and the predictions, as Boolean expressions.
+
+        Letter case is ignored, unless that would make every true label positive: then the classes
+        must be named like "A" and "a".
+        """
+        columns = [self.labels, *predictions]
+        ignoring_case = compute(*[labels.loose for labels in columns])
+        if self.labels.loose is self.labels.exact:  # the positive label is not text
+            return ignoring_case
+        minding_case = compute(*[labels.exact for labels in columns])
+        return pl.when(self.labels.loose.all()).then(minding_case).otherwise(ignoring_case)
 
 
 class PredictedRows(NamedTuple):
@@ -99,25 +93,85 @@ class PredictedRows(NamedTuple):
     rows: Rows
     predicted: Labels
 
-    def cells(self, *, squares: bool = False) -> list[pl.Expr]:
-        patterns = ((True, True), (False, True), (True, False), (False, False))
-        return [self.rows.tally(pattern, self.predicted, squares=squares) for pattern in patterns]
+    def cells(self, *, squared_weights: bool = False) -> list[pl.Expr]:
+        """Return the aggregations that count tp, fp, fn and tn."""
+        return [
+            self.rows.count(pattern, self.predicted, squared_weights=squared_weights)
+            for pattern in _CELL_PATTERNS
+        ]
 
     def test(self) -> Test:
-        def terms(squares: bool) -> list[Term]:
-            return [opaque(cell.cast(pl.Float64)) for cell in self.cells(squares=squares)]
+        """Return the test that these rows are a study of."""
+        cells = [as_term(cell) for cell in self.cells()]
+        variances = []
+        if self.rows.sampling.has_sampling_weights:
+            variances = [as_term(cell) for cell in self.cells(squared_weights=True)]
+        return from_cells(cells, variances, strict=self.rows.strict)
 
-        return from_cells(
-            terms(False), terms(True) if self.rows.sampled else (), strict=self.rows.strict
-        )
+
+def as_term(aggregate: pl.Expr) -> Term:
+    """Wrap a count or a sum as a Float64 term, so that formulas can use it."""
+    return opaque(aggregate.cast(pl.Float64))
 
 
 def read_rows(truth: Input, positive: Label | None, sampling: Sampling, *, strict: bool) -> Rows:
-    weight = sampling.weight
-    w = read_weight(weight, strict=strict)
-    given = (opaque(as_expr(truth, "truth")), True if positive is None else positive)
-    weighed = None if weight is None else (opaque(as_expr(weight, "weight")), sampling.frequency)
+    """Read and check a caller's true labels and sampling design."""
+    check_flags(strict=strict)
+    checked = _read_sampling(sampling, strict=strict)
     labels = read_labels(truth, "truth", positive, strict=strict)
-    return Rows(
-        labels, w, None if w is None or sampling.frequency else w * w, strict, given, weighed
+    # Terms, unlike expressions, can be compared with ==.
+    identity = (opaque(as_expr(truth, "truth")), True if positive is None else positive)
+    return Rows(labels, checked.weight, checked.squared_weight, strict, identity, checked.identity)
+
+
+def checked_rows(truth: pl.Expr, sampling: CheckedSampling, *, strict: bool) -> Rows:
+    """Describe rows whose truth is Boolean already, and whose weights need no check."""
+    return Rows(Labels(truth, truth), sampling.weight, sampling.squared_weight, strict)
+
+
+def _read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:
+    """Turn the caller's description of the design into checked expressions."""
+    weight = read_weight(sampling.weight, strict=strict)
+    if weight is None:
+        return CheckedSampling()
+    return CheckedSampling(
+        weight=weight,
+        squared_weight=weight * weight if sampling.has_sampling_weights else None,
+        identity=(opaque(as_expr(sampling.weight, "weight")), sampling.frequency),
     )
+
+
+def read_weight(weight: Input | None, *, strict: bool) -> pl.Expr | None:
+    """Return any weights as Float64, checked to be finite and not negative. NaN becomes null."""
+    if weight is None:
+        return None
+    return to_expr(defined(read(weight, "weight", COUNT, strict=strict)), "weight")
+
+
+def read_score(score: Input) -> pl.Expr:
+    """Return the scores as Float64. NaN becomes null."""
+    return to_expr(defined(read_float(score, "score")), "score")
+
+
+def read_probability(value: Input, *, strict: bool) -> pl.Expr:
+    """Return the probabilities as Float64, checked to be from 0 to 1. NaN becomes null."""
+    return to_expr(defined(read(value, "probability", PROBABILITY, strict=strict)), "probability")
+
+
+def reaches_threshold(score: Input, threshold: Input) -> pl.Expr:
+    """Return whether each score is at least the threshold."""
+    checked = to_expr(defined(read(threshold, "threshold", ANY)), "threshold")
+    return read_score(score) >= like_scores(checked, as_expr(score, "score"))
+
+
+def like_scores(threshold: pl.Expr, score: pl.Expr) -> pl.Expr:
+    """Round a threshold to the precision of the scores, so that a Float32 0.7 reaches 0.7."""
+    for dtype in (pl.Float32, pl.Float16):
+        rounded = threshold.cast(dtype, strict=False).cast(pl.Float64)
+        scores_have_this_type = with_known_type(score, functools.partial(_has_type, dtype))
+        threshold = pl.when(scores_have_this_type).then(rounded).otherwise(threshold)
+    return threshold
+
+
+def _has_type(dtype: type[pl.DataType], value: pl.Expr) -> pl.Expr:
+    return pl.dtype_of(value).matches(cs.by_dtype(dtype))

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
+import polars as pl
+
 from polars_prevalence._errors import OptionError
+from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._graph.inputs import Input
 
 
@@ -20,6 +24,7 @@ class Sampling:
     frequency: bool = False  # whether a weight counts identical rows, and is no sampling weight
 
     def __post_init__(self) -> None:
+        check_flags(frequency=self.frequency)
         if self.frequency and self.weight is None:
             raise OptionError("`frequency=True` says what the weights mean: give `weight=` too")
 
@@ -27,3 +32,24 @@ class Sampling:
     def has_sampling_weights(self) -> bool:
         """Whether a row is still one observation, however large its weight."""
         return self.weight is not None and not self.frequency
+
+    @property
+    def keywords(self) -> dict[str, object]:
+        """The caller's keywords, to be printed. Those left at their defaults are None."""
+        return {"weight": self.weight, "frequency": self.frequency or None}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CheckedSampling:
+    """A sampling design as expressions, each with one checked value for each row."""
+
+    weight: pl.Expr | None = None
+    squared_weight: pl.Expr | None = None
+    """Only for sampling weights. A row that stands for several has the sum of their squares."""
+    identity: Hashable = None
+    """Equal for two designs that were read from the same inputs."""
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        """Whether a row is still one observation, however large its weight."""
+        return self.squared_weight is not None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._graph import backends
 from polars_prevalence._graph.checks import PROBABILITY, TARGET
 from polars_prevalence._graph.inputs import Input, read
@@ -31,10 +32,12 @@ def shift_prior(
     >>> pl.select(pp.shift_prior(0.9, 0.5, 0.01)).item()
     0.083333...
     """
-    x = read(probability, "probability", PROBABILITY, strict=strict)
+    check_flags(strict=strict)
+    chance = read(probability, "probability", PROBABILITY, strict=strict)
     old = read(source, "source prevalence", TARGET, strict=strict)
     new = read(target, "target prevalence", PROBABILITY, strict=strict)
-    positive = x * (new * (1 - old))
-    return backends.to_expr(
-        defined(positive / (positive + (1 - x) * ((1 - new) * old))), "shift_prior"
-    )
+    # Bayes' rule: multiply the odds by the new prevalence's odds over the old one's. The two sides
+    # of the odds are kept apart, so that nothing is divided by 0.
+    odds_for = chance * (new * (1 - old))
+    odds_against = (1 - chance) * ((1 - new) * old)
+    return backends.to_expr(defined(odds_for / (odds_for + odds_against)), "shift_prior")

@@ -1,0 +1,142 @@
+"""`counts`: a test known by the four cells of a study."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._expressions.origin import Origin
+from polars_prevalence._expressions.rates import Population
+from polars_prevalence._graph import native
+from polars_prevalence._graph.backends import to_expr
+from polars_prevalence._graph.checks import COUNT
+from polars_prevalence._graph.inputs import (
+    Input,
+    read,
+    read_confidence,
+)
+from polars_prevalence._graph.terms import defined
+from polars_prevalence._limits import intervals
+from polars_prevalence._limits.count_table import VARIANCES
+from polars_prevalence._limits.diagnostic_test import (
+    from_cells,
+)
+from polars_prevalence._limits.evidence import Counted
+from polars_prevalence._limits.methods import is_possible
+from polars_prevalence._limits.mover import bounded_interval
+from polars_prevalence._metrics.of_populations import CountMetrics
+from polars_prevalence._metrics.registry import METRICS
+from polars_prevalence._metrics.state import CELLS, Needs, needs_true_negatives
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Counts(Population, CountMetrics):
+    """A test known by its counts, at their own prevalence. Make one with `pp.counts`."""
+
+    def cells(self) -> list[pl.Expr]:
+        """The counts, as expressions named `tp`, `fp`, `fn` and `tn`.
+
+        Rows counted without weights give Int64, and everything else Float64. With ``tn=None``
+        there are three.
+        """
+        if self._counted_from:  # counted afresh, because the terms have been cast to Float64
+            cells = self._counted_from[0].cells()
+            return [cell.alias(name) for name, cell in zip(CELLS, cells, strict=True)]
+        return [to_expr(defined(getattr(self._cells, name)), name) for name in self._cell_names()]
+
+    def _cell_names(self) -> Sequence[str]:
+        """Return tp, fp, fn and, if the test has true negatives, tn."""
+        if Needs.TRUE_NEGATIVES in self._state.has:
+            return CELLS
+        return CELLS[:3]
+
+    def evidence(self) -> list[pl.Expr]:
+        """What to put beside weighted `cells`, so that `score` gives them honest limits.
+
+        The expressions are named ``tp_variance`` and so on, and each is the sum of the squared
+        weights in its cell. They add up across groups, as the cells do.
+
+        Examples
+        --------
+        >>> rows = pl.DataFrame({"y": [1, 1, 0], "call": [1, 1, 1], "w": [1, 1, 50]})
+        >>> counts = pp.labels("y", "call", weight="w")
+        >>> rows.select(*counts.cells(), *counts.evidence()).select("fp", "fp_variance").row(0)
+        (50.0, 2500.0)
+        """
+        table = self._state.counts
+        assert table is not None
+        # Without sampling weights each row weighs 1, so a cell's sum of squares is its count.
+        variances = table.variances or table.cells
+        return [
+            native.to_expr(defined(variances[name]), VARIANCES[name]) for name in self._cell_names()
+        ]
+
+    def true_prevalence_interval(
+        self, *, positives: Input, tested: Input, confidence: float = 0.95
+    ) -> pl.Expr:
+        """The prevalence behind a survey's result, with limits that allow for three samples.
+
+        The counts are the test's validation study; `positives` of `tested` is the survey. The
+        estimate is `true_prevalence`, and the limits are Lang and Reiczigel's (2014). They are
+        null if the survey contradicts the study, so that no prevalence from 0 to 1 lies in them.
+
+        Examples
+        --------
+        >>> study = pp.counts(tp=90, fn=10, fp=5, tn=95)
+        >>> pl.select(study.true_prevalence_interval(positives=200, tested=1000)).item()
+        {'estimate': 0.176..., 'lower': 0.11..., 'upper': 0.22...}
+        """
+        confidence = read_confidence(confidence)
+        sensitivity = self._state.sensitivity_evidence
+        specificity = self._state.specificity_evidence
+        if not (isinstance(sensitivity, Counted) and isinstance(specificity, Counted)):
+            raise needs_true_negatives("true_prevalence_interval")
+        survey = self._read_survey(positives, tested)
+        estimate = METRICS["true_prevalence"].term(self._state, survey.share.rate)
+        limits = intervals.lang_reiczigel(sensitivity, specificity, survey, confidence)
+        interval = bounded_interval(estimate, limits, (0, 1), is_possible(*limits))
+        return interval.to_expr("true_prevalence")
+
+
+def counts(
+    *,
+    tp: Input = "tp",
+    fp: Input = "fp",
+    fn: Input = "fn",
+    tn: Input | None = "tn",
+    weighted: bool = False,
+    strict: bool = True,
+) -> Counts:
+    """A test known by its counts, at their own prevalence.
+
+    Parameters
+    ----------
+    tp, fp, fn, tn
+        Each a column name, an expression or a number; fractions are valid. They are keywords,
+        because tools disagree on their order. ``tn=None`` says that no true negatives exist.
+    weighted
+        The cells are sums of sampling weights, and intervals are to read the columns that
+        `Counts.evidence` or a weighted `sweep` put beside them.
+    strict
+        An invalid value raises. With False, its row gives null.
+
+    Examples
+    --------
+    >>> studies = pl.DataFrame({"tp": [90], "fn": [10], "fp": [5], "tn": [95]})
+    >>> studies.select(pp.counts().mcc(), pp.counts(tn=None).f1()).row(0)
+    (0.8510..., 0.9230...)
+    """
+    check_flags(weighted=weighted, strict=strict)
+    inputs = {"tp": tp, "fp": fp, "fn": fn}
+    if tn is not None:
+        inputs["tn"] = tn
+    cells = [read(value, name, COUNT, strict=strict) for name, value in inputs.items()]
+    variances = []
+    if weighted:
+        columns = [VARIANCES[name] for name in inputs]
+        variances = [read(column, column, COUNT, strict=strict) for column in columns]
+    origin = Origin("counts", {**inputs, "weighted": weighted or None})
+    return Counts(from_cells(cells, variances, strict=strict), _origin=origin)

@@ -1,0 +1,261 @@
+"""`rates`: a test known by its sensitivity and specificity, alone or in a population."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
+from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._expressions.origin import Origin
+from polars_prevalence._expressions.rows import PredictedRows
+from polars_prevalence._graph.backends import to_expr
+from polars_prevalence._graph.checks import COUNT, LIMIT, PROBABILITY, RATE, Domain, between
+from polars_prevalence._graph.inputs import (
+    Input,
+    describe,
+    raise_if_literal_fails,
+    read,
+)
+from polars_prevalence._graph.terms import Term, constant
+from polars_prevalence._limits import intervals
+from polars_prevalence._limits.diagnostic_test import (
+    NO_LIMITS,
+    PrevalenceSource,
+    Test,
+    from_rates,
+)
+from polars_prevalence._limits.evidence import Counted
+from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.proportions import Limits
+from polars_prevalence._metrics.of_populations import PopulationMetrics
+from polars_prevalence._metrics.of_rates import RateMetrics
+from polars_prevalence._metrics.parsing import parse_metric
+from polars_prevalence._metrics.registry import MetricName, unavailable
+from polars_prevalence._metrics.state import Needs
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rates(RateMetrics):
+    """A test known by its sensitivity and specificity. Make one with `pp.rates`."""
+
+    _state: Test
+    _counted_from: tuple[PredictedRows, ...] = ()
+    """The rows behind the test, if it was counted from rows. A combined test can have several."""
+    _origin: Origin = field(default_factory=lambda: Origin("rates"))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self._origin}>"
+
+    if not TYPE_CHECKING:  # hidden, so that rates().ppv() stays a type error
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_"):
+                raise AttributeError(name)
+            raise unavailable(name)
+
+    def at(self, prevalence: Input, *, limits: tuple[Input, Input] | None = None) -> Population:
+        """The same test in a population with this prevalence.
+
+        It assumes that sensitivity and specificity carry over. The evidence is kept, so `interval`
+        still works. In ``agg``, the prevalence must be one value a group: ``pl.col("p").first()``.
+
+        Parameters
+        ----------
+        limits
+            ``(lower, upper)`` for the prevalence, which intervals then allow for. Without them, or
+            where both are missing, it is taken as exact.
+
+        Examples
+        --------
+        >>> study = pp.counts(tp=90, fn=10, fp=5, tn=95)
+        >>> pl.select(study.ppv(), deployed=study.at(0.02).ppv()).row(0)
+        (0.947368..., 0.268656...)
+        >>> pl.select(study.at(0.02, limits=(0.005, 0.04)).interval("ppv")).item()
+        {'estimate': 0.268..., 'lower': 0.068..., 'upper': 0.526...}
+        """
+        checked, checked_limits = read_prevalence(prevalence, limits, strict=self._state.strict)
+        origin = self._origin.then("at", prevalence=prevalence, limits=limits)
+        return Population(self._state.at(checked, checked_limits), self._counted_from, origin)
+
+    def at_survey(self, *, positives: Input, tested: Input) -> Population:
+        """The same test at the true prevalence behind a survey that used it.
+
+        The prevalence is `true_prevalence`. Intervals allow for all three samples: the cases, the
+        controls and the survey. They are null where the survey contradicts the test's rates.
+
+        Examples
+        --------
+        >>> study = pp.counts(tp=90, fn=10, fp=5, tn=95)
+        >>> pl.select(study.at_survey(positives=200, tested=1000).interval("ppv")).item()
+        {'estimate': 0.794..., 'lower': 0.5..., 'upper': 0.9...}
+        """
+        source = PrevalenceSource(self._read_survey(positives, tested), surveyed=True)
+        origin = self._origin.then("at_survey", positives=positives, tested=tested)
+        return Population(self._state.with_prevalence_source(source), self._counted_from, origin)
+
+    def _read_survey(self, positives: Input, tested: Input) -> Counted:
+        """Check a survey's two counts, and return the share of its people who tested positive."""
+        test = self._state
+        found = test.read(positives, "positives", COUNT)
+        size = test.read(tested, "tested", COUNT)
+        rule = f"{describe('positives', positives)} must be within 0 and the number tested"
+        found = raise_if_literal_fails(between(found, constant(0), size, rule, strict=test.strict))
+        return Counted.of(found, size - found)
+
+    def interval(
+        self,
+        metric: MetricName | str,
+        *,
+        confidence: float = 0.95,
+        method: Method | None = None,
+        **parameters: Input,
+    ) -> pl.Expr:
+        """A metric with its confidence limits: a struct of `estimate`, `lower` and `upper`.
+
+        The struct is named ``<metric>_interval``. Rows without counts or published limits get null
+        limits.
+
+        Parameters
+        ----------
+        metric
+            The metric's name, with any parameter as in ``"fbeta(2)"``.
+        confidence
+            The two-sided level. Published limits are used as they are.
+        method
+            By default `wilson` for a proportion, `log` for a function of a likelihood ratio, and
+            `mover` for the rest. A method that does not suit the metric is an error.
+        **parameters
+            Another way to give the metric's parameters: ``interval("fbeta", beta=2)``.
+
+        Examples
+        --------
+        >>> study = pp.counts(tp=27, fn=3, fp=0, tn=80)
+        >>> pl.select(study.at(0.05).interval("ppv", method="bounds")).item()
+        {'estimate': 1.0, 'lower': 0.460..., 'upper': 1.0}
+        """
+        call = parse_metric(metric)
+        entry, parameters = call.resolve(**parameters)
+        limits = intervals.interval(self._state, entry, parameters, confidence, method)
+        return limits.to_expr(call.name)
+
+    def verdict(
+        self,
+        metric: MetricName | str,
+        *,
+        at_least: Input | None = None,
+        at_most: Input | None = None,
+        confidence: float = 0.95,
+        method: Method | None = None,
+        **parameters: Input,
+    ) -> pl.Expr:
+        """Whether the evidence shows that a metric meets a bar.
+
+        An Enum named ``<metric>_verdict``: ``pass`` if the whole interval meets the bar, ``fail``
+        if none of it does, and otherwise ``uncertain``; null without limits.
+
+        Examples
+        --------
+        >>> study = pp.counts(tp=27, fn=3, fp=0, tn=80)
+        >>> pl.select(study.at(0.05).verdict("ppv", at_least=0.8)).item()
+        'uncertain'
+        """
+        call = parse_metric(metric)
+        entry, parameters = call.resolve(**parameters)
+        limits = intervals.interval(self._state, entry, parameters, confidence, method)
+        result = intervals.verdict(
+            *intervals.compare_with_bars(self._state, entry, limits, at_least, at_most)
+        )
+        return to_expr(result, f"{call.name}_verdict")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Population(Rates, PopulationMetrics):
+    """A test at a known prevalence. Make one with `.at`."""
+
+
+def rates(
+    sensitivity: Input = "sensitivity",
+    specificity: Input = "specificity",
+    *,
+    sensitivity_limits: tuple[Input, Input] | None = None,
+    specificity_limits: tuple[Input, Input] | None = None,
+    strict: bool = True,
+) -> Rates:
+    """A test known by its sensitivity and specificity.
+
+    Parameters
+    ----------
+    sensitivity, specificity
+        Fractions from 0 to 1: each a column name, an expression or a number.
+    sensitivity_limits, specificity_limits
+        ``(lower, upper)`` as published, for `interval` and `verdict`.
+    strict
+        An invalid value raises. With False, its row gives null.
+
+    Examples
+    --------
+    >>> tests = pl.DataFrame({"sensitivity": [0.90, 0.99], "specificity": [0.95, 0.999]})
+    >>> test = pp.rates()
+    >>> tests.select(test.phi_e(), test.at(0.01).ppv()).rows()
+    [(0.1907..., 0.1538...), (0.0308..., 0.9090...)]
+    """
+    check_flags(strict=strict)
+
+    def read_published(limits: tuple[Input, Input] | None, rate: str) -> Limits:
+        if limits is None:
+            return NO_LIMITS
+        return _read_limits(limits, rate, LIMIT, strict=strict)
+
+    test = from_rates(
+        read(sensitivity, "sensitivity", RATE, strict=strict),
+        read(specificity, "specificity", RATE, strict=strict),
+        read_published(sensitivity_limits, "sensitivity"),
+        read_published(specificity_limits, "specificity"),
+        strict=strict,
+    )
+    inputs = {
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "sensitivity_limits": sensitivity_limits,
+        "specificity_limits": specificity_limits,
+    }
+    return Rates(test, _origin=Origin("rates", inputs))
+
+
+def read_prevalence(
+    prevalence: Input, limits: tuple[Input, Input] | None, *, strict: bool
+) -> tuple[Term, Limits | None]:
+    """Check the arguments of `.at`, and return the prevalence and any limits as terms."""
+    checked = read(prevalence, "prevalence", PROBABILITY, strict=strict)
+    if limits is None:
+        return checked, None
+    lower, upper = _read_limits(limits, "prevalence", PROBABILITY, strict=strict)
+    all_are_literals = not (checked.varies or lower.varies or upper.varies)
+    if all_are_literals:
+        rule = "prevalence must be within its limits"
+        raise_if_literal_fails(between(checked, lower, upper, rule, strict=strict))
+    return checked, (lower, upper)
+
+
+def _read_limits(limits: Sequence[Input], role: str, domain: Domain, *, strict: bool) -> Limits:
+    """Check a pair ``(lower, upper)``, and return it as terms."""
+    if isinstance(limits, str) or not isinstance(limits, Sequence) or len(limits) != 2:
+        raise ArgumentTypeError(
+            f"the limits of {role} must be a pair (lower, upper), got {limits!r}"
+        )
+    lower = read(limits[0], f"{role}_lower", domain, strict=strict)
+    upper = read(limits[1], f"{role}_upper", domain, strict=strict)
+    return lower, upper
+
+
+def state_of(value: object, role: str) -> Test:
+    """Check that an argument is a test with both rates, and return its state."""
+    if not isinstance(value, Rates):
+        raise ArgumentTypeError(f"{role} must be a test from pp.rates or pp.counts, got {value!r}")
+    if Needs.TRUE_NEGATIVES not in value._state.has:
+        raise PrevalenceError(f"{role} has no true negatives, so its specificity is unknown")
+    return value._state
