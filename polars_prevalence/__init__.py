@@ -17,10 +17,10 @@ from polars_prevalence._errors import (
 )
 from polars_prevalence._expressions import namespace as _namespace  # noqa: F401
 from polars_prevalence._expressions.combinations import parallel, serial
-from polars_prevalence._expressions.constructors import counts, rates
+from polars_prevalence._expressions.counts import Counts, counts
 from polars_prevalence._expressions.labels import labels
 from polars_prevalence._expressions.ranking import Ranking, ranking
-from polars_prevalence._expressions.rates_and_counts import Counts, Population, Rates
+from polars_prevalence._expressions.rates import Population, Rates, rates
 from polars_prevalence._expressions.shift_prior import shift_prior
 from polars_prevalence._graph.backends import Config
 from polars_prevalence._metrics.registry import MetricName

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_prevalence._catalogues.score import score
 from polars_prevalence._errors import PrevalenceError, percent_text
-from polars_prevalence._expressions.constructors import counts
+from polars_prevalence._expressions.counts import counts
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import Table, as_list, collect, to_polars
