@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from polars_prevalence._errors import InvalidValueError
 from polars_prevalence._graph.backends import Backend, backend_for, with_terms
 from polars_prevalence._graph.checks import checks_in, is_valid
 from polars_prevalence._graph.polars_ops import column, first_failure_message
@@ -36,11 +37,17 @@ class ScorePlan:
 
     def collect(self, rows: int) -> pl.DataFrame:
         """The scores of a source that has this many rows, in memory."""
+        try:
+            return self._collect(rows)
+        except InvalidValueError as error:
+            raise InvalidValueError(self._locate() or str(error)) from error.__cause__
+
+    def _collect(self, rows: int) -> pl.DataFrame:
         if self.scenarios is not None:
             rows *= self.scenarios.select(pl.len()).collect().item()
         backend = backend_for(self.terms.values(), rows)
         # Simplifying would fuse a * b + c into a kernel that is slower than the two steps.
-        run = functools.partial(collect, simplify=False, locate=self._locate)
+        run = functools.partial(collect, simplify=False)
         frame, terms = self._crossed(backend)
         # The loop is quickest on whole columns, but Polars crosses frames quickest in a stream.
         if backend == "fused" and self.scenarios is not None:
