@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, cast, overl
 
 import polars as pl
 
-from polars_prevalence._errors import ArgumentTypeError, InvalidValueError
+from polars_prevalence._errors import ArgumentTypeError
 from polars_prevalence._tables.query_errors import as_prevalence_errors
 
 
