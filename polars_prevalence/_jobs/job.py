@@ -1,10 +1,8 @@
-"""What to compute for each file, and under which names."""
+"""`Job`: how to read each file of tests, and what to compute from it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import polars as pl
 
@@ -18,6 +16,9 @@ from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import LimitUse, ReadOptions
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.roles import ExactRoles
+
+# The fields of `ReadOptions` that we set, and users do not.
+_INTERNAL_READ_OPTIONS = ("limits", "expected", "overridable")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,91 +34,92 @@ class Job:
         return self.request.prevalence
 
     @property
-    def copies(self) -> int:
-        """The output rows for each input row."""
-        return len(self.prevalence) if isinstance(self.prevalence, list | pl.DataFrame) else 1
+    def rows_per_test(self) -> int:
+        """The number of output rows for each input row: one for each prevalence or scenario."""
+        if isinstance(self.prevalence, list | pl.DataFrame):
+            return len(self.prevalence)
+        return 1
 
     @property
     def settings(self) -> dict[str, object]:
-        prevalence: object = self.prevalence
-        if isinstance(prevalence, pl.DataFrame):
-            prevalence = f"{prevalence.height} scenarios"
-        reading = {
-            name: sorted(value) if isinstance(value, frozenset) else value
-            for name, value in vars(self.reading).items()
-            if name not in ("limits", "expected", "overridable")
+        """The user's options, as they are recorded in the metadata of a Parquet result."""
+        settings: dict[str, object] = {
+            "prevalence": self.prevalence,
+            "metrics": self.request.metrics,
+            "confidence": self.request.confidence,
+            "method": self.request.method,
         }
-        own = {name: getattr(self.request, name) for name in ("metrics", "confidence", "method")}
-        return {"prevalence": prevalence, **own, **reading}
+        if isinstance(self.prevalence, pl.DataFrame):
+            settings["prevalence"] = f"{self.prevalence.height} scenarios"
+        for name, value in vars(self.reading).items():
+            if name not in _INTERNAL_READ_OPTIONS:
+                settings[name] = sorted(value) if isinstance(value, frozenset) else value
+        return settings
+
+    def avoiding(self, names: frozenset[str]) -> Job:
+        """The same job, but its results take none of these names."""
+        return replace(self, request=replace(self.request, reserved=names))
 
     def open(self, file: File) -> FileTable:
-        """Read what this job uses and nothing else, so that nothing else can fail it."""
-        numbers = [
-            value
-            for item in self.request.named
-            for key, value in (item.parameters | (item.bars or {})).items()
-            if isinstance(value, str) and key != "metric"
-        ]
-        columns, limits = dict(self.reading.columns), LimitUse.UNUSED
-        given = (self.prevalence, *self.request.items)
-        expressions = any(isinstance(item, pl.Expr) for item in given)  # they may read any role
+        """Open a file, parsing only the columns that this job uses, so no other can fail it."""
+        # The caller's own expressions may read any role.
+        asked = (self.prevalence, *self.request.items)
+        has_expressions = any(isinstance(item, pl.Expr) for item in asked)
+
+        columns = dict(self.reading.columns)
         if isinstance(self.prevalence, str) and self.prevalence not in ("phi_e", "phi_n"):
             columns["prevalence"] = self.prevalence
-        elif self.prevalence is not None and not expressions:
-            columns["prevalence"] = None
-        if self.request.wants_limits or expressions:
-            limits = LimitUse.NEEDED if self.request.wants_limits else LimitUse.IF_READABLE
-        numbers = [*self.reading.numbers, *numbers]
-        return FileTable(
-            file, replace(self.reading, columns=columns, numbers=numbers, limits=limits)
-        )
+        elif self.prevalence is not None and not has_expressions:
+            columns["prevalence"] = None  # the file's own is not used
+
+        if self.request.wants_limits:
+            limits = LimitUse.NEEDED
+        elif has_expressions:
+            limits = LimitUse.IF_READABLE
+        else:
+            limits = LimitUse.UNUSED
+
+        numbers = [*self.reading.numbers, *self._parameter_columns()]
+        reading = replace(self.reading, columns=columns, numbers=numbers, limits=limits)
+        return FileTable(file, reading)
+
+    def _parameter_columns(self) -> list[str]:
+        """The columns that metrics take as parameters: ``seen``, in ``true_prevalence(seen)``."""
+        names = []
+        for item in self.request.named:
+            arguments = item.parameters | (item.bars or {})
+            for parameter, value in arguments.items():
+                if isinstance(value, str) and parameter != "metric":
+                    names.append(value)
+        return names
 
     def plan(self, table: FileTable) -> ScorePlan:
-        found = table.plan
-        named = isinstance(self.prevalence, str) and found.columns.get("prevalence")
-        own = named or self.prevalence is None
+        """The plan that scores an opened file, with the columns and units that were found in it."""
+        detected = table.plan
+        prevalence = self.prevalence
+        uses_files_prevalence = prevalence is None
+        if isinstance(prevalence, str) and detected.columns.get("prevalence"):
+            prevalence = detected.columns["prevalence"]  # as the file spells it
+            uses_files_prevalence = True
+        # A prevalence from elsewhere is a fraction, whatever the unit of the file's column.
+        percent = ExactRoles(
+            role
+            for role in detected.percent
+            if uses_files_prevalence or not role.startswith("prevalence")
+        )
         request = replace(
             self.request,
-            prevalence=named or self.prevalence,
-            columns=found.columns,
-            percent=ExactRoles(r for r in found.percent if own or not r.startswith("prevalence")),
+            prevalence=prevalence,
+            columns=detected.columns,
+            percent=percent,
             strict=self.reading.strict,
-            counts_from_rates=found.counts_from_rates,
+            counts_from_rates=detected.counts_from_rates,
         )
         with naming_file(table.file):
             try:
                 return plan_scores(table.frame, request)
             except PrevalenceError as error:
-                if found.found or not table.rows.laid_out:
+                if detected.found or not table.rows.laid_out:
                     raise
+                # No column of a text file or a sheet was recognised, so the header may be lower.
                 raise type(error)(f"{error}. If those are no headers, give `header_row=`") from None
-
-    def naming_alike(self, inputs: Collection[Names]) -> Job:
-        """The job with every name reserved that would mean two things among these inputs."""
-        reserved = {name for names in inputs for name in names.others}
-        for usual in {usual for names in inputs for usual, _ in names.results}:
-            found = {dict(names.results).get(usual) for names in inputs} - {None}
-            if len(found) > 1:
-                reserved |= {usual.casefold()}
-        clash = any(
-            column.casefold() in reserved for names in inputs for _, (column, _) in names.results
-        )
-        if len(inputs) < 2 or not clash:
-            return self
-        return replace(self, request=replace(self.request, reserved=frozenset(reserved)))
-
-
-class Names(NamedTuple):
-    """What the columns of one input's scores are called."""
-
-    results: tuple[tuple[str, tuple[str, bool]], ...]  # usual name: column, and if it is in percent
-    others: frozenset[str]
-
-    @classmethod
-    def of(cls, table: FileTable, plan: ScorePlan) -> Names:
-        results = tuple(
-            (usual, (name, name not in plan.terms and usual in table.plan.percent))
-            for usual, name in plan.results.items()
-        )
-        others = table.frame.collect_schema().keys() - plan.results.values()
-        return cls(results, frozenset(name.casefold() for name in others))

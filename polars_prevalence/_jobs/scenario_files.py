@@ -1,4 +1,4 @@
-"""Read the files of `scenarios=`."""
+"""Read the files of `scenarios=`: tables with a prevalence in each row."""
 
 from __future__ import annotations
 
@@ -20,42 +20,66 @@ from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.roles import LIMITS, Role, percent_roles
 from polars_prevalence._tables.stacking import stack
 
+_SCENARIO_ROLES = (Role.PREVALENCE, *LIMITS[Role.PREVALENCE])
+_OPTION_OTHER_THAN_PERCENT = re.compile(r"`(?!percent)\w+=")
+
+
+def read_scenarios(files: Sequence[File], options: ReadOptions) -> pl.DataFrame:
+    """The rows of these files, with the prevalence and its limits as checked fractions.
+
+    The `options` are those for the files of tests. Only `percent` applies to scenarios too.
+    """
+    percent = options.percent
+    if percent:
+        percent = sorted(percent_roles(percent).intersection(_SCENARIO_ROLES)) or None
+    unused: dict[str, str | None] = {role: None for role in Role if role not in _SCENARIO_ROLES}
+    reading = ReadOptions(columns=unused, percent=percent, overridable=False)
+    with _saying_that_options_do_not_apply():
+        frames = [_read_one(FileTable(file, reading)) for file in files]
+        return stack(frames).collect()
+
+
+def _read_one(table: FileTable) -> pl.LazyFrame:
+    """The scenarios of one file."""
+    with naming_file(table.file), restating():
+        frame = table.frame.collect()
+        if not table.plan.columns.get(Role.PREVALENCE):
+            raise PrevalenceError(
+                f"scenarios need a 'prevalence' column, and it has {listing(frame.columns)}"
+            )
+        for role in _SCENARIO_ROLES:
+            name = table.plan.columns.get(role)
+            if name:
+                frame = _with_checked_fraction(frame, table, role, name)
+    return frame.lazy().drop(table.plan.helpers)
+
+
+def _with_checked_fraction(
+    frame: pl.DataFrame, table: FileTable, role: str, name: str
+) -> pl.DataFrame:
+    """The frame with a role's column as a fraction, named after the role. Raises outside 0 to 1.
+
+    `name` is the column that has the role's numbers, which the reader may have added.
+    """
+    name_in_file = table.plan.found.get(role, name)
+    fraction = read_float(name, role)
+    if role in table.plan.percent:
+        fraction = fraction / 100
+    check = in_range(fraction, describe(role, name_in_file), PROBABILITY, strict=True)
+    messages = frame.select(to_expr(first_failure_message([check]), "message")).to_series()
+    invalid_rows = messages.is_not_null().arg_true()
+    if not invalid_rows.is_empty():
+        first = invalid_rows[0]
+        raise InvalidValueError(f"{table.place(first)}: {messages[first]}")
+    return frame.with_columns(to_expr(fraction, name_in_file)).rename({name_in_file: role})
+
 
 @contextmanager
-def _without_options() -> Iterator[None]:
-    """The usual remedy is an option, which would reach only the tests' files."""
+def _saying_that_options_do_not_apply() -> Iterator[None]:
+    """Correct an error that advises an option, since that would reach only the files of tests."""
     try:
         yield
     except PrevalenceError as error:
-        if re.search(r"`(?!percent)\w+=", str(error)):
+        if _OPTION_OTHER_THAN_PERCENT.search(str(error)):
             error.args = (f"{error}. But no such option applies to scenarios: change the file",)
         raise
-
-
-@_without_options()
-def read_scenarios(files: Sequence[File], options: ReadOptions) -> pl.DataFrame:
-    """Scenarios with their prevalences as checked fractions. Only `percent` applies here."""
-    own = (Role.PREVALENCE, *LIMITS[Role.PREVALENCE])
-    percent = options.percent and (sorted(percent_roles(options.percent) & {*own}) or None)
-    others: dict[str, str | None] = {role: None for role in Role if role not in own}
-    frames = []
-    for file in files:
-        table = FileTable(file, ReadOptions(columns=others, percent=percent, overridable=False))
-        with naming_file(file), restating():
-            frame = table.frame.collect()
-            found = {role: name for role in own if (name := table.plan.columns.get(role))}
-            if Role.PREVALENCE not in found:
-                raise PrevalenceError(
-                    f"scenarios need a 'prevalence' column, and it has {listing(frame.columns)}"
-                )
-            for role, name in found.items():
-                value, shown = read_float(name, role), table.plan.found.get(role, name)
-                if role in table.plan.percent:
-                    value = value / 100
-                check = in_range(value, describe(role, shown), PROBABILITY, strict=True)
-                complaints = frame.select(to_expr(first_failure_message([check]), "")).to_series()
-                for index in complaints.is_not_null().arg_true().head(1):
-                    raise InvalidValueError(f"{table.place(index)}: {complaints[index]}")
-                frame = frame.with_columns(to_expr(value, shown)).rename({shown: role})
-        frames.append(frame.lazy().drop(table.plan.helpers))
-    return stack(frames).collect()

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
-import operator
+import inspect
 import os
-import uuid
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -16,118 +14,37 @@ import polars as pl
 
 from polars_prevalence._catalogues.requests import Metrics, ScoreRequest
 from polars_prevalence._catalogues.scenarios import Prevalence
-from polars_prevalence._errors import OptionError, PrevalenceError
+from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, listing
 from polars_prevalence._graph.backends import Backend, read_backend
-from polars_prevalence._jobs.cluster import for_each_file
-from polars_prevalence._jobs.job import Job, Names
+from polars_prevalence._jobs.folder_output import score_to_folder
+from polars_prevalence._jobs.job import Job
 from polars_prevalence._jobs.scenario_files import read_scenarios
-from polars_prevalence._jobs.scored import Scored
+from polars_prevalence._jobs.scored import ScoredFiles
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._storage.formats import EXTENSIONS, extension
+from polars_prevalence._read.scan import scan
 from polars_prevalence._storage.inputs import (
     File,
     Inputs,
     PathLike,
     find_files,
-    real,
+    input_names,
+    real_path,
     refuse_address,
 )
 from polars_prevalence._storage.temporary import temporary_scope
-from polars_prevalence._tables.frames import as_list, is_table, to_polars
-from polars_prevalence._write.targets import atomically, check_folder, check_target
+from polars_prevalence._tables.frames import is_table, to_polars
+from polars_prevalence._write.targets import check_target
 from polars_prevalence._write.workbook import check_rows
-from polars_prevalence._write.writing import (
-    WriteOptions,
-    output_format,
-    write,
-    write_csv,
-    write_in_place,
-)
+from polars_prevalence._write.writing import WriteOptions, output_format, write, write_csv
 
 Progress: TypeAlias = Callable[
     [str, Callable[[], int | None]], AbstractContextManager[Callable[[int], None]]
 ]
-"""Given a unit and a way to find the total, a context whose value is called with each advance."""
+"""A function that shows progress: see the parameter `progress` of `score_files`."""
 Sink: TypeAlias = IO[bytes] | Callable[[pl.DataFrame], None]
-
-
-def _to_one(scored: Scored, output: PathLike | Sink, options: WriteOptions) -> Summary:
-    with scored.explaining():
-        if isinstance(output, str | os.PathLike):
-            if output_format(Path(output)) == "excel":
-                check_rows(scored.height())
-            write(scored.frame, Path(output), options)
-        elif callable(output):
-            output(scored.frame.clear().collect())
-            scored.frame.sink_batches(output, engine="streaming")
-        else:
-            write_csv(scored.frame, output, options)
-    return scored.summary
-
-
-def _part_name(file: File) -> Path:
-    parquet = (
-        EXTENSIONS.get(extension(file.relative)) == "parquet" and file.relative.suffix != ".gz"
-    )
-    return file.relative if parquet else file.relative.with_name(file.relative.name + ".parquet")
-
-
-def _score_part(job: Job, options: WriteOptions, folder: Path, file: File) -> tuple[Summary, Names]:
-    """Safe to run twice: the part is built outside the folder and then moved into place."""
-    scored, part = Scored(job, [file]), _part_name(file)
-    built = folder.parent / f"{uuid.uuid4().hex}.parquet"
-    with scored.explaining():
-        frame = scored.frame.drop(list(scored.tables[0].from_path))
-        write_in_place(frame, built, replace(options, part=part.as_posix()))
-    built.replace(folder / part)
-    return scored.summary, scored.names
-
-
-def _to_folder(
-    job: Job,
-    files: Sequence[File],
-    output: Path,
-    options: WriteOptions,
-    scheduler: Any,
-    done: Callable[[], None],
-) -> Summary:
-    """One Parquet file for each input file, in the same partitions."""
-    parts = set(map(_part_name, files))
-    if len(parts) < len(files):
-        raise PrevalenceError(
-            "two inputs have the same name: give their common folder as the input"
-        )
-    check_folder(output, parts)
-    with atomically(output, parts) as built:
-        for part in parts:
-            (built / part).parent.mkdir(parents=True, exist_ok=True)
-        task = functools.partial(_score_part, job, options, built)
-        results = for_each_file(task, files, scheduler, done)
-        # Inputs seldom clash, and only opening them all would tell, so they are then done again.
-        if (alike := job.naming_alike({names for _, names in results})) is not job:
-            task = functools.partial(_score_part, alike, options, built)
-            results = for_each_file(task, files, scheduler)
-    return functools.reduce(operator.iadd, (summary for summary, _ in results), Summary())
-
-
-def _is_folder(output: PathLike) -> bool:
-    path = Path(output)
-    return path.is_dir() or os.fspath(output).endswith(("/", os.sep)) or not path.suffix
-
-
-def _check_output(inputs: Inputs, files: Sequence[File], output: PathLike) -> bool:
-    """Whether the output is a folder. Raises if it cannot be written."""
-    refuse_address(output, f"end a chain with .sink_parquet({output!r})")
-    folder = _is_folder(output)
-    for source in map(Path, as_list(inputs)):
-        if source.is_dir() and real(source) in real(Path(output)).parents:
-            raise PrevalenceError(f"{output} is inside the input folder: choose a place outside it")
-    check_target(Path(output), files, folder=folder)
-    if not folder:
-        output_format(Path(output))
-    return folder
+"""An output that is not a path: an open file, or a function that takes each batch of rows."""
 
 
 @temporary_scope()
@@ -180,39 +97,119 @@ def score_files(
 
     Returns
     -------
-    The numbers of `rows` written, of `invalid` rows, and of published rates `outside_limits`.
+    A `Summary`: the number of rows written, and of faults in the input that gave nulls.
     """
+    _check_argument_types(output, scenarios, progress, reading)
     backend = read_backend(backend)
     if scenarios and prevalence is not None:
         raise OptionError("give `prevalence=` or `scenarios=`, not both")
-    if is_table(prevalence):
-        prevalence = to_polars(prevalence).lazy().collect()  # type: ignore[arg-type]
-    elif isinstance(prevalence, Iterable) and not isinstance(prevalence, str):
-        prevalence = list[Any](prevalence)
-    if isinstance(metrics, Iterable) and not isinstance(metrics, str):
-        metrics = list(metrics)
     request = ScoreRequest(
-        metrics=metrics, prevalence=prevalence, confidence=confidence, method=method
+        metrics=_reusable(metrics),
+        prevalence=_reusable(prevalence),
+        confidence=confidence,
+        method=method,
     )
-    options = ReadOptions(**reading)
-    path = output if isinstance(output, str | os.PathLike) else None
-    if scheduler is not None and not (path and _is_folder(path)):
+    read_options = ReadOptions(**reading)
+    to_folder = isinstance(output, str | os.PathLike) and _names_a_folder(output)
+    if scheduler is not None and not to_folder:
         raise OptionError(
             "`scheduler=` writes one file for each input: give a folder as the output"
         )
 
-    inputs = as_list(inputs)
-    files, scenario_files = find_files(inputs), find_files(scenarios) if scenarios else []
+    names = input_names(inputs)
+    files = find_files(names)
+    scenario_files = find_files(scenarios) if scenarios else []
     if scenario_files:
-        request = replace(request, prevalence=read_scenarios(scenario_files, options))
-    job = Job(request=request, reading=options, backend=backend)
-    writing = WriteOptions(
+        request = replace(request, prevalence=read_scenarios(scenario_files, read_options))
+    job = Job(request=request, reading=read_options, backend=backend)
+    write_options = WriteOptions(
         compression=compression, escape_formulas=escape_formulas, settings=job.settings
     )
-    progress = progress or (lambda *_: nullcontext(lambda _: None))
-    if path and _check_output(inputs, [*files, *scenario_files], path):
-        with progress("files", lambda: len(files)) as advance:
-            return _to_folder(job, files, Path(path), writing, scheduler, lambda: advance(1))
-    scored = Scored(job, files)
-    with progress("rows", scored.known_height) as scored.progress:
-        return _to_one(scored, output, writing)
+    progress = progress or _no_progress
+
+    if isinstance(output, str | os.PathLike):
+        _check_output(output, names, [*files, *scenario_files])
+        if to_folder:
+            with progress("files", lambda: len(files)) as advance:
+                return score_to_folder(
+                    job, files, Path(output), write_options, scheduler, done=lambda: advance(1)
+                )
+    scored = ScoredFiles(job, files)
+    with progress("rows", scored.height_if_known) as advance, scored.locating_errors():
+        scored.on_rows = advance
+        _write_one_output(scored, output, write_options)
+    return scored.summary
+
+
+def _check_argument_types(
+    output: object, scenarios: object, progress: object, reading: Mapping[str, object]
+) -> None:
+    """Refuse arguments of the wrong type, and keywords that `scan` does not have."""
+    if not (isinstance(output, str | os.PathLike) or callable(output) or hasattr(output, "write")):
+        raise ArgumentTypeError(
+            f"the output is a path, an open binary file or a function, got {type(output).__name__}"
+        )
+    if output == "":
+        raise OptionError("the output is an empty name: give the path of a file or a folder")
+    if is_table(scenarios):
+        raise ArgumentTypeError("`scenarios=` names a file: give a table as `prevalence=`")
+    if progress is not None and not callable(progress):
+        raise ArgumentTypeError(f"`progress=` is a function or None, got {progress!r}")
+    keywords_of_scan = list(inspect.signature(scan).parameters)[1:]
+    for name in reading:
+        if name not in keywords_of_scan:
+            raise ArgumentTypeError(
+                f"score_files() got an unexpected keyword argument {name!r}. "
+                f"Besides its own, it takes those of pp.scan: {listing(keywords_of_scan)}"
+            )
+
+
+def _reusable(argument: Any) -> Any:
+    """An argument in a form that can be read once for each file, and sent to a worker.
+
+    A table becomes a DataFrame, and a generator or any other collection becomes a list.
+    """
+    if is_table(argument):
+        return to_polars(argument).lazy().collect()
+    if isinstance(argument, Iterable) and not isinstance(argument, str):
+        return list(argument)
+    return argument
+
+
+@contextmanager
+def _no_progress(unit: str, find_total: object) -> Iterator[Callable[[int], None]]:
+    """The `progress` that shows nothing."""
+    yield lambda amount: None
+
+
+def _names_a_folder(output: PathLike) -> bool:
+    """Whether the output is a folder already, ends in a slash, or has no extension."""
+    path = Path(output)
+    return path.is_dir() or os.fspath(output).endswith(("/", os.sep)) or not path.suffix
+
+
+def _check_output(output: PathLike, inputs: Sequence[str], files: Sequence[File]) -> None:
+    """Refuse an output that cannot be written, or that a second run would take for an input."""
+    refuse_address(output, f"end a chain with .sink_parquet({output!r})")
+    path = Path(output)
+    for source in map(Path, inputs):
+        if source.is_dir() and real_path(source) in real_path(path).parents:
+            raise PrevalenceError(f"{output} is inside the input folder: choose a place outside it")
+    is_folder = _names_a_folder(output)
+    check_target(path, files, folder=is_folder)
+    if not is_folder:
+        output_format(path)
+
+
+def _write_one_output(scored: ScoredFiles, output: PathLike | Sink, options: WriteOptions) -> None:
+    """Compute the scores into one file, one open file or one function."""
+    if isinstance(output, str | os.PathLike):
+        if output_format(Path(output)) == "excel":
+            check_rows(scored.height())
+        write(scored.frame, Path(output), options)
+    elif callable(output):
+        # An empty batch comes first, so the function learns the columns even if there are no rows.
+        output(scored.frame.clear().collect())
+        scored.frame.sink_batches(output, engine="streaming")
+    else:
+        write_csv(scored.frame, output, options)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -13,161 +12,254 @@ from functools import cached_property
 
 import polars as pl
 
+from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing, log
 from polars_prevalence._graph.backends import backend_for
-from polars_prevalence._graph.polars_errors import failed_check_message
-from polars_prevalence._jobs.job import Job, Names
+from polars_prevalence._graph.polars_errors import failed_check_message, wrapped_error_message
+from polars_prevalence._jobs.job import Job
+from polars_prevalence._jobs.result_names import FileColumns, names_to_avoid
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.scan import resolved
 from polars_prevalence._storage.inputs import File
+from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import PARSED, Role
 from polars_prevalence._tables.stacking import stack
 
-_FLAGS = ("invalid", "outside_limits", "no_width")
-_FILE, _MOST_RUNS = "polars_prevalence: file", 16
-_FLAG_COLUMNS = [f"polars_prevalence: {name}" for name in _FLAGS]
+# Each of these is a term of a `ScorePlan`, whose sum over the rows is that field of the `Summary`.
+_FAULTS = ("invalid", "outside_limits", "no_width")
+# Each query takes memory, so with more than this many it is better to reorder the files.
+_MOST_QUERIES = 16
+_BYTES_PER_TEXT_ROW = 60  # a row is seldom longer
 
 
-def _kind(table: FileTable) -> str:
-    """What files must share to share a plan."""
-    found = table.plan
-    return repr((table.frame.collect_schema(), found.columns, sorted(found.percent), found.helpers))
+class ScoredFiles:
+    """The scores of some files as one LazyFrame, which counts its rows as it is computed.
 
-
-class Scored:
-    """The lazy scores of some files, and a tally that fills as they are computed."""
+    Run `frame` once, inside `locating_errors`, and then read `summary`. Files with the same
+    *layout* (columns, types, roles and units) share one plan.
+    """
 
     def __init__(self, job: Job, files: Sequence[File]) -> None:
-        self._tally, self._lock = Summary(), threading.Lock()
-        self.progress: Callable[[int], None] = lambda _: None
         self.tables = [job.open(file) for file in files]
-        self._kinds = list(map(_kind, self.tables))
-        examples = dict(reversed(list(zip(self._kinds, self.tables, strict=True))))
-        lacking = [t.file.name for t in self.tables if not t.plan.columns.get(Role.PREVALENCE)]
-        if job.prevalence is None and 0 < len(lacking) < len(files):
-            log.warning(
-                "unlike the other inputs, %s: no prevalence column, so the counts' own is used",
-                listing(lacking, 5),
-            )
-        if len(examples) > 1:
-            with warnings.catch_warnings(action="ignore"):
-                job = job.naming_alike({Names.of(t, job.plan(t)) for t in examples.values()})
-        self._job, self._plans = job, {kind: job.plan(table) for kind, table in examples.items()}
-        self.names = Names.of(self.tables[0], self._plans[self._kinds[0]])
-        flagged = self._in_order()
-        schema = flagged.drop(_FLAG_COLUMNS).collect_schema()
+        self.on_rows: Callable[[int], None] = lambda rows: None
+        """Called with the number of rows in each batch, to show progress."""
+        self._job = job
+        self._counts = Summary()
+        self._counts_lock = threading.Lock()
+        if job.prevalence is None:
+            _note_missing_prevalences(self.tables)
+
+        self._layouts = [_layout(table) for table in self.tables]
+        first_with_layout: dict[str, FileTable] = {}
+        for layout, table in zip(self._layouts, self.tables, strict=True):
+            first_with_layout.setdefault(layout, table)
+        self._plans = _plan_each_layout(job, first_with_layout)
+        self._prefix = _prefix_for_all(list(self._plans.values()))
+        self._fault_columns = {fault: f"{self._prefix}{fault}" for fault in _FAULTS}
+
+        with_faults = self._score_in_order()
+        schema = with_faults.drop(self._fault_columns.values()).collect_schema()
         # Counting inside the stream is nearly free. A second sink would stall the writer.
-        self.frame = flagged.map_batches(
-            self._count, schema=schema, streamable=True, projection_pushdown=False
+        self.frame = with_faults.map_batches(
+            self._count_batch, schema=schema, streamable=True, projection_pushdown=False
         )
 
-    def _in_order(self) -> pl.LazyFrame:
-        """Like files are scored as one. A query for each of many would exhaust the memory."""
-        numbers, kind = list(range(len(self.tables))), self._kinds.__getitem__
-        shuffled = len(list(itertools.groupby(self._kinds))) > max(_MOST_RUNS, len(self._plans))
-        if shuffled:
-            numbers.sort(key=list(map(self._kinds.index, self._kinds)).__getitem__)
-        runs = [self._flagged(list(run), shuffled) for _, run in itertools.groupby(numbers, kind)]
-        return stack(runs).sort(_FILE, maintain_order=True).drop(_FILE) if shuffled else stack(runs)
+    def _plan_of(self, file_index: int) -> ScorePlan:
+        return self._plans[self._layouts[file_index]]
 
-    def _flagged(self, numbers: list[int], numbered: bool) -> pl.LazyFrame:
-        tables, plan = [self.tables[n] for n in numbers], self._plans[self._kinds[numbers[0]]]
-        frames = [table.frame for table in tables]
-        if numbered:
+    def _score_in_order(self) -> pl.LazyFrame:
+        """The scores of all the files, in the files' order, with the columns of faults.
+
+        Neighbouring files with one layout are scored by one query. Where layouts alternate so
+        often that this needs too many queries, each layout gets one, and the rows are sorted back.
+        """
+        runs = itertools.groupby(range(len(self.tables)), key=lambda index: self._layouts[index])
+        neighbours = [list(indices) for _, indices in runs]
+        if len(neighbours) <= max(_MOST_QUERIES, len(self._plans)):
+            return stack([self._score_together(group) for group in neighbours])
+
+        by_layout: dict[str, list[int]] = {}
+        for index, layout in enumerate(self._layouts):
+            by_layout.setdefault(layout, []).append(index)
+        index_column = f"{self._prefix}file"
+        frames = [self._score_together(group, index_column) for group in by_layout.values()]
+        return stack(frames).sort(index_column, maintain_order=True).drop(index_column)
+
+    def _score_together(self, indices: list[int], index_column: str | None = None) -> pl.LazyFrame:
+        """Score files of one layout in one query, adding a column for each kind of fault.
+
+        With an `index_column`, that column says which file each row came from.
+        """
+        plan = self._plan_of(indices[0])
+        frames = [self.tables[index].frame for index in indices]
+        if index_column is not None:
             frames = [
-                f.with_columns(pl.lit(n).alias(_FILE)) for n, f in zip(numbers, frames, strict=True)
+                frame.with_columns(pl.lit(index).alias(index_column))
+                for index, frame in zip(indices, frames, strict=True)
             ]
-        plan = replace(plan, source=stack(frames), order=[*plan.order, *[_FILE] * numbered])
-        flags = dict(zip(_FLAG_COLUMNS, (getattr(plan, name) for name in _FLAGS), strict=True))
-        backend = backend_for(plan.terms.values(), self._expected_rows, self._job.backend)
-        frame = plan.lazy({name: term for name, term in flags.items() if term is not None}, backend)
-        return frame.drop(tables[0].plan.helpers).with_columns(
-            pl.lit(False).alias(name) for name, term in flags.items() if term is None
-        )
+            plan = replace(plan, order=[*plan.order, index_column])
+        plan = replace(plan, source=stack(frames))
 
-    def _count(self, batch: pl.DataFrame) -> pl.DataFrame:
-        invalid, outside, no_width = (int(batch[name].sum()) for name in _FLAG_COLUMNS)
-        with self._lock:
-            self._tally += Summary(batch.height, invalid, outside, no_width)
-        self.progress(batch.height)
-        return batch.drop(_FLAG_COLUMNS)
+        fault_terms = {}
+        impossible_faults = []
+        for fault, name in self._fault_columns.items():
+            term = getattr(plan, fault)
+            if term is None:
+                impossible_faults.append(pl.lit(False).alias(name))
+            else:
+                fault_terms[name] = term
+        backend = backend_for(plan.terms.values(), self._rows_per_plan, self._job.backend)
+        reading_helpers = self.tables[indices[0]].plan.helpers
+        return plan.lazy(fault_terms, backend).drop(reading_helpers).with_columns(impossible_faults)
+
+    def _count_batch(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Add a batch to the counts, and give it back without the columns of faults."""
+        invalid, outside_limits, no_width = (
+            int(batch[name].sum()) for name in self._fault_columns.values()
+        )
+        with self._counts_lock:
+            self._counts += Summary(batch.height, invalid, outside_limits, no_width)
+        self.on_rows(batch.height)
+        return batch.drop(self._fault_columns.values())
 
     @property
     def summary(self) -> Summary:
-        copies, plan = max(self._job.copies, 1), self._plans[self._kinds[0]]
+        """The counts so far. A fault is counted once, however many rows its test has."""
+        rows_per_test = max(self._job.rows_per_test, 1)
+        plan = self._plan_of(0)
         return Summary(
-            self._tally.rows,
-            self._tally.invalid // copies,
-            self._tally.outside_limits // copies,
-            self._tally.no_width // copies,
-            plan.scenario_columns,
-            list(plan.results.values()),
+            rows=self._counts.rows,
+            invalid=self._counts.invalid // rows_per_test,
+            outside_limits=self._counts.outside_limits // rows_per_test,
+            no_width=self._counts.no_width // rows_per_test,
+            scenario_columns=plan.scenario_columns,
+            result_columns=list(plan.results.values()),
         )
 
+    @property
+    def first_file_columns(self) -> FileColumns:
+        """The columns in the scores of the first file."""
+        return FileColumns.of(self.tables[0], self._plan_of(0))
+
     @cached_property
-    def _expected_rows(self) -> int:
-        """For each plan. A row of text is seldom longer than this."""
-        size = sum(table.file.path.stat().st_size for table in self.tables)
-        return (self.known_height() or self._job.copies * size // 60) // len(self._plans)
+    def _rows_per_plan(self) -> int:
+        """A rough number of rows that each plan computes, for choosing the back end."""
+        rows = self.height_if_known()
+        if not rows:
+            size = sum(table.file.path.stat().st_size for table in self.tables)
+            rows = self._job.rows_per_test * size // _BYTES_PER_TEXT_ROW
+        return rows // len(self._plans)
 
     def height(self) -> int:
-        """The rows that there will be, without scoring them."""
-        return self._job.copies * sum(table.height for table in self.tables)
+        """The number of rows that `frame` has, found without scoring them."""
+        return self._job.rows_per_test * sum(table.height for table in self.tables)
 
-    def known_height(self) -> int | None:
-        """The same, if the files say so without being read through."""
-        return self.height() if all(table.counts_quickly for table in self.tables) else None
+    def height_if_known(self) -> int | None:
+        """`height`, or None if finding it would mean reading a file through."""
+        if all(table.counts_quickly for table in self.tables):
+            return self.height()
+        return None
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Restate a failure with its file and row. Finding them takes a second pass."""
+    def locating_errors(self) -> Iterator[None]:
+        """If running `frame` fails in the block, say which file and row is at fault."""
         try:
             with restating():
                 yield
-        except (InvalidValueError, pl.exceptions.PolarsError) as error:
-            if isinstance(error, PrevalenceError) and not isinstance(error, _FailedCheck):
-                raise
-            for table, kind in zip(self.tables, self._kinds, strict=True):
-                with naming_file(table.file), restating():
-                    found = replace(self._plans[kind], source=table.frame).first_invalid()
-                if found:
-                    complaint = found[1].replace(PARSED + "'", "'")
-                    raise InvalidValueError(
-                        f"{table.file.name}: {table.place(found[0])}: {complaint}. "
-                        "With `strict=False` such rows get nulls"
-                    ) from None
+        except _FailedCheckError:
+            self._raise_for_first_invalid_row()
             raise
+        except PrevalenceError:  # the reader's errors name their file and row already
+            raise
+        except pl.exceptions.PolarsError:
+            self._raise_for_first_invalid_row()
+            raise
+
+    def _raise_for_first_invalid_row(self) -> None:
+        """Read the files a second time, one by one, and raise at an invalid row or a bad file."""
+        for index, table in enumerate(self.tables):
+            with naming_file(table.file), restating():
+                found = replace(self._plan_of(index), source=table.frame).first_invalid()
+            if found is not None:
+                row_index, message = found
+                message = message.replace(PARSED + "'", "'")  # the column as the file names it
+                raise InvalidValueError(
+                    f"{table.file.name}: {table.place(row_index)}: {message}. "
+                    "With `strict=False` such rows get nulls"
+                ) from None
+
+
+def _layout(table: FileTable) -> str:
+    """A key that is equal for files which can share a plan."""
+    detected = table.plan
+    schema = table.frame.collect_schema()
+    return repr((schema, detected.columns, sorted(detected.percent), detected.helpers))
+
+
+def _plan_each_layout(job: Job, examples: dict[str, FileTable]) -> dict[str, ScorePlan]:
+    """A plan for each layout, from an example of it. A result has one name in all of them."""
+    if len(examples) > 1:
+        with warnings.catch_warnings(action="ignore"):  # the final plans give the same warnings
+            columns = {FileColumns.of(table, job.plan(table)) for table in examples.values()}
+        avoided = names_to_avoid(columns)
+        if avoided:
+            job = job.avoiding(avoided)
+    return {layout: job.plan(table) for layout, table in examples.items()}
+
+
+def _prefix_for_all(plans: Sequence[ScorePlan]) -> str:
+    """A prefix for temporary columns that no plan reads, writes or uses for its own."""
+    names = []
+    for plan in plans:
+        names += [*plan.source.collect_schema(), *plan.order, plan.prefix]
+    return temporary_prefix(names)
+
+
+def _note_missing_prevalences(tables: Sequence[FileTable]) -> None:
+    """Note the files that have no prevalence column, if others have one."""
+    lacking = [table.file.name for table in tables if not table.plan.columns.get(Role.PREVALENCE)]
+    if 0 < len(lacking) < len(tables):
+        log.warning(
+            "unlike the other inputs, %s: no prevalence column, so the counts' own is used",
+            listing(lacking, 5),
+        )
 
 
 def checked_tests(
     files: Sequence[File], reading: ReadOptions, request: ScoreRequest
 ) -> pl.LazyFrame:
-    """As `scan`, after a trial of the request, which names an invalid value by file and row."""
-    scored = Scored(Job(request=request, reading=reading), files)
-    with scored.explaining():
-        scored.frame.sink_batches(lambda _: None, engine="streaming")
+    """Read files of tests as `scan` does, after checking every value that the request uses.
+
+    The request is run and its scores are discarded. An invalid value is thus reported with its file
+    and row, which a function that is later given the frame could not do.
+    """
+    scored = ScoredFiles(Job(request=request, reading=reading), files)
+    with scored.locating_errors():
+        scored.frame.sink_batches(lambda batch: None, engine="streaming")
     for note in scored.summary.notes(reading.strict):
         log.warning("%s", note)
     return resolved(scored.tables)
 
 
-class _FailedCheck(InvalidValueError):
+class _FailedCheckError(InvalidValueError):
     """An invalid value whose row is not yet known."""
 
 
 @contextmanager
 def restating() -> Iterator[None]:
-    """Take this package's errors back out of the ones that Polars wraps them in."""
+    """Raise this package's own error where Polars has wrapped it in one of its errors."""
     try:
         yield
     except PrevalenceError:
         raise
     except pl.exceptions.PolarsError as error:
-        if complaint := failed_check_message(error):
-            raise _FailedCheck(complaint) from None
-        if wrapped := re.search(r"exception: (?:InvalidValue|Prevalence)Error: (.*)", str(error)):
-            raise PrevalenceError(wrapped[1]) from None
+        failed_check = failed_check_message(error)
+        if failed_check:
+            raise _FailedCheckError(failed_check) from None
+        wrapped = wrapped_error_message(error)
+        if wrapped:
+            raise PrevalenceError(wrapped) from None
         raise

@@ -1,7 +1,11 @@
-"""Put a file or a folder in place so that it is whole, and nothing else is lost."""
+"""Put a file or a folder in place so that it is whole, and nothing else is lost.
+
+A *folder result* is an output that has one Parquet file, called a *part*, for each input file.
+"""
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import shutil
@@ -12,121 +16,177 @@ from pathlib import Path
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._storage.inputs import File, real
+from polars_prevalence._graph.polars_errors import failed_write_reason
+from polars_prevalence._storage.inputs import File, real_path
 from polars_prevalence._storage.temporary import (
-    SWAPPING,
+    REMOVAL_LOCK,
     TEMPORARY_PATH,
     temporary_folder,
     temporary_scope,
 )
 
 METADATA_KEY = "polars_prevalence"
-_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory")  # left by file browsers
-
-
-def _refuse_read_only(path: Path) -> None:
-    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
-        raise PrevalenceError(f"{path} is read-only: make it writable, or choose another output")
+_FILE_BROWSER_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory")
+_ANY_WRITE_PERMISSION = 0o222
+# How a file system, such as some SMB and WSL shares, says that it has no such operation.
+_UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
 
 
 def check_target(path: Path, inputs: Iterable[File], *, folder: bool = False) -> None:
-    """Refuse, before any work, a target that cannot be written or that is an input."""
-    target = real(path)
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    target = real_path(path)
     for file in inputs:
-        same = target.exists() and target.samefile(file.path)
-        if same or target in real(file.path).parents or target in file.path.absolute().parents:
+        if _is_or_holds(target, file.path):
             raise PrevalenceError(
                 f"{path} is, or holds, the input {file.name}: choose another output"
             )
     if not target.parent.is_dir():
         raise PrevalenceError(f"{path}: the folder {path.parent} does not exist: create it first")
-    if target.exists() and not (target.is_dir() if folder else target.is_file()):
-        raise PrevalenceError(
-            f"{path} is not a {'folder' if folder else 'file'}: choose another output"
-        )
+    if target.exists():
+        if folder and not target.is_dir():
+            raise PrevalenceError(f"{path} is not a folder: choose another output")
+        if not folder and not target.is_file():
+            raise PrevalenceError(f"{path} is not a file: choose another output")
     _refuse_read_only(path)
 
 
-def _is_part(path: Path, place: Path, parts: Collection[Path]) -> bool:
-    """A part records its place in the folder. One from 0.1.0 does not, so its name must do."""
-    try:
-        with path.open("rb") as file:
-            record = json.loads(pl.read_parquet_metadata(file)[METADATA_KEY])
-        return bool(record["part"] == place.as_posix() if "part" in record else place in parts)
-    except (pl.exceptions.PolarsError, OSError, LookupError, TypeError, ValueError):
-        return False
+def _is_or_holds(target: Path, input_path: Path) -> bool:
+    """Whether replacing the target would remove the input, or the link that it was named by."""
+    if target.exists() and target.samefile(input_path):
+        return True
+    return target in real_path(input_path).parents or target in input_path.absolute().parents
 
 
-def check_folder(folder: Path, parts: Collection[Path], within: Path = Path()) -> int:
-    """Refuse a folder that holds anything but an earlier folder result. It counts the parts."""
-    found = 0
-    for path in sorted((folder / within).iterdir()) if folder.exists() else ():
-        place, count = within / path.name, 0
-        if path.is_dir() and not path.is_symlink():
-            count = check_folder(folder, parts, place)
-        elif path.is_file() and not path.is_symlink():
-            if path.name in _LITTER:
-                continue
-            count = _is_part(path, place, parts)
-        if not count:
+def _refuse_read_only(path: Path) -> None:
+    if not path.exists():
+        return
+    # The mode is checked too, because the system lets root write to a file marked read-only.
+    marked_writable = path.stat().st_mode & _ANY_WRITE_PERMISSION
+    if not marked_writable or not os.access(path, os.W_OK):
+        raise PrevalenceError(f"{path} is read-only: make it writable, or choose another output")
+
+
+def check_folder(folder: Path, new_parts: Collection[Path]) -> None:
+    """Refuse to replace a folder that holds anything but the parts of an earlier folder result."""
+    if folder.exists():
+        _count_earlier_parts(folder, Path(), new_parts)
+
+
+def _count_earlier_parts(folder: Path, subfolder: Path, new_parts: Collection[Path]) -> int:
+    """The number of parts at any depth in a subfolder. Raises for anything that is not one."""
+    total = 0
+    for path in sorted((folder / subfolder).iterdir()):
+        relative = subfolder / path.name
+        if path.is_symlink():
+            parts = 0
+        elif path.is_dir():
+            parts = _count_earlier_parts(folder, relative, new_parts)
+        elif path.name in _FILE_BROWSER_LITTER:
+            continue
+        else:
+            parts = 1 if path.is_file() and _is_earlier_part(path, relative, new_parts) else 0
+        if parts == 0:
             raise PrevalenceError(
-                f"{folder} holds {place}, which is not an earlier result written to this folder "
+                f"{folder} holds {relative}, which is not an earlier result written to this folder "
                 "as a whole: move it, or choose a new or empty folder"
             )
         _refuse_read_only(path)
-        found += count
-    return found
+        total += parts
+    return total
 
 
-def _sync(path: Path) -> None:
-    if os.name == "posix" or path.is_file():
-        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def _swap(built: Path, path: Path, parts: Collection[Path]) -> None:
-    target = real(path)
-    for written in (*built.rglob("*"), built):
-        _sync(written)
-    check_target(path, (), folder=built.is_dir())
-    if target.exists():
-        shutil.copymode(target, built)
-    with SWAPPING:
-        if target.is_dir():
-            check_folder(path, parts)
-            old = target.replace(built.with_name("old"))
-            try:
-                built.replace(target)
-            except OSError:
-                old.replace(target)
-                raise
-        else:
-            built.replace(target)
-    with suppress(OSError):  # not every file system can
-        _sync(target.parent)
+def _is_earlier_part(path: Path, relative: Path, new_parts: Collection[Path]) -> bool:
+    """Whether a file's metadata says that we wrote it as the part at this place in a folder."""
+    try:
+        with path.open("rb") as file:
+            record = json.loads(pl.read_parquet_metadata(file)[METADATA_KEY])
+        if "part" in record:
+            return bool(record["part"] == relative.as_posix())
+    except (pl.exceptions.PolarsError, OSError, LookupError, TypeError, ValueError):
+        return False
+    # Release 0.1.0 did not record the place, so only a new part of the same name may replace it.
+    return relative in new_parts
 
 
 @contextmanager
 def atomically(path: Path, parts: Collection[Path] = ()) -> Iterator[Path]:
-    """A place to build a file, or a folder of these parts, which takes the target's place.
+    """Give a temporary path to write at, and move the result to `path` if the block succeeds.
 
-    It is inside a folder of its own because a failed sink goes on writing, and would otherwise
-    create its file again after the clean-up.
+    The result is a file, or a folder with these parts. It is built inside a folder of its own: a
+    Polars sink that has failed goes on writing, and would create a bare file again after we had
+    removed it.
     """
-    with temporary_scope():
-        try:
-            built = temporary_folder(real(path).parent) / f"new{''.join(path.suffixes[-2:])}"
-            yield built
-            _swap(built, path, parts)
-        except pl.exceptions.ComputeError as error:  # as Polars reports a full disk for Parquet
-            if not (reason := str(error).partition("underlying IO error: ")[2]):
-                raise
-            raise OSError(f"{path}: it could not be written: {reason}") from None
-        except OSError as error:
-            if error.filename and not TEMPORARY_PATH.search(str(error.filename)):
-                raise
-            reason = TEMPORARY_PATH.sub("", error.strerror or str(error).partition("\n")[0])
-            raise type(error)(f"{path}: it could not be written: {reason.rstrip(': ')}") from None
+    with temporary_scope(), _naming_the_output(path):
+        extensions = "".join(path.suffixes[-2:])  # two, for .csv.gz
+        built = temporary_folder(real_path(path).parent) / f"new{extensions}"
+        yield built
+        _move_into_place(built, path, parts)
+
+
+@contextmanager
+def _naming_the_output(path: Path) -> Iterator[None]:
+    """Restate a failure to write so that it names the user's path, and not our temporary one."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        reason = failed_write_reason(error)
+        if reason is None:
+            raise
+        raise OSError(f"{path}: it could not be written: {reason}") from None
+    except OSError as error:
+        if error.filename and not TEMPORARY_PATH.search(str(error.filename)):
+            raise  # it is about another file, such as an input
+        reason = TEMPORARY_PATH.sub("", error.strerror or str(error).partition("\n")[0])
+        raise type(error)(f"{path}: it could not be written: {reason.rstrip(': ')}") from None
+
+
+def _move_into_place(built: Path, path: Path, parts: Collection[Path]) -> None:
+    """Replace the target with what was built, once that is safely on the disk."""
+    target = real_path(path)
+    for written in (*built.rglob("*"), built):
+        _flush_to_disk(written)
+    check_target(path, (), folder=built.is_dir())  # again, since the run may have been long
+    if target.exists():
+        _copy_permissions(target, built)
+    with REMOVAL_LOCK:
+        if target.is_dir():
+            check_folder(path, parts)
+            _replace_folder(target, built)
+        else:
+            built.replace(target)
+    with suppress(OSError):  # the result is in place, so this is no reason to fail
+        _flush_to_disk(target.parent)
+
+
+def _replace_folder(target: Path, built: Path) -> None:
+    """Replace a folder in two renames, since none can replace a folder that has files in it."""
+    earlier = target.replace(built.with_name("old"))
+    try:
+        built.replace(target)
+    except OSError:
+        earlier.replace(target)
+        raise
+
+
+def _copy_permissions(source: Path, destination: Path) -> None:
+    """Give the new result the mode of the one that it replaces, if the file system has modes."""
+    try:
+        shutil.copymode(source, destination)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.EACCES, *_UNSUPPORTED):
+            raise
+
+
+def _flush_to_disk(path: Path) -> None:
+    """Wait until a file, or a folder's list of files, is on the disk, where that can be done."""
+    is_posix = os.name == "posix"
+    if not is_posix and path.is_dir():  # Windows cannot open a folder
+        return
+    descriptor = os.open(path, os.O_RDONLY if is_posix else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+    finally:
+        os.close(descriptor)

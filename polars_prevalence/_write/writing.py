@@ -1,4 +1,4 @@
-"""Write a lazy frame in each format."""
+"""Write a lazy frame in the format that a file's extension names."""
 
 from __future__ import annotations
 
@@ -20,15 +20,23 @@ from polars_prevalence._write.targets import METADATA_KEY, atomically
 from polars_prevalence._write.workbook import write_sheet
 
 COMPRESSIONS = ("zstd", "lz4", "snappy", "gzip", "brotli", "uncompressed")
-_FORMULA = r"^([=+\-@\t\r])"
+# A spreadsheet runs text that starts with one of these characters.
+_FORMULA_START = r"^([=+\-@\t\r])"
+_AFTER_APOSTROPHE = "'${1}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions:
+    """How to write a result."""
+
     compression: str = "zstd"
+    """The codec, for Parquet."""
     escape_formulas: bool = False
+    """In CSV, whether to put an apostrophe before text that a spreadsheet would run."""
     settings: Mapping[str, object] = field(default_factory=dict)
-    part: str | None = None  # the file's place in a folder result
+    """The options of the run, to record in a Parquet file's metadata."""
+    part: str | None = None
+    """The file's path within a folder result, if it is a part of one. It is recorded too."""
 
     def __post_init__(self) -> None:
         if self.compression not in COMPRESSIONS:
@@ -38,58 +46,73 @@ class WriteOptions:
 
 
 def output_format(path: Path) -> str:
-    kind, zipped = EXTENSIONS.get(extension(path)), path.suffix.lower() == ".gz"
-    if (
-        kind is None
-        or (kind == "excel" and extension(path) != ".xlsx")
-        or (zipped and kind != "csv")
-    ):
+    """The format that an output's extension names. Raises unless we can write it."""
+    file_format = EXTENSIONS.get(extension(path))
+    is_other_workbook = file_format == "excel" and extension(path) != ".xlsx"
+    is_wrongly_zipped = _is_named_gzip(path) and file_format != "csv"
+    if file_format is None or is_other_workbook or is_wrongly_zipped:
         raise OptionError(
             f"{path}: the extension gives the format, so end it with .parquet, .arrow, .csv, "
             ".csv.gz, .tsv, .jsonl or .xlsx"
         )
-    if kind == "excel":
+    if file_format == "excel":
         require("xlsxwriter", "excel")
-    return kind
+    return file_format
 
 
-def _has_empty_struct(dtype: Any) -> bool:
-    if isinstance(dtype, pl.Struct):
-        return not dtype.fields or any(_has_empty_struct(part.dtype) for part in dtype.fields)
-    return dtype.is_nested() and _has_empty_struct(dtype.inner)
+def _is_named_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
-def _as_json(name: str) -> pl.Expr:
-    encoded = pl.struct(v=column(name)).struct.json_encode().str.slice(len('{"v":')).str.head(-1)
-    return pl.when(column(name).is_not_null()).then(encoded).alias(name)
+def write(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> None:
+    """Write in the format that the extension names, whole or not at all."""
+    with atomically(path) as built:
+        write_in_place(frame, built, options)
 
 
-def as_flat(frame: pl.LazyFrame) -> pl.LazyFrame:
-    """Types that text and spreadsheets cannot hold, as text."""
-    exprs = []
-    for name, dtype in frame.collect_schema().items():
-        value = column(name)
-        if dtype.is_nested():
-            exprs.append(_as_json(name))
-        elif dtype == pl.Binary:
-            exprs.append(value.bin.encode("hex"))
-        elif dtype == pl.Duration:
-            exprs.append(value.dt.to_string())
-    return frame.with_columns(exprs)
-
-
-def write_csv(frame: pl.LazyFrame, to: Path | IO[bytes], options: WriteOptions, **how: Any) -> None:
-    frame = as_flat(frame)
-    if options.escape_formulas:
-        text = (cs.string(include_categorical=True) | cs.enum()).cast(pl.String)
-        names = pl.Series(frame.collect_schema().names())
-        frame = frame.with_columns(text.str.replace(_FORMULA, "'${1}")).rename(
-            dict(zip(names, names.str.replace(_FORMULA, "'${1}"), strict=True))
+def write_in_place(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> None:
+    """Write straight to the path. A failure leaves a broken file there, so see `write`."""
+    file_format = output_format(path)
+    if file_format == "parquet":
+        _write_parquet(frame, path, options)
+    elif extension(path) == ".arrows":
+        _write_arrow_stream(frame, path)
+    elif file_format == "ipc":
+        frame.sink_ipc(path, engine="streaming")
+    elif file_format == "csv":
+        write_csv(
+            frame,
+            path,
+            options,
+            separator="," if extension(path) == ".csv" else "\t",
+            compression="gzip" if _is_named_gzip(path) else "uncompressed",
+            check_extension=False,
         )
-    frame.sink_csv(to, engine="streaming", **how)
+    elif file_format == "jsonl":
+        _write_json_lines(frame, path)
+    else:
+        write_sheet(as_flat(frame).collect(engine="streaming"), path)
 
 
-def _write_stream(frame: pl.LazyFrame, path: Path) -> None:
+def _write_parquet(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> None:
+    """Write Parquet, with our version and the run's settings in its metadata."""
+    record = {"version": __version__, "settings": options.settings, "part": options.part}
+    # Parquet cannot hold a struct with no fields, which is what {} in a JSON input becomes.
+    schema = frame.collect_schema()
+    unstorable = [name for name, dtype in schema.items() if _has_empty_struct(dtype)]
+    codec: Any = options.compression
+    frame.with_columns(map(_as_json, unstorable)).sink_parquet(
+        path,
+        compression=codec,
+        # Level 1 takes under half the time of the default, for files a few percent larger.
+        compression_level=1 if codec == "zstd" else None,
+        metadata={METADATA_KEY: json.dumps(record, default=str)},
+        engine="streaming",
+    )
+
+
+def _write_arrow_stream(frame: pl.LazyFrame, path: Path) -> None:
+    """Write Arrow's streaming format, for which Polars has no sink."""
     import pyarrow.ipc
 
     schema = pl.DataFrame(schema=frame.collect_schema()).to_arrow().schema
@@ -97,40 +120,56 @@ def _write_stream(frame: pl.LazyFrame, path: Path) -> None:
         frame.sink_batches(lambda batch: stream.write(batch.to_arrow()), engine="streaming")
 
 
-def write_in_place(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> None:
-    kind = output_format(path)
-    if kind == "parquet":
-        record = {"version": __version__, "settings": options.settings, "part": options.part}
-        hollow = (n for n, dtype in frame.collect_schema().items() if _has_empty_struct(dtype))
-        codec: Any = options.compression
-        frame.with_columns(map(_as_json, hollow)).sink_parquet(
-            path,
-            compression=codec,
-            # Level 1 takes under half the time of the default, for files a few percent larger.
-            compression_level=1 if codec == "zstd" else None,
-            metadata={METADATA_KEY: json.dumps(record, default=str)},
-            engine="streaming",
-        )
-    elif extension(path) == ".arrows":
-        _write_stream(frame, path)
-    elif kind == "ipc":
-        frame.sink_ipc(path, engine="streaming")
-    elif kind == "csv":
-        separator = "," if extension(path) == ".csv" else "\t"
-        codec = "gzip" if path.suffix.lower() == ".gz" else "uncompressed"
-        write_csv(
-            frame, path, options, separator=separator, compression=codec, check_extension=False
-        )
-    elif kind == "jsonl":
-        # JSON has no infinity, and Polars would write null, which means undefined.
-        finite = cs.by_dtype(pl.Float64).clip(-sys.float_info.max, sys.float_info.max)
-        frame = frame.with_columns(finite, cs.binary().bin.encode("hex"))
-        frame.sink_ndjson(path, engine="streaming")
-    else:
-        write_sheet(as_flat(frame).collect(engine="streaming"), path)
+def _write_json_lines(frame: pl.LazyFrame, path: Path) -> None:
+    """Write one JSON object a row, with binary values in hex."""
+    # JSON has no infinity, and Polars would write null, which means undefined.
+    finite = cs.by_dtype(pl.Float64).clip(-sys.float_info.max, sys.float_info.max)
+    frame = frame.with_columns(finite, cs.binary().bin.encode("hex"))
+    frame.sink_ndjson(path, engine="streaming")
 
 
-def write(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> None:
-    """Write in the format that the extension names, whole or not at all."""
-    with atomically(path) as built:
-        write_in_place(frame, built, options)
+def write_csv(
+    frame: pl.LazyFrame, to: Path | IO[bytes], options: WriteOptions, **sink_options: Any
+) -> None:
+    """Write CSV to a path or an open file. Further keywords go to `LazyFrame.sink_csv`."""
+    frame = as_flat(frame)
+    if options.escape_formulas:
+        frame = _with_formulas_escaped(frame)
+    frame.sink_csv(to, engine="streaming", **sink_options)
+
+
+def _with_formulas_escaped(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """Put an apostrophe before each cell and header that a spreadsheet would run as a formula."""
+    texts = (cs.string(include_categorical=True) | cs.enum()).cast(pl.String)
+    frame = frame.with_columns(texts.str.replace(_FORMULA_START, _AFTER_APOSTROPHE))
+    names = pl.Series(frame.collect_schema().names())
+    escaped_names = names.str.replace(_FORMULA_START, _AFTER_APOSTROPHE)
+    return frame.rename(dict(zip(names, escaped_names, strict=True)))
+
+
+def as_flat(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """The frame with text in place of the types that CSV and spreadsheets cannot hold."""
+    as_text = []
+    for name, dtype in frame.collect_schema().items():
+        if dtype.is_nested():
+            as_text.append(_as_json(name))
+        elif dtype == pl.Binary:
+            as_text.append(column(name).bin.encode("hex"))
+        elif dtype == pl.Duration:
+            as_text.append(column(name).dt.to_string())
+    return frame.with_columns(as_text)
+
+
+def _as_json(name: str) -> pl.Expr:
+    """A column's values as JSON text. Nulls stay null."""
+    # Polars encodes only structs, so the value is put in one, and {"v": ... } is then cut off.
+    wrapped = pl.struct(v=column(name)).struct.json_encode()
+    encoded = wrapped.str.slice(len('{"v":')).str.head(-1)
+    return pl.when(column(name).is_not_null()).then(encoded).alias(name)
+
+
+def _has_empty_struct(dtype: Any) -> bool:
+    """Whether a type is a struct with no fields, or has one nested in it."""
+    if isinstance(dtype, pl.Struct):
+        return not dtype.fields or any(_has_empty_struct(field.dtype) for field in dtype.fields)
+    return dtype.is_nested() and _has_empty_struct(dtype.inner)

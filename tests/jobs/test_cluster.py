@@ -155,9 +155,9 @@ def test_the_workers_compile_the_kernel(source, tmp_path, cluster):
 
 def test_workers_leave_no_temporary_copies(command, cluster):
     def copies():
-        from polars_prevalence._storage.temporary import TEMPORARY
+        from polars_prevalence._storage.temporary import EXISTING_FOLDERS
 
-        return len(TEMPORARY)
+        return len(EXISTING_FOLDERS)
 
     for name in ("a.csv", "b.csv"):
         Path(name).write_text(TABLES.write_csv(), "utf-16")
