@@ -1,15 +1,6 @@
-import polars as pl
-import pytest
+"""The metrics command."""
 
 from tests.oracles import ORACLES
-
-TESTS = pl.DataFrame({"test": ["a", "b"], "sensitivity": [0.9, 0.8], "specificity": [0.95, 0.99]})
-
-
-@pytest.fixture(autouse=True)
-def _files(tmp_path):
-    TESTS.write_csv(tmp_path / "tests.csv")
-    TESTS.write_parquet(tmp_path / "tests.parquet")
 
 
 def test_metrics_lists_them_all(command):

@@ -1,3 +1,5 @@
+"""How a command ends: on a signal, a closed pipe, a terminal or a mistaken option."""
+
 import os
 import signal
 import subprocess
@@ -6,33 +8,29 @@ import time
 import polars as pl
 import pytest
 
-TESTS = pl.DataFrame({"test": ["a", "b"], "sensitivity": [0.9, 0.8], "specificity": [0.95, 0.99]})
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, terminals or links")
+from tests.storage.sample_files import (
+    TESTS,
+    ending,
+    names_in,
+    posix,
+    write_many,
+    write_studies,
+    write_tests,
+)
 
 
 @pytest.fixture(autouse=True)
-def _files(tmp_path):
-    TESTS.write_csv(tmp_path / "tests.csv")
-    TESTS.write_parquet(tmp_path / "tests.parquet")
-
-
-def listing(folder):
-    return sorted(path.name for path in folder.iterdir())
-
-
-def many(path, rows, **replaced):
-    frame = pl.select(
-        tp=pl.int_range(rows) % 97, fn=pl.int_range(rows) % 89, fp=3, tn=50
-    ).with_columns(**replaced)
-    frame.write_csv(path) if path.suffix == ".csv" else frame.write_parquet(path)
+def _inputs(tmp_path):
+    write_tests(tmp_path)
+    write_studies(tmp_path)
 
 
 @posix
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_nothing(process, tmp_path, stop):
-    many(tmp_path / "big.parquet", 3_000_000)
+    write_many(tmp_path / "big.parquet", 3_000_000)
     (tmp_path / "out.csv").write_text("earlier")
-    before = listing(tmp_path)
+    before = names_in(tmp_path)
     default = lambda: signal.signal(stop, signal.SIG_DFL)  # noqa: E731
     run = process(
         "score", "big.parquet", "--confidence", "0.95", "-o", "out.csv", preexec_fn=default
@@ -41,12 +39,12 @@ def test_an_interrupted_run_leaves_nothing(process, tmp_path, stop):
         time.sleep(0.01)
     run.send_signal(stop)
     assert (run.communicate()[1], run.returncode) == (b"interrupted\n", 128 + stop)
-    assert (listing(tmp_path), (tmp_path / "out.csv").read_text()) == (before, "earlier")
+    assert (names_in(tmp_path), (tmp_path / "out.csv").read_text()) == (before, "earlier")
 
 
 @posix
 def test_a_closed_pipe_ends_quietly(process, tmp_path):
-    many(tmp_path / "big.csv", 600_000)
+    write_many(tmp_path / "big.csv", 600_000)
     with process("score", "big.csv") as run:
         assert run.stdout.readline().startswith(b"tp,fn,fp,tn,")
         run.stdout.close()
@@ -80,20 +78,6 @@ def test_a_terminal_gets_a_table_and_progress_and_no_control_codes_from_the_file
         part in shown for part in (b"Scoring", b"0.1538", b"mcc_ratio", b"[red]x\\x1b]0;owned")
     )
     assert b"\x1b]0" not in shown
-
-
-NON_ASCII_TESTS = "name,tp,fp,fn,tn\nβ-hCG,8,1,2,9\n"
-
-
-@pytest.fixture(autouse=True)
-def _inputs(tmp_path):
-    for name in ("a.csv", "b.csv"):
-        (tmp_path / name).write_text(NON_ASCII_TESTS, "utf-8")
-
-
-def ending(started):
-    printed, said = started.communicate(timeout=60)
-    return started.returncode, printed, said.decode()
 
 
 def test_a_closed_standard_output(process):

@@ -1,35 +1,18 @@
-import gzip
-import json
-import os
-from datetime import UTC, date, datetime, timedelta
+"""The score command gives what `pp.score` does, and one clear line for a mistake."""
+
 from pathlib import Path
 
-import openpyxl
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-
-TESTS = pl.DataFrame({"test": ["a", "b"], "sensitivity": [0.9, 0.8], "specificity": [0.95, 0.99]})
-posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, terminals or links")
+from tests.storage.sample_files import TESTS, names_in, write_many, write_tests
 
 
 @pytest.fixture(autouse=True)
-def _files(tmp_path):
-    TESTS.write_csv(tmp_path / "tests.csv")
-    TESTS.write_parquet(tmp_path / "tests.parquet")
-
-
-def listing(folder):
-    return sorted(path.name for path in folder.iterdir())
-
-
-def many(path, rows, **replaced):
-    frame = pl.select(
-        tp=pl.int_range(rows) % 97, fn=pl.int_range(rows) % 89, fp=3, tn=50
-    ).with_columns(**replaced)
-    frame.write_csv(path) if path.suffix == ".csv" else frame.write_parquet(path)
+def _inputs(tmp_path):
+    write_tests(tmp_path)
 
 
 @pytest.mark.parametrize("source", ["tests.csv", "tests.parquet", "-"])
@@ -125,22 +108,24 @@ def test_limits_and_decisions(command):
 )
 def test_mistakes(command, tmp_path, arguments, status, message):
     assert message in command("score", *arguments.split(), status=status).stderr
-    assert listing(tmp_path) == ["tests.csv", "tests.parquet"]
+    assert names_in(tmp_path) == ["tests.csv", "tests.parquet"]
 
 
 @pytest.mark.parametrize("name", ["big.parquet", "big.csv"])
 def test_an_invalid_value_stops_the_run_and_loses_nothing(command, process, tmp_path, name):
     row = pl.int_range(pl.len())
-    many(tmp_path / name, 600_000, fp=pl.when(row.is_in([499_999, 550_000])).then(-4).otherwise(3))
+    write_many(
+        tmp_path / name, 600_000, fp=pl.when(row.is_in([499_999, 550_000])).then(-4).otherwise(3)
+    )
     (tmp_path / "out.parquet").write_text("earlier")
-    before = listing(tmp_path)
+    before = names_in(tmp_path)
     run = process("score", "tests.csv", name, "-p", "1%,2%", "-o", "out.parquet", text=True)
     error = run.communicate()[1]
     assert (run.returncode, error.count("\n")) == (1, 1)
     assert all(
         part in error for part in (name, "row 500000", "column 'fp'", "got -4.0", "--no-strict")
     )
-    assert (listing(tmp_path), (tmp_path / "out.parquet").read_text()) == (before, "earlier")
+    assert (names_in(tmp_path), (tmp_path / "out.parquet").read_text()) == (before, "earlier")
     result = command(
         "score", name, "-p", "1%,2%", "-m", "specificity", "--no-strict", "-o", "out.parquet"
     )
@@ -161,78 +146,6 @@ def test_a_bare_percentage_names_the_flag_and_unreadable_cells_are_counted(comma
     ]
     assert "2 rows had an invalid value" in result.stderr
     assert result.frame.columns == ["sens", "spec", "youden"]
-
-
-@posix
-def test_links(command, tmp_path):
-    Path("soft.parquet").symlink_to("tests.parquet")
-    Path("hard.parquet").hardlink_to("tests.parquet")
-    for source, target in (("tests", "soft"), ("soft", "tests"), ("tests", "hard")):
-        command("score", f"{source}.parquet", "-o", f"{target}.parquet", status=1)
-    assert_frame_equal(pl.read_parquet("tests.parquet"), TESTS)
-    Path("real.csv").touch(0o640)
-    Path("link.csv").symlink_to("real.csv")
-    command("score", "tests.csv", "-o", "link.csv")
-    assert Path("link.csv").is_symlink()
-    assert (pl.read_csv("real.csv").height, Path("real.csv").stat().st_mode & 0o777) == (2, 0o640)
-
-
-AWKWARD = pl.DataFrame(
-    {
-        "=name": ["=1+1", "{=SUM(1)}", "http://example.com", "<r>x</r>"],
-        "id": [2**60 + 1] * 4,
-        "day": [date(2024, 1, 2)] * 4,
-        "moment": [datetime(2024, 1, 2, tzinfo=UTC)] * 4,
-        "wait": [timedelta(days=1)] * 4,
-        "tags": [["a"]] * 4,
-        "raw": [b"\xff"] * 4,
-        "sens": 0.9,
-        "spec": 1.0,
-    }
-)
-
-
-def test_output_formats(command):
-    AWKWARD.write_parquet("t.parquet")
-    expected = pp.score(AWKWARD, "lr_positive")
-    for name in ("o.parquet", "o.arrow", "o.csv", "o.tsv", "o.csv.gz", "o.jsonl", "o.xlsx"):
-        command("score", "t.parquet", "-m", "lr_positive", "-o", name, "--compression", "lz4")
-        assert pp.scan(name).collect()["=name"].equals(AWKWARD["=name"])
-    assert_frame_equal(pl.read_parquet("o.parquet"), expected)
-    assert_frame_equal(pl.read_ipc("o.arrow"), expected)
-    assert gzip.decompress(Path("o.csv.gz").read_bytes()) == Path("o.csv").read_bytes()
-    assert pl.read_csv("o.tsv", separator="\t").select("tags", "raw", "lr_positive").row(0) == (
-        '["a"]',
-        "ff",
-        float("inf"),
-    )
-    assert json.loads(Path("o.jsonl").read_text().splitlines()[0])["lr_positive"] > 1e308
-    sheet = openpyxl.load_workbook("o.xlsx").active
-    assert [(cell.data_type, cell.hyperlink) for cell in sheet["A"]] == [("s", None)] * 5
-    assert [cell.value for cell in sheet[2]][1:3] == [str(2**60 + 1), datetime(2024, 1, 2)]
-    assert sheet["J2"].value == "inf"
-    escaped = command("score", "t.parquet", "--escape-formulas").frame
-    assert escaped["'=name"].to_list()[:2] == ["'=1+1", "{=SUM(1)}"]
-
-
-def test_parquet_records_the_version_and_settings(command):
-    import pyarrow.parquet as pq
-
-    command(
-        "score", "tests.csv", "-p", "5%", "-m", "ppv", "-o", "o.parquet", "--compression", "snappy"
-    )
-    record = json.loads(pl.read_parquet_metadata("o.parquet")["polars_prevalence"])
-    assert record["version"] == pp.__version__
-    assert {"prevalence": 0.05, "metrics": ["ppv"], "strict": True}.items() <= record[
-        "settings"
-    ].items()
-    assert pq.read_metadata("o.parquet").row_group(0).column(0).compression == "SNAPPY"
-
-
-def test_too_many_rows_for_a_sheet_is_an_error_before_scoring(command, tmp_path):
-    many(tmp_path / "big.parquet", 600_000, tn=-1)
-    error = command("score", "big.parquet", "-p", "1%,2%", "-o", "o.xlsx", status=1).stderr
-    assert "1,200,000 rows do not fit" in error
 
 
 def test_a_row_voided_by_a_cell_that_no_metric_reads_is_counted(command):

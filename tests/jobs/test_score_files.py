@@ -1,3 +1,5 @@
+"""`score_files`: scenarios, inputs that differ from each other, and mistakes in the call."""
+
 from datetime import date
 from pathlib import Path
 
@@ -5,6 +7,7 @@ import polars as pl
 import pytest
 
 import polars_prevalence as pp
+from tests.storage.sample_files import TESTS, names_in, write_tests
 
 
 @pytest.fixture
@@ -47,8 +50,74 @@ def test_no_value_is_changed_to_fit_another_files_type(command):
     assert pp.scan("*.parquet").collect()["id"].to_list() == [str(2**60 + 1), "2021-03-04", "0.5"]
 
 
-def test_a_folder_says_what_it_skipped(run, command):
-    Path("in").mkdir()
-    Path("in/more.dat").touch()
-    run("tp,fp,fn,tn\n1,1,1,5\n", name="in/t.csv")
-    assert "skipped 'more.dat'" in command("score", "in").stderr
+def test_the_files_keep_their_order_however_their_columns_alternate(command):
+    for number in range(20):
+        columns = {"tp": number, "fp": 1, "fn": 1, "tn": 1} | ({"x": 0} if number % 2 else {})
+        pl.select(**columns).write_parquet(f"{number:02}.parquet")
+    scored = command("score", "*.parquet", "-m", "ppv").frame
+    assert scored["tp"].to_list() == list(range(20))
+    assert set(scored.columns) == {"tp", "fp", "fn", "tn", "x", "ppv"}
+
+
+def test_columns_named_like_our_temporary_ones_are_kept(command):
+    own = dict.fromkeys(("_ppinvalid", "_pp_invalid", "_pp__no_width"), 7)
+    pl.select(tp=-1, fp=1, fn=1, tn=1, **own).write_parquet("t.parquet")
+    summary = pp.score_files("t.parquet", "o.parquet", "ppv", strict=False)
+    assert summary == pp.Summary(rows=1, invalid=1)
+    assert pl.read_parquet("o.parquet").select(list(own)).row(0) == (7, 7, 7)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"inputs": 5}, "an input is the path"),
+        ({"inputs": TESTS}, "got DataFrame.*use pp.score"),
+        ({"inputs": TESTS.lazy()}, "got LazyFrame"),
+        ({"inputs": ["tests.csv", None]}, "an input is the path"),
+        ({"inputs": b"tests.csv"}, "got bytes"),
+        ({"output": None}, "the output is a path"),
+        ({"output": 5}, "the output is a path"),
+        ({"metrics": 5}, "metric"),
+        ({"metrics": [5]}, "metric"),
+        ({"prevalence": object()}, "prevalence"),
+        ({"scenarios": TESTS}, "give a table as `prevalence=`"),
+        ({"scenarios": 5}, "an input is the path"),
+        ({"progress": True}, "progress"),
+        ({"scheduler": 5, "output": "folder"}, "scheduler"),
+        ({"confidense": 0.95}, "unexpected keyword argument 'confidense'"),
+        ({"columns": ["sens"]}, "columns"),
+        ({"percent": 5}, "percent"),
+        ({"header_row": "2"}, "header_row"),
+        ({"separator": 5}, "separator"),
+        ({"encoding": 5}, "encoding"),
+        ({"numbers": [5]}, "numbers"),
+    ],
+    ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
+)
+def test_a_wrong_type_is_a_prevalence_error_and_a_type_error(command, tmp_path, mistake, message):
+    write_tests(tmp_path)
+    with pytest.raises(pp.PrevalenceError, match=message) as raised:
+        pp.score_files(**{"inputs": "tests.csv", "output": "o.csv", **mistake})
+    assert isinstance(raised.value, TypeError)
+    assert names_in(tmp_path) == ["tests.csv", "tests.parquet"]
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"inputs": []},
+        {"output": ""},
+        {"confidence": "high"},
+        {"method": ["log"], "confidence": 0.9},
+        {"backend": 5},
+        {"compression": None},
+        {"prevalence": [0.1, "x"]},
+        {"prevalence": {"a": 0.1}},
+        {"sheet": 1.5, "format": "excel"},
+    ],
+    ids=str,
+)
+def test_any_other_mistake_is_a_prevalence_error(command, tmp_path, mistake):
+    write_tests(tmp_path)
+    with pytest.raises(pp.PrevalenceError):
+        pp.score_files(**{"inputs": "tests.csv", "output": "o.csv", **mistake})

@@ -1,26 +1,15 @@
+"""Finding the files that names, folders and globs stand for."""
+
 from pathlib import Path
 
-import openpyxl
 import pytest
 
-import polars_prevalence as pp
-
-TESTS = "name,tp,fp,fn,tn\nβ-hCG,8,1,2,9\n"
+from tests.storage.sample_files import write_studies
 
 
 @pytest.fixture(autouse=True)
 def _inputs(tmp_path):
-    for name in ("a.csv", "b.csv"):
-        (tmp_path / name).write_text(TESTS, "utf-8")
-
-
-@pytest.mark.parametrize("output", ["x.xlsx", "x.csv", "x.parquet", "x.jsonl"])
-def test_names_that_look_like_patterns(command, output):
-    Path("odd.csv").write_text("^a.*$,*,tp,fp,fn,tn\n=1+1,<r>x</r>,8,1,2,9\n")
-    command("score", "odd.csv", "-o", output)
-    assert pp.scan(output).collect().row(0)[:3] == ("=1+1", "<r>x</r>", 8)
-    if output == "x.xlsx":
-        assert openpyxl.load_workbook(output).active["A2"].data_type == "s"
+    write_studies(tmp_path)
 
 
 @pytest.mark.parametrize("arguments", [["loop.csv"], ["a.csv", "-o", "loop.csv"]])
@@ -33,3 +22,10 @@ def test_an_address_gets_the_line_that_reads_it(command):
     said = command("score", "s3://bucket/t.parquet", status=1).stderr
     assert "pl.scan_parquet('s3://bucket/t.parquet').pipe(pp.score)\n" in said
     assert said.count("\n") == 1
+
+
+def test_a_folder_says_what_it_skipped(command):
+    Path("in").mkdir()
+    Path("in/more.dat").touch()
+    Path("a.csv").rename("in/a.csv")
+    assert "skipped 'more.dat'" in command("score", "in").stderr

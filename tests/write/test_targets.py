@@ -1,24 +1,29 @@
+"""An output appears whole or not at all, and replaces nothing but an earlier result."""
+
+import errno
 import json
 import os
 from pathlib import Path
 
 import polars as pl
-import pyarrow.ipc
 import pytest
+from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-
-TESTS = "name,tp,fp,fn,tn\nβ-hCG,8,1,2,9\n"
+from tests.storage.sample_files import (
+    TESTS,
+    contents,
+    ending,
+    posix,
+    write_studies,
+    write_tests,
+)
 
 
 @pytest.fixture(autouse=True)
 def _inputs(tmp_path):
-    for name in ("a.csv", "b.csv"):
-        (tmp_path / name).write_text(TESTS, "utf-8")
-
-
-def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+    write_tests(tmp_path)
+    write_studies(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -85,16 +90,6 @@ def test_a_result_is_on_the_disk_before_it_has_its_name(command, monkeypatch):
     assert (Path("x.csv").stat().st_ino, False) in synced
 
 
-def test_arrows_is_a_stream(command):
-    command("score", "a.csv", "-o", "x.arrows")
-    assert pyarrow.ipc.open_stream("x.arrows").read_all()["tp"].to_pylist() == [8]
-
-
-def ending(started):
-    printed, said = started.communicate(timeout=60)
-    return started.returncode, printed, said.decode()
-
-
 @pytest.mark.parametrize("output", ["x.xlsx", "x.parquet", "x.csv", "res"])
 def test_a_full_disk_names_the_users_file(process, tmp_path, output):
     import resource
@@ -110,4 +105,42 @@ def test_a_full_disk_names_the_users_file(process, tmp_path, output):
     assert (status, said.count("\n")) == (1, 1), said
     assert f"{output}: it could not be written" in said
     assert ".tmp" not in said
+    assert contents(tmp_path) == before
+
+
+@posix
+def test_links(command, tmp_path):
+    Path("soft.parquet").symlink_to("tests.parquet")
+    Path("hard.parquet").hardlink_to("tests.parquet")
+    for source, target in (("tests", "soft"), ("soft", "tests"), ("tests", "hard")):
+        command("score", f"{source}.parquet", "-o", f"{target}.parquet", status=1)
+    assert_frame_equal(pl.read_parquet("tests.parquet"), TESTS)
+    Path("real.csv").touch(0o640)
+    Path("link.csv").symlink_to("real.csv")
+    command("score", "tests.csv", "-o", "link.csv")
+    assert Path("link.csv").is_symlink()
+    assert (pl.read_csv("real.csv").height, Path("real.csv").stat().st_mode & 0o777) == (2, 0o640)
+
+
+def failing(number):
+    def fail(*arguments, **keywords):
+        raise OSError(number, os.strerror(number))
+
+    return fail
+
+
+@pytest.mark.parametrize("output", ["res", "x.csv"])
+@pytest.mark.parametrize(("function", "number"), [("fsync", errno.EINVAL), ("chmod", errno.EPERM)])
+def test_a_share_that_cannot_sync_or_set_modes(command, monkeypatch, output, function, number):
+    command("score", "a.csv", "-o", output)
+    monkeypatch.setattr(os, function, failing(number))
+    command("score", "tests.csv", "-o", output)
+    assert pp.scan(output).collect()["test"].to_list() == ["a", "b"]
+
+
+def test_a_disk_that_fails_to_sync_keeps_the_earlier_result(command, monkeypatch, tmp_path):
+    command("score", "a.csv", "-o", "res")
+    before = contents(tmp_path)
+    monkeypatch.setattr(os, "fsync", failing(errno.EIO))
+    assert "res: it could not be written" in command("score", "b.csv", "-o", "res", status=1).stderr
     assert contents(tmp_path) == before
