@@ -9,7 +9,7 @@ import click
 
 from polars_prevalence._cli import values
 from polars_prevalence._graph.backends import Backend
-from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.methods import METHODS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -76,8 +76,8 @@ metrics = click.option(
 method = click.option(
     "--method",
     metavar="M",
-    type=click.Choice(get_args(Method)),
-    help="For the limits: wilson, exact, jeffreys, agresti_coull, log, bounds or mover.",
+    type=click.Choice(list(METHODS)),
+    help=f"For the limits: {', '.join(METHODS)}.",
 )
 backend = click.option(
     "--backend",

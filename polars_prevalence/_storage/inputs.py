@@ -45,9 +45,11 @@ class File(NamedTuple):
 
 def input_names(inputs: Inputs) -> list[str]:
     """One path or several, as a list of text. Anything else is refused."""
-    is_several = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes)
-    is_frame = hasattr(inputs, "columns")  # which can be iterated over too
-    items: list[object] = list(inputs) if is_several and not is_frame else [inputs]  # type: ignore[arg-type]
+    # Text and frames can be iterated over, but they are not lists of paths.
+    is_one_thing = isinstance(inputs, str | bytes) or hasattr(type(inputs), "columns")
+    items: list[object] = [inputs]
+    if isinstance(inputs, Iterable) and not is_one_thing:
+        items = list(inputs)
     names = []
     for item in items:
         if not isinstance(item, str | os.PathLike):
