@@ -1,4 +1,8 @@
-"""Which back end runs a graph."""
+"""Choosing the back end, and turning terms into Polars expressions with it.
+
+The native back end builds plain Polars expressions. The fused one compiles the terms into one loop,
+which Polars calls on each batch of rows.
+"""
 
 from __future__ import annotations
 
@@ -55,7 +59,7 @@ class Config:
 
 
 def read_backend(backend: Backend | None) -> Backend:
-    """The back end that was named, if it can run here, or else the one that is set."""
+    """Check a back end's name, and that it can run here. None means the one that is set."""
     if backend is None:
         return Config._backend
     if backend not in get_args(Backend):
@@ -65,41 +69,60 @@ def read_backend(backend: Backend | None) -> Backend:
     return backend
 
 
-class _Ledger:
-    """Whether compiling a graph repays itself, counting what earlier native runs of it lost."""
+class _Savings:
+    """A running total, for each formula, of the time that a compiled loop would have saved.
 
-    # In seconds, on one thread. Polars makes a pass for each term, and the loop saves most of it.
-    _SAVED_PER_VALUE = 0.45e-9
-    _TO_IMPORT, _TO_COMPILE, _TO_COMPILE_A_TERM = 0.2, 0.02, 0.3e-3
+    `auto` compiles once the time saved over all calls exceeds the time to compile.
+    """
+
+    # All in seconds, on one thread. Polars makes a pass over the rows for each term, and the loop
+    # saves most of that.
+    _SAVED_PER_TERM_AND_ROW = 0.45e-9
+    _TO_IMPORT_THE_COMPILER = 0.2
+    _TO_COMPILE = 0.02
+    _TO_COMPILE_PER_TERM = 0.3e-3
+
+    _MOST_FORMULAS = 256
 
     def __init__(self) -> None:
-        self._lost: dict[tuple[Op, ...], float] = {}  # by the shape of the graph
+        # A formula is known by its operations alone, since columns and numbers are not compiled in.
+        self._totals: dict[tuple[Op, ...], float] = {}
 
-    def repays(self, terms: Iterable[Term], rows: int) -> bool:
-        shape = tuple(term.op for term in walk(terms))
-        # Threads shorten the native run, though less than in proportion: memory limits it.
-        saved = self._SAVED_PER_VALUE * rows * len(shape) / math.sqrt(pl.thread_pool_size())
-        if len(self._lost) > 256:
-            self._lost.clear()
-        lost = self._lost[shape] = self._lost.get(shape, 0.0) + saved
-        importing = 0 if "polars_prevalence._graph.kernel" in sys.modules else self._TO_IMPORT
-        return lost > importing + self._TO_COMPILE + self._TO_COMPILE_A_TERM * len(shape)
+    def repay_compiling(self, terms: Iterable[Term], rows: int) -> bool:
+        """Add a call on this many rows to the total, and say whether it is time to compile."""
+        formula = tuple(term.op for term in walk(terms))
+        # Threads shorten the native run, though less than in proportion, because memory limits it.
+        speedup = math.sqrt(pl.thread_pool_size())
+        saving = self._SAVED_PER_TERM_AND_ROW * rows * len(formula) / speedup
+        if len(self._totals) > self._MOST_FORMULAS:
+            self._totals.clear()
+        total = self._totals.get(formula, 0.0) + saving
+        self._totals[formula] = total
+
+        cost = self._TO_COMPILE + self._TO_COMPILE_PER_TERM * len(formula)
+        if "polars_prevalence._graph.kernel" not in sys.modules:
+            cost += self._TO_IMPORT_THE_COMPILER
+        return total > cost
 
 
-_LEDGER, _FEWEST_ROWS = _Ledger(), 10_000
+_SAVINGS = _Savings()
+_FEWEST_ROWS_TO_FUSE = 10_000
 
 
 def backend_for(terms: Iterable[Term], rows: int, backend: Backend | None = None) -> Backend:
-    """The back end for terms that are about to be computed on this many rows."""
-    if (backend := read_backend(backend)) != "auto":
+    """Choose "native" or "fused" for terms that are about to be computed on this many rows."""
+    backend = read_backend(backend)
+    if backend != "auto":
         return backend
-    if rows >= _FEWEST_ROWS and _LEDGER.repays(terms, rows):
-        with suppress(ImportError, OSError):  # without the extra, or with a broken one
+    if rows >= _FEWEST_ROWS_TO_FUSE and _SAVINGS.repay_compiling(terms, rows):
+        with suppress(ImportError, OSError):  # the extra is missing, or broken
             return read_backend("fused")
     return "native"
 
 
-class _Lowering(Protocol):
+class _BackendModule(Protocol):
+    """The functions that the modules `native` and `fused` both have."""
+
     def to_expr(self, term: Term, name: str) -> pl.Expr: ...
     def to_struct(self, fields: Mapping[str, Term], name: str) -> pl.Expr: ...
     def with_terms(
@@ -107,8 +130,11 @@ class _Lowering(Protocol):
     ) -> pl.LazyFrame: ...
 
 
-def _lowering(terms: Iterable[Term], backend: Backend | None = None) -> _Lowering:
-    """Literals alone have no rows to loop over, so they are always native."""
+def _module_for(terms: Iterable[Term], backend: Backend | None = None) -> _BackendModule:
+    """`fused` if it was asked for, and otherwise `native`.
+
+    Constants alone have no rows to loop over, so they are always native.
+    """
     if (backend or Config._backend) != "fused" or not any(term.varies for term in terms):
         return native
     from polars_prevalence._graph import fused
@@ -117,15 +143,20 @@ def _lowering(terms: Iterable[Term], backend: Backend | None = None) -> _Lowerin
 
 
 def to_expr(term: Term, name: str) -> pl.Expr:
-    return _lowering([term]).to_expr(term, name)
+    """The term as an expression with this name, on the back end that is set."""
+    return _module_for([term]).to_expr(term, name)
 
 
 def to_struct(fields: Mapping[str, Term], name: str, backend: Backend | None = None) -> pl.Expr:
-    return _lowering(fields.values(), backend).to_struct(fields, name)
+    """Several terms as one struct expression, which computes what they share only once."""
+    return _module_for(fields.values(), backend).to_struct(fields, name)
 
 
 def with_terms(
     frame: pl.LazyFrame, outputs: Mapping[str, Term], prefix: str, backend: Backend | None = None
 ) -> pl.LazyFrame:
-    """The frame with the outputs as columns, and perhaps temporary ones named with the prefix."""
-    return _lowering(outputs.values(), backend).with_terms(frame, outputs, prefix)
+    """Add the terms to the frame as columns.
+
+    It may also add temporary columns, whose names start with the prefix. The caller drops them.
+    """
+    return _module_for(outputs.values(), backend).with_terms(frame, outputs, prefix)

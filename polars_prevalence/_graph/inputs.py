@@ -18,6 +18,8 @@ from polars_prevalence._graph.terms import Op, Term, constant, from_column, opaq
 
 
 class Array(Protocol):
+    """A Series of Polars or pandas, or a NumPy array."""
+
     def __array__(self) -> Any: ...
     def __len__(self) -> int: ...
 
@@ -27,42 +29,62 @@ Input: TypeAlias = str | pl.Expr | float | Array
 
 
 def describe(role: str, value: object) -> str:
-    """The role and where its values come from, for a message."""
-    names = [value] if isinstance(value, str) else []
-    if isinstance(value, pl.Expr):
-        names = list(dict.fromkeys(value.meta.root_names()))
-    return f"{role} (column {', '.join(map(repr, names))})" if names else role
+    """What a message calls an input, such as "sensitivity (column 'Se')"."""
+    columns = []
+    if isinstance(value, str):
+        columns = [value]
+    elif isinstance(value, pl.Expr):
+        columns = list(dict.fromkeys(value.meta.root_names()))
+    if not columns:
+        return role
+    return f"{role} (column {', '.join(map(repr, columns))})"
 
 
 def is_number(value: object) -> bool:
+    """Whether the value is one real number. A Boolean does not count."""
     return isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool)
 
 
+def _is_one_dimensional_array(value: object) -> bool:
+    if not hasattr(value, "__array__"):
+        return False
+    return not hasattr(value, "shape") or len(value.shape) == 1
+
+
 def as_expr(value: object, role: str) -> pl.Expr:
-    """An input as an expression, unchecked."""
+    """An input as an expression of one column. Its type and its values are not checked."""
     if isinstance(value, str):
         return column(value)
     if is_number(value):
         return pl.lit(value)
-    if hasattr(value, "__array__") and len(getattr(value, "shape", "1")) == 1:
+    if _is_one_dimensional_array(value):
         return pl.lit(pl.Series(cast(Any, value)))
     if not isinstance(value, pl.Expr):
         raise ArgumentTypeError(
             f"{role} must be a column name, an expression or a number, got {value!r}"
         )
-    if not value.meta.has_multiple_outputs():
-        return value
-    # What a selector matches is known only in a plan. If that is one column, Polars drops the call.
-    alone = pl.dtype_of(pl.concat_arr(value.is_null())).arr.width() == 1
-    only = pl.coalesce(value)
-    checked = pl.struct(value).map_batches(
-        functools.partial(_only_field, role), pl.dtype_of(only), is_elementwise=True
+    if value.meta.has_multiple_outputs():
+        return _only_match(value, role)
+    return value
+
+
+def _only_match(selector: pl.Expr, role: str) -> pl.Expr:
+    """The one column that a selector matches. The expression raises if it matches several.
+
+    What a selector matches is known only once there is a frame. If that is one column, the
+    condition below is a constant, and Polars drops the Python call from the plan.
+    """
+    matches_one = pl.dtype_of(pl.concat_arr(selector.is_null())).arr.width() == 1
+    match = pl.coalesce(selector)
+    refusal = pl.struct(selector).map_batches(
+        functools.partial(_only_field, role), pl.dtype_of(match), is_elementwise=True
     )
-    return pl.when(alone).then(only).otherwise(checked)
+    return pl.when(matches_one).then(match).otherwise(refusal)
 
 
 def _only_field(role: str, struct: pl.Series) -> pl.Series:
-    if len(names := struct.struct.fields) > 1:
+    names = struct.struct.fields
+    if len(names) > 1:
         raise PrevalenceError(
             f"{role} must be one column, got {listing(names)}: make one call for each"
         )
@@ -70,16 +92,22 @@ def _only_field(role: str, struct: pl.Series) -> pl.Series:
 
 
 def raise_if_literal_fails(check: Term) -> Term:
-    """The check. If it is strict and of literals alone, it raises here and now."""
+    """Return the check, after running it at once if it is strict and needs no data.
+
+    So `pp.rates(90, 0.9)` raises on the line that has the mistake, and not in a later `collect`.
+    """
     if check.detail.strict and not check.varies:
-        complaint = pl.select(native.to_expr(first_failure_message([check]), "complaint")).item()
-        if complaint:
-            raise InvalidValueError(complaint)
+        message = pl.select(native.to_expr(first_failure_message([check]), "message")).item()
+        if message:
+            raise InvalidValueError(message)
     return check
 
 
 def read(value: Input | Term, role: str, domain: Domain, *, strict: bool = True) -> Term:
-    """An input as a checked Float64 term. A term is taken as checked already."""
+    """An input as a Float64 term, checked to lie in the domain.
+
+    `role` names it in a message, as in "sensitivity". A term is taken as checked already.
+    """
     if isinstance(value, Term):
         return value
     if not is_number(value):
@@ -91,21 +119,23 @@ def read(value: Input | Term, role: str, domain: Domain, *, strict: bool = True)
 
 
 def read_float(value: Input, role: str) -> Term:
-    """A column or an expression as a Float64 term, whatever its values."""
+    """An input as a Float64 term. It must have a numeric type, but may have any values."""
     expr = as_expr(value, role)
     source = from_column(expr.meta.output_name()) if expr.meta.is_column() else opaque(expr)
     return Term(Op.FLOAT, source, detail=describe(role, value))
 
 
 def read_number(value: object, role: str, domain: Domain = ANY) -> float:
-    """An argument that cannot be a column, and cannot be missing."""
-    if not is_number(value) or math.isnan(number := float(cast(float, value))):
+    """An argument that must be a plain number in the domain: not a column, None or NaN."""
+    number = float(cast(float, value)) if is_number(value) else math.nan
+    if math.isnan(number):
         raise ArgumentTypeError(f"{role} must be a number, got {value!r}")
-    read(number, role, domain)
+    read(number, role, domain)  # raises if it is outside the domain
     return number
 
 
 def read_confidence(confidence: float) -> float:
+    """A confidence level, checked to be a number strictly between 0 and 1."""
     if not is_number(confidence):
         raise ArgumentTypeError(f"confidence must be a number such as 0.95, got {confidence!r}")
     if not 0 < confidence < 1:

@@ -1,24 +1,18 @@
-"""Each operation as a Polars expression."""
+"""How the native back end writes each operation as a Polars expression."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 import struct
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._graph.checks import Domain, Range, Refusal, fails
-from polars_prevalence._graph.polars_errors import (
-    NUMERIC_RULE,
-    fail_where,
-    hides_its_type,
-    require_type,
-)
+from polars_prevalence._graph.polars_errors import fail_where, hides_its_type
 from polars_prevalence._graph.terms import Op, Term, opaque, where
+from polars_prevalence._graph.type_checks import NUMERIC_RULE, require_type
 
 
 def column(name: str) -> pl.Expr:
@@ -29,25 +23,32 @@ def column(name: str) -> pl.Expr:
 
 
 def divide_exactly(numerator: pl.Expr, denominator: pl.Expr | float) -> pl.Expr:
-    """Polars divides by a scalar through its reciprocal, which makes 49 / 49 miss 1.
+    """Divide row by row, even if the denominator is a scalar.
 
-    This takes two more passes, so a formula that need not be exact multiplies by `1 / x` instead.
+    Polars divides by a scalar through its reciprocal, which makes 49 / 49 miss 1. Adding a column
+    of zeros to the denominator prevents that. It takes two more passes, so a formula that need not
+    be exact multiplies by `1 / x` instead.
     """
-    return numerator / (numerator.is_null().cast(pl.Float64) + denominator)
+    zeros = numerator.is_null().cast(pl.Float64)  # 1 only where the result is null anyway
+    return numerator / (zeros + denominator)
 
 
-def _float(subject: str | None, value: pl.Expr) -> pl.Expr:
-    """Cast numbers only: Polars would also turn dates and Booleans into floats."""
+def _to_float(subject: str | None, value: pl.Expr) -> pl.Expr:
+    """Cast a number to Float64, and raise for any other type, unless `subject` is None.
+
+    A plain cast would also turn dates and Booleans into floats.
+    """
     if subject is None:
         return value.cast(pl.Float64)
     if hides_its_type(value):
-        numeric = value.floor().is_not_null()  # Polars itself refuses this for other types
+        is_numeric = value.floor().is_not_null()  # Polars itself refuses this for other types
     else:
-        numeric = require_type(value, cs.numeric(), subject, NUMERIC_RULE)
-    return pl.when(numeric).then(value.cast(pl.Float64, strict=False))
+        is_numeric = require_type(value, cs.numeric(), subject, NUMERIC_RULE)
+    return pl.when(is_numeric).then(value.cast(pl.Float64, strict=False))
 
 
 def _label(names: tuple[str, ...], *conditions: pl.Expr) -> pl.Expr:
+    """The first name whose condition is true, as an Enum."""
     dtype = pl.Enum(names)
     result = pl.lit(None, dtype)
     for name, condition in reversed(list(zip(names, conditions, strict=True))):
@@ -56,61 +57,83 @@ def _label(names: tuple[str, ...], *conditions: pl.Expr) -> pl.Expr:
 
 
 def _outside(domain: Domain, value: pl.Expr) -> pl.Expr:
+    """Whether the value lies outside the domain. NaN counts as missing, and so as inside."""
     return ~value.is_between(domain.low, domain.high) & value.is_not_nan()
 
 
-def _wording(check: Range | Refusal, value: pl.Expr, *others: pl.Expr) -> list[Any]:
-    """The rule, and then the particulars."""
+def _message_parts(check: Range | Refusal, *arguments: pl.Expr) -> tuple[str, list[pl.Expr]]:
+    """A failed check's rule, and the expressions that give the rest of its message."""
     if isinstance(check, Refusal):
-        numbers = (number.round_sig_figs(12) for number in others[1:])
-        pairs = zip(map(pl.lit, check.message[1:]), numbers, strict=True)
-        return [check.message[0], *itertools.chain(*pairs)]
-    parts = [f"{check.subject} must be {check.domain.rule}", pl.lit(", got "), value]
+        rule, *texts = check.message
+        _value, _bad, *numbers = arguments
+        particulars = []
+        for text, number in zip(texts, numbers, strict=True):
+            particulars += [pl.lit(text), number.round_sig_figs(12)]
+        return rule, particulars
+    value = arguments[0]
+    particulars = [pl.lit(", got "), value]
     if check.domain.percent_hint:
         hint = pl.lit(f". If that is a percentage, {check.domain.percent_hint}")
-        parts.append(pl.when(value.is_between(1, 125, closed="right")).then(hint))
-    return parts
+        particulars.append(pl.when(value.is_between(1, 125, closed="right")).then(hint))
+    return f"{check.subject} must be {check.domain.rule}", particulars
 
 
-def _complaint(check: Range | Refusal, *arguments: pl.Expr) -> pl.Expr:
-    rule, *particulars = _wording(check, *arguments)
+def _message(check: Range | Refusal, *arguments: pl.Expr) -> pl.Expr:
+    """The text that a check would raise in each row."""
+    rule, particulars = _message_parts(check, *arguments)
     return pl.concat_str(pl.lit(rule), *particulars, ignore_nulls=True)
 
 
-def _refuse(check: Range | Refusal, value: pl.Expr, bad: pl.Expr, *shown: pl.Expr) -> pl.Expr:
-    refusal = fail_where(bad, *_wording(check, value, bad, *shown)) if check.strict else None
-    return pl.when(bad).then(refusal).otherwise(value)
+def _refuse(check: Range | Refusal, value: pl.Expr, bad: pl.Expr, *numbers: pl.Expr) -> pl.Expr:
+    """The value. Where `bad` is true, a strict check raises and a lenient one gives null."""
+    if not check.strict:
+        return pl.when(bad).then(None).otherwise(value)
+    rule, particulars = _message_parts(check, value, bad, *numbers)
+    return pl.when(bad).then(fail_where(bad, rule, *particulars)).otherwise(value)
 
 
 def _in_range(check: Range, value: pl.Expr) -> pl.Expr:
+    """The value, checked against its domain.
+
+    Most domains start at 0. For those, one cheap comparison looks for anything unusual, and Polars
+    runs the full check only on a batch that has some.
+    """
     bad = _outside(check.domain, value)
     if check.domain.low != 0:
         return _refuse(check, value, bad)
-    # `bad` must stand only once: a repeat would be hoisted out and run on every batch.
+    # `bad` must stand only once: Polars would hoist a repeat out, and run it on every batch.
+    # `abs` turns -0.0 into 0.0.
     if check.strict:
-        slow = pl.coalesce(fail_where(bad, *_wording(check, value)), value.abs())
+        rule, particulars = _message_parts(check, value)
+        fully_checked = pl.coalesce(fail_where(bad, rule, *particulars), value.abs())
     else:
-        slow = pl.when(~bad).then(value.abs())
-    return pl.when(_unusual(value, check.domain.high)).then(slow).otherwise(value)
+        fully_checked = pl.when(~bad).then(value.abs())
+    return pl.when(_is_unusual(value, check.domain.high)).then(fully_checked).otherwise(value)
 
 
-def _unusual(value: pl.Expr, high: float) -> pl.Expr:
-    """NaN, -0.0 or outside 0 to `high`, in one comparison: as unsigned, those bits are larger."""
-    (bits,) = struct.unpack("Q", struct.pack("d", high))
-    return value.reinterpret(dtype=pl.UInt64) > pl.lit(bits, pl.UInt64)
+def _is_unusual(value: pl.Expr, high: float) -> pl.Expr:
+    """Whether the value is negative, -0.0, NaN or above `high`, in one comparison.
+
+    Read as unsigned integers, the bits of all those floats are larger than the bits of `high`.
+    """
+    (bits_of_high,) = struct.unpack("Q", struct.pack("d", high))
+    return value.reinterpret(dtype=pl.UInt64) > pl.lit(bits_of_high, pl.UInt64)
 
 
-def _at_length(value: pl.Expr) -> pl.Expr:
-    """Polars 1 gives one row, not all, for some comparisons with a constant column."""
+def _full_length(value: pl.Expr) -> pl.Expr:
+    """The same values, with a constant column written out in full on Polars 1.
+
+    There, some comparisons with a constant column give one row and not all.
+    """
     return value.to_physical() if pl.__version__.startswith("1.") else value
 
 
-# Each takes the term's detail, and then its arguments.
+# Each function takes the term's detail, and then the expressions of its arguments.
 LOWERINGS: dict[Op, Callable[..., pl.Expr]] = {
     Op.CONSTANT: lambda number: pl.lit(float.fromhex(number), pl.Float64),
     Op.COLUMN: column,
     Op.OPAQUE: lambda function, *arguments: function(*arguments),
-    Op.FLOAT: _float,
+    Op.FLOAT: _to_float,
     Op.ADD: lambda _, x, y: x + y,
     Op.SUBTRACT: lambda _, x, y: x - y,
     Op.MULTIPLY: lambda _, x, y: x * y,
@@ -122,10 +145,10 @@ LOWERINGS: dict[Op, Callable[..., pl.Expr]] = {
     Op.CEIL: lambda _, x: x.ceil(),
     Op.ABS: lambda _, x: x.abs(),
     Op.CLIP: lambda _, x, low, high: x.clip(low, high),
-    Op.SMALLEST: lambda _, *values: pl.min_horizontal(map(_at_length, values)),
-    Op.LARGEST: lambda _, *values: pl.max_horizontal(map(_at_length, values)),
-    Op.LESS: lambda _, x, y: x < _at_length(y),
-    Op.AT_MOST: lambda _, x, y: x <= _at_length(y),
+    Op.SMALLEST: lambda _, *values: pl.min_horizontal(map(_full_length, values)),
+    Op.LARGEST: lambda _, *values: pl.max_horizontal(map(_full_length, values)),
+    Op.LESS: lambda _, x, y: x < _full_length(y),
+    Op.AT_MOST: lambda _, x, y: x <= _full_length(y),
     Op.IS_KNOWN: lambda _, x: x.is_not_nan().fill_null(False),
     Op.OUTSIDE: lambda domain, x: _outside(domain, x).fill_null(False),
     Op.AND: lambda _, x, y: x & y,
@@ -140,14 +163,14 @@ LOWERINGS: dict[Op, Callable[..., pl.Expr]] = {
     Op.REFUSE: _refuse,
 }
 
-REUSING = frozenset({Op.OPAQUE, Op.OUTSIDE, Op.DEFINED, Op.IN_RANGE, Op.REFUSE})
-"""The operations that may mention an argument more than once, so that it must be computed first."""
+REPEATS_ARGUMENTS = frozenset({Op.OPAQUE, Op.OUTSIDE, Op.DEFINED, Op.IN_RANGE, Op.REFUSE})
+"""The operations whose expression may repeat an argument, which is therefore computed first."""
 
 
 def first_failure_message(checks: Iterable[Term]) -> Term:
-    """The text of the first of these checks that a row fails, or null. It does not raise."""
-    texts = (
-        where(fails(check), opaque(functools.partial(_complaint, check.detail), *check.arguments))
-        for check in checks
-    )
-    return opaque(pl.coalesce, *texts)
+    """For each row, the message of the first check that it fails, or null. It does not raise."""
+    messages = []
+    for check in checks:
+        message = opaque(functools.partial(_message, check.detail), *check.arguments)
+        messages.append(where(fails(check), message))
+    return opaque(pl.coalesce, *messages)

@@ -1,10 +1,12 @@
-"""Terms: formulas as a graph in which equal sub-formulas are one object.
+"""Terms: formulas held as a graph, so that they can be inspected, changed and computed.
 
-The operations are the closed set `Op`. Each back end has a table that lowers them: `native` to
-Polars expressions, and `vector_code` to one compiled loop.
+A term is an operation (`Op`) on other terms. `from_column("a") * 2` computes nothing: it gives a
+term. Equal sub-formulas are one object, so a back end computes each only once. Each back end has a
+table that "lowers", or translates, every operation: `polars_ops` into Polars expressions, and
+`vector_code` into one compiled loop.
 
-Inside a formula, "undefined" may be NaN or null, and no operation tells the two apart. Comparisons
-give null for both, and `defined` turns NaN into null on the way out.
+Inside a formula, a missing or undefined value may be NaN or null, and no operation tells the two
+apart. Comparisons give null for both, and `defined` turns NaN into null on the way out.
 """
 
 from __future__ import annotations
@@ -22,12 +24,14 @@ Operand: TypeAlias = "Term | float"
 
 
 class Op(Enum):
-    """What a term does with its arguments. A comment names the term's `detail`, if it has one."""
+    """What a term does with its arguments. Some operations need a `detail` besides."""
 
-    CONSTANT = auto()  # the number, in hexadecimal
-    COLUMN = auto()  # its name
-    OPAQUE = auto()  # a function of Polars expressions, which only Polars can run
-    FLOAT = auto()  # a column or opaque term as Float64; what to call it if it may be no number
+    CONSTANT = auto()  # The detail is the number in hexadecimal, so that one NaN equals another.
+    COLUMN = auto()  # The detail is the column's name.
+    OPAQUE = auto()  # The detail is a function of Polars expressions: see `opaque`.
+    # A column or opaque term, cast to Float64. The detail is what to call it in the error if it is
+    # not numeric, or None if it is known to be numeric.
+    FLOAT = auto()
 
     ADD = auto()
     SUBTRACT = auto()
@@ -46,7 +50,7 @@ class Op(Enum):
     LESS = auto()
     AT_MOST = auto()
     IS_KNOWN = auto()
-    OUTSIDE = auto()  # a `Domain`
+    OUTSIDE = auto()  # Whether a value lies outside a `Domain`, which is the detail.
     AND = auto()
     OR = auto()
     NOT = auto()
@@ -54,51 +58,63 @@ class Op(Enum):
     DEFINED = auto()
     WHERE = auto()
     EITHER = auto()
-    LABEL = auto()  # the names
+    LABEL = auto()  # The detail is the names of the labels.
 
-    TAG = auto()  # anything: it keeps equal values in different roles apart
-    IN_RANGE = auto()  # a `Range`
-    REFUSE = auto()  # a `Refusal`
+    TAG = auto()  # The detail is any label: see `tag`.
+    IN_RANGE = auto()  # The detail is a `checks.Range`.
+    REFUSE = auto()  # The detail is a `checks.Refusal`.
 
-    __hash__ = object.__hash__  # Enum's own is written in Python, and terms are hashed often
+    # Terms are hashed often, and Enum's own hash is slow because it is written in Python.
+    __hash__ = object.__hash__
 
 
 SOURCES = frozenset({Op.COLUMN, Op.OPAQUE})
-CHECKS = frozenset({Op.IN_RANGE, Op.REFUSE})
+"""The operations through which data enters a formula."""
 
-_INTERNED: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
-_INTERNING = threading.RLock()
+CHECKS = frozenset({Op.IN_RANGE, Op.REFUSE})
+"""The operations that validate a value."""
+
+# Every term that is in use, by its operation, detail and arguments.
+_EXISTING: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
+_EXISTING_LOCK = threading.RLock()
 
 
 class Term:
-    """An operation on other terms. Building the same one twice gives the same object."""
+    """An operation on other terms. Building the same one twice gives the same object.
+
+    Arithmetic, `<`, `<=`, `>`, `>=`, `&`, `|` and `~` build terms, as they build expressions in
+    Polars. `==` does not: it says whether two terms are the same formula.
+    """
 
     __slots__ = ("__weakref__", "arguments", "detail", "op", "varies")
     op: Op
     arguments: tuple[Term, ...]
     detail: Any
-    varies: bool  # whether it depends on any data
+    varies: bool  # False for a formula of constants alone, which is the same in every row
 
     def __new__(cls, op: Op, *operands: Operand, detail: Hashable = None) -> Term:
         arguments = tuple([x if isinstance(x, Term) else constant(x) for x in operands])
-        ids = list(map(id, arguments))
+        argument_ids = list(map(id, arguments))
         if op is Op.ADD or op is Op.MULTIPLY:
-            ids.sort()
-        key = (op, detail, *ids)
-        with _INTERNING:
-            term = _INTERNED.get(key)
+            argument_ids.sort()  # so that a + b and b + a are one term
+        key = (op, detail, *argument_ids)
+        with _EXISTING_LOCK:
+            term = _EXISTING.get(key)
             if term is None:
                 term = object.__new__(cls)
-                term.op, term.arguments, term.detail = op, arguments, detail
+                term.op = op
+                term.arguments = arguments
+                term.detail = detail
                 term.varies = any(x.varies for x in arguments) if arguments else op in SOURCES
-                _INTERNED[key] = term
+                _EXISTING[key] = term
         return term
 
     def __getnewargs_ex__(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Unpickle through `__new__`, so that equal terms are one object in that process too."""
         return (self.op, *self.arguments), {"detail": self.detail}
 
     def __getstate__(self) -> None:
-        return None
+        """Pickle nothing more, since `__new__` sets every attribute."""
 
     def __bool__(self) -> bool:
         raise TypeError("a term has no truth value: use choose() or where()")
@@ -175,6 +191,7 @@ class Term:
 
 @functools.lru_cache(maxsize=256)
 def constant(value: float) -> Term:
+    """A number as a term. Adding 0.0 turns -0.0 into 0.0."""
     return Term(Op.CONSTANT, detail=(float(value) + 0.0).hex())
 
 
@@ -183,11 +200,15 @@ UNKNOWN = constant(float("nan"))
 
 
 def from_column(name: str) -> Term:
+    """A column as it is, with no cast and no check. For a user's column, use `inputs.read`."""
     return Term(Op.COLUMN, detail=name)
 
 
 class _Expression:
-    """An expression as the function of an opaque term. Equal expressions are one term."""
+    """A function of no arguments that returns an expression.
+
+    Two of them are equal if their expressions are, so that equal expressions become one term.
+    """
 
     def __init__(self, expr: pl.Expr) -> None:
         self._expr = expr
@@ -203,12 +224,22 @@ class _Expression:
 
 
 def opaque(function: pl.Expr | Callable[..., pl.Expr], *arguments: Term) -> Term:
-    """An expression, or a function of other terms' expressions. Formulas need it in Float64."""
+    """A term that only Polars can compute, for what no `Op` does.
+
+    `function` is an expression, or a function from the arguments' expressions to an expression.
+    Its result must be Float64 if a formula is to do arithmetic on it. The fused back end computes
+    an opaque term natively, and passes the result to its loop as an input.
+    """
     detail = _Expression(function) if isinstance(function, pl.Expr) else function
     return Term(Op.OPAQUE, *arguments, detail=detail)
 
 
 def tag(label: Hashable, value: Term) -> Term:
+    """The same value as a distinct term.
+
+    A sensitivity of 0.9 and a specificity of 0.9 would otherwise be one term, and `substitute`
+    could not replace one without the other.
+    """
     return Term(Op.TAG, value, detail=label)
 
 
@@ -245,28 +276,34 @@ def largest(*values: Operand) -> Term:
 
 
 def total(values: Iterable[Term]) -> Term:
+    """The sum of one or more terms."""
     first, *rest = values
     return sum(rest, first)
 
 
 def every(conditions: Iterable[Term]) -> Term:
+    """Whether all of one or more conditions are true."""
     first, *rest = conditions
     return first & every(rest) if rest else first
 
 
 def label(**conditions: Term) -> Term:
-    """An Enum of the keywords: the first whose condition is true, or null."""
+    """The name of the first keyword whose condition is true, as an Enum; null if none is true."""
     return Term(Op.LABEL, *conditions.values(), detail=tuple(conditions))
 
 
 def walk(roots: Iterable[Term], leaves: Container[Term] = ()) -> list[Term]:
-    """Every term under the roots, once, each after its arguments. It stops at the leaves."""
-    seen: dict[Term, None] = {}
+    """List the roots and every term that they depend on, once, each after its arguments.
+
+    A term in `leaves` is listed, but the walk does not go on to its arguments.
+    """
+    seen: dict[Term, None] = {}  # a set that keeps its order
 
     def visit(term: Term) -> None:
-        for argument in () if term in leaves else term.arguments:
-            if argument not in seen:
-                visit(argument)
+        if term not in leaves:
+            for argument in term.arguments:
+                if argument not in seen:
+                    visit(argument)
         seen[term] = None
 
     for root in roots:
@@ -276,8 +313,9 @@ def walk(roots: Iterable[Term], leaves: Container[Term] = ()) -> list[Term]:
 
 def substitute(root: Term, replacements: Mapping[Term, Term]) -> Term:
     """The same formula with some terms replaced."""
-    done = dict(replacements)
-    for term in walk([root], replacements):
-        if term not in done:
-            done[term] = Term(term.op, *(done[x] for x in term.arguments), detail=term.detail)
-    return done[root]
+    rebuilt = dict(replacements)
+    for term in walk([root], leaves=replacements):
+        if term not in rebuilt:
+            arguments = [rebuilt[argument] for argument in term.arguments]
+            rebuilt[term] = Term(term.op, *arguments, detail=term.detail)
+    return rebuilt[root]

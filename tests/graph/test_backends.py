@@ -184,7 +184,7 @@ def test_config_sets_and_restores():
 
 
 def test_auto_fuses_when_the_rows_repay_it(monkeypatch):
-    monkeypatch.setattr(backends, "_LEDGER", backends._Ledger())
+    monkeypatch.setattr(backends, "_SAVINGS", backends._Savings())
     terms = [from_column("x").sqrt() + 1]
     assert backends.backend_for(terms, 10) == backends.backend_for(terms, 10**5) == "native"
     assert backends.backend_for([from_column("x").exp()], 10**10) == "fused"
