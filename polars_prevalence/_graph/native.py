@@ -11,8 +11,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from polars_prevalence._graph.caching import cached_by_terms
-from polars_prevalence._graph.staging import split_into_stages
-from polars_prevalence._graph.terms import Term, opaque
+from polars_prevalence._graph.staging import split_into_stages, unstaged
+from polars_prevalence._graph.terms import Op, Term, opaque, walk
 
 
 def to_expr(term: Term, name: str) -> pl.Expr:
@@ -21,10 +21,25 @@ def to_expr(term: Term, name: str) -> pl.Expr:
     if not temporaries:
         return results["result"].alias(name)
     inputs, *later_stages = temporaries
-    values = pl.struct(_aliased(inputs))
+    values = pl.struct(*_aliased(inputs), *_guard_for_empty_windows(term))
     for stage in (*later_stages, results):
         values = values.struct.with_fields(_aliased(stage))
     return values.struct.field("result").alias(name)
+
+
+def _guard_for_empty_windows(term: Term) -> list[pl.Expr]:
+    """A throwaway field, without which the term raises in a `rolling` of an empty frame.
+
+    In overlapping windows, a function of two fields makes Polars evaluate `with_fields` window by
+    window. With no windows, the result then loses its type. This field makes the same switch
+    happen while the struct is first built, where Polars does keep the type.
+    """
+    for part in walk([term]):
+        if part.op is Op.COLUMN:
+            cheap = pl.struct(x=unstaged(part).is_null())
+            switched = cheap.struct.with_fields(pl.coalesce(pl.field("x"), pl.field("x")))
+            return [switched.is_null().alias("result")]
+    return []
 
 
 def to_struct(fields: Mapping[str, Term], name: str) -> pl.Expr:

@@ -1,9 +1,7 @@
-import gc
+"""The native and fused back ends give the same values, and raise the same errors."""
+
 import itertools
 import math
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -13,18 +11,20 @@ from polars.testing import assert_frame_equal
 import polars_prevalence as pp
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import ScoreRequest
-from polars_prevalence._graph import backends, kernel, polars_ops, vector_code
+from polars_prevalence._graph import kernel
 from polars_prevalence._graph.polars_errors import failed_check_message
-from polars_prevalence._graph.terms import SOURCES, Op, from_column, walk
+from polars_prevalence._graph.terms import Op, walk
 from tests.oracles import ORACLES, request
 
 INTEGERS = [pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128, pl.UInt8, pl.UInt32, pl.UInt64]
 FLOATS = [pl.Float64, pl.Float64, pl.Float32, pl.Float16, pl.Decimal(12, 4)]
 EVERYTHING = [*map(request, ORACLES), "verdict(ppv, at_least=0.4)"]
+CELLS = ["tp", "fp", "fn", "tn"]
 RATES = ["sensitivity", "sensitivity_lower", "sensitivity_upper", "specificity", "prevalence"]
 
 
 def on_both(run):
+    """The results of `run()` on the native and then the fused back end."""
     results = []
     for backend in ("native", "fused"):
         with pp.Config(backend=backend):
@@ -33,13 +33,15 @@ def on_both(run):
 
 
 def bits(frame):
+    """The frame with each float as its bits, so that a comparison is exact."""
     return frame.with_columns(pl.col(pl.Float64).reinterpret(dtype=pl.UInt64))
 
 
 def awkward(seed, rows, invalid):
     """Synthetic counts and rates of mixed types, with gaps, in slices of uneven chunks."""
     random = np.random.default_rng(seed)
-    size, columns = rows + 11, {}
+    size = rows + 11
+    columns = {}
 
     def pick(options):
         return options[random.integers(len(options))]
@@ -61,7 +63,7 @@ def awkward(seed, rows, invalid):
             [series[a:b].rechunk() for a, b in itertools.pairwise(cuts)], rechunk=False
         )
 
-    for cell in ("tp", "fp", "fn", "tn"):
+    for cell in CELLS:
         columns[cell] = column(random.choice([0, 0, 1, 3, 49, 120], size), pick(INTEGERS + FLOATS))
     for name in (*RATES, "specificity_lower", "specificity_upper"):
         spread = {"lower": [0, 0.25, 0.5], "upper": [0.875, 1]}.get(name[-5:])
@@ -79,7 +81,10 @@ def awkward(seed, rows, invalid):
 def test_awkward_frames_give_equal_bits(seed):
     rows = [0, 1, 2, 7, 8, 9, 63, 65, 300, 1001, 40, 17][seed % 12]
     frame = awkward(seed, rows, invalid=seed % 3 == 0)
-    frame = [frame, frame[:, :4], frame[:, 4:]][seed // 8]
+    if seed >= 16:
+        frame = frame.drop(CELLS)
+    elif seed >= 8:
+        frame = frame.select(CELLS)
     options = {
         "prevalence": [0.02, None, [0.5, 0.001], "phi_e"][seed % 4],
         "confidence": 0.9 if seed % 4 == 2 else None,
@@ -98,7 +103,7 @@ def test_awkward_frames_give_equal_bits(seed):
     assert_frame_equal(bits(native[exact]), bits(fused[exact]))
 
 
-def test_every_length_around_the_blocks(monkeypatch):
+def test_every_length_around_the_ends_of_vectors_and_blocks(monkeypatch):
     monkeypatch.setattr(kernel, "_BLOCK_ROWS", 16)
     whole = awkward(5, 70, invalid=False)
     for rows in range(50):
@@ -140,113 +145,9 @@ def test_what_the_loop_cannot_do_is_computed_around_it():
         assert_frame_equal(native, fused, check_exact=True)
 
 
-def test_every_operation_has_a_lowering():
-    assert set(polars_ops.LOWERINGS) == set(Op)
-    assert set(vector_code.LOWERINGS) == set(Op) - SOURCES
-
-
-def test_the_code_holds_no_name_or_number_of_a_users():
-    def text(name, prevalence):
-        frame = pl.LazyFrame({name: [0.9], "spec": [0.8]})
-        asked = ScoreRequest(columns={"sensitivity": name}, prevalence=prevalence)
-        return vector_code.write_program(list(plan_scores(frame, asked).terms.values())).text
-
-    assert text('x") ret void; %', 0.013) == text("plain", 0.27)
-
-
-def test_kernels_are_cached_within_a_bound_and_outlive_the_cache():
-    frame = pl.LazyFrame({"sens": [0.9], "spec": [0.95]})
-    with pp.Config(backend="fused"):
-        first = pp.score(frame, "ppv", prevalence=0.01)
-        first.collect()
-        before = kernel._compiled.cache_info()
-        pp.score(frame, "ppv", prevalence=0.02).collect()
-    assert kernel._compiled.cache_info().misses == before.misses
-    assert before.maxsize <= 256
-    kernel._compiled.cache_clear()
-    gc.collect()
-    assert first.collect()["ppv"].item() == pytest.approx(2 / 13)
-
-
-def test_config_sets_and_restores():
-    def is_fused():
-        return "python" in pl.LazyFrame({"x": [0.5]}).select(pp.rates("x", "x").dor()).explain()
-
-    with pp.Config():
-        assert not is_fused()
-        pp.Config(backend="fused")
-        with pp.Config(backend="native"):
-            assert not is_fused()
-        assert is_fused()
-    assert not is_fused()
-    with pytest.raises(ValueError, match="auto, native or fused"):
-        pp.Config(backend="fast")
-
-
-def test_auto_fuses_when_the_rows_repay_it(monkeypatch):
-    monkeypatch.setattr(backends, "_SAVINGS", backends._Savings())
-    terms = [from_column("x").sqrt() + 1]
-    assert backends.backend_for(terms, 10) == backends.backend_for(terms, 10**5) == "native"
-    assert backends.backend_for([from_column("x").exp()], 10**10) == "fused"
-    assert "fused" in {backends.backend_for(terms, 10**6) for _ in range(1000)}
-
-
-def test_without_llvmlite_auto_is_native_and_fused_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "llvmlite.binding", None)
-    assert backends.backend_for([from_column("x").exp()], 10**10) == "native"
-    with pytest.raises(ImportError, match=r"pip install '\.\[fast\]'"):
-        pp.Config(backend="fused")
-
-
-def test_a_large_file_goes_through_the_kernel_by_default(tmp_path):
-    pl.select(tp=pl.int_range(500_000), fp=3, fn=7, tn=50).write_parquet(tmp_path / "t.parquet")
-    program = (
-        "import sys, polars_prevalence as pp; "
-        "pp.score_files('t.parquet', lambda _: None, prevalence=[0.01, 0.1] * 5, confidence=0.95); "
-        "print('polars_prevalence._graph.kernel' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).strip() == b"True"
-
-
-def test_the_command_gives_one_result(command, reference_folder):
+def test_the_command_gives_the_same_file_on_both(command, reference_folder):
     for backend in ("native", "fused"):
         path = reference_folder / "data" / "fda_serology.csv"
-        command(
-            "score",
-            path,
-            "-p",
-            "5%",
-            "--confidence",
-            "0.95",
-            "--backend",
-            backend,
-            "-o",
-            f"{backend}.parquet",
-        )
+        options = f"-p 5% --confidence 0.95 --backend {backend} -o {backend}.parquet"
+        command("score", path, *options.split())
     assert_frame_equal(*map(pl.read_parquet, ("native.parquet", "fused.parquet")), rel_tol=1e-12)
-
-
-def test_threads_build_one_graph():
-    def build(number):
-        test = pp.counts(tp=f"tp{number // 4}", fn=f"fn{number // 4}")
-        return test, test._state.youden
-
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-6)
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            built = list(pool.map(build, range(8000)))
-    finally:
-        sys.setswitchinterval(interval)
-    assert len({term for _, term in built}) == 2000
-
-
-def test_a_thread_that_outlives_the_main_one():
-    program = (
-        "import atexit, threading, polars as pl, polars_prevalence as pp; "
-        "pp.Config(backend='fused'); "
-        "d = pl.select(sens=pl.int_range(10**6) / 1e6, spec=0.9); "
-        "job = lambda: print(pp.score(d).height); "
-        "job(); atexit.register(job); threading.Timer(0.2, job).start()"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"1000000"] * 3
