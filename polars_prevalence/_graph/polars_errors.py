@@ -7,10 +7,8 @@ Polars changes its wording, and names the function to mend.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 import polars as pl
-import polars.selectors as cs
 
 # It starts each message of ours, so that the message can be found among Polars' own words.
 _MARK = "polars_prevalence: "
@@ -81,19 +79,3 @@ def hides_its_type(value: pl.Expr) -> bool:
 
 
 NUMERIC_RULE = "it must be numeric. Cast it first, or read the file with pp.scan"
-
-
-def with_known_type(value: pl.Expr, read: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
-    """`read` of the value, where that asks for the value's type. In a list, it always has one."""
-    if hides_its_type(value):
-        return pl.concat_list(value).list.eval(read(pl.element())).list.first()
-    return read(value)
-
-
-def require_type(value: pl.Expr, dtypes: cs.Selector, subject: str, rule: str) -> pl.Expr:
-    """True; raises if the expression's type is not one of `dtypes` (or Null)."""
-    dtype = pl.dtype_of(value)
-    wrong = ~dtype.matches(dtypes | cs.by_dtype(pl.Null))
-    return fail_where(
-        wrong, f"{subject} has type", pl.lit(" "), dtype.display(), pl.lit(f": {rule}")
-    ).is_null()
