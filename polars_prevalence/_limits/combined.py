@@ -1,127 +1,247 @@
-"""The evidence about two tests taken as one."""
+"""The evidence about a rate of two tests that are taken as one, in series or in parallel."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
-from polars_prevalence._graph.terms import Operand, Term, every, largest, smallest, total
-from polars_prevalence._limits.evidence import Evidence, Moves, Share, by_sample
-from polars_prevalence._limits.mover import corner
+from polars_prevalence._graph.terms import Operand, Term, either, every, largest, smallest, total
+from polars_prevalence._limits.evidence import (
+    Evidence,
+    Moves,
+    Samples,
+    Share,
+    ShareLimits,
+    by_sample,
+    for_whole_samples,
+)
+from polars_prevalence._limits.mover import part_way
 from polars_prevalence._limits.proportions import Limits
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Combined(Evidence):
-    """The chance of a right result, from those of two tests."""
+    """The chance that a pair of tests is right about one class, from each test's chance.
+
+    If both must be right, as for the sensitivity of tests in series, the rate is the product of
+    their rates. If one is enough, the error rate is the product of their error rates. Either way,
+    the covariance of the two results is added to the product.
+    """
 
     parts: tuple[Evidence, Evidence]
-    needs_both: bool  # whether both must be right, or one is enough
+    needs_both: bool  # whether both tests must be right, or one is enough
     covariance: Term | None = None
-    dependence: Term | None = None  # as a share of the largest covariance
+    dependence: Term | None = None  # the covariance, as a share of the largest that is possible
 
     @classmethod
-    def of(cls, *parts: Evidence, **rest: Any) -> Combined:
-        draft = cls(share=parts[0].share, parts=(parts[0], parts[-1]), **rest)
-        # A long chain is regrouped by halves, which keeps the graph shallow and quick to plan.
-        factors = [factor for part in parts for factor in draft._factors(part)]
-        halves = factors[: len(factors) // 2], factors[len(factors) // 2 :]
-        x, y = (cls.of(*half, **rest) if half[1:] else half[0] for half in halves)
-        return replace(draft, share=draft._joined(x.share, y.share), parts=(x, y))
+    def of(
+        cls,
+        first: Evidence,
+        second: Evidence,
+        *,
+        needs_both: bool,
+        covariance: Term | None = None,
+        dependence: Term | None = None,
+    ) -> Combined:
+        """Combine the evidence about the same rate of two tests."""
+        # `_over` fills in the share.
+        rule = cls(
+            share=first.share,
+            parts=(first, second),
+            needs_both=needs_both,
+            covariance=covariance,
+            dependence=dependence,
+        )
+        if not rule._is_independent:
+            return rule._over([first, second])
+        return rule._over([*rule._factors(first), *rule._factors(second)])
+
+    @property
+    def _is_independent(self) -> bool:
+        return self.covariance is None and self.dependence is None
 
     def _factors(self, part: Evidence) -> list[Evidence]:
-        """What the part is a product of, if it joins independent tests just as this does."""
-        if not isinstance(part, Combined) or part.needs_both != self.needs_both:
+        """Split a part into its own tests, if they are independent and joined by this same rule."""
+        if not isinstance(part, Combined):
             return [part]
-        links = (self.covariance, self.dependence, part.covariance, part.dependence)
-        if any(link is not None for link in links):
+        if part.needs_both != self.needs_both or not part._is_independent:
             return [part]
-        return [factor for inner in part.parts for factor in self._factors(inner)]
+        first, second = part.parts
+        return [*self._factors(first), *self._factors(second)]
 
-    def _joined(self, x: Share, y: Share) -> Share:
-        if not self.needs_both:
-            x, y = x.flipped, y.flipped
-        both = Share(x.rate * y.rate, x.complement + x.rate * y.complement)
-        c = self.covariance
+    def _over(self, factors: Sequence[Evidence]) -> Combined:
+        """Apply this rule to two or more factors.
+
+        They are joined by halves, which keeps the graph of a long chain shallow and quick to plan.
+        """
+        middle = len(factors) // 2
+        first, second = (
+            half[0] if len(half) == 1 else self._over(half)
+            for half in (factors[:middle], factors[middle:])
+        )
+        return replace(self, share=self._joined(first.share, second.share), parts=(first, second))
+
+    def _joined(self, first: Share, second: Share) -> Share:
+        """Return the combined rate, given the rates of the two parts."""
+        if self.needs_both:
+            return self._chance_of_both(first, second)
+        return self._chance_of_both(first.flipped, second.flipped).flipped
+
+    def _chance_of_both(self, first: Share, second: Share) -> Share:
+        """Return P(A and B) = P(A)·P(B) + covariance."""
+        both = first.rate * second.rate
+        not_both = first.complement + first.rate * second.complement
+        covariance = self.covariance
         if self.dependence is not None:
-            c = self.dependence * covariance_range(x, y)[1]
-        if c is not None:
-            both = Share((both.rate + c).clip(0, 1), (both.complement - c).clip(0, 1))
-        return both if self.needs_both else both.flipped
+            _, greatest = covariance_range(first, second)
+            covariance = self.dependence * greatest
+        if covariance is None:
+            return Share(both, not_both)
+        return Share((both + covariance).clip(0, 1), (not_both - covariance).clip(0, 1))
 
     def _moved(self, moves: Moves) -> Share:
+        """Return the combined rate, with some of its sources at other values."""
         if moves.keys().isdisjoint(self.sources):
             return self.share
-        return self._joined(
-            *(
-                p._moved(moves) if isinstance(p, Combined) else moves.get(p, p.share)
-                for p in self.parts
-            )
+        first, second = (
+            part._moved(moves) if isinstance(part, Combined) else moves.get(part, part.share)
+            for part in self.parts
         )
+        return self._joined(first, second)
 
     @cached_property
     def sources(self) -> Sequence[Evidence]:
-        return [*dict.fromkeys(source for part in self.parts for source in part.sources)]
+        first, second = self.parts
+        return list(dict.fromkeys([*first.sources, *second.sources]))
+
+    @cached_property
+    def _samples(self) -> Samples:
+        return by_sample(self.sources)
 
     @property
     def known(self) -> Term:
         return every([self.share.rate.is_known(), *(source.known for source in self.sources)])
 
-    def _products(self) -> Iterator[Combined]:
-        """The combinations inside this one that begin a product of their own."""
+    def _product_side(self, share: Share) -> Share:
+        """Turn a share so that its `rate` is the side that multiplies. Twice turns it back."""
+        return share if self.needs_both else share.flipped
+
+    def _product(self, moves: Moves) -> Term:
+        """Return the product (the rate, or the error rate) with some samples at other values."""
+        return self._product_side(self._moved(for_whole_samples(moves, self._samples))).rate
+
+    def ends(self, confidence: float) -> ShareLimits:
+        """Return MOVER's limits over the samples, widened to contain the `_joint_moves`."""
+        # For each sample, the limit that lowers the product and the limit that raises it.
+        lowering: dict[Evidence, Share] = {}
+        raising: dict[Evidence, Share] = {}
+        for sample in self._samples:
+            ends = sample.ends(confidence)
+            lowering[sample] = ends.lower if self.needs_both else ends.upper
+            raising[sample] = ends.upper if self.needs_both else ends.lower
+
+        estimate, complement = self._product_side(self.share)
+        lower = estimate - self._distance(lowering)
+        upper = estimate + self._distance(raising)
+        # The drops can add up to more than the product has. Stop where every factor is at a limit.
+        lower = largest(lower, self._product(lowering))
+        joint_values = [self._product(moves) for moves in self._joint_moves(confidence)]
+        lower = smallest(lower, *joint_values)
+        upper = largest(upper, *joint_values)
+
+        def with_product(product: Term) -> Share:
+            share = Share(product.clip(0, 1), (complement - (product - estimate)).clip(0, 1))
+            return self._product_side(share)
+
+        if self.needs_both:
+            return ShareLimits(with_product(lower), with_product(upper))
+        return ShareLimits(with_product(upper), with_product(lower))
+
+    def _distance(self, moves: Moves) -> Term:
+        """Return √(Σ change²), over the changes in the product when each move is made alone."""
+        estimate = self._product({})
+        changes = [self._product({sample: share}) - estimate for sample, share in moves.items()]
+        return total(change.squared() for change in changes).sqrt()
+
+    def _joint_moves(self, confidence: float) -> Iterator[Moves]:
+        """Yield moves of all the factors of a product at once: for the worse, then the better.
+
+        MOVER moves one factor at a time, which cannot change a product of two zeros. Moving k
+        factors 1/√k of the way to their limits is about as likely as moving one all the way.
+        """
+        for product in (self, *self._inner_products()):
+            samples = product._samples
+            worse_step: Operand = len(samples) ** -0.5
+            better_step = worse_step
+            if product.dependence is not None:
+                # Under full dependence one test decides, so each must move all the way. For the
+                # better it must go further, because the test that strays more is the one to decide.
+                worse_step = worse_step + product.dependence * (1 - worse_step)
+                better_step = better_step + product.dependence * (1.2 - better_step)
+            yield {
+                sample: part_way(sample.share, sample.ends(confidence).lower, worse_step)
+                for sample in samples
+            }
+            yield {sample: _fewer_errors(sample, better_step, confidence) for sample in samples}
+
+    def _inner_products(self) -> Iterator[Combined]:
+        """Yield the combinations inside this one where the rule changes, so a product begins."""
         for part in self.parts:
             if isinstance(part, Combined):
-                yield from [part] * (part.needs_both != self.needs_both)
-                yield from part._products()
+                if part.needs_both != self.needs_both:
+                    yield part
+                yield from part._inner_products()
 
-    def ends(self, confidence: float) -> tuple[Share, Share]:
-        """By `mover` over the samples, which sees nothing in a product of two zeros. So each
-        product's factors are also moved together.
+    def correlation_with(self, sensitivity: Evidence) -> Term | None:
+        """Return the correlation that the combined rates inherit from their tests' own rates.
+
+        By the delta method it is Σ r·u·v / √(Σ u² · Σ v²), where r is the correlation within one
+        test, and u and v are the `_influences` of that test on the two combined rates.
         """
-        samples = by_sample(self.sources)
-        sample_of = {one: same for same in samples.values() for one in same}
+        if not isinstance(sensitivity, Combined):
+            return None
+        first_of_sample = {
+            piece: first for first, pieces in sensitivity._samples.items() for piece in pieces
+        }
+        links = {}
+        for sample in self._samples:
+            for other, correlation in sample.correlated_with.items():
+                links[sample, first_of_sample[other]] = correlation
+        if not links:
+            return None
+        own = self._influences()
+        theirs = sensitivity._influences()
+        covariance = total(r * own[sample] * theirs[other] for (sample, other), r in links.items())
+        own_variance = total(influence.squared() for influence in own.values())
+        their_variance = total(influence.squared() for influence in theirs.values())
+        correlation = (covariance / (own_variance * their_variance).sqrt()).clip(-1, 1)
+        return either(correlation.is_known(), correlation, 0)
 
-        def product(moves: Moves) -> Term:
-            alike = {same: share for e, share in moves.items() for same in sample_of[e]}
-            return self._moved(alike)[not self.needs_both]
-
-        # The product rises with each factor, so the drops and the rises need no sorting.
-        centre, ends = (
-            product({}),
-            {e: e.ends(confidence) for e in samples},
-        )
-        lowest, highest = (0, 1) if self.needs_both else (1, 0)
-        drop, rise = (
-            total((product({e: pair[end]}) - centre).squared() for e, pair in ends.items()).sqrt()
-            for end in (lowest, highest)
-        )
-        corners = []
-        for factors in (self, *self._products()):
-            distinct = by_sample(factors.sources)
-            # Under dependence one test decides, and it is whichever strays more: so the steps grow.
-            d, step = factors.dependence, len(distinct) ** -0.5
-            near, far = (step if d is None else step + d * (most - step) for most in (1, 1.2))
-            worse = corner(distinct, itertools.repeat(0), near, confidence)
-            better = {e: _fewer_errors(e, far, confidence) for e in distinct}
-            corners += [product(worse), product(better)]
-        # The drops can add up to more than a product has, so they stop with all factors at a limit.
-        floor = product({e: pair[lowest] for e, pair in ends.items()})
-        limits = smallest(largest(centre - drop, floor), *corners), largest(centre + rise, *corners)
-        rest = self.share[self.needs_both]
-        down, up = (Share(x.clip(0, 1), (rest - (x - centre)).clip(0, 1)) for x in limits)
-        return (down, up) if self.needs_both else (up.flipped, down.flipped)
+    def _influences(self) -> dict[Evidence, Term]:
+        """Return how far the combined rate rises as each sample crosses its own interval."""
+        influences = {}
+        for sample in self._samples:
+            ends = sample.ends(0.95)  # only the ratios of the influences matter, so any level does
+            influences[sample] = abs(
+                self._product({sample: ends.upper}) - self._product({sample: ends.lower})
+            )
+        return influences
 
 
-def _fewer_errors(evidence: Evidence, step: Operand, confidence: float) -> Share:
-    """Part of the way on the log scale. On the plain one, a few errors would stay too many."""
-    errors, least = evidence.share.complement, evidence.ends(confidence)[1].complement
-    return Share.of(largest(errors * ((least / errors).log() * step).exp(), 0)).flipped
+def _fewer_errors(evidence: Evidence, fraction: Operand, confidence: float) -> Share:
+    """Move an error rate a fraction of the way down to its limit.
+
+    It is interpolated on the log scale, because error rates are near zero.
+    """
+    error_rate = evidence.share.complement
+    limit = evidence.ends(confidence).upper.complement
+    moved = error_rate * ((limit / error_rate).log() * fraction).exp()
+    return Share.of(largest(moved, 0)).flipped  # an error rate of 0 gives NaN, and stays 0
 
 
-def covariance_range(x: Share, y: Share) -> Limits:
-    """The least and the greatest covariance that two events with these chances can have."""
-    least = smallest(x.rate * y.rate, x.complement * y.complement)
-    return 0 - least, smallest(x.rate * y.complement, x.complement * y.rate)
+def covariance_range(first: Share, second: Share) -> Limits:
+    """Return the least and the greatest covariance of two events with these chances."""
+    least = 0 - smallest(first.rate * second.rate, first.complement * second.complement)
+    greatest = smallest(first.rate * second.complement, first.complement * second.rate)
+    return least, greatest

@@ -11,6 +11,7 @@ from polars_prevalence._graph.terms import ONE, UNKNOWN, Term, constant, either
 from polars_prevalence._limits.count_table import CountTable
 from polars_prevalence._limits.evidence import (
     Correlations,
+    Counted,
     Evidence,
     Exact,
     Moves,
@@ -26,119 +27,174 @@ NO_LIMITS = (UNKNOWN, UNKNOWN)
 
 
 class PrevalenceSource(NamedTuple):
-    """Where the prevalence comes from."""
+    """The evidence about the prevalence at which a test is used."""
 
     evidence: Evidence
-    size: Term = ONE
-    surveyed: bool = False  # the evidence is of the share who test positive
+    size: Term = ONE  # what the four cells add up to: a study's people, or 1 for shares
+    surveyed: bool = False  # if so, the evidence is of the share who test positive
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Test(State):
-    sensitivity_evidence: Evidence  # of the sensitivity
-    specificity_evidence: Evidence  # of the specificity
-    correlation: Term | None = None  # between the errors of those two
+    """A test's rates and cells, with the evidence about each rate and about the prevalence."""
+
+    sensitivity_evidence: Evidence
+    specificity_evidence: Evidence
+    correlation: Term | None = None  # between the errors of those two; None if independent
     prevalence_source: PrevalenceSource | None = None
     counts: CountTable | None = None  # None unless the rates come from one table of counts
 
     @classmethod
-    def of(cls, a: Evidence, b: Evidence, **rest: Any) -> Test:
+    def of(cls, sensitivity: Evidence, specificity: Evidence, **other_fields: Any) -> Test:
+        """Make a test from the evidence about its two rates."""
         return cls(
-            **_rates(a.share, b.share), sensitivity_evidence=a, specificity_evidence=b, **rest
+            **_rate_fields(sensitivity.share, specificity.share),
+            sensitivity_evidence=sensitivity,
+            specificity_evidence=specificity,
+            correlation=specificity.correlation_with(sensitivity),
+            **other_fields,
         )
 
     @property
+    def rate_evidence(self) -> list[Evidence]:
+        """The evidence about the sensitivity, and that about the specificity."""
+        return [self.sensitivity_evidence, self.specificity_evidence]
+
+    @property
     def evidence(self) -> list[Evidence]:
-        return [
-            self.sensitivity_evidence,
-            self.specificity_evidence,
-            *(self.prevalence_source[:1] if self.prevalence_source else ()),
-        ]
+        """The evidence about the two rates and then, if there is one, about the prevalence."""
+        if self.prevalence_source is None:
+            return self.rate_evidence
+        return [*self.rate_evidence, self.prevalence_source.evidence]
 
     @property
     def correlations(self) -> Correlations:
+        """The correlation of the two rates, in the form that `mover` takes."""
         if self.correlation is None:
             return {}
         return {(self.sensitivity_evidence, self.specificity_evidence): self.correlation}
 
     def at(self, prevalence: Term, limits: Limits | None = None) -> Test:
-        """Where both limits are missing, the prevalence is taken as exact."""
+        """Return the test at a given prevalence, which is exact in rows that have neither limit."""
         if limits is None:
             return self.with_prevalence_source(PrevalenceSource(Exact(share=Share.of(prevalence))))
-        prevalence, *ends = null_if_any_invalid([prevalence, *limits])
-        given = ends[0].is_known() | ends[1].is_known()
-        lower, upper = (either(given, end, prevalence) for end in ends)
-        return self.with_prevalence_source(
-            PrevalenceSource(
-                PrevalenceWithLimits(share=Share.of(prevalence), lower=lower, upper=upper)
-            )
+        prevalence, lower, upper = null_if_any_invalid([prevalence, *limits])
+        has_a_limit = lower.is_known() | upper.is_known()
+        evidence = PrevalenceWithLimits(
+            share=Share.of(prevalence),
+            lower=either(has_a_limit, lower, prevalence),
+            upper=either(has_a_limit, upper, prevalence),
         )
+        return self.with_prevalence_source(PrevalenceSource(evidence))
 
     def with_prevalence_source(self, prevalence_source: PrevalenceSource) -> Test:
+        """Return the test in another population, with its cells computed for that one."""
         if Needs.TRUE_NEGATIVES not in self.has:
             raise needs_true_negatives("moving to another prevalence")
-        return replace(
+        test = replace(
             self, prevalence_source=prevalence_source, has=Needs.PREVALENCE | Needs.TRUE_NEGATIVES
-        ).moved({})
+        )
+        return test.moved({})
 
     def moved(self, moves: Moves, *, clipped: bool = True) -> Test:
-        """The test with some of its evidence at other values."""
-        a, b = (moves.get(evidence, evidence.share) for evidence in self.evidence[:2])
-        test = replace(self, **_rates(a, b))
-        if self.prevalence_source is None:
+        """Return the test with some estimates replaced, and its cells computed again.
+
+        With ``clipped=False``, the prevalence behind a survey may leave the range 0 to 1.
+        """
+
+        def value_of(evidence: Evidence) -> Share:
+            return moves.get(evidence, evidence.share)
+
+        sensitivity = value_of(self.sensitivity_evidence)
+        specificity = value_of(self.specificity_evidence)
+        test = replace(self, **_rate_fields(sensitivity, specificity))
+        source = self.prevalence_source
+        if source is None:
             return test
-        evidence, size, surveyed = self.prevalence_source
-        p = moves.get(evidence, evidence.share)
-        if surveyed:
-            true = test.prevalence_behind(p.rate)
-            p = Share.of(true.clip(0, 1) if clipped else true)
-        return replace(test, cells=test.split(p.rate * size, p.complement * size, size))
+        prevalence = value_of(source.evidence)
+        if source.surveyed:
+            corrected = test.rogan_gladen(prevalence.rate)
+            prevalence = Share.of(corrected.clip(0, 1) if clipped else corrected)
+        cases = prevalence.rate * source.size
+        controls = prevalence.complement * source.size
+        return replace(test, cells=test.cells_among(cases, controls, source.size))
 
 
-def _rates(a: Share, b: Share) -> dict[str, Any]:
-    return {"sensitivity": a.rate, "fnr": a.complement, "specificity": b.rate, "fpr": b.complement}
+def _rate_fields(sensitivity: Share, specificity: Share) -> dict[str, Any]:
+    """Return the four rates, by the names of their fields in `State`."""
+    return {
+        "sensitivity": sensitivity.rate,
+        "fnr": sensitivity.complement,
+        "specificity": specificity.rate,
+        "fpr": specificity.complement,
+    }
 
 
 def from_rates(
-    a: Term, b: Term, a_limits: Limits, b_limits: Limits, *, strict: bool, likely: bool = True
+    sensitivity: Term,
+    specificity: Term,
+    sensitivity_limits: Limits,
+    specificity_limits: Limits,
+    *,
+    strict: bool,
+    likely: bool = True,
 ) -> Test:
-    whole = identify(a, b, *a_limits, *b_limits)
-    evidence = (
-        Published(
-            share=Share.of(rate),
-            lower=low,
-            upper=high,
-            likely=likely,
-            identity=identify(given, low, high, otherwise=(whole, side)),
+    """Make a test from its published rates and limits. `likely` is as in `Published`."""
+    study = identify(sensitivity, specificity, *sensitivity_limits, *specificity_limits)
+    valid_sensitivity, valid_specificity = null_if_any_invalid([sensitivity, specificity])
+
+    def published(name: str, given: Term, valid: Term, limits: Limits) -> Published:
+        lower, upper = limits
+        identity = identify(given, lower, upper, otherwise=(study, name))
+        return Published(
+            share=Share.of(valid), lower=lower, upper=upper, likely=likely, identity=identity
         )
-        for side, given, rate, (low, high) in zip(
-            "ab", (a, b), null_if_any_invalid([a, b]), (a_limits, b_limits), strict=True
-        )
+
+    return Test.of(
+        published("sensitivity", sensitivity, valid_sensitivity, sensitivity_limits),
+        published("specificity", specificity, valid_specificity, specificity_limits),
+        strict=strict,
     )
-    return Test.of(*evidence, strict=strict)
 
 
 def from_cells(cells: Sequence[Term], variances: Sequence[Term] = (), *, strict: bool) -> Test:
-    """A test from tp, fp, fn and, if there are any, tn."""
-    has_tn = len(cells) == len(CELLS)
+    """Make a test from tp, fp, fn and, if there are any, tn, at their own prevalence.
 
-    def named(terms: Sequence[Term]) -> dict[str, Term]:
-        return dict(zip(CELLS, [*terms, constant(0)], strict=False))
-
-    counts = CountTable(named(null_if_any_invalid(cells)), named(variances) if variances else None)
-    given, whole = named(cells), identify(*cells)
-    a, b = (
-        counts.share(hits, misses, identify(given[hits], given[misses], otherwise=(whole, hits)))
-        for hits, misses in (("tp", "fn"), ("tn", "fp"))
+    Under sampling weights, `variances` has each cell's sum of squared weights, in the same order.
+    """
+    table = CountTable(
+        _by_cell(null_if_any_invalid(cells)), _by_cell(variances) if variances else None
     )
-    table = Cells.counted(*counts.cells.values())
+    given = _by_cell(cells)
+    study = identify(*cells)
+
+    def rate(hits: str, misses: str) -> Counted:
+        identity = identify(given[hits], given[misses], otherwise=(study, hits))
+        return table.share(hits, misses, identity)
+
+    has = Needs.PREVALENCE | Needs.COUNTS
+    specificity: Evidence
+    if len(cells) == len(CELLS):
+        has |= Needs.TRUE_NEGATIVES
+        specificity = rate("tn", "fp")
+    else:
+        # Every control is then a false positive. The sensitivity and the prevalence are enough to
+        # describe the three cells, so the specificity adds no uncertainty.
+        specificity = Exact(share=Share(constant(0), ONE))
+    counted = Cells.counted(**table.cells)
     return Test.of(
-        a,
-        # Without true negatives, two shares fix the three cells: recall, and fp of the total.
-        b if has_tn else Exact(share=Share(constant(0), ONE)),
-        cells=table,
-        has=Needs.PREVALENCE | Needs.COUNTS | (Needs.TRUE_NEGATIVES if has_tn else Needs.NOTHING),
+        rate("tp", "fn"),
+        specificity,
+        cells=counted,
+        has=has,
         strict=strict,
-        prevalence_source=PrevalenceSource(counts.share("tp fn", "fp tn"), table.total),
-        counts=counts,
+        prevalence_source=PrevalenceSource(table.share("tp fn", "fp tn"), counted.total),
+        counts=table,
     )
+
+
+def _by_cell(terms: Sequence[Term]) -> dict[str, Term]:
+    """Name three or four terms after the cells. An absent tn is 0."""
+    named = dict(zip(CELLS, terms, strict=False))
+    named.setdefault("tn", constant(0))
+    return named

@@ -1,4 +1,7 @@
-"""Limits for a formula of several uncertain shares, from its values at their limits."""
+"""Limits for a formula of several uncertain proportions, from its values at their limits.
+
+The main method is MOVER, the method of variance estimates recovery (Zou and Donner, 2008).
+"""
 
 from __future__ import annotations
 
@@ -25,82 +28,126 @@ from polars_prevalence._limits.evidence import Correlations, Evidence, Moves, Sh
 from polars_prevalence._limits.proportions import Limits
 
 Formula: TypeAlias = Callable[[Moves], Term]
+"""A quantity as a function of its evidence. With no moves, ``formula({})``, it is the estimate."""
 
 
 class Interval(NamedTuple):
+    """An estimate and its confidence limits."""
+
     estimate: Term
     lower: Term
     upper: Term
 
     def to_expr(self, metric: str, backend: Backend | None = None) -> pl.Expr:
-        """The struct that every interval comes in."""
+        """Return the three as a struct expression named ``<metric>_interval``."""
         return to_struct(self._asdict(), f"{metric}_interval", backend)
 
 
 def bounded_interval(
-    estimate: Term, limits: Limits, ends: tuple[float, float], *known: Term
+    estimate: Term, limits: Limits, metric_range: tuple[float, float], *conditions: Term
 ) -> Interval:
-    """Put limits inside the range and around the estimate. An undefined limit becomes the end."""
-    present = every([estimate.is_known(), *known])
-    lower = smallest(largest(limits[0], ends[0]), estimate)
-    upper = largest(smallest(limits[1], ends[1]), estimate)
-    return Interval(estimate, where(present, lower), where(present, upper))
+    """Make an interval whose limits lie within the metric's range and contain the estimate.
+
+    An undefined limit rules nothing out, so it becomes the end of the range. Both limits are null
+    in a row that has no estimate, or where one of the conditions is not true.
+    """
+    lower, upper = limits
+    least, greatest = metric_range
+    lower = smallest(largest(lower, least), estimate)
+    upper = largest(smallest(upper, greatest), estimate)
+    has_limits = every([estimate.is_known(), *conditions])
+    return Interval(estimate, where(has_limits, lower), where(has_limits, upper))
 
 
 def relevant(formula: Formula, evidence: Iterable[Evidence]) -> list[Evidence]:
-    """The uncertain evidence that the formula depends on."""
-    probe = Share(*(tag("probe", constant(number)) for number in (0, 1)))
-    return [e for e in evidence if e.sources and formula({e: probe}) is not formula({})]
+    """Return the evidence that is uncertain and that the formula depends on."""
+    # Equal terms are one object, so a formula that ignores a move returns the very same term.
+    probe = Share(tag("probe", constant(0)), tag("probe", constant(1)))
+    estimate = formula({})
+    return [
+        piece for piece in evidence if piece.sources and formula({piece: probe}) is not estimate
+    ]
 
 
 def bounds(formula: Formula, evidence: Sequence[Evidence], confidence: float) -> Limits:
-    """The formula with everything at its lower limit, and with everything at its upper limit."""
-    down, up = (formula({e: e.ends(confidence)[end] for e in evidence}) for end in (0, 1))
-    return choose(down <= up, down, up), choose(down <= up, up, down)
+    """Evaluate a monotone formula with all evidence at its lower limit, then at its upper one."""
+    at_lower = formula({piece: piece.ends(confidence).lower for piece in evidence})
+    at_upper = formula({piece: piece.ends(confidence).upper for piece in evidence})
+    rising = at_lower <= at_upper
+    return choose(rising, at_lower, at_upper), choose(rising, at_upper, at_lower)
+
+
+class _Moved(NamedTuple):
+    """A formula's value with one piece of evidence at its lower limit, and at its upper one."""
+
+    at_lower: Term
+    at_upper: Term
+
+    @property
+    def change(self) -> Term:
+        """It is positive if the formula rises with the evidence."""
+        return self.at_upper - self.at_lower
 
 
 def mover(
-    centre: Term,
+    estimate: Term,
     formula: Formula,
     evidence: Sequence[Evidence],
     confidence: float,
     correlations: Correlations,
 ) -> Limits:
-    """Move each share to its limits in turn, and add the drops and the rises in quadrature.
+    """Return the MOVER limits: estimate - √(Σ drop²) and estimate + √(Σ rise²).
 
-    Where the formula is undefined at a limit, nothing is ruled out.
+    Each piece of evidence is moved to its two limits while the rest stay at their estimates. Its
+    drop and its rise are the furthest that this takes the formula down and up. If the formula is
+    undefined at one of those points, so are both limits.
     """
-    moved = {e: [formula({e: end}) for end in e.ends(confidence)] for e in evidence}
-
-    def reach(steps: Mapping[Evidence, Term]) -> Term:
-        squares = [step.squared() for step in steps.values()]
-        for (x, y), correlation in correlations.items():
-            if x in moved and y in moved:
-                alike = (moved[x][1] - moved[x][0]) * (moved[y][1] - moved[y][0]) >= 0
-                squares.append(either(alike, 2, -2) * correlation * steps[x] * steps[y])
-        return (abs(total(squares)) if correlations else total(squares)).sqrt()
-
-    lower = centre - reach({e: centre - smallest(centre, *pair) for e, pair in moved.items()})
-    upper = centre + reach({e: largest(centre, *pair) - centre for e, pair in moved.items()})
-    sure = every(value.is_known() for pair in moved.values() for value in pair)
-    return where(sure, lower), where(sure, upper)
+    moved = {}
+    for piece in evidence:
+        lower, upper = piece.ends(confidence)
+        moved[piece] = _Moved(formula({piece: lower}), formula({piece: upper}))
+    drops = {piece: estimate - smallest(estimate, *values) for piece, values in moved.items()}
+    rises = {piece: largest(estimate, *values) - estimate for piece, values in moved.items()}
+    all_defined = every(value.is_known() for values in moved.values() for value in values)
+    return (
+        where(all_defined, estimate - _joint_distance(drops, moved, correlations)),
+        where(all_defined, estimate + _joint_distance(rises, moved, correlations)),
+    )
 
 
-def corner(
-    evidence: Iterable[Evidence], ends: Iterable[int], step: Operand, confidence: float
-) -> Moves:
-    """Each share moved part of the way to an end. For k shares, 1/√k is as far as one in full."""
-    return {
-        e: Share(
-            *(x + (y - x) * step for x, y in zip(e.share, e.ends(confidence)[end], strict=True))
-        )
-        for e, end in zip(evidence, ends, strict=False)
-    }
+def _joint_distance(
+    distances: Mapping[Evidence, Term], moved: Mapping[Evidence, _Moved], correlations: Correlations
+) -> Term:
+    """Add distances as standard errors add: √(Σ dᵢ² ± 2 Σ rᵢⱼ dᵢ dⱼ)."""
+    parts = [distance.squared() for distance in distances.values()]
+    if not correlations:
+        return total(parts).sqrt()
+    for (first, second), correlation in correlations.items():
+        if first in moved and second in moved:
+            # Errors that go together add up if both push the formula one way, and else cancel.
+            same_direction = moved[first].change * moved[second].change >= 0
+            factor = either(same_direction, 2, -2)
+            parts.append(factor * correlation * distances[first] * distances[second])
+    return abs(total(parts)).sqrt()  # rounding can leave the sum just below 0
+
+
+def part_way(start: Share, end: Share, fraction: Operand) -> Share:
+    """Return the share that lies a fraction of the way from one share to another."""
+    return Share(
+        start.rate + (end.rate - start.rate) * fraction,
+        start.complement + (end.complement - start.complement) * fraction,
+    )
 
 
 def widened(limits: Limits, *values: Term) -> Limits:
-    """Limits that hold the values too. An undefined limit stays undefined."""
+    """Widen limits until they contain the values. An undefined limit stays undefined."""
     lower, upper = limits
-    return where(lower.is_known(), smallest(lower, *values)), where(
-        upper.is_known(), largest(upper, *values)
+    return (
+        where(lower.is_known(), smallest(lower, *values)),
+        where(upper.is_known(), largest(upper, *values)),
     )
+
+
+def either_limits(condition: Term, yes: Limits, no: Limits) -> Limits:
+    """Return the limits `yes` in the rows where the condition is true, and `no` in the rest."""
+    return either(condition, yes[0], no[0]), either(condition, yes[1], no[1])

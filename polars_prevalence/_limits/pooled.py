@@ -1,66 +1,130 @@
-"""The evidence about a rate that was pooled from several studies."""
+"""The evidence in a row of `pool`'s result: rates that were pooled from several studies."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from polars_prevalence._graph.terms import Term, defined, either
 from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Counted, Estimated, Share
+from polars_prevalence._limits.evidence import (
+    Counted,
+    Estimated,
+    LogVariances,
+    Share,
+    ShareLimits,
+    identify,
+)
 from polars_prevalence._limits.proportions import Limits, lower_limit_of_all_successes
-from polars_prevalence._limits.student import t_quantile
+from polars_prevalence._limits.quantiles import t_quantile
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Pooled(Estimated):
-    error: Term  # of the logit; missing where no study had an error, or none had a hit
+    """A pooled sensitivity or specificity. Each row is of one of four kinds.
+
+    - Fitted: the limits are logit(rate) ± t · error, with t on studies - 1 degrees of freedom.
+    - One study: the limits are those of that study's own counts.
+    - Separated: every study had a rate of 1 (or every one 0), so there is no standard error. The
+      limit is the exact one for all their people together.
+    - Failed: there is no rate, and there are no limits.
+    """
+
+    error: Term  # the standard error of the rate's logit
     studies: Term
-    people: Term
+    people: Term  # the cases of all the studies for a sensitivity, the controls for a specificity
 
-    def quantile(self, confidence: float) -> Term:
-        # The normal quantile covers far too seldom with few studies.
-        return t_quantile(confidence, self.studies - 1)
+    @cached_property
+    def counts(self) -> Counted:
+        """The hits and misses that the row would have, if it were one study."""
+        hits = self.share.rate * self.people
+        misses = self.share.complement * self.people
+        return Counted(share=self.share, hits=hits, misses=misses)
 
-    def log_variances(self) -> tuple[Term, Term]:
-        return (self.share.complement * self.error).squared(), (
-            self.share.rate * self.error
-        ).squared()
-
-    def _shifted(self, logits: Term) -> tuple[Share, Share]:
-        """The share with its logit lowered, and raised."""
-        factor, (rate, complement) = logits.exp(), self.share
-        pairs = (rate, complement * factor), (rate * factor, complement)
-        low, high = (Share(1 / (1 + y / x), 1 / (1 + x / y)) for x, y in pairs)
-        return low, high
-
-    def ends(self, confidence: float) -> tuple[Share, Share]:
-        rate, alike = self.share.rate, lower_limit_of_all_successes(self.people, confidence)
-        unfitted = Share.of(rate * alike), Share.of(self.share.complement * alike).flipped
-        fitted = self._shifted(self.quantile(confidence) * self.error)
-        low, high = (
-            Share(*(either(self.error.is_known(), *pair) for pair in zip(*shares, strict=True)))
-            for shares in zip(fitted, unfitted, strict=True)
-        )
-        return low, high
-
-    def prediction(self, tau: Term, confidence: float) -> Limits:
-        """Where the rate of a new study may lie. It needs three studies."""
-        spread = (tau.squared() + self.error.squared()).sqrt()
-        low, high = self._shifted(t_quantile(confidence, self.studies - 2) * spread)
-        return defined(low.rate), defined(high.rate)
+    def where_counted(self, value: Term, otherwise: Term) -> Term:
+        return either(self.studies <= 1, value, otherwise)
 
     @property
     def known(self) -> Term:
-        return self.error.is_known() | (self.share.rate * self.share.complement <= 0)
+        separated = self.share.rate * self.share.complement <= 0
+        return self.where_counted(self.counts.known, self.error.is_known() | separated)
+
+    def quantile(self, confidence: float) -> Term:
+        # With few studies, the normal quantile gives intervals that cover far too seldom.
+        t = t_quantile(confidence, self.studies - 1)
+        return self.where_counted(self.counts.quantile(confidence), t)
+
+    def log_variances(self) -> LogVariances:
+        # The delta method: against the logit, ln(rate) has slope 1 - rate, and ln(1 - rate) -rate.
+        of_rate = (self.share.complement * self.error).squared()
+        of_complement = (self.share.rate * self.error).squared()
+        counted = self.counts.log_variances()
+        return LogVariances(
+            self.where_counted(counted.of_rate, of_rate),
+            self.where_counted(counted.of_complement, of_complement),
+        )
+
+    def ends(self, confidence: float) -> ShareLimits:
+        fitted = self._logit_plus_or_minus(self.quantile(confidence) * self.error)
+        of_several = _either_ends(self.error.is_known(), fitted, self._separated_ends(confidence))
+        return _either_ends(self.studies <= 1, self.counts.ends(confidence), of_several)
+
+    def prediction(self, tau: Term, confidence: float) -> Limits:
+        """Return the prediction interval for a new study's rate. It needs three studies.
+
+        It is logit(rate) ± t · √(τ² + error²), with t on studies - 2 degrees of freedom (Higgins,
+        Thompson and Spiegelhalter, 2009). τ is the standard deviation of the studies' logits.
+        """
+        deviation = (tau.squared() + self.error.squared()).sqrt()
+        ends = self._logit_plus_or_minus(t_quantile(confidence, self.studies - 2) * deviation)
+        return defined(ends.lower.rate), defined(ends.upper.rate)
+
+    def _logit_plus_or_minus(self, distance: Term) -> ShareLimits:
+        """Return the share with its logit lowered by a distance, and raised by it."""
+        odds_factor = distance.exp()
+        rate, complement = self.share
+        return ShareLimits(
+            _from_odds(rate, complement * odds_factor), _from_odds(rate * odds_factor, complement)
+        )
+
+    def _separated_ends(self, confidence: float) -> ShareLimits:
+        """Return the limits (L, 1) for a rate of 1, and (0, 1 - L) for a rate of 0."""
+        limit = lower_limit_of_all_successes(self.people, confidence)
+        return ShareLimits(
+            Share.of(self.share.rate * limit), Share.of(self.share.complement * limit).flipped
+        )
 
 
-def from_pool(a: Pooled, b: Pooled, covariance: Term, *, strict: bool) -> Test:
-    correlation = (covariance / (a.error * b.error)).clip(-1, 1)
-    return Test.of(a, b, correlation=either(correlation.is_known(), correlation, 0), strict=strict)
+def _from_odds(in_favour: Term, against: Term) -> Share:
+    """Return the share with these odds, in a form that holds if either side is infinite."""
+    return Share(1 / (1 + against / in_favour), 1 / (1 + in_favour / against))
+
+
+def _either_ends(condition: Term, yes: ShareLimits, no: ShareLimits) -> ShareLimits:
+    """Return `yes` in the rows where the condition is true, and `no` in the rest."""
+
+    def pick(if_true: Share, if_false: Share) -> Share:
+        return Share(
+            either(condition, if_true.rate, if_false.rate),
+            either(condition, if_true.complement, if_false.complement),
+        )
+
+    return ShareLimits(pick(yes.lower, no.lower), pick(yes.upper, no.upper))
+
+
+def from_pool(sensitivity: Pooled, specificity: Pooled, covariance: Term, *, strict: bool) -> Test:
+    """Make a test from two pooled rates, and the covariance of their estimated logits."""
+    correlation = (covariance / (sensitivity.error * specificity.error)).clip(-1, 1)
+    # There is no covariance unless both rates were fitted, and they are then independent.
+    correlation = either(correlation.is_known(), correlation, 0)
+    sensitivity = replace(sensitivity, identity=identify(sensitivity.share.rate, sensitivity.error))
+    specificity = replace(
+        specificity,
+        identity=identify(specificity.share.rate, specificity.error),
+        correlated_with={sensitivity: correlation},
+    )
+    return Test.of(sensitivity, specificity, strict=strict)
 
 
 def from_one_study(a: Pooled, b: Pooled, *, strict: bool) -> Test:
-    """A pool of one study has that study's own limits, but not its prevalence."""
-    sides = [Counted.of(e.share.rate * e.people, e.share.complement * e.people) for e in (a, b)]
-    x, y = (replace(side, share=e.share) for side, e in zip(sides, (a, b), strict=True))
-    return Test.of(x, y, strict=strict)
+    return Test.of(a.counts, b.counts, strict=strict)

@@ -1,100 +1,66 @@
-"""Confidence limits for a proportion, from its hits and misses."""
+"""Confidence limits for a binomial proportion, from its hits and misses.
+
+Brown, Cai and DasGupta (2001) review all four intervals.
+"""
 
 from __future__ import annotations
 
-import functools
 import math
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import polars as pl
-
-from polars_prevalence._errors import require
-from polars_prevalence._graph.terms import Term, opaque
+from polars_prevalence._graph.terms import Term
+from polars_prevalence._limits.quantiles import beta_quantile
 
 Limits: TypeAlias = tuple[Term, Term]
+"""A lower and an upper confidence limit."""
 
 
 def normal_quantile(confidence: float) -> float:
-    """The z of a two-sided interval."""
+    """Return the z of a two-sided interval: 1.96 for a confidence of 0.95."""
     from statistics import NormalDist
 
     return -NormalDist().inv_cdf((1 - confidence) / 2)
 
 
 def lower_limit_of_all_successes(trials: Term, confidence: float) -> Term:
-    """The exact lower limit of a chance, when that many independent trials all succeeded."""
+    """Return the exact lower limit of a proportion when every trial succeeded: (α/2)^(1/n)."""
     return (math.log((1 - confidence) / 2) / trials).exp()
 
 
 def wilson(hits: Term, misses: Term, confidence: float) -> Limits:
-    """Wilson's score limits, arranged so that nothing cancels and 0/n and n/n end exactly."""
-    z2 = normal_quantile(confidence) ** 2
-    n = hits + misses
-    reach = hits + ((hits * misses / n * z2 + (z2 / 2) * (z2 / 2)).sqrt() + z2 / 2)
-    return hits / n * (hits / reach), reach / (n + z2)
+    """Return Wilson's (1927) score limits, (x + z²/2 ± z·√(x(n-x)/n + z²/4)) / (n + z²)."""
+    z_squared = normal_quantile(confidence) ** 2
+    size = hits + misses
+    half_width = (hits * misses / size * z_squared + (z_squared / 2) * (z_squared / 2)).sqrt()
+    upper_numerator = hits + (half_width + z_squared / 2)
+    upper = upper_numerator / (size + z_squared)
+    # The limits are the roots of a quadratic, and their product is x² / (n(n + z²)). Taking the
+    # lower one from that avoids a subtraction, so it is exactly 0 when there is no hit.
+    lower = hits / size * (hits / upper_numerator)
+    return lower, upper
 
 
 def agresti_coull(hits: Term, misses: Term, confidence: float) -> Limits:
+    """Return Agresti and Coull's (1998) limits: Wald's, with z²/2 more hits and as many misses."""
     z = normal_quantile(confidence)
-    n = hits + misses + z * z
-    centre = (hits + z * z / 2) / n
-    half = (centre * (1 - centre) / n).sqrt() * z
-    return centre - half, centre + half
+    size = hits + misses + z * z
+    centre = (hits + z * z / 2) / size
+    half_width = (centre * (1 - centre) / size).sqrt() * z
+    return centre - half_width, centre + half_width
 
 
 def exact(hits: Term, misses: Term, confidence: float) -> Limits:
-    """Clopper-Pearson. At 0/n and n/n one limit is undefined, and becomes the end of the range."""
-    low, high = _beta_quantiles(confidence)
-    return opaque(low, hits, misses + 1), opaque(high, hits + 1, misses)
+    """Return Clopper and Pearson's (1934) limits, which are quantiles of beta distributions.
+
+    At 0/n and n/n one limit is undefined, and `bounded_interval` makes it the end of the range.
+    """
+    lower = beta_quantile((1 - confidence) / 2, hits, misses + 1)
+    upper = beta_quantile((1 + confidence) / 2, hits + 1, misses)
+    return lower, upper
 
 
 def jeffreys(hits: Term, misses: Term, confidence: float) -> Limits:
-    low, high = _beta_quantiles(confidence)
-    return opaque(low, hits + 0.5, misses + 0.5), opaque(high, hits + 0.5, misses + 0.5)
-
-
-@dataclass(frozen=True)
-class _BetaQuantile:
-    """A Python callback, because Polars has no incomplete beta function."""
-
-    probability: float
-
-    def __call__(self, alpha: pl.Expr, beta: pl.Expr) -> pl.Expr:
-        return pl.struct(alpha=alpha, beta=beta).map_batches(
-            functools.partial(_solve_beta, self.probability), pl.Float64, is_elementwise=True
-        )
-
-
-def _beta_quantiles(confidence: float) -> tuple[_BetaQuantile, _BetaQuantile]:
-    require("scipy.special", "stats")
-    return _BetaQuantile((1 - confidence) / 2), _BetaQuantile((1 + confidence) / 2)
-
-
-def _solve_beta(probability: float, shapes: pl.Series) -> pl.Series:
-    """The quantile is slow and catalogues repeat their counts, so solve each pair once."""
-    import numpy as np
-
-    alpha, beta = (shapes.struct.field(name).to_numpy() for name in ("alpha", "beta"))
-    pairs, positions = np.unique(alpha + 1j * beta, return_inverse=True)
-    return pl.Series(_quantiles(pairs.real, pairs.imag, probability)[positions], dtype=pl.Float64)
-
-
-def _quantiles(alpha: Any, beta: Any, probability: float) -> Any:
-    """SciPy's inverse is wrong at some shapes, such as exactly 1000, so each answer is checked."""
-    import numpy as np
-
-    special = require("scipy.special", "stats")
-    solved = special.betaincinv(alpha, beta, probability)
-    error = np.abs(special.betainc(alpha, beta, solved) - probability)
-    wrong = np.flatnonzero(
-        (error > 1e-9 * min(probability, 1 - probability)) & (alpha > 0) & (beta > 0)
-    )
-    # Bisection on the bits, which positive floats have in order.
-    low, high = np.zeros(len(wrong), np.int64), np.ones(len(wrong)).view(np.int64)
-    for _ in range(62 * bool(len(wrong))):
-        middle = (low + high) // 2
-        below = special.betainc(alpha[wrong], beta[wrong], middle.view(float)) < probability
-        low, high = np.where(below, middle, low), np.where(below, high, middle)
-    solved[wrong] = high.view(float)
-    return solved
+    """Return the equal-tailed limits of the posterior under Jeffreys' prior, Beta(½, ½)."""
+    lower = beta_quantile((1 - confidence) / 2, hits + 0.5, misses + 0.5)
+    upper = beta_quantile((1 + confidence) / 2, hits + 0.5, misses + 0.5)
+    return lower, upper

@@ -1,138 +1,106 @@
-"""Limits for the likelihood ratios and the odds ratio, and for what depends on one of them."""
+"""The table of ratios: how each likelihood ratio, and the odds ratio, is made from the two rates.
+
+A metric that depends on a test only through one of them (`rises_with` or `falls_with`) gets its
+limits from that ratio's, which `ratio_limits.py` computes.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import inf
+from typing import NamedTuple
 
-from polars_prevalence._graph.terms import ONE, Term, either, largest, smallest
-from polars_prevalence._limits.combined import Combined
+from polars_prevalence._graph.terms import ONE, Term, constant
 from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Counted, Estimated, Evidence, Published, Share
-from polars_prevalence._limits.mover import Formula, Interval, bounds, mover
-from polars_prevalence._limits.proportions import Limits
-from polars_prevalence._metrics.registry import METRICS, Ratio
+from polars_prevalence._limits.evidence import Estimated, Evidence, Share
+from polars_prevalence._limits.mover import Interval
+from polars_prevalence._metrics.registry import METRICS, Metric, RatioName
 
 
-def quotient(top: Interval, bottom: Interval) -> Limits:
-    """MOVER-R (Donner and Zou), which takes a zero on either side. Failing that, the bounds."""
+class Part(NamedTuple):
+    """The numerator or the denominator of a ratio: a monotone function of one rate."""
 
-    def lower(top: Interval, bottom: Interval) -> Term:
-        (f, low, _), (g, _, high) = top, bottom
-        kept, drop, rise = low * (f + f - low), (f - low) * g, high - g
-        return largest(kept / (f * g + (kept * rise.squared() + drop.squared()).sqrt()), low / high)
+    of: Callable[[Share], Term]
+    rises: bool  # whether it rises with the rate
+    log_variance: Callable[[Estimated], Term]  # the variance of its logarithm
 
-    return lower(top, bottom), 1 / lower(bottom, top)
-
-
-def _spread(
-    evidence: Evidence, confidence: float, of: Callable[[Share], Term], *, rising: bool
-) -> Interval:
-    ends = evidence.ends(confidence)
-    return Interval(*map(of, (evidence.share, *(ends if rising else reversed(ends)))))
+    def interval(self, evidence: Evidence, confidence: float) -> Interval:
+        """Return the function's value at the rate's estimate and at its limits."""
+        estimate = self.of(evidence.share)
+        ends = evidence.ends(confidence)
+        if self.rises:
+            return Interval(estimate, self.of(ends.lower), self.of(ends.upper))
+        return Interval(estimate, self.of(ends.upper), self.of(ends.lower))
 
 
-def _odds(evidence: Evidence, confidence: float, *, against: bool = False) -> Interval:
-    def odds(share: Share) -> Term:
-        return share[against] / share[not against]
-
-    return _spread(evidence, confidence, odds, rising=not against)
+def _logit_variance(evidence: Estimated) -> Term:
+    """Return var logit(rate), which is var ln(rate) / (1 - rate)² by the delta method."""
+    return evidence.log_variances().of_rate / evidence.share.complement.squared()
 
 
-def _from_shares(ratio: Ratio, test: Test, confidence: float) -> Limits:
-    a, b = test.sensitivity_evidence, test.specificity_evidence
-    if ratio == "dor":
-        return quotient(_odds(a, confidence), _odds(b, confidence, against=True))
-    positive = ratio == "lr_positive"
-    return quotient(
-        _spread(a, confidence, lambda share: share[not positive], rising=positive),
-        _spread(b, confidence, lambda share: share[positive], rising=not positive),
-    )
+RATE = Part(
+    of=lambda share: share.rate,
+    rises=True,
+    log_variance=lambda evidence: evidence.log_variances().of_rate,
+)
+COMPLEMENT = Part(
+    of=lambda share: share.complement,
+    rises=False,
+    log_variance=lambda evidence: evidence.log_variances().of_complement,
+)
+ODDS = Part(
+    of=lambda share: share.rate / share.complement, rises=True, log_variance=_logit_variance
+)
+ODDS_AGAINST = Part(
+    of=lambda share: share.complement / share.rate, rises=False, log_variance=_logit_variance
+)
 
 
-def log_variance(ratio: Ratio, test: Test) -> Term:
-    a, b = test.sensitivity_evidence, test.specificity_evidence
-    assert isinstance(a, Estimated)
-    assert isinstance(b, Estimated)
-    if ratio == "dor":  # the variance of a logit
-        x, y = (e.log_variances()[0] / e.share.complement.squared() for e in (a, b))
-    else:
-        x, y = a.log_variances()[ratio == "lr_negative"], b.log_variances()[ratio == "lr_positive"]
-    return x + y if test.correlation is None else x + y + 2 * test.correlation * (x * y).sqrt()
+class Ratio(NamedTuple):
+    """A function of the sensitivity, divided by a function of the specificity."""
 
+    name: RatioName
+    numerator: Part
+    denominator: Part
+    example_rates: Callable[[Term], tuple[Share, Share]]
+    """Given a value of the ratio, a sensitivity and a specificity that have it."""
+    of_negative_result: bool = False  # whether it multiplies the odds after a negative result
+    corrects_empty_cells: bool = False  # whether its `log` limits add 0.5 to a table with a zero
 
-def by_log(ratio: Ratio, test: Test, confidence: float) -> Limits:
-    """The normal interval for the ratio's logarithm, wherever that has a variance."""
-    a, b = test.sensitivity_evidence, test.specificity_evidence
-    assert isinstance(a, Estimated)
-    centre, variance = METRICS[ratio].formula(test), log_variance(ratio, test)
-    if ratio == "dor" and isinstance(a, Counted) and isinstance(b, Counted):
-        cells = (a.hits, a.misses, b.hits, b.misses)
-        tp, fn, tn, fp = (cell + either(smallest(*cells) <= 0, 0.5, 0) for cell in cells)
-        centre, variance = tp / fn * (tn / fp), 1 / tp + 1 / fn + 1 / tn + 1 / fp
-    factor = (variance.sqrt() * a.quantile(confidence)).exp()
-    usable, (low, high) = (variance > 0) & (variance < inf), _from_shares(ratio, test, confidence)
-    return either(usable, centre / factor, low), either(usable, centre * factor, high)
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.name]
 
+    def example_test(self, value: Term, test: Test) -> Test:
+        """Return the test with its rates replaced by some that give the ratio this value.
 
-def _rates_moved(ratio: Ratio, test: Test) -> Formula:
-    return lambda moves: METRICS[ratio].formula(test.moved(moves))
-
-
-def by_bounds(ratio: Ratio, test: Test, confidence: float) -> Limits:
-    return bounds(_rates_moved(ratio, test), test.evidence[:2], confidence)
-
-
-def by_mover(ratio: Ratio, test: Test, confidence: float) -> Limits:
-    """On the log scale, unless the ratio reaches 0 or infinity."""
-    if isinstance(
-        test.sensitivity_evidence, Combined
-    ):  # its limits are too lopsided for the log scale
-        return _from_shares(ratio, test, confidence)
-    formula, evidence = _rates_moved(ratio, test), test.evidence[:2]
-    low, high = by_bounds(ratio, test, confidence)
-    finite = (low > 0) & (high < inf)
-    if not all(isinstance(e, Published) for e in evidence):
-        low, high = _from_shares(ratio, test, confidence)
-    lower, upper = mover(
-        formula({}).log(),
-        lambda moves: formula(moves).log(),
-        evidence,
-        confidence,
-        test.correlations,
-    )
-    return either(finite, lower.exp(), low), either(finite, upper.exp(), high)
-
-
-def with_prevalence(
-    ratio: Ratio, test: Test, limits: Limits, confidence: float, *, extreme: bool
-) -> Limits:
-    """Limits for the odds of the condition after a result, when the prevalence has limits too."""
-    assert test.prevalence_source is not None
-    likelihood, prior = (
-        Interval(METRICS[ratio].formula(test), *limits),
-        test.prevalence_source.evidence,
-    )
-    odds = _odds(prior, confidence)
-    if extreme:
-        return odds.lower * likelihood.lower, odds.upper * likelihood.upper
-    if ratio == "lr_negative":
-        return quotient(likelihood, _odds(prior, confidence, against=True))
-    return quotient(odds, Interval(1 / likelihood.estimate, 1 / limits[1], 1 / limits[0]))
-
-
-def having(ratio: Ratio, value: Term, test: Test) -> Test:
-    """A test with this value of a likelihood ratio, for a formula that depends on nothing else."""
-    if ratio == "lr_positive":
+        The rates may lie outside 0 to 1. That does no harm to a formula of the ratio alone.
+        """
+        sensitivity, specificity = self.example_rates(value)
         return test.moved(
-            {
-                test.sensitivity_evidence: Share.of(ONE),
-                test.specificity_evidence: Share.of(1 / value).flipped,
-            }
+            {test.sensitivity_evidence: sensitivity, test.specificity_evidence: specificity}
         )
-    return test.moved(
-        {
-            test.sensitivity_evidence: Share.of(value).flipped,
-            test.specificity_evidence: Share.of(ONE),
-        }
+
+
+def _rates_with_lr_positive(value: Term) -> tuple[Share, Share]:
+    """Return a sensitivity of 1, and a specificity of 1 - 1/value."""
+    return Share.of(ONE), Share.of(1 / value).flipped
+
+
+def _rates_with_lr_negative(value: Term) -> tuple[Share, Share]:
+    """Return a sensitivity of 1 - value, and a specificity of 1."""
+    return Share.of(value).flipped, Share.of(ONE)
+
+
+def _rates_with_odds_ratio(value: Term) -> tuple[Share, Share]:
+    """Return a sensitivity whose odds are the value, and a specificity of one half."""
+    return Share(1 / (1 + 1 / value), 1 / (1 + value)), Share.of(constant(0.5))
+
+
+RATIOS: dict[RatioName, Ratio] = {
+    ratio.name: ratio
+    for ratio in (
+        Ratio("lr_positive", RATE, COMPLEMENT, _rates_with_lr_positive),
+        Ratio("lr_negative", COMPLEMENT, RATE, _rates_with_lr_negative, of_negative_result=True),
+        Ratio("dor", ODDS, ODDS_AGAINST, _rates_with_odds_ratio, corrects_empty_cells=True),
     )
+}

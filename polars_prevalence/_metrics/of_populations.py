@@ -2,6 +2,9 @@
 
 The formulas are written on the four cells, so that what a table defines stays defined when one of
 its classes is empty. The cells are a study's counts, or shares of 1 after `.at`.
+
+In the docstrings, a is the sensitivity, b the specificity, p the prevalence, q the share who test
+positive and n the sum of the cells. "Balayla" is arXiv:2112.13289.
 """
 
 from __future__ import annotations
@@ -19,19 +22,23 @@ from polars_prevalence._metrics.of_rates import RateMetrics
 from polars_prevalence._metrics.registry import metric
 from polars_prevalence._metrics.state import ROUNDING, Cells, Formulas, Needs, State
 
-_P, _TN = Needs.PREVALENCE, Needs.TRUE_NEGATIVES
+_ALL_CELLS = Needs.PREVALENCE | Needs.TRUE_NEGATIVES
 
 
 def _fowlkes_mallows(test: State, cells: Cells) -> Term:
+    """Return √(sensitivity · PPV), with the PPV of these cells."""
     return (test.sensitivity * cells.ppv).sqrt()
 
 
-def _among(per: Input, cell: Term, test: Formulas) -> Term:
+def _expected_count(per: Input, cell: Term, test: Formulas) -> Term:
+    """Return how many of `per` people fall in one cell."""
     return cell / test._cells.total * test._state.read(per, "per", POSITIVE)
 
 
 class PopulationMetrics(RateMetrics):
-    @metric(_P | _TN, share=("tp fn", "fp tn"), best=None)
+    """The metrics that need a prevalence as well as the two rates."""
+
+    @metric(_ALL_CELLS, proportion=("tp fn", "fp tn"), best=None)
     def prevalence(self) -> Term:
         """The share of the population that has the condition.
 
@@ -39,7 +46,7 @@ class PopulationMetrics(RateMetrics):
         """
         return self._cells.prevalence
 
-    @metric(_P | _TN, share=("tp fp", "fn tn"), best=None)
+    @metric(_ALL_CELLS, proportion=("tp fp", "fn tn"), best=None)
     def apparent_prevalence(self) -> Term:
         """The share of the population that tests positive.
 
@@ -48,7 +55,7 @@ class PopulationMetrics(RateMetrics):
         cells = self._cells
         return cells.predicted_positive / cells.total
 
-    @metric(_P, share=("tp", "fp"), rises_with="lr_positive")
+    @metric(Needs.PREVALENCE, proportion=("tp", "fp"), rises_with="lr_positive")
     def ppv(self) -> Term:
         """Positive predictive value: the share of positive results that are right.
 
@@ -65,7 +72,7 @@ class PopulationMetrics(RateMetrics):
         """`ppv`, under the name that machine learning uses."""
         return self.ppv().alias("precision")
 
-    @metric(_P | _TN, share=("tn", "fn"), falls_with="lr_negative")
+    @metric(_ALL_CELLS, proportion=("tn", "fn"), falls_with="lr_negative")
     def npv(self) -> Term:
         """Negative predictive value: the share of negative results that are right.
 
@@ -74,7 +81,7 @@ class PopulationMetrics(RateMetrics):
         cells = self._cells
         return cells.tn / cells.predicted_negative
 
-    @metric(_P, share=("fp", "tp"), falls_with="lr_positive", best="low")
+    @metric(Needs.PREVALENCE, proportion=("fp", "tp"), falls_with="lr_positive", best="low")
     def fdr(self) -> Term:
         """False discovery rate: the share of positive results that are wrong.
 
@@ -83,7 +90,7 @@ class PopulationMetrics(RateMetrics):
         cells = self._cells
         return cells.fp / cells.predicted_positive
 
-    @metric(_P | _TN, share=("fn", "tn"), rises_with="lr_negative", best="low")
+    @metric(_ALL_CELLS, proportion=("fn", "tn"), rises_with="lr_negative", best="low")
     def false_omission_rate(self) -> Term:
         """The share of negative results that are wrong.
 
@@ -92,7 +99,7 @@ class PopulationMetrics(RateMetrics):
         cells = self._cells
         return cells.fn / cells.predicted_negative
 
-    @metric(_P | _TN, share=("tp tn", "fp fn"))
+    @metric(_ALL_CELLS, proportion=("tp tn", "fp fn"))
     def accuracy(self) -> Term:
         """The share of all results that are right.
 
@@ -101,7 +108,11 @@ class PopulationMetrics(RateMetrics):
         cells = self._cells
         return (cells.tp + cells.tn) / cells.total
 
-    @metric(_P, share=("tp", "fp fn"), of_share=lambda jaccard: 2 * jaccard / (1 + jaccard))
+    @metric(
+        Needs.PREVALENCE,
+        proportion=("tp", "fp fn"),
+        of_proportion=lambda jaccard: 2 * jaccard / (1 + jaccard),
+    )
     def f1(self) -> Term:
         """The harmonic mean of precision and recall.
 
@@ -109,7 +120,7 @@ class PopulationMetrics(RateMetrics):
         """
         return self._cells.f_score(ONE)
 
-    @metric(_P)
+    @metric(Needs.PREVALENCE)
     def fbeta(self, beta: Input) -> Term:
         """The F-score that weighs recall β times as much as precision.
 
@@ -117,7 +128,7 @@ class PopulationMetrics(RateMetrics):
         """
         return self._cells.f_score(self._state.beta_squared(beta))
 
-    @metric(_P)
+    @metric(Needs.PREVALENCE)
     def fowlkes_mallows(self) -> Term:
         """The geometric mean of precision and recall.
 
@@ -125,7 +136,7 @@ class PopulationMetrics(RateMetrics):
         """
         return _fowlkes_mallows(self._state, self._cells)
 
-    @metric(_P | _TN, (-1, 1))
+    @metric(_ALL_CELLS, (-1, 1))
     def mcc(self) -> Term:
         """Matthews correlation coefficient between the results and the truth.
 
@@ -134,7 +145,7 @@ class PopulationMetrics(RateMetrics):
         """
         return self._cells.mcc
 
-    @metric(_P, share=("tp", "fp fn"))
+    @metric(Needs.PREVALENCE, proportion=("tp", "fp fn"))
     def jaccard(self) -> Term:
         """The overlap between those who test positive and those who have the condition.
 
@@ -143,7 +154,7 @@ class PopulationMetrics(RateMetrics):
         cells = self._cells
         return cells.tp / (cells.predicted_positive + cells.fn)
 
-    @metric(_P | _TN, (-1, 1))
+    @metric(_ALL_CELLS, (-1, 1))
     def markedness(self) -> Term:
         """How far the predictive values are above chance.
 
@@ -151,7 +162,7 @@ class PopulationMetrics(RateMetrics):
         """
         return self._cells.markedness
 
-    @metric(_P | _TN, (-1, 1))
+    @metric(_ALL_CELLS, (-1, 1))
     def kappa(self) -> Term:
         """Cohen's kappa: agreement with the truth beyond what chance gives.
 
@@ -163,7 +174,7 @@ class PopulationMetrics(RateMetrics):
         )
         return 2 * cells.determinant / by_chance
 
-    @metric(_P, (0, inf), best=None)
+    @metric(Needs.PREVALENCE, (0, inf), best=None)
     def truth_to_label_ratio(self) -> Term:
         """True cases for each positive result. Precision is recall times this.
 
@@ -172,7 +183,7 @@ class PopulationMetrics(RateMetrics):
         cells = self._cells
         return cells.cases / cells.predicted_positive
 
-    @metric(_P, (1, inf), best=None)
+    @metric(Needs.PREVALENCE, (1, inf), best=None)
     def headroom(
         self, metric: Literal["f1", "fbeta", "fowlkes_mallows"] = "f1", *, beta: Input | None = None
     ) -> Term:
@@ -186,25 +197,28 @@ class PopulationMetrics(RateMetrics):
         >>> pl.select(pp.rates(0.90, 0.95).at(0.01).headroom("fbeta", beta=2)).item()
         2.010204...
         """
-        test, cells = self._state, self._cells
+        test = self._state
+        cells = self._cells
         if metric not in ("f1", "fbeta", "fowlkes_mallows"):
             raise OptionError(f"headroom is of f1, fbeta or fowlkes_mallows, got {metric!r}")
         if (metric == "fbeta") != (beta is not None):
             raise OptionError("headroom takes beta with fbeta only: headroom('fbeta', beta=2)")
-        everyone = cells._replace(tp=test.sensitivity, fn=test.fnr, fp=constant(0))
+        # At a prevalence of 1 there are only cases. These metrics read no other cell.
+        all_cases = cells._replace(tp=test.sensitivity, fn=test.fnr, fp=constant(0))
         if metric == "fowlkes_mallows":
-            return _fowlkes_mallows(test, everyone) / _fowlkes_mallows(test, cells)
+            return _fowlkes_mallows(test, all_cases) / _fowlkes_mallows(test, cells)
         beta_squared = ONE if beta is None else test.beta_squared(beta)
-        return everyone.f_score(beta_squared) / cells.f_score(beta_squared)
+        return all_cases.f_score(beta_squared) / cells.f_score(beta_squared)
 
-    @metric(_P | _TN, None)
+    @metric(_ALL_CELLS, None)
     def regime(self) -> Term:
         """Where the prevalence lies against the two thresholds.
 
         An Enum: ``below_phi_e``, ``between`` (ends included) or ``above_phi_n``; null unless the
         test is informative.
         """
-        test, cells = self._state, self._cells
+        test = self._state
+        cells = self._cells
         below = cells.prevalence + ROUNDING < test.phi_e
         above = cells.prevalence - ROUNDING > test.phi_n
         return label(
@@ -213,7 +227,7 @@ class PopulationMetrics(RateMetrics):
             above_phi_n=test.informative & above,
         )
 
-    @metric(_P | _TN, None)
+    @metric(_ALL_CELLS, None)
     def blind_spot(self, floor: Input = 0.8) -> Term:
         """The one of precision, recall and specificity that is poor while the other two look good.
 
@@ -226,16 +240,16 @@ class PopulationMetrics(RateMetrics):
         """
         test = self._state
         bar = test.read(floor, "floor", PROBABILITY) - ROUNDING
-        ppv, recall, specificity = (
-            value < bar for value in (self._cells.ppv, test.sensitivity, test.specificity)
-        )
+        low_precision = self._cells.ppv < bar
+        low_recall = test.sensitivity < bar
+        low_specificity = test.specificity < bar
         return label(
-            precision=ppv & ~recall & ~specificity,
-            recall=~ppv & recall & ~specificity,
-            specificity=~ppv & ~recall & specificity,
+            precision=low_precision & ~low_recall & ~low_specificity,
+            recall=~low_precision & low_recall & ~low_specificity,
+            specificity=~low_precision & ~low_recall & low_specificity,
         )
 
-    @metric(_P | _TN, (-inf, 1))
+    @metric(_ALL_CELLS, (-inf, 1))
     def net_benefit(self, threshold: Input) -> Term:
         """True positives for each person tested, less false positives at an exchange rate.
 
@@ -243,10 +257,11 @@ class PopulationMetrics(RateMetrics):
         one would act.
         """
         cells = self._cells
-        bar = self._state.read(threshold, "threshold", TARGET)
-        return (cells.tp - cells.fp * (bar / (1 - bar))) / cells.total
+        probability = self._state.read(threshold, "threshold", TARGET)
+        exchange_rate = probability / (1 - probability)
+        return (cells.tp - cells.fp * exchange_rate) / cells.total
 
-    @metric(_P | _TN, (1, inf), best="low")
+    @metric(_ALL_CELLS, (1, inf), best="low")
     def number_needed_to_screen(self) -> Term:
         """The people to test for each case found.
 
@@ -255,18 +270,19 @@ class PopulationMetrics(RateMetrics):
         cells = self._cells
         return cells.total / cells.tp
 
-    @metric(_P | _TN, best="low")
+    @metric(_ALL_CELLS, best="low")
     def specificity_for_ppv(self, target: Input) -> Term:
         """The specificity that would bring the PPV to a target, at this sensitivity and prevalence.
 
         ``max(0, 1 - ap(1-T) / (T(1-p)))`` for a target T strictly between 0 and 1.
         """
-        test, cells = self._state, self._cells
+        test = self._state
+        cells = self._cells
         goal = test.read(target, "target", TARGET)
-        allowed = test.sensitivity * cells.cases * (1 - goal) / (goal * cells.controls)
-        return (1 - allowed).clip(0, 1)
+        highest_fpr = test.sensitivity * cells.cases * (1 - goal) / (goal * cells.controls)
+        return (1 - highest_fpr).clip(0, 1)
 
-    @metric(_P | _TN, (0, inf), best="low")
+    @metric(_ALL_CELLS, (0, inf), best="low")
     def repeats_for_ppv(self, target: Input) -> Term:
         """The independent positive results in a row that bring the PPV to a target.
 
@@ -279,48 +295,50 @@ class PopulationMetrics(RateMetrics):
         >>> pl.select(pp.rates(0.99, 0.99).at(0.01).repeats_for_ppv(0.99)).item()
         2.0
         """
-        test, cells = self._state, self._cells
+        test = self._state
+        cells = self._cells
         goal = test.read(target, "target", TARGET)
-        gap = (goal * cells.controls / (cells.cases * (1 - goal))).log()
+        log_odds_to_gain = (goal * cells.controls / (cells.cases * (1 - goal))).log()
         # The allowance keeps an exact whole number from being rounded up to the next one.
-        repeats = (gap / test.lr_positive.log() - 1e-9).ceil()
+        repeats = (log_odds_to_gain / test.lr_positive.log() - 1e-9).ceil()
         needed = either(test.lr_positive >= inf, 1, where(test.informative, repeats))
         known = every(rate.is_known() for rate in (test.sensitivity, test.specificity))
+        # abs() turns the -0.0 that rounding up can give into 0.
         return where(known, choose(cells.prevalence >= goal, 0, abs(needed)))
 
-    @metric(_P | _TN, (0, inf))
+    @metric(_ALL_CELLS, (0, inf))
     def expected_tp(self, per: Input = 1000) -> Term:
         """The cases found among `per` people tested.
 
         ``per · ap``.
         """
-        return _among(per, self._cells.tp, self)
+        return _expected_count(per, self._cells.tp, self)
 
-    @metric(_P | _TN, (0, inf), best="low")
+    @metric(_ALL_CELLS, (0, inf), best="low")
     def expected_fp(self, per: Input = 1000) -> Term:
         """The false alarms among `per` people tested.
 
         ``per · (1-b)(1-p)``.
         """
-        return _among(per, self._cells.fp, self)
+        return _expected_count(per, self._cells.fp, self)
 
-    @metric(_P | _TN, (0, inf), best="low")
+    @metric(_ALL_CELLS, (0, inf), best="low")
     def expected_fn(self, per: Input = 1000) -> Term:
         """The cases missed among `per` people tested.
 
         ``per · (1-a)p``.
         """
-        return _among(per, self._cells.fn, self)
+        return _expected_count(per, self._cells.fn, self)
 
-    @metric(_P | _TN, (0, inf))
+    @metric(_ALL_CELLS, (0, inf))
     def expected_tn(self, per: Input = 1000) -> Term:
         """The people rightly cleared among `per` people tested.
 
         ``per · b(1-p)``.
         """
-        return _among(per, self._cells.tn, self)
+        return _expected_count(per, self._cells.tn, self)
 
-    @metric(_P | _TN, (0, inf), best="low")
+    @metric(_ALL_CELLS, (0, inf), best="low")
     def expected_cost(self, fp: Input, fn: Input) -> Term:
         """The cost of errors for each person tested.
 
@@ -332,9 +350,11 @@ class PopulationMetrics(RateMetrics):
         >>> pl.select(pp.rates(0.90, 0.95).at(0.01).expected_cost(5, 100)).item()
         0.347...
         """
-        test, cells = self._state, self._cells
-        alarm, miss = test.read(fp, "the cost fp", COUNT), test.read(fn, "the cost fn", COUNT)
-        return (alarm * cells.fp + miss * cells.fn) / cells.total
+        test = self._state
+        cells = self._cells
+        alarm_cost = test.read(fp, "the cost fp", COUNT)
+        miss_cost = test.read(fn, "the cost fn", COUNT)
+        return (alarm_cost * cells.fp + miss_cost * cells.fn) / cells.total
 
     def expected(self, per: Input = 1000) -> list[pl.Expr]:
         """The confusion matrix as people: a list of `expected_tp` and its three companions.
@@ -349,7 +369,9 @@ class PopulationMetrics(RateMetrics):
 
 
 class CountMetrics(PopulationMetrics):
-    @metric(_P | _TN | Needs.COUNTS, (0, inf), best=None)
+    """The metrics that need the size of a study, and so its own counts."""
+
+    @metric(_ALL_CELLS | Needs.COUNTS, (0, inf), square_of="mcc", best=None)
     def chi_square(self) -> Term:
         """Pearson's chi-square for the study's table, without continuity correction.
 

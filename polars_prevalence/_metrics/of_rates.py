@@ -1,6 +1,6 @@
 """Metrics of the test alone: they do not change with the prevalence.
 
-In the formulas, a is the sensitivity and b the specificity.
+In the formulas, a is the sensitivity and b the specificity. "Balayla" is arXiv:2112.13289.
 """
 
 from __future__ import annotations
@@ -15,11 +15,11 @@ from polars_prevalence._graph.terms import ONE, Term, where
 from polars_prevalence._metrics.registry import metric
 from polars_prevalence._metrics.state import Formulas, Needs
 
-_TN = Needs.TRUE_NEGATIVES
-
 
 class RateMetrics(Formulas):
-    @metric(Needs.NOTHING, share=("tp", "fn"))
+    """The metrics that need only a test's sensitivity and specificity."""
+
+    @metric(Needs.NOTHING, proportion=("tp", "fn"))
     def sensitivity(self) -> Term:
         """The share of those with the condition who test positive.
 
@@ -31,7 +31,7 @@ class RateMetrics(Formulas):
         """`sensitivity`, under the name that machine learning uses."""
         return self.sensitivity().alias("recall")
 
-    @metric(_TN, share=("tn", "fp"))
+    @metric(Needs.TRUE_NEGATIVES, proportion=("tn", "fp"))
     def specificity(self) -> Term:
         """The share of those without the condition who test negative.
 
@@ -39,7 +39,7 @@ class RateMetrics(Formulas):
         """
         return self._state.specificity
 
-    @metric(_TN, share=("fp", "tn"), best="low")
+    @metric(Needs.TRUE_NEGATIVES, proportion=("fp", "tn"), best="low")
     def fpr(self) -> Term:
         """False positive rate: the share of those without the condition who test positive.
 
@@ -47,7 +47,7 @@ class RateMetrics(Formulas):
         """
         return self._state.fpr
 
-    @metric(Needs.NOTHING, share=("fn", "tp"), best="low")
+    @metric(Needs.NOTHING, proportion=("fn", "tp"), best="low")
     def fnr(self) -> Term:
         """False negative rate: the share of those with the condition who test negative.
 
@@ -55,7 +55,7 @@ class RateMetrics(Formulas):
         """
         return self._state.fnr
 
-    @metric(_TN, (0, inf), rises_with="lr_positive")
+    @metric(Needs.TRUE_NEGATIVES, (0, inf), rises_with="lr_positive")
     def lr_positive(self) -> Term:
         """Positive likelihood ratio: what a positive result multiplies the odds by.
 
@@ -63,7 +63,7 @@ class RateMetrics(Formulas):
         """
         return self._state.lr_positive
 
-    @metric(_TN, (0, inf), rises_with="lr_negative", best="low")
+    @metric(Needs.TRUE_NEGATIVES, (0, inf), rises_with="lr_negative", best="low")
     def lr_negative(self) -> Term:
         """Negative likelihood ratio: what a negative result multiplies the odds by.
 
@@ -72,7 +72,7 @@ class RateMetrics(Formulas):
         test = self._state
         return test.fnr / test.specificity
 
-    @metric(_TN, (0, inf), rises_with="dor")
+    @metric(Needs.TRUE_NEGATIVES, (0, inf), rises_with="dor")
     def dor(self) -> Term:
         """Diagnostic odds ratio: the positive likelihood ratio over the negative one.
 
@@ -81,7 +81,7 @@ class RateMetrics(Formulas):
         test = self._state
         return test.sensitivity * test.specificity / (test.fnr * test.fpr)
 
-    @metric(_TN, (-1, 1))
+    @metric(Needs.TRUE_NEGATIVES, (-1, 1))
     def youden(self) -> Term:
         """Youden's J: how far the test is above chance.
 
@@ -89,7 +89,7 @@ class RateMetrics(Formulas):
         """
         return self._state.youden
 
-    @metric(_TN)
+    @metric(Needs.TRUE_NEGATIVES)
     def balanced_accuracy(self) -> Term:
         """The accuracy that the test has at a prevalence of one half.
 
@@ -98,7 +98,7 @@ class RateMetrics(Formulas):
         test = self._state
         return (test.sensitivity + test.specificity) * 0.5
 
-    @metric(_TN, None)
+    @metric(Needs.TRUE_NEGATIVES, None)
     def informative(self) -> Term:
         """Whether the test is better than chance.
 
@@ -107,7 +107,7 @@ class RateMetrics(Formulas):
         """
         return self._state.informative
 
-    @metric(_TN, falls_with="lr_positive", best="low")
+    @metric(Needs.TRUE_NEGATIVES, falls_with="lr_positive", best="low")
     def phi_e(self) -> Term:
         """φe, the prevalence threshold: below it the PPV falls steeply.
 
@@ -122,7 +122,7 @@ class RateMetrics(Formulas):
         """
         return self._state.phi_e
 
-    @metric(_TN, falls_with="lr_negative")
+    @metric(Needs.TRUE_NEGATIVES, falls_with="lr_negative")
     def phi_n(self) -> Term:
         """φn, the negative prevalence threshold: above it the NPV falls steeply.
 
@@ -131,15 +131,15 @@ class RateMetrics(Formulas):
         """
         return self._state.phi_n
 
-    @metric(_TN, (1, 1.5), product=True, best=None)
+    @metric(Needs.TRUE_NEGATIVES, (1, 1.5), multiplies_rates=True, best=None)
     def f1_ratio(self) -> Term:
         """F1 at prevalence 1 over F1 at φe: the most that F1 can gain above the threshold.
 
         ``1 + √(a(1-b)) / (1 + a)`` (Balayla, eq. 7).
         """
-        return self._state.f_ratio(ONE)
+        return self._state.f_score_ratio(ONE)
 
-    @metric(_TN, (1, inf), product=True, best=None)
+    @metric(Needs.TRUE_NEGATIVES, (1, inf), multiplies_rates=True, best=None)
     def fbeta_ratio(self, beta: Input) -> Term:
         """Fβ at prevalence 1 over Fβ at φe.
 
@@ -147,18 +147,18 @@ class RateMetrics(Formulas):
         most 1.8 if ``a + b ≥ 1``, and at most 2 otherwise.
         """
         test = self._state
-        return test.f_ratio(test.beta_squared(beta))
+        return test.f_score_ratio(test.beta_squared(beta))
 
-    @metric(_TN, (1, inf), falls_with="lr_positive", best=None)
+    @metric(Needs.TRUE_NEGATIVES, (1, inf), falls_with="lr_positive", best=None)
     def fowlkes_mallows_ratio(self) -> Term:
         """The Fowlkes-Mallows index at prevalence 1 over that at φe.
 
         ``√(1 + √((1-b) / a))`` (Balayla, eq. 14). At most √2 if ``a + b ≥ 1``; otherwise unbounded.
         """
-        s, t, _, _ = self._state.roots
-        return (1 + t * (1 / s)).sqrt()
+        test = self._state
+        return (1 + test.fpr.sqrt() * (1 / test.sensitivity.sqrt())).sqrt()
 
-    @metric(_TN, (sqrt(0.5), sqrt(2)), best=None)
+    @metric(Needs.TRUE_NEGATIVES, (sqrt(0.5), sqrt(2)), best=None)
     def mcc_ratio(self) -> Term:
         """MCC at φn over MCC at φe.
 
@@ -167,22 +167,28 @@ class RateMetrics(Formulas):
         gives the limit 1 where ``a + b = 1``.
         """
         test = self._state
-        s, t, u, v = test.roots
+        s = test.sensitivity.sqrt()
+        t = test.fpr.sqrt()
+        u = test.specificity.sqrt()
+        v = test.fnr.sqrt()
         ab = test.sensitivity * test.specificity
-        spread = (test.fnr + ab) * (1 + u * v) / ((test.fpr + ab) * (1 + s * t))
-        return (s + t) / (u + v) * spread.sqrt()
+        under_root = (test.fnr + ab) * (1 + u * v) / ((test.fpr + ab) * (1 + s * t))
+        return (s + t) / (u + v) * under_root.sqrt()
 
-    @metric(_TN)
+    @metric(Needs.TRUE_NEGATIVES)
     def peak_mcc(self) -> Term:
         """The highest MCC that the test reaches at any prevalence.
 
         ``√(ab) - √((1-a)(1-b))``; null unless the test is informative.
         """
         test = self._state
-        s, t, u, v = test.roots
-        return where(test.informative, test.youden / (s * u + t * v))
+        right = test.sensitivity.sqrt() * test.specificity.sqrt()
+        wrong = test.fpr.sqrt() * test.fnr.sqrt()
+        # right - wrong would cancel. It is (right² - wrong²) / (right + wrong), and that
+        # numerator is Youden's J.
+        return where(test.informative, test.youden / (right + wrong))
 
-    @metric(_TN, best=None)
+    @metric(Needs.TRUE_NEGATIVES, best=None)
     def peak_mcc_prevalence(self) -> Term:
         """The prevalence at which MCC is highest.
 
@@ -190,10 +196,11 @@ class RateMetrics(Formulas):
         perfect test, whose MCC is 1 everywhere.
         """
         test = self._state
-        s, t, u, v = test.roots
-        return where(test.informative, u * t / (u * t + s * v))
+        control_deviation = test.specificity.sqrt() * test.fpr.sqrt()
+        case_deviation = test.sensitivity.sqrt() * test.fnr.sqrt()
+        return where(test.informative, control_deviation / (control_deviation + case_deviation))
 
-    @metric(_TN, falls_with="lr_positive", best="low")
+    @metric(Needs.TRUE_NEGATIVES, falls_with="lr_positive", best="low")
     def prevalence_for_ppv(self, target: Input) -> Term:
         """The lowest prevalence at which the PPV reaches a target.
 
@@ -208,7 +215,7 @@ class RateMetrics(Formulas):
         goal = test.read(target, "target", TARGET)
         return goal * test.fpr / (goal * test.fpr + test.sensitivity * (1 - goal))
 
-    @metric(_TN, falls_with="lr_negative")
+    @metric(Needs.TRUE_NEGATIVES, falls_with="lr_negative")
     def prevalence_for_npv(self, target: Input) -> Term:
         """The highest prevalence at which the NPV reaches a target.
 
@@ -219,7 +226,7 @@ class RateMetrics(Formulas):
         cleared = test.specificity * (1 - goal)
         return cleared / (cleared + goal * test.fnr)
 
-    @metric(_TN, best=None)
+    @metric(Needs.TRUE_NEGATIVES, survey_parameter="apparent", best=None)
     def true_prevalence(self, apparent: Input) -> Term:
         """The prevalence behind an observed share of positive results (Rogan-Gladen).
 
@@ -234,4 +241,4 @@ class RateMetrics(Formulas):
         """
         test = self._state
         observed = test.read(apparent, "apparent prevalence", PROBABILITY)
-        return test.prevalence_behind(observed).clip(0, 1)
+        return test.rogan_gladen(observed).clip(0, 1)

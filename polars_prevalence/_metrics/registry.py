@@ -1,4 +1,4 @@
-"""The list of metrics."""
+"""The registry of metrics: their names, and the `metric` decorator that declares each one."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ MetricName: TypeAlias = Literal[
 SYNONYMS = {"precision": "ppv", "recall": "sensitivity"}
 
 # Other libraries' names. They are not accepted, but the error gives ours.
-_ELSEWHERE = {
+_NAMES_ELSEWHERE = {
     "prevalence_threshold": "phi_e",
     "positive_prevalence_threshold": "phi_e",
     "negative_prevalence_threshold": "phi_n",
@@ -88,49 +88,58 @@ _ELSEWHERE = {
     "fm": "fowlkes_mallows",
 }
 
-Ratio: TypeAlias = Literal["lr_positive", "lr_negative", "dor"]
+RatioName: TypeAlias = Literal["lr_positive", "lr_negative", "dor"]
 Best: TypeAlias = Literal["high", "low"] | None
 
 
 class Metric(NamedTuple):
-    """A formula and the facts about it that intervals and the docs need."""
+    """A formula, and the facts about it that intervals and the docs need: see `metric`."""
 
     name: str
     method: Callable[..., Term]
     needs: Needs
     range: tuple[float, float] | None
-    share: tuple[str, str] | None
-    of_share: Callable[[Term], Term] | None
-    rises_with: Ratio | None
-    falls_with: Ratio | None
-    product: bool
+    proportion: tuple[str, str] | None
+    of_proportion: Callable[[Term], Term] | None
+    rises_with: RatioName | None
+    falls_with: RatioName | None
+    multiplies_rates: bool
+    square_of: str | None
+    survey_parameter: str | None
     best: Best
 
     @property
     def parameters(self) -> list[inspect.Parameter]:
+        """The formula's parameters after `self`, such as the β of an F-score."""
         return list(_signature(self.method).parameters.values())[1:]
 
     @property
     def required(self) -> list[str]:
-        return [p.name for p in self.parameters if p.default is p.empty]
+        """The names of the parameters that have no default."""
+        return [each.name for each in self.parameters if each.default is each.empty]
 
     @property
     def summary(self) -> str:
+        """The first line of the formula's docstring."""
         return (self.method.__doc__ or "").partition("\n")[0]
 
     def formula(self, state: State, *arguments: Any, **keywords: Any) -> Term:
-        if self.needs not in state.has:
-            only_tn = self.needs in state.has | Needs.TRUE_NEGATIVES
-            raise (needs_true_negatives if only_tn else unavailable)(self.name)
-        return self.method(Formulas(state), *arguments, **keywords)
+        """Return the metric of a test. It raises if the test lacks what the metric needs."""
+        if self.needs in state.has:
+            return self.method(Formulas(state), *arguments, **keywords)
+        if self.needs in state.has | Needs.TRUE_NEGATIVES:
+            raise needs_true_negatives(self.name)
+        raise unavailable(self.name)
 
     def term(self, state: State, *arguments: Any, **keywords: Any) -> Term:
-        """The formula, with null for NaN."""
+        """Return the metric as users get it: `formula`, with null in place of NaN."""
         term = self.formula(state, *arguments, **keywords)
-        return defined(term) if self.range else term
+        return term if self.range is None else defined(term)
 
 
 METRICS: dict[str, Metric] = {}
+"""Every metric by name. It is filled as `of_rates.py` and `of_populations.py` are imported."""
+
 _signature = functools.cache(inspect.signature)
 _P = ParamSpec("_P")
 
@@ -139,14 +148,18 @@ def metric(
     needs: Needs,
     range: tuple[float, float] | None = (0.0, 1.0),
     *,
-    share: tuple[str, str] | None = None,
-    of_share: Callable[[Term], Term] | None = None,
-    rises_with: Ratio | None = None,
-    falls_with: Ratio | None = None,
-    product: bool = False,
+    proportion: tuple[str, str] | None = None,
+    of_proportion: Callable[[Term], Term] | None = None,
+    rises_with: RatioName | None = None,
+    falls_with: RatioName | None = None,
+    multiplies_rates: bool = False,
+    square_of: str | None = None,
+    survey_parameter: str | None = None,
     best: Best = "high",
 ) -> Callable[[Callable[_P, Term]], Callable[_P, pl.Expr]]:
-    """Make a formula on terms into a method that returns an expression named after it.
+    """Register a formula on terms, and make it a method that returns a Polars expression.
+
+    The keywords are all that the interval methods know of a metric. None of them reads its name.
 
     Parameters
     ----------
@@ -154,60 +167,80 @@ def metric(
         What a test must have for the metric to make sense.
     range
         The least and greatest value, or None for a metric that is not a number.
-    share
-        For a proportion: the cells that count as hits, and those that count as misses.
-    of_share
+    proportion
+        For a proportion of the counts: the cells that are hits, and those that are misses, as in
+        ``("tp tn", "fp fn")``.
+    of_proportion
         For a rising function of that proportion: the function.
     rises_with, falls_with
-        For a metric that depends on the test only through one ratio: that ratio.
-    product
-        For a metric that multiplies two rates which can both be 0, so that neither moves it alone.
+        For a metric that depends on the two rates only through one ratio: that ratio.
+    multiplies_rates
+        Whether the metric multiplies two rates that can both be 0. Neither then changes it alone,
+        so its interval must move them together.
+    square_of
+        For a multiple of the square of a signed metric: that metric.
+    survey_parameter
+        For the prevalence behind a survey: the parameter that has the share of positive results.
     best
         Whether a better test has a higher or a lower value; None if neither.
     """
 
     def register(formula: Callable[_P, Term]) -> Callable[_P, pl.Expr]:
-        name = formula.__name__
         entry = Metric(
-            name, formula, needs, range, share, of_share, rises_with, falls_with, product, best
+            name=formula.__name__,
+            method=formula,
+            needs=needs,
+            range=range,
+            proportion=proportion,
+            of_proportion=of_proportion,
+            rises_with=rises_with,
+            falls_with=falls_with,
+            multiplies_rates=multiplies_rates,
+            square_of=square_of,
+            survey_parameter=survey_parameter,
+            best=best,
         )
-        METRICS[name] = entry
+        METRICS[entry.name] = entry
 
         @functools.wraps(formula)
         def method(self: Formulas, *arguments: Any, **keywords: Any) -> pl.Expr:
-            return to_expr(entry.term(self._state, *arguments, **keywords), name)
+            return to_expr(entry.term(self._state, *arguments, **keywords), entry.name)
 
-        method.__signature__ = _signature(formula).replace(return_annotation="pl.Expr")  # type: ignore[attr-defined]
+        # help() and the reference should show the type that users get.
+        signature = _signature(formula).replace(return_annotation="pl.Expr")
+        method.__signature__ = signature  # type: ignore[attr-defined]
         return cast("Callable[_P, pl.Expr]", method)
 
     return register
 
 
+# What users may ask a test for besides its metrics, by what it needs.
+_METHODS_OF_COUNTS = ("cells", "evidence", "true_prevalence_interval")
+_METHODS_OF_POPULATIONS = ("expected",)
+_METHODS_OF_RANKINGS = ("roc_auc", "average_precision", "brier", "log_loss")
+
+
 def unavailable(name: str) -> UnavailableError:
-    """Why a test has no metric of this name."""
+    """Return the error that says why a test has no metric of this name, and what to do."""
     entry = METRICS.get(SYNONYMS.get(name, name))
-    if (entry and Needs.COUNTS in entry.needs) or name in (
-        "cells",
-        "evidence",
-        "true_prevalence_interval",
-    ):
+    if (entry and Needs.COUNTS in entry.needs) or name in _METHODS_OF_COUNTS:
         return UnavailableError(
             f"{name} needs a study's own counts (tp, fp, fn, tn): call it on pp.counts(), "
             "before any .at()"
         )
-    if entry or name == "expected":
+    if entry or name in _METHODS_OF_POPULATIONS:
         return UnavailableError(
             f"{name} depends on the prevalence, so give one: test.at(0.01).{name}(), "
             "or score with `prevalence=0.01`"
         )
-    if name in ("roc_auc", "average_precision", "brier", "log_loss"):
+    if name in _METHODS_OF_RANKINGS:
         return UnavailableError(
             f"{name} needs rows of scores, not counts: use pp.ranking(truth, score).{name}(). "
             "With `score=`, evaluate adds the AUC and the average precision by itself"
         )
     import difflib
 
-    known = {**{name: name for name in (*METRICS, *SYNONYMS)}, **_ELSEWHERE}
+    known = {ours: ours for ours in (*METRICS, *SYNONYMS)} | _NAMES_ELSEWHERE
     close = difflib.get_close_matches(name.lower(), known, n=1)
     guess = f" Did you mean {known[close[0]]!r}?" if close else ""
     return UnavailableError(

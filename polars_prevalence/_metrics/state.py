@@ -22,11 +22,12 @@ class Needs(Flag):
 
     NOTHING = 0
     PREVALENCE = auto()
-    COUNTS = auto()  # a study's own, at their own prevalence
+    COUNTS = auto()  # a study's own counts, not moved to another prevalence
     TRUE_NEGATIVES = auto()
 
 
 def needs_true_negatives(what: str) -> UnavailableError:
+    """Return the error for something that was asked of counts without a tn."""
     return UnavailableError(
         f"{what} needs true negatives, and these counts have none (tn=None, or no tn column). "
         "Give tn, or use precision, recall, f1, fbeta, fowlkes_mallows or jaccard"
@@ -34,7 +35,7 @@ def needs_true_negatives(what: str) -> UnavailableError:
 
 
 class Cells(NamedTuple):
-    """A study's counts, or the shares of a population."""
+    """A confusion matrix and its class totals: a study's counts, or shares of a population."""
 
     tp: Term
     fp: Term
@@ -46,7 +47,10 @@ class Cells(NamedTuple):
 
     @classmethod
     def counted(cls, tp: Term, fp: Term, fn: Term, tn: Term) -> Cells:
-        return cls(tp, fp, fn, tn, tp + fn, fp + tn, (tp + fn) + (fp + tn))
+        """Make the matrix from its four cells, adding up the totals."""
+        cases = tp + fn
+        controls = fp + tn
+        return cls(tp, fp, fn, tn, cases, controls, cases + controls)
 
     @property
     def predicted_positive(self) -> Term:
@@ -70,47 +74,58 @@ class Cells(NamedTuple):
 
     @property
     def markedness(self) -> Term:
+        """PPV + NPV - 1, in a form that does not cancel."""
         return self.determinant / (self.predicted_positive * self.predicted_negative)
 
     @property
     def mcc(self) -> Term:
+        """The determinant over √(product of the four margins), by way of the markedness."""
         # The product of all four margins would underflow.
-        skew = self.cases * self.controls / (self.predicted_positive * self.predicted_negative)
-        return self.markedness / skew.sqrt()
+        true_margins = self.cases * self.controls
+        predicted_margins = self.predicted_positive * self.predicted_negative
+        return self.markedness / (true_margins / predicted_margins).sqrt()
 
     def f_score(self, beta_squared: Term) -> Term:
+        """Return Fβ = (1+β²)tp / ((1+β²)tp + β²fn + fp)."""
         hits = (1 + beta_squared) * self.tp
         return hits / (hits + beta_squared * self.fn + self.fp)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class State:
-    # All four rates are held, because 1 - b loses digits that fp / (fp + tn) keeps.
+    """A test as the formulas see it, with the quantities that several of them share.
+
+    All four rates are held, because 1 - specificity loses digits that fp / (fp + tn) keeps.
+    """
+
     sensitivity: Term
     specificity: Term
     fnr: Term
     fpr: Term
-    cells: Cells | None = None
+    cells: Cells | None = None  # None without a prevalence
     has: Needs = Needs.TRUE_NEGATIVES
-    strict: bool
+    strict: bool  # whether an invalid input raises, or gives null
 
     def read(self, value: Input | Term, role: str, domain: Domain) -> Term:
+        """Check a metric's parameter, as strictly as the test's own inputs were checked."""
         return read(value, role, domain, strict=self.strict)
 
-    def split(self, cases: Term, controls: Term, total: Term) -> Cells:
-        """The cells that these rates give a population."""
-        positive = self.sensitivity * cases, self.fpr * controls
-        negative = self.fnr * cases, self.specificity * controls
-        return Cells(*positive, *negative, cases, controls, total)
+    def cells_among(self, cases: Term, controls: Term, total: Term) -> Cells:
+        """Return the cells that these rates give in a population."""
+        return Cells(
+            tp=self.sensitivity * cases,
+            fp=self.fpr * controls,
+            fn=self.fnr * cases,
+            tn=self.specificity * controls,
+            cases=cases,
+            controls=controls,
+            total=total,
+        )
 
     def beta_squared(self, beta: Input) -> Term:
+        """Check the β of an F-score, and return its square."""
         weight = self.read(beta, "beta", POSITIVE)
         return weight * weight
-
-    @property
-    def roots(self) -> tuple[Term, Term, Term, Term]:
-        """√a, √(1-b), √b and √(1-a)."""
-        return self.sensitivity.sqrt(), self.fpr.sqrt(), self.specificity.sqrt(), self.fnr.sqrt()
 
     @property
     def lr_positive(self) -> Term:
@@ -118,30 +133,32 @@ class State:
 
     @property
     def youden(self) -> Term:
-        # a + b - 1, in a form that does not cancel in the corners.
+        """Sensitivity + specificity - 1, in a form that does not cancel at extreme rates."""
         return self.sensitivity * self.specificity - self.fnr * self.fpr
 
     @property
     def informative(self) -> Term:
+        """Whether the test is better than chance, by more than rounding."""
         return self.youden > ROUNDING
 
     @property
     def phi_e(self) -> Term:
-        s, t, _, _ = self.roots
-        return t / (s + t)
+        """The prevalence threshold of the PPV (Balayla, arXiv:2112.13289, eq. 2)."""
+        return self.fpr.sqrt() / (self.sensitivity.sqrt() + self.fpr.sqrt())
 
     @property
     def phi_n(self) -> Term:
-        _, _, u, v = self.roots
-        return u / (u + v)
+        """The prevalence threshold of the NPV (Balayla, eq. 21)."""
+        return self.specificity.sqrt() / (self.specificity.sqrt() + self.fnr.sqrt())
 
-    def prevalence_behind(self, apparent: Term) -> Term:
-        """Rogan and Gladen's estimate, before it is clipped."""
+    def rogan_gladen(self, apparent: Term) -> Term:
+        """Return the prevalence behind a share of positive results, not clipped to 0 to 1."""
         return where(self.informative, (apparent - self.fpr) / self.youden)
 
-    def f_ratio(self, beta_squared: Term) -> Term:
-        s, t, _, _ = self.roots
-        return 1 + s * t * (1 / (beta_squared + self.sensitivity))
+    def f_score_ratio(self, beta_squared: Term) -> Term:
+        """Return Fβ at a prevalence of 1 over Fβ at φe (Balayla, eq. 10)."""
+        positives_at_phi_e = self.sensitivity.sqrt() * self.fpr.sqrt()
+        return 1 + positives_at_phi_e * (1 / (beta_squared + self.sensitivity))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,12 +4,12 @@ import itertools
 import math
 
 import numpy as np
-import oracles
 import polars as pl
 import pytest
 from mpmath import diff, mpf, sqrt
 
 import polars_prevalence as pp
+from tests import oracles
 from tests.oracles import LABELS, ORACLES, SIGNED, expression
 
 pytestmark = pytest.mark.usefixtures("backend")

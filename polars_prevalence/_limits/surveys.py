@@ -1,0 +1,81 @@
+"""Limits at a prevalence that was estimated by using the test itself in a survey."""
+
+from __future__ import annotations
+
+from polars_prevalence._graph.checks import PROBABILITY
+from polars_prevalence._graph.inputs import Input
+from polars_prevalence._graph.terms import Term, largest, smallest, where
+from polars_prevalence._limits.diagnostic_test import PrevalenceSource, Test
+from polars_prevalence._limits.evidence import Counted, Exact, Moves, Share
+from polars_prevalence._limits.metric_of_test import MetricOfTest
+from polars_prevalence._limits.mover import mover
+from polars_prevalence._limits.proportions import Limits, normal_quantile
+from polars_prevalence._metrics.registry import METRICS
+
+
+def prevalence_of_exact_survey(test: Test, apparent: Input | Term) -> MetricOfTest:
+    """Return the prevalence behind a share of positive results that has no error of its own."""
+    share = Share.of(test.read(apparent, "apparent prevalence", PROBABILITY))
+    source = PrevalenceSource(Exact(share=share), surveyed=True)
+    return MetricOfTest(METRICS["prevalence"], test.with_prevalence_source(source))
+
+
+def unclipped_limits(question: MetricOfTest, confidence: float) -> Limits:
+    """Return MOVER's limits, without clipping the survey's prevalence to the range 0 to 1.
+
+    From a negative estimate, several moves may pass 0 together although none does alone. Clipping
+    each one first would hide that.
+    """
+
+    def formula(moves: Moves) -> Term:
+        return question.value(question.test.moved(moves, clipped=False))
+
+    return mover(formula({}), formula, question.evidence, confidence, question.test.correlations)
+
+
+def survey_agrees(test: Test, confidence: float) -> Term:
+    """Return whether any prevalence could give the survey's result, with the test's rates."""
+    lower, upper = unclipped_limits(MetricOfTest(METRICS["prevalence"], test), confidence)
+    return is_possible(lower, upper)
+
+
+def is_possible(lower: Term, upper: Term) -> Term:
+    """Return whether an interval overlaps 0 to 1. An undefined limit rules nothing out."""
+    return (smallest(upper, 1) > 0) & (largest(lower, 0) < 1)
+
+
+def lang_reiczigel(cases: Counted, controls: Counted, survey: Counted, confidence: float) -> Limits:
+    """Return Lang and Reiczigel's (2014) limits for a Rogan-Gladen prevalence.
+
+    They allow for the error of all three samples: the `cases` and the `controls` of the study that
+    validated the test, and the `survey`.
+    """
+    z = normal_quantile(confidence)
+
+    # Adjust each proportion. The survey gains z²/2 hits and misses, and each class one of each.
+    survey_size = survey.hits + survey.misses + z * z
+    apparent = (survey.hits + z * z / 2) / survey_size
+    case_count = cases.hits + cases.misses + 2
+    sensitivity = (cases.hits + 1) / case_count
+    control_count = controls.hits + controls.misses + 2
+    specificity = (controls.hits + 1) / control_count
+
+    # Rogan and Gladen's estimate from the adjusted proportions. It needs an informative test.
+    youden = sensitivity + specificity - 1
+    youden = where(youden > 0, youden)
+    prevalence = (apparent + specificity - 1) / youden
+
+    # Its standard error by the delta method, from the three binomial variances.
+    sensitivity_variance = sensitivity * (1 - sensitivity) / case_count
+    specificity_variance = specificity * (1 - specificity) / control_count
+    variance = (
+        apparent * (1 - apparent) / survey_size
+        + prevalence * prevalence * sensitivity_variance
+        + (1 - prevalence) * (1 - prevalence) * specificity_variance
+    )
+    half_width = variance.sqrt() * z / youden
+
+    # The authors shift the centre, because the estimate's distribution is skewed.
+    skew = prevalence * sensitivity_variance - (1 - prevalence) * specificity_variance
+    centre = prevalence + skew * (2 * z * z)
+    return centre - half_width, centre + half_width
