@@ -1,0 +1,176 @@
+"""`pooled`: the test in a row of `pool`'s result, for every kind of row."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import special, stats
+
+import polars_prevalence as pp
+from polars_prevalence._expressions.pooled import pooled
+
+# Synthetic studies, as (review, tp, fp, fn, tn).
+STUDIES = pl.DataFrame(
+    [
+        *(("fitted", *row) for row in [(45, 9, 5, 90), (30, 2, 12, 98), (60, 30, 2, 120)]),
+        *(("fitted", *row) for row in [(20, 5, 9, 60), (70, 22, 4, 80)]),
+        *(("separated", *row) for row in [(45, 0, 5, 90), (30, 0, 12, 98), (60, 0, 2, 120)]),
+        ("one", 27, 4, 3, 76),
+        ("one with a zero", 27, 0, 3, 80),
+        ("failed", 0, 3, 0, 50),
+    ],
+    schema=["review", "tp", "fp", "fn", "tn"],
+    orient="row",
+)
+METRICS = ["sensitivity", "fpr", "lr_positive", "lr_negative", "dor", "ppv", "npv", "f1", "mcc"]
+
+
+@pytest.fixture(scope="module")
+def reviews():
+    with pytest.warns(pp.PrevalenceWarning, match="left out 1 row"):
+        result = pp.pool(STUDIES, by="review")
+    assert {"one_study", "separated", "failed"} < set(result["fit"])
+    return result
+
+
+def fields(frame, expr):
+    return frame.select(expr).to_series().struct.unnest()
+
+
+def large_review(correlation, sensitivity=0.9, specificity=0.8):
+    """A row whose errors are so small, and studies so many, that the delta method is exact."""
+    error = 0.001
+    return pl.DataFrame(
+        {
+            "sensitivity": sensitivity,
+            "specificity": specificity,
+            "logit_sensitivity_se": error,
+            "logit_specificity_se": error,
+            "logit_covariance": correlation * error**2,
+            "studies": 100_000,
+            "cases": 1e7,
+            "controls": 1e7,
+        }
+    )
+
+
+def delta_half_width(function, *rows):
+    """The delta method on each row's two logits, with a numerical gradient."""
+    logits = special.logit([[row["sensitivity"][0], row["specificity"][0]] for row in rows]).ravel()
+    gradient = np.array(
+        [
+            function(*special.expit(logits + step)) - function(*special.expit(logits - step))
+            for step in np.eye(len(logits)) * 1e-6
+        ]
+    ).reshape(-1, 2) / (2e-6)
+    variance = 0
+    for (by_a, by_b), row in zip(gradient, rows, strict=True):
+        variance += (by_a * row["logit_sensitivity_se"][0]) ** 2
+        variance += (by_b * row["logit_specificity_se"][0]) ** 2
+        variance += 2 * by_a * by_b * row["logit_covariance"][0]
+    return stats.norm.ppf(0.975) * variance**0.5
+
+
+def half_width(frame, expr):
+    found = frame.select(expr).item()
+    return (found["upper"] - found["lower"]) / 2
+
+
+@pytest.mark.parametrize("confidence", [0.95, 0.8])
+def test_it_gives_the_limits_of_score(reviews, confidence):
+    names = [name for name in METRICS if name != "sensitivity"]  # the table has that column
+    scored = pp.score(reviews, names, prevalence=0.05, confidence=confidence)
+    for name in names:
+        found = fields(reviews, pooled().at(0.05).interval(name, confidence=confidence))
+        expected = scored.select(estimate=name, lower=f"{name}_lower", upper=f"{name}_upper")
+        assert_frame_equal(found, expected, rel_tol=1e-12)
+        assert found["lower"].is_null().equals(reviews["fit"] == "failed", check_names=False)
+
+
+def test_a_fitted_rate_has_t_limits_on_its_logit(reviews):
+    row = reviews.filter(review="fitted")
+    reach = stats.t.ppf(0.95, 4) * row["logit_sensitivity_se"][0]
+    lower, upper = special.expit(special.logit(row["sensitivity"][0]) + np.array([-reach, reach]))
+    found = row.select(pooled().interval("sensitivity", confidence=0.9)).item()
+    assert (found["lower"], found["upper"]) == pytest.approx((lower, upper))
+
+
+def test_a_separated_rate_has_the_exact_limit_of_all_its_people(reviews):
+    found = reviews.filter(review="separated").select(pooled().interval("specificity")).item()
+    assert found == pytest.approx({"estimate": 1, "lower": 0.025 ** (1 / 308), "upper": 1})
+
+
+def test_one_study_has_the_limits_of_its_own_counts(reviews):
+    is_single = pl.col("review").str.starts_with("one")
+    rows = reviews.filter(is_single).join(STUDIES, on="review")
+    other = pp.counts(tp=40, fp=6, fn=10, tn=94)
+    for name in METRICS:
+        found, expected = (test.at(0.05).interval(name) for test in (pooled(), pp.counts()))
+        assert_frame_equal(fields(rows, found), fields(rows, expected), rel_tol=1e-9)
+    found, expected = (
+        pp.compare(test, other).ratio("lr_negative") for test in (pooled(), pp.counts())
+    )
+    assert_frame_equal(fields(rows, found), fields(rows, expected), rel_tol=1e-9)
+
+
+def test_verdicts(reviews, backend):
+    verdicts = reviews.select("review", pooled().verdict("specificity", at_least=0.97))
+    assert dict(verdicts.rows()) == {
+        "failed": None,
+        "fitted": "fail",
+        "one": "uncertain",
+        "one with a zero": "uncertain",
+        "separated": "pass",
+    }
+
+
+JOINS = {
+    "serial": (pp.serial, lambda a, b, c, d: (a * c, 1 - (1 - b) * (1 - d))),
+    "parallel": (pp.parallel, lambda a, b, c, d: (1 - (1 - a) * (1 - c), b * d)),
+}
+FORMULAS = {"youden": lambda a, b: a + b - 1, "lr_positive": lambda a, b: a / (1 - b)}
+
+
+@pytest.mark.parametrize("correlation", [-0.5, 0, 0.7])
+@pytest.mark.parametrize("name", FORMULAS)
+def test_the_covariance_reaches_combinations_and_comparisons(name, correlation):
+    rows = large_review(correlation), large_review(correlation / 2, 0.7, 0.95)
+    frame = rows[0].join(rows[1], how="cross")
+    first = pooled()
+    second = pooled(suffix="_right")
+    metric = FORMULAS[name]
+
+    def check(expr, function):
+        assert half_width(frame, expr) == pytest.approx(delta_half_width(function, *rows), rel=5e-3)
+
+    check(first.interval(name), lambda a, b, c, d: metric(a, b))
+    both = pp.compare(first, second)
+    check(both.difference(name), lambda a, b, c, d: metric(a, b) - metric(c, d))
+    if name == "lr_positive":
+        check(both.ratio(name), lambda a, b, c, d: metric(a, b) / metric(c, d))
+    for join, rates in JOINS.values():
+        check(join(first, second).interval(name), lambda *x, rates=rates: metric(*rates(*x)))
+        twice = join(first, pooled())  # the same columns are one review, with one error
+        check(twice.interval(name), lambda a, b, c, d, rates=rates: metric(*rates(a, b, a, b)))
+
+
+def test_every_kind_of_row_can_be_combined_and_compared(reviews, backend):
+    other = pp.counts(tp=40, fp=6, fn=10, tn=94)
+    for expr in (
+        pp.serial(pooled(), other).at(0.01).interval("ppv"),
+        pp.parallel(other, pooled(), dependence=0.3).at(0.01).interval("npv"),
+        pp.compare(pooled(), other).at(0.01).difference("ppv"),
+        pp.compare(pooled(), other).ratio("lr_negative"),
+    ):
+        has_width = fields(reviews, expr).select(pl.col("lower") < pl.col("upper")).to_series()
+        assert has_width.to_list() == [None if fit == "failed" else True for fit in reviews["fit"]]
+
+
+def test_invalid_values_raise_or_give_null():
+    row = large_review(0).with_columns(logit_sensitivity_se=-1.0)
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="logit_sensitivity_se"):
+        row.select(pooled().interval("sensitivity"))
+    found = row.select(pooled(strict=False).interval("sensitivity")).item()
+    assert (found["lower"], found["upper"]) == (None, None)
+    with pytest.raises(TypeError, match="suffix must be text"):
+        pooled(suffix=2)
