@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import polars as pl
 
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import (
+    MetricRequest,
     ScoreRequest,
     numeric_metric,
 )
 from polars_prevalence._catalogues.scenarios import Prevalence
-from polars_prevalence._errors import OptionError, listing, warn
+from polars_prevalence._errors import ArgumentTypeError, OptionError, listing, warn
 from polars_prevalence._graph.inputs import read
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._limits.intervals import bar_domain
 from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.verdicts import bar_domain
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function
@@ -27,6 +29,24 @@ from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import COUNTS, LIMITS, VARIANCE_OF, Role, Roles
 
 _TIE = 1e-12
+
+
+class Bar(NamedTuple):
+    """A floor or a ceiling on a metric."""
+
+    metric: MetricRequest
+    value: float
+    option: str  # "at_least" for a floor, and "at_most" for a ceiling
+
+    def is_met(self, columns: Mapping[str, str], *, by_limit: bool) -> pl.Expr:
+        """Whether a row meets the bar. `columns` gives the column of each metric and limit."""
+        name = self.metric.column
+        domain = bar_domain(self.metric.entry.name, self.metric.entry.range)
+        checked = read(self.value, f"{self.option} for {name}", domain)
+        bar = to_expr(checked, self.option)
+        if self.option == "at_least":
+            return column(columns[f"{name}_lower" if by_limit else name]) >= bar - ROUNDING
+        return column(columns[f"{name}_upper" if by_limit else name]) <= bar + ROUNDING
 
 
 @frame_function
@@ -77,71 +97,115 @@ def best_threshold(
     """
     if bool(maximize) == bool(minimize):
         raise OptionError("give one of `maximize=` and `minimize=`")
+    objective = numeric_metric(str(maximize or minimize))
+    bars = read_bars(at_least, at_most)
     schema = curve.collect_schema()
     require_columns(schema, "the curve must come from pp.sweep", ["threshold"])
-    leading = schema.names()[: schema.names().index("threshold")]
-    if by is None and leading:
+    require_columns(schema, "a floor or ceiling", [bar.value for bar in bars])
+    swept_by = schema.names()[: schema.names().index("threshold")]
+    if by is None and swept_by:
         warn(
-            f"the sweep seems grouped by {listing(leading)}, but this is the best row of all the "
-            f"groups: give `by={leading}` for one row each, or `by=[]` if that is meant"
+            f"the sweep seems grouped by {listing(swept_by)}, but this is the best row of all the "
+            f"groups: give `by={swept_by}` for one row each, or `by=[]` if that is meant"
         )
-    groups, goal = Groups(curve, by), numeric_metric(str(maximize or minimize))
-    bars = [(numeric_metric(m), bar, "at_least") for m, bar in (at_least or {}).items()]
-    bars += [(numeric_metric(m), bar, "at_most") for m, bar in (at_most or {}).items()]
+
+    groups = Groups(curve, by)
+    named_keys = {
+        name: pl.col(key).alias(name) for key, name in zip(groups.keys, groups.names, strict=True)
+    }
+    curve = curve.with_columns(groups.exprs).with_columns(named_keys.values())
+    calls_nothing = f"{temporary_prefix(schema)}calls_nothing"
+    candidates = _with_rows_that_call_nothing(curve, groups, swept_by, calls_nothing)
     request = ScoreRequest(
-        metrics=[goal, *(item for item, _, _ in bars)],
+        metrics=[objective, *(bar.metric for bar in bars)],
         prevalence=prevalence,
         confidence=confidence,
         method=method,
     )
-    curve = curve.with_columns(groups.exprs)
-    curve = curve.with_columns(
-        pl.col(k).alias(n) for k, n in zip(groups.keys, groups.names, strict=True)
-    )
-    idle = f"{temporary_prefix(schema)}idle"
-    plan = plan_scores(_with_idle_rows(curve, groups, [*leading, *groups.names], idle), request)
-    value = column(plan.results[goal.column]) * (1 if maximize else -1)
-    conditions = [value.is_not_null()]
-    for item, bar, role in bars:
-        limit = to_expr(read(bar, f"{role} for {item.column}", bar_domain(item.entry)), role)
-        end = "" if confidence is None else "_lower" if role == "at_least" else "_upper"
-        found = column(plan.results[item.column + end])
-        conditions.append(
-            found >= limit - ROUNDING if role == "at_least" else found <= limit + ROUNDING
-        )
+    plan = plan_scores(candidates, request)
 
-    cases = Groups(plan.lazy(), [*groups.keys, *plan.scenario_columns] or pl.lit(True))
-    scored = plan.lazy().with_columns(cases.exprs)
-    labels = map(column, dict.fromkeys([*groups.names, *plan.scenario_columns]))
-    everyone = scored.select(*cases.keys, *labels).unique(cases.keys, maintain_order=True)
-    best = (
-        scored.filter(conditions)
-        .filter(cases.within((~pl.col(idle)).any()), value >= cases.within(value.max()) - _TIE)
-        .sort(idle, "threshold", descending=[False, True], maintain_order=True)
-        .unique(cases.keys, keep="first", maintain_order=True)
+    merit = column(plan.results[objective.column])
+    if minimize:
+        merit = -merit
+    conditions = [bar.is_met(plan.results, by_limit=confidence is not None) for bar in bars]
+    # One row is chosen for each group in each scenario.
+    scenarios = Groups(plan.lazy(), list(plan.scenario_columns) or pl.lit(True))
+    scored = plan.lazy().with_columns(scenarios.exprs)
+    keys = [*groups.keys, *scenarios.keys]
+    qualifying = scored.filter(merit.is_not_null(), *conditions)
+    best = _best_rows(qualifying, keys, merit, calls_nothing)
+
+    # The join keeps a row of nulls for a group in which no threshold qualifies.
+    scenario_labels = [column(name) for name in plan.scenario_columns]
+    every_group = scored.select(*keys, *scenario_labels).unique(keys, maintain_order=True)
+    result = every_group.join(
+        best, on=keys, how="left", nulls_equal=True, maintain_order="left", suffix=calls_nothing
     )
-    joined = everyone.join(
-        best, on=cases.keys, how="left", nulls_equal=True, maintain_order="left", suffix=idle
-    )
-    return joined.select(column(name) for name in plan.order if name not in (idle, *groups.keys))
+    shown = [name for name in plan.order if name not in (calls_nothing, *groups.keys)]
+    return result.select(named_keys.get(name, column(name)) for name in shown)
 
 
-def _with_idle_rows(
-    curve: pl.LazyFrame, groups: Groups, labels: list[str], idle: str
+def read_bars(
+    at_least: Mapping[str, float] | None, at_most: Mapping[str, float] | None
+) -> list[Bar]:
+    """Check the floors and the ceilings, and return them as one list."""
+    bars = []
+    for option, given in (("at_least", at_least), ("at_most", at_most)):
+        if given is None:
+            continue
+        if not isinstance(given, Mapping):
+            raise ArgumentTypeError(
+                f"`{option}=` must map metrics to numbers, as in {{'ppv': 0.5}}, got {given!r}"
+            )
+        bars += [Bar(numeric_metric(str(name)), value, option) for name, value in given.items()]
+    return bars
+
+
+def _best_rows(
+    qualifying: pl.LazyFrame, keys: list[str], merit: pl.Expr, calls_nothing: str
 ) -> pl.LazyFrame:
-    """The curve, then a row for each group in which nothing is called positive."""
+    """Return each group's row of highest merit. A tie goes to the highest real threshold."""
+    has_real_threshold = (~pl.col(calls_nothing)).any().over(keys)
+    is_best = merit >= merit.max().over(keys) - _TIE
+    return (
+        qualifying.filter(has_real_threshold, is_best)
+        .sort(calls_nothing, "threshold", descending=[False, True], maintain_order=True)
+        .unique(keys, keep="first", maintain_order=True)
+    )
+
+
+def _with_rows_that_call_nothing(
+    curve: pl.LazyFrame, groups: Groups, swept_by: list[str], marker: str
+) -> pl.LazyFrame:
+    """Append a row for each group with an infinite threshold, which calls nothing positive.
+
+    The Boolean column `marker` is true for the new rows. A curve without counts gets none.
+    """
     roles = Roles(curve.collect_schema())
-    marked, cells = curve.with_columns(pl.lit(False).alias(idle)), roles.all_of(COUNTS)
+    marked = curve.with_columns(pl.lit(False).alias(marker))
+    cells = roles.all_of(COUNTS)
     if cells is None:
         return marked
-    values = []
-    for table in filter(None, (cells, roles.all_of(VARIANCE_OF))):
-        tp, fp, fn, tn = map(column, table.values())
-        values += [tp * 0, fp * 0, fn + tp, tn + fp]
-    place = [roles[role] for role in (Role.PREVALENCE, *LIMITS[Role.PREVALENCE])]
-    kept = map(column, dict.fromkeys(filter(None, [*groups.keys, *labels, *place])))
+    counts = _all_called_negative(cells)
+    variances = roles.all_of(VARIANCE_OF)
+    if variances is not None:
+        counts += _all_called_negative(variances)
+    prevalence_columns = [roles[role] for role in (Role.PREVALENCE, *LIMITS[Role.PREVALENCE])]
+    copied = dict.fromkeys([*groups.keys, *swept_by, *groups.names, *prevalence_columns])
+
     threshold = pl.col("threshold")
-    # An infinite score reaches even an infinite threshold.
+    # An infinite score reaches even an infinite threshold, so its group gets no such row.
     top = curve.filter(threshold == groups.within(threshold.max()), threshold < math.inf)
-    rows = top.select(*kept, *values, pl.lit(True).alias(idle), threshold=math.inf)
-    return pl.concat([marked, rows], how="diagonal_relaxed")
+    new_rows = top.select(
+        *(column(name) for name in copied if name is not None),
+        *counts,
+        pl.lit(True).alias(marker),
+        threshold=math.inf,
+    )
+    return pl.concat([marked, new_rows], how="diagonal_relaxed")
+
+
+def _all_called_negative(cells: Mapping[Role, str]) -> list[pl.Expr]:
+    """Return the four cells, under their own names, with every positive call turned negative."""
+    tp, fp, fn, tn = (column(name) for name in cells.values())
+    return [tp * 0, fp * 0, fn + tp, tn + fp]

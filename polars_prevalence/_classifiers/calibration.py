@@ -3,23 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import polars as pl
 
+from polars_prevalence._classifiers.prevalences import (
+    PREVALENCE,
+    only_value,
+    read_prevalence_column,
+    warn_of_unused_prevalence,
+)
 from polars_prevalence._errors import OptionError
 from polars_prevalence._expressions.label_rule import Label
-from polars_prevalence._expressions.rows import read_probability, read_rows
+from polars_prevalence._expressions.rows import Rows, read_probability, read_rows
 from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.checks import PROBABILITY
-from polars_prevalence._graph.inputs import Input, as_expr, is_number, read, read_number
+from polars_prevalence._graph.inputs import (
+    Input,
+    as_expr,
+    is_number,
+    read,
+    read_confidence,
+    read_number,
+)
 from polars_prevalence._graph.native import with_terms
 from polars_prevalence._graph.terms import ONE, Term, defined, from_column
 from polars_prevalence._limits.diagnostic_test import from_cells
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._metrics.registry import METRICS
-from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
+from polars_prevalence._tables.naming import temporary_prefix
 
 RESULT = (
     "bin_start",
@@ -39,27 +55,34 @@ def calibration(
     probability: Input,
     *,
     bins: int | Iterable[float] = 10,
-    prevalence: float | None = None,
+    prevalence: float | Column | None = None,
     by: By = None,
     positive: Label | None = None,
     weight: Input | None = None,
     frequency: bool = False,
+    confidence: float = 0.95,
+    strict: bool = True,
 ) -> pl.LazyFrame:
     """The reliability table: in each bin, the mean probability and the share that is positive.
 
     The result has the `by` columns, ``bin_start``, ``bin_end``, ``rows``, ``predicted`` and
-    ``observed``, with the 95% limits of that. A bin holds its end but not its start, and empty bins
-    are left out. It needs only sums, so any number of rows streams.
+    ``observed``, with the confidence limits of that. A bin holds its end but not its start, and
+    empty bins are left out. It needs only sums, so any number of rows streams.
 
     Parameters
     ----------
     bins
         A number of equal bins from 0 to 1, or the edges between them.
     prevalence
-        Reweight the rows to this. The probabilities are taken as they are: move them first with
-        `shift_prior`, if they were trained at another.
+        Reweight the rows to this: a number, or a column that is constant within each group. The
+        probabilities are taken as they are: move them first with `shift_prior`, if they were
+        trained at another.
     positive, weight, frequency
         As in `labels`.
+    confidence
+        The level of the limits.
+    strict
+        An invalid label, probability or weight raises. With False, its row is left out.
 
     Examples
     --------
@@ -67,81 +90,153 @@ def calibration(
     >>> pp.calibration(rows, "y", "p", bins=2).select("rows", "predicted", "observed").rows()
     [(2, 0.2, 0.0), (3, 0.79..., 0.66...)]
     """
-    require_columns(frame.collect_schema(), "calibration", (truth, probability, weight))
-    groups, rows = (
-        Groups(frame, by, RESULT),
-        read_rows(truth, positive, Sampling(weight=weight, frequency=frequency), strict=True),
-    )
-    p, y, w = map(pl.col, "pyw")
-    (dtype,) = frame.select(as_expr(probability, "probability")).collect_schema().dtypes()
-    # As Float32, 0.1 is a little more than 0.1, and still belongs to the bin that ends there.
-    slack = 2**-24 if dtype == pl.Float32 else 2**-11 if dtype == pl.Float16 else 0
-    edges, place = _bins(bins, p * (1 - slack) if slack else p)
-    weighed = {} if rows.weight is None else {"w": rows.weight}
-    kept = frame.select(
-        *groups.exprs, y=rows.truth, p=read_probability(probability, strict=True), **weighed
-    )
-    sums = {"size": w.sum(), "squares": (w * w).sum(), "sum": (p * w).sum()}
-    if weighed:
-        kept = kept.filter(w > 0)
+    require_columns(frame.collect_schema(), "calibration", (truth, probability, weight, prevalence))
+    confidence = read_confidence(confidence)
+    groups = Groups(frame, by, RESULT)
+    sampling = Sampling(weight=weight, frequency=frequency)
+    rows = read_rows(truth, positive, sampling, strict=strict)
+    binning = _read_bins(bins, _binned_probability(frame, probability))
+
+    columns = {"truth": rows.truth, "probability": read_probability(probability, strict=strict)}
+    if rows.sampling.weight is not None:
+        columns["weight"] = rows.sampling.weight
+    target = None
+    if prevalence is None:
+        warn_of_unused_prevalence(groups.names)
+    elif isinstance(prevalence, str | pl.Expr):
+        columns[PREVALENCE] = read_prevalence_column(prevalence, strict=strict)
+        target = from_column(PREVALENCE)
     else:
-        sums = {"size": pl.len().cast(pl.Float64), "sum": p.sum()}
-    # One small key is far quicker to group by than two.
-    tallies = kept.group_by(*groups.keys, key=place * 2 + y.cast(pl.Int32)).agg(
-        rows=pl.len().cast(pl.Int64), **sums
-    )
-    sides = {
-        f"{name} {side}": pl.col(name).filter(pl.col("key") % 2 == side).sum()
-        for name in sums
-        for side in (1, 0)
-    }
-    table = (
-        tallies.drop_nulls("key")
-        .group_by(*groups.keys, bin=pl.col("key") // 2)
-        .agg(pl.col("rows").sum(), **sides)
-    )
+        target = read(read_number(prevalence, "prevalence"), "prevalence", PROBABILITY)
+
+    table = _sum_by_bin(frame.select(*groups.exprs, **columns), rows, groups, binning.number)
+    table = table.sort(*groups.keys, "bin", nulls_last=True)
+    prefix = temporary_prefix(table.collect_schema())
+    table = with_terms(table, _predicted_and_observed(rows, target, confidence), prefix)
     table = table.with_columns(
-        (groups.within(pl.col(name).sum()) - pl.col(name)).clip(0).alias(f"{name} rest")
-        for name in sides
+        bin_start=_look_up_by_bin(binning.edges[:-1]), bin_end=_look_up_by_bin(binning.edges[1:])
     )
-
-    def cells(name: str) -> list[Term]:
-        return [from_column(f"{name} {side}{rest}") for rest in ("", " rest") for side in (1, 0)]
-
-    # Being in the bin is a test, and the share that is positive there is its PPV.
-    test = from_cells(cells("size"), cells("squares") if rows.sampled else (), strict=True)
-    (tp, fp, fn, tn), x, z = cells("size"), ONE, ONE
-    if prevalence is not None:
-        at = read(read_number(prevalence, "prevalence"), "prevalence", PROBABILITY)
-        test, x, z = test.at(at), at / (tp + fn), (1 - at) / (fp + tn)
-    predicted = (x * from_column("sum 1") + z * from_column("sum 0")) / (x * tp + z * fp)
-    terms = dict(
-        zip(
-            RESULT[3:],
-            (defined(predicted), *interval(test, METRICS["ppv"], {}, 0.95, None)),
-            strict=True,
-        )
-    )
-    ends = (
-        pl.col("bin")
-        .replace_strict(range(len(edges) - 1), values, return_dtype=pl.Float64)
-        .alias(name)
-        for name, values in (("bin_start", edges[:-1]), ("bin_end", edges[1:]))
-    )
-    result = with_terms(table.sort(*groups.keys, "bin", nulls_last=True), terms, "\0").with_columns(
-        ends
-    )
-    return groups.named(result.select(*groups.keys, *RESULT))
+    return groups.named(table.select(*groups.keys, *RESULT))
 
 
-def _bins(bins: int | Iterable[float], p: pl.Expr) -> tuple[list[float], pl.Expr]:
-    """The edges from 0 to 1, and the number of each probability's bin."""
+class _Bins(NamedTuple):
+    edges: list[float]  # rising from 0 to 1
+    number: pl.Expr  # of each row's bin, counted from 0
+
+
+def _read_bins(bins: int | Iterable[float], probability: pl.Expr) -> _Bins:
+    """Check the `bins` argument, and say which bin each probability falls in."""
     if isinstance(bins, Iterable):
         given = list(bins)
         if all(is_number(edge) and 0 <= edge <= 1 for edge in given):
             edges = sorted({0.0, 1.0, *map(float, given)})
-            return edges, sum((p > edge for edge in edges[1:-1]), (p * 0).cast(pl.Int32))
+            number = (probability * 0).cast(pl.Int32)  # 0, or null for a missing probability
+            for edge in edges[1:-1]:
+                number += (probability > edge).cast(pl.Int32)
+            return _Bins(edges, number)
     elif is_number(bins) and 1 <= bins <= 10_000 and bins % 1 == 0:
-        # Rounding must not lift 0.07 of 100 bins into the eighth.
-        return [n / bins for n in range(int(bins) + 1)], (p * (bins * (1 - 4e-16))).cast(pl.Int32)
+        edges = [step / bins for step in range(int(bins) + 1)]
+        # A factor just under `bins` keeps an edge in the bin that it ends, despite rounding:
+        # 0.07 * 100 is a little over 7.
+        factor = bins * (1 - 4e-16)
+        return _Bins(edges, (probability * factor).cast(pl.Int32))
     raise OptionError(f"bins must be a number from 1 to 10,000, or edges from 0 to 1, got {bins!r}")
+
+
+def _binned_probability(frame: pl.LazyFrame, probability: Input) -> pl.Expr:
+    """Return the probability to compare with the edges, lowered by its type's rounding error.
+
+    As Float32, 0.1 is a little more than 0.1, and still belongs to the bin that ends there.
+    """
+    (dtype,) = frame.select(as_expr(probability, "probability")).collect_schema().dtypes()
+    if dtype == pl.Float32:
+        return pl.col("probability") * (1 - 2**-24)
+    if dtype == pl.Float16:
+        return pl.col("probability") * (1 - 2**-11)
+    return pl.col("probability")
+
+
+def _sum_by_bin(
+    frame: pl.LazyFrame, rows: Rows, groups: Groups, bin_number: pl.Expr
+) -> pl.LazyFrame:
+    """Return a row for each group and bin, with sums over the four cells of that bin.
+
+    Take "the probability is in this bin" as a test. Then the bin's positives and negatives are
+    `tp` and `fp`, and those of the group's other bins are `fn` and `tn`. Each cell has a `size`, a
+    sum of `probability` and, under weights, a sum of their `squares`, as in `tp_size`.
+    """
+    probability = pl.col("probability")
+    weight = pl.col("weight")
+    if rows.sampling.weight is None:
+        sums = {"size": pl.len().cast(pl.Float64), "probability": probability.sum()}
+    else:
+        frame = frame.filter(weight > 0)
+        sums = {
+            "size": weight.sum(),
+            "squares": (weight * weight).sum(),
+            "probability": (probability * weight).sum(),
+        }
+    carried = [PREVALENCE] if PREVALENCE in frame.collect_schema() else []
+
+    # One small key is far quicker to group by than two, so the truth is the key's last bit.
+    by_class = (
+        frame.with_columns(bin_and_truth=bin_number * 2 + pl.col("truth").cast(pl.Int32))
+        .group_by(*groups.keys, *carried, "bin_and_truth")
+        .agg(rows=pl.len().cast(pl.Int64), **sums)
+        .drop_nulls("bin_and_truth")
+        .with_columns(groups.within(only_value(pl.col(name))).alias(name) for name in carried)
+    )
+    is_positive = pl.col("bin_and_truth") % 2 == 1
+    inside = []
+    outside = []
+    for name in sums:
+        inside.append(pl.col(name).filter(is_positive).sum().alias(f"tp_{name}"))
+        inside.append(pl.col(name).filter(~is_positive).sum().alias(f"fp_{name}"))
+        outside.append(_sum_of_other_bins(f"tp_{name}", groups).alias(f"fn_{name}"))
+        outside.append(_sum_of_other_bins(f"fp_{name}", groups).alias(f"tn_{name}"))
+    return (
+        by_class.with_columns(bin=pl.col("bin_and_truth") // 2)
+        .group_by(*groups.keys, *carried, "bin")
+        .agg(pl.sum("rows"), *inside)
+        .with_columns(outside)
+    )
+
+
+def _sum_of_other_bins(name: str, groups: Groups) -> pl.Expr:
+    return (groups.within(pl.col(name).sum()) - pl.col(name)).clip(lower_bound=0)
+
+
+def _predicted_and_observed(
+    rows: Rows, prevalence: Term | None, confidence: float
+) -> dict[str, Term]:
+    """Return the result's columns as terms of the sums that `_sum_by_bin` gives."""
+    sizes = [from_column(f"{cell}_size") for cell in CELLS]
+    squares = (
+        [from_column(f"{cell}_squares") for cell in CELLS]
+        if rows.sampling.has_sampling_weights
+        else []
+    )
+    test = from_cells(sizes, squares, strict=True)
+    tp, fp, fn, tn = sizes
+    positive_weight = ONE
+    negative_weight = ONE
+    if prevalence is not None:
+        test = test.at(prevalence)
+        positive_weight = prevalence / (tp + fn)
+        negative_weight = (1 - prevalence) / (fp + tn)
+
+    of_positives = positive_weight * from_column("tp_probability")
+    of_negatives = negative_weight * from_column("fp_probability")
+    mean_probability = (of_positives + of_negatives) / (positive_weight * tp + negative_weight * fp)
+    # The share of a bin that is positive is the PPV of being in it.
+    observed, lower, upper = interval(test, METRICS["ppv"], {}, confidence, None)
+    return {
+        "predicted": defined(mean_probability),
+        "observed": observed,
+        "observed_lower": lower,
+        "observed_upper": upper,
+    }
+
+
+def _look_up_by_bin(values: list[float]) -> pl.Expr:
+    return pl.col("bin").replace_strict(range(len(values)), values, return_dtype=pl.Float64)

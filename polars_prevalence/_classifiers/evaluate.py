@@ -2,225 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import polars as pl
-import polars.selectors as cs
 
-from polars_prevalence._catalogues.requests import (
-    MetricRequest,
-    Metrics,
-    ScoreRequest,
-    numeric_metric,
-    read_requests,
-)
-from polars_prevalence._catalogues.score import score as score_table
-from polars_prevalence._classifiers.best_threshold import best_threshold
-from polars_prevalence._classifiers.predictions import TRUTH, WEIGHT, Predictions
-from polars_prevalence._classifiers.sweep import sweep
-from polars_prevalence._errors import OptionError, log, rows_text
-from polars_prevalence._expressions.compare import compare
+from polars_prevalence._catalogues.scenarios import Prevalence
+from polars_prevalence._classifiers.arguments import each_column, one_column
+from polars_prevalence._classifiers.evaluation import Evaluation
+from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._expressions.label_rule import Label
-from polars_prevalence._expressions.labels import counts_from_rows
-from polars_prevalence._expressions.ranking import Ranking
 from polars_prevalence._expressions.sampling import Sampling
-from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._tables.frames import Table, as_list, collect, to_polars
-from polars_prevalence._tables.groups import Groups, warn_of_similar_keys
-from polars_prevalence._tables.naming import ColumnNames
-
-
-@dataclass(frozen=True, kw_only=True)
-class Evaluation:
-    """See `evaluate`. Each part of the rows is reduced on its own, and then all are finished."""
-
-    predictions: Predictions
-    metrics: Sequence[str] | None = None
-    prevalence: Sequence[float] = ()
-    confidence: float | None = None
-    method: Method | None = None
-    threshold: float | None = None
-    maximize: str | None = None
-    minimize: str | None = None
-    at_least: Mapping[str, float] | None = None
-    at_most: Mapping[str, float] | None = None
-    listed: bool = False  # whether even a single model is named in the result
-
-    def __post_init__(self) -> None:
-        choosing = bool(self.maximize or self.minimize or self.at_least or self.at_most)
-        if self.predictions.predicted and (choosing or self.threshold is not None):
-            raise OptionError("a threshold needs `score=` in place of `predicted=`")
-        if choosing and self.threshold is not None:
-            raise OptionError("give `threshold=`, or a rule to choose one, not both")
-        if not all(map(is_number, self.prevalence)):
-            raise OptionError(
-                "`prevalence=` must be numbers here: for scenarios, `score` the result"
-            )
-        if self.maximize and self.minimize:
-            raise OptionError("give one of `maximize=` and `minimize=`")
-        ScoreRequest(metrics=self.metrics, confidence=self.confidence, method=self.method)
-
-    @property
-    def _chooses(self) -> bool:
-        return bool(self.predictions.score) and self.threshold is None
-
-    def finish(self, parts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-        of = self.predictions
-        rows = of.together(parts, self.threshold)
-        if self._chooses and not (self.maximize or self.minimize):
-            log.warning("the threshold maximises f1 (`maximize=`, `minimize=`, `threshold=`)")
-        prevalences: Sequence[float | None] = [*self.prevalence] or [None]
-        result = pl.concat(
-            [self._one(rows, model, p) for p in prevalences for model in of.models],
-            how="diagonal_relaxed",
-        )
-        if of.keys:
-            result = result.sort(of.keys, nulls_last=True, maintain_order=True)
-        result = _named(result, dict(zip(of.keys, of.by, strict=True)))
-        warn_of_similar_keys(result, of.by)
-        return result
-
-    def _one(self, rows: pl.DataFrame, model: str, prevalence: float | None) -> pl.DataFrame:
-        """A row for each group."""
-        of = self.predictions
-        named = self.listed or len(of.models) > 1
-        summaries = [pl.lit(model).alias("model")] * named
-        if of.score:
-            ranked = Ranking(of.rows, of.scores_of(model))
-            if self.confidence is None:
-                summaries += [ranked.roc_auc(), ranked.average_precision(prevalence)]
-            else:
-                summaries += [
-                    _flat(ranked.roc_auc_interval(self.confidence), "roc_auc"),
-                    _flat(
-                        ranked.average_precision_interval(prevalence, self.confidence),
-                        "average_precision",
-                    ),
-                ]
-        if self.threshold is not None:
-            summaries.append(pl.lit(self.threshold, pl.Float64).alias("threshold"))
-        if not self._chooses:
-            counts = counts_from_rows(of.calls_of(model))
-            summaries += [*counts.cells(), *(counts.evidence() if of.rows.sampled else ())]
-        table = self._by_group(rows, summaries)
-        if self._chooses:
-            table = self._with_threshold(table, rows, model, prevalence)
-        table = score_table(
-            table,
-            self._metrics,
-            prevalence=prevalence,
-            confidence=self.confidence,
-            method=self.method,
-        )
-        if model == of.models[0]:
-            return table
-        differences = self._differences(model, prevalence)
-        return (
-            table.hstack(self._by_group(rows, differences).drop(of.keys)) if differences else table
-        )
-
-    @property
-    def _metrics(self) -> Metrics:
-        """By default the panel, with what the threshold was chosen by."""
-        goal = self.minimize or self.maximize
-        if self.metrics or not goal:
-            return self.metrics
-        return [
-            *(item for item in read_requests(None) if isinstance(item, MetricRequest)),
-            numeric_metric(goal),
-        ]
-
-    def _by_group(self, rows: pl.DataFrame, summaries: Sequence[pl.Expr]) -> pl.DataFrame:
-        keys = self.predictions.keys
-        groups = Groups(rows.lazy(), keys)
-        table = groups.named(groups.aggregate(rows.lazy().with_columns(groups.exprs), *summaries))
-        return collect(table, in_memory=True).unnest(cs.struct() - cs.by_name(keys))
-
-    def _differences(self, model: str, prevalence: float | None) -> list[pl.Expr]:
-        of, confidence, found = self.predictions, self.confidence or 0.95, []
-        pair = (model, of.models[0])
-        if of.score:
-            ranked = compare(*(Ranking(of.rows, of.scores_of(name)) for name in pair))
-            found.append(
-                _flat(ranked.difference("roc_auc", confidence=confidence), "roc_auc_difference")
-            )
-        if not self._chooses:  # a difference at thresholds fitted to these rows would flatter
-            both = compare(*(counts_from_rows(of.calls_of(name)) for name in pair))
-            both = both if prevalence is None else both.at(prevalence)
-            named = ScoreRequest(
-                metrics=self.metrics or ("sensitivity", "specificity", "ppv")
-            ).named
-            for item in {item.column: item for item in named}.values():
-                if item.entry.range and item.entry.best and item.bars is None:
-                    gap = both.difference(item.entry.name, confidence=confidence, **item.parameters)
-                    found.append(_flat(gap, f"{item.column}_difference"))
-        return found
-
-    def _with_threshold(
-        self, table: pl.DataFrame, rows: pl.DataFrame, model: str, prevalence: float | None
-    ) -> pl.DataFrame:
-        of, bounded = (
-            self.predictions,
-            bool(self.at_least or self.at_most) and self.confidence is not None,
-        )
-        weight = WEIGHT if of.sampling.weight else None
-        curve = sweep(
-            rows,
-            TRUTH,
-            of.scores_of(model),
-            by=of.keys,
-            weight=weight,
-            frequency=of.sampling.frequency,
-        )
-        best = best_threshold(
-            curve,
-            self.maximize or (None if self.minimize else "f1"),
-            minimize=self.minimize,
-            at_least=self.at_least,
-            at_most=self.at_most,
-            prevalence=prevalence,
-            confidence=self.confidence if bounded else None,
-            method=self.method if bounded else None,
-            by=of.keys,
-        ).select(curve.columns)
-        if of.keys:
-            table = table.join(
-                best, on=of.keys, how="left", nulls_equal=True, maintain_order="left"
-            )
-        else:
-            table = table.hstack(best)
-        if unmet := table["threshold"].null_count():
-            log.warning("no threshold qualifies in %s of the result", rows_text(unmet))
-        return table
-
-
-def _flat(struct: pl.Expr, name: str) -> pl.Expr:
-    """An interval, with its fields named as `score` would name the columns."""
-    return struct.name.map_fields(lambda field: name if field == "estimate" else f"{name}_{field}")
-
-
-def _named(result: pl.DataFrame, groups: Mapping[str, str]) -> pl.DataFrame:
-    """The groups under their own names. A result of the same name gives way."""
-    names = ColumnNames(groups.values())
-    renamed = {name: groups.get(name) or names.claim(name) for name in result.columns}
-    names.warn_of_changes()
-    return result.rename(renamed)
+from polars_prevalence._tables.columns import Column
+from polars_prevalence._tables.frames import Table, as_list, to_polars
+from polars_prevalence._tables.groups import By
 
 
 def evaluate(
     frame: Table,
-    truth: str,
+    truth: Column,
     *,
-    predicted: str | Sequence[str] | None = None,
-    score: str | Sequence[str] | None = None,
-    by: str | Sequence[str] | None = None,
+    predicted: Column | Sequence[Column] | None = None,
+    score: Column | Sequence[Column] | None = None,
+    by: By = None,
     positive: Label | None = None,
-    weight: str | None = None,
+    weight: Column | None = None,
     frequency: bool = False,
     metrics: str | Sequence[str] | None = None,
-    prevalence: float | Iterable[float] | None = None,
+    prevalence: Prevalence = None,
     confidence: float | None = None,
     method: Method | None = None,
     threshold: float | None = None,
@@ -242,7 +51,8 @@ def evaluate(
     Parameters
     ----------
     truth, predicted, score, by, weight
-        Columns. Give `predicted` or `score`. Scores also give the AUC and the average precision.
+        Names or expressions. Give `predicted` or `score`: either may be a list or a selector, as
+        may `by`. Scores also give the AUC and the average precision.
     threshold
         Call scores of at least this positive. Without it, `best_threshold` chooses one.
     maximize, minimize, at_least, at_most
@@ -250,7 +60,9 @@ def evaluate(
     positive, frequency, strict
         As in `labels`.
     prevalence
-        A number, or several. By default, the rows' own.
+        A number; a column or an expression, which must be constant within each group; or a list
+        of numbers or a frame of scenarios, which gives each group a row for each entry, as in
+        `score`. By default, the rows' own.
     metrics, confidence, method
         As in `score`.
 
@@ -260,19 +72,23 @@ def evaluate(
     >>> pp.evaluate(rows, "y", score="s", threshold=0.5).select("roc_auc", "tp", "ppv").row(0)
     (0.75, 1, 0.5)
     """
+    rows = to_polars(frame).lazy()
+    schema = rows.collect_schema()
     predictions = Predictions(
-        truth=truth,
-        predicted=as_list(predicted),
-        score=as_list(score),
-        by=as_list(by),
+        truth=one_column(schema, "truth", truth),
+        predicted=each_column(schema, "predicted", predicted),
+        score=each_column(schema, "score", score),
+        by=each_column(schema, "by", by),
         positive=positive,
         sampling=Sampling(weight=weight, frequency=frequency),
         strict=strict,
     )
+    if isinstance(prevalence, str | pl.Expr):
+        prevalence = one_column(schema, "prevalence", prevalence)
     evaluation = Evaluation(
         predictions=predictions,
         metrics=as_list(metrics) or None,
-        prevalence=as_list(prevalence),
+        prevalence=prevalence,
         confidence=confidence,
         method=method,
         threshold=threshold,
@@ -280,6 +96,13 @@ def evaluate(
         minimize=minimize,
         at_least=at_least,
         at_most=at_most,
-        listed=not isinstance(predicted or score, str),
+        always_name_model=_may_be_several(predicted if predictions.predicted else score),
     )
-    return evaluation.finish({"": predictions.reduce(to_polars(frame).lazy())})
+    return evaluation.finish({"": evaluation.inputs.reduce(rows)})
+
+
+def _may_be_several(models: Column | Sequence[Column] | None) -> bool:
+    """Whether the models came as a list or a selector, even one that holds a single column."""
+    if isinstance(models, pl.Expr):
+        return models.meta.has_multiple_outputs()
+    return not isinstance(models, str)

@@ -8,17 +8,23 @@ from typing import Any
 
 import polars as pl
 
-from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
 from polars_prevalence._expressions.rows import read_weight
 from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.checks import PROBABILITY
-from polars_prevalence._graph.inputs import Input, as_expr, read
+from polars_prevalence._graph.inputs import Input, as_expr, read_number
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._limits.count_table import VARIANCES
 from polars_prevalence._metrics.state import CELLS, ROUNDING
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function, is_text
 from polars_prevalence._tables.groups import By, Groups
+
+# The columns of the confusion matrix, which has a row for each pair of labels.
+_TRUTH = pl.col("truth")
+_PREDICTED = pl.col("predicted")
+_SIZE = pl.col("size")  # the number of rows, or the sum of their weights
+_SQUARES = pl.col("squares")  # the sum of their squared sampling weights
 
 
 @frame_function
@@ -31,6 +37,7 @@ def one_vs_rest(
     weight: Input | None = None,
     frequency: bool = False,
     priors: Mapping[Any, float] | None = None,
+    strict: bool = True,
 ) -> pl.LazyFrame:
     """The four counts of each class against all the others.
 
@@ -45,6 +52,8 @@ def one_vs_rest(
     priors
         The share of each true class where the classifier will be used; they must sum to 1. Each
         true class is reweighted before the classes are pooled, and the total is kept.
+    strict
+        An invalid weight raises. With False, its row is left out.
 
     Examples
     --------
@@ -54,94 +63,145 @@ def one_vs_rest(
     """
     require_columns(frame.collect_schema(), "one_vs_rest", (truth, predicted, weight))
     groups = Groups(frame, by, ("class", *CELLS, *VARIANCES.values()))
-    actual, called, n, squares = map(pl.col, ("actual", "called", "n", "squares"))
-    classes = _comparable(frame, as_expr(truth, "truth"), as_expr(predicted, "predicted"))
     sampling = Sampling(weight=weight, frequency=frequency)
-    weights, keys = read_weight(sampling.weight, strict=True), groups.keys
-    rows = frame.select(
-        *groups.exprs,
-        actual=classes[0],
-        called=classes[1],
-        n=pl.lit(1, pl.Int64) if weights is None else weights,
-    )
-    rows = rows.filter(actual.is_not_null(), called.is_not_null(), n > 0)
-    sampled = weights is not None and not frequency
-    matrix = rows.group_by(*keys, actual, called).agg(
-        n.sum(), squares=(n * n if sampled else n).sum()
-    )
+    matrix = _confusion_matrix(frame, truth, predicted, groups, sampling, strict)
     if priors is not None:
-        share = _share(priors, actual, groups, matrix.collect_schema()["actual"])
-        factor = share * groups.within(n.sum()) / n.sum().over(*keys, actual)
-        matrix = matrix.with_columns(n * factor, squares * factor * factor)
-    tables: dict[str, Sequence[str]] = {"n": CELLS}
-    if sampled or priors is not None:
-        tables["squares"] = tuple(VARIANCES.values())
+        matrix = _reweighted(matrix, priors, groups)
+    cells_of: dict[str, Sequence[str]] = {"size": CELLS}
+    if sampling.has_sampling_weights or priors is not None:
+        cells_of["squares"] = tuple(VARIANCES.values())
+    return groups.named(_cells_by_class(matrix, groups, cells_of))
 
-    def side(of: pl.Expr, cells: Sequence[pl.Expr]) -> pl.LazyFrame:
-        """What each pair of labels adds to one of its classes, with the total in place of tn."""
-        added: dict[str, pl.Expr] = {}
-        for size, names in tables.items():
-            values = [*(pl.col(size) * cell for cell in cells), groups.within(pl.col(size).sum())]
-            added |= dict(zip(names, values, strict=True))
-        return matrix.select(*keys, of.alias("class"), **added)
 
-    hit, never = actual == called, pl.lit(False)
-    sides = pl.concat([side(actual, (hit, never, ~hit)), side(called, (never, ~hit, never))])
-    sums = []
-    for *others, last in tables.values():
-        whole = pl.col(last).first()
-        rest = whole - sum(pl.col(name).sum() for name in others)
-        # What is left of a sum of floats may be rounding.
-        sums += [pl.col(others).sum(), (rest * (rest > whole * ROUNDING)).abs().alias(last)]
-    return groups.named(
-        sides.group_by(*keys, "class").agg(sums).sort(*keys, "class", nulls_last=True)
+def _confusion_matrix(
+    frame: pl.LazyFrame,
+    truth: Input,
+    predicted: Input,
+    groups: Groups,
+    sampling: Sampling,
+    strict: bool,
+) -> pl.LazyFrame:
+    """Return a row for each group and each pair of a true and a predicted class."""
+    true_class, predicted_class = _in_one_type(
+        frame, as_expr(truth, "truth"), as_expr(predicted, "predicted")
+    )
+    weight = read_weight(sampling.weight, strict=strict)
+    size = pl.lit(1, pl.Int64) if weight is None else weight
+    squares = _SIZE * _SIZE if sampling.has_sampling_weights else _SIZE
+    return (
+        frame.select(*groups.exprs, truth=true_class, predicted=predicted_class, size=size)
+        .filter(_TRUTH.is_not_null(), _PREDICTED.is_not_null(), _SIZE > 0)
+        .group_by(*groups.keys, _TRUTH, _PREDICTED)
+        .agg(_SIZE.sum(), squares=squares.sum())
     )
 
 
-def _comparable(frame: pl.LazyFrame, truth: pl.Expr, predicted: pl.Expr) -> list[pl.Expr]:
-    """Both labels in one type, with null for NaN."""
-    dtypes = frame.select(a=truth, b=predicted).collect_schema().dtypes()
-    common = dtypes[0]
-    for dtype in filter(lambda dtype: dtype.is_nested(), dtypes):
-        raise PrevalenceError(
-            f"a class is one label, but these have type {dtype}: for several labels a row, "
-            "make a Boolean column for each class and count it with pp.labels"
-        )
-    if all(dtype.is_numeric() for dtype in dtypes):
-        if not all(dtype.is_integer() for dtype in dtypes):
-            return [label.cast(pl.Float64).fill_nan(None) for label in (truth, predicted)]
-        common = common if common == dtypes[1] else pl.Int64()
-    elif common != dtypes[1]:
-        if not all(map(is_text, dtypes)):
+def _cells_by_class(
+    matrix: pl.LazyFrame, groups: Groups, cells_of: dict[str, Sequence[str]]
+) -> pl.LazyFrame:
+    """Sum the confusion matrix into four cells for each class.
+
+    `cells_of` maps a column of the matrix to the names of the four cells that it is summed into.
+    A correct pair is a true positive of its class. A wrong pair is a false negative of its true
+    class, and a false positive of its predicted one. The true negatives are whatever is left.
+    """
+    is_correct = _TRUTH == _PREDICTED
+    for_true_class = {"class": _TRUTH}
+    for_predicted_class = {"class": _PREDICTED}
+    sums = []
+    for source, (tp, fp, fn, tn) in cells_of.items():
+        amount = pl.col(source)
+        correct = pl.when(is_correct).then(amount).otherwise(0)
+        wrong = pl.when(is_correct).then(0).otherwise(amount)
+        zero = amount * 0
+        total = f"total_{source}"
+        matrix = matrix.with_columns(groups.within(amount.sum()).alias(total))
+        for_true_class |= {tp: correct, fp: zero, fn: wrong, total: pl.col(total)}
+        for_predicted_class |= {tp: zero, fp: wrong, fn: zero, total: pl.col(total)}
+
+        whole = pl.col(total).first()
+        rest = whole - (pl.sum(tp) + pl.sum(fp) + pl.sum(fn))
+        # What is left of a sum of floats may be only rounding error.
+        true_negatives = pl.when(rest > whole * ROUNDING).then(rest).otherwise(0)
+        sums += [pl.sum(tp, fp, fn), true_negatives.alias(tn)]
+
+    contributions = pl.concat(
+        matrix.select(*groups.keys, **columns) for columns in (for_true_class, for_predicted_class)
+    )
+    keys = [*groups.keys, "class"]
+    return contributions.group_by(keys).agg(sums).sort(keys, nulls_last=True)
+
+
+def _in_one_type(
+    frame: pl.LazyFrame, truth: pl.Expr, predicted: pl.Expr
+) -> tuple[pl.Expr, pl.Expr]:
+    """Cast the true and the predicted classes to a common type, with null for NaN."""
+    dtypes = frame.select(truth=truth, predicted=predicted).collect_schema().dtypes()
+    truth_type, predicted_type = dtypes
+    for dtype in dtypes:
+        if dtype.is_nested():
             raise PrevalenceError(
-                f"truth has type {dtypes[0]} and predicted has type {dtypes[1]}: cast them to one"
+                f"a class is one label, but these have type {dtype}: for several labels a row, "
+                "make a Boolean column for each class and count it with pp.labels"
             )
-        common = pl.String()
-    return [label.cast(common) for label in (truth, predicted)]
+    are_integers = truth_type.is_integer() and predicted_type.is_integer()
+    if truth_type.is_numeric() and predicted_type.is_numeric() and not are_integers:
+        return truth.cast(pl.Float64).fill_nan(None), predicted.cast(pl.Float64).fill_nan(None)
+    if truth_type == predicted_type:
+        return truth, predicted
+    if are_integers:
+        return truth.cast(pl.Int64), predicted.cast(pl.Int64)
+    if is_text(truth_type) and is_text(predicted_type):
+        return truth.cast(pl.String), predicted.cast(pl.String)
+    raise PrevalenceError(
+        f"truth has type {truth_type} and predicted has type {predicted_type}: cast them to one"
+    )
 
 
-def _share(
-    priors: Mapping[Any, float], actual: pl.Expr, groups: Groups, dtype: pl.DataType
-) -> pl.Expr:
-    """Each true class's prior. Raises unless the classes and the priors match in every group."""
-    for label, prior in priors.items():
-        read(prior, f"the prior of {label!r}", PROBABILITY)
-    whole = math.fsum(priors.values())
-    if not abs(whole - 1) <= 1e-6:
+def _reweighted(matrix: pl.LazyFrame, priors: Mapping[Any, float], groups: Groups) -> pl.LazyFrame:
+    """Scale each true class to its prior share of the group's total."""
+    prior = _prior_of_true_class(_read_priors(priors), groups, matrix.collect_schema()["truth"])
+    # Each window has a step of its own, or Polars would not push a filter on the groups past them.
+    matrix = matrix.with_columns(wanted_size=prior * groups.within(_SIZE.sum()))
+    matrix = matrix.with_columns(class_size=_SIZE.sum().over(*groups.keys, "truth"))
+    factor = pl.col("wanted_size") / pl.col("class_size")
+    return matrix.with_columns(_SIZE * factor, _SQUARES * factor * factor)
+
+
+def _read_priors(priors: Mapping[Any, float]) -> dict[Any, float]:
+    """Check the priors, and scale away any rounding error in their sum."""
+    if not isinstance(priors, Mapping):
+        raise ArgumentTypeError(
+            f"`priors=` must map each class to its share, as in {{'a': 0.9, 'b': 0.1}}, "
+            f"got {priors!r}"
+        )
+    shares = {
+        label: read_number(prior, f"the prior of {label!r}", PROBABILITY)
+        for label, prior in priors.items()
+    }
+    whole = math.fsum(shares.values())
+    if abs(whole - 1) > 1e-6:
         raise PrevalenceError(
             f"priors must sum to 1, got {whole:g}: give every true class its share"
         )
+    return {label: share / whole for label, share in shares.items()}
+
+
+def _prior_of_true_class(priors: dict[Any, float], groups: Groups, dtype: pl.DataType) -> pl.Expr:
+    """Look up each true class's prior. It raises unless classes and priors match in every group."""
     if any(isinstance(label, str) != is_text(dtype) for label in priors):
         raise PrevalenceError(f"the keys of priors must be class labels, which have type {dtype}")
-    labels = pl.Series(list(priors)).cast(pl.String if is_text(dtype) else dtype)
-    shares = [float(prior) / whole for prior in priors.values()]
-    share = actual.cast(labels.dtype).replace_strict(labels, shares, default=None)
-    seen = groups.within(actual.filter(share > 0).n_unique())
-    unseen = "priors gives a share to a class with no true rows in some group: leave it out"
-    return pl.coalesce(
-        fail_where(
-            share.is_null(), "priors has no share for the class", " " + actual.cast(pl.String)
-        ),
-        fail_where((seen < sum(prior > 0 for prior in shares)) & share.is_not_null().all(), unseen),
-        share,
+    labels = pl.Series(list(priors), strict=False)
+    labels = labels.cast(pl.String if is_text(dtype) else dtype, strict=False)
+    prior = _TRUTH.cast(labels.dtype).replace_strict(labels, list(priors.values()), default=None)
+
+    class_without_prior = fail_where(
+        prior.is_null(), "priors has no share for the class", " " + _TRUTH.cast(pl.String)
     )
+    classes_wanted = sum(1 for share in priors.values() if share > 0)
+    classes_seen = _TRUTH.filter(prior > 0).n_unique()
+    prior_without_class = fail_where(
+        groups.within((classes_seen < classes_wanted) & prior.is_not_null().all()),
+        "priors gives a share to a class with no true rows in some group: leave it out",
+    )
+    return pl.coalesce(class_without_prior, prior_without_class, prior)

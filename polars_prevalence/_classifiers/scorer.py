@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 import polars as pl
 
 from polars_prevalence._catalogues.requests import numeric_metric
-from polars_prevalence._errors import OptionError, PrevalenceError, listing, require
+from polars_prevalence._errors import (
+    ArgumentTypeError,
+    OptionError,
+    PrevalenceError,
+    listing,
+    require,
+)
 from polars_prevalence._expressions.label_rule import Label, read_labels
 from polars_prevalence._expressions.labels import labels
 from polars_prevalence._expressions.ranking import ranking
@@ -18,13 +24,21 @@ from polars_prevalence._graph import native
 from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._tables.frames import collect
 
-_OF_SCORES = {
-    "roc_auc": (("decision_function", "predict_proba"), 0.0),
-    "average_precision": (("decision_function", "predict_proba"), 0.0),
-    "brier": ("predict_proba", 1.0),
-    "log_loss": ("predict_proba", math.inf),
+
+class _RankingMetric(NamedTuple):
+    """A metric of a model's scores, and not of its predicted labels."""
+
+    methods: tuple[str, ...]  # of a model that can give the scores, in order of preference
+    higher_is_better: bool
+    worst: float
+
+
+_RANKING_METRICS = {
+    "roc_auc": _RankingMetric(("decision_function", "predict_proba"), True, 0.0),
+    "average_precision": _RankingMetric(("decision_function", "predict_proba"), True, 0.0),
+    "brier": _RankingMetric(("predict_proba",), False, 1.0),
+    "log_loss": _RankingMetric(("predict_proba",), False, math.inf),
 }
-"""What each needs of a model, and its worst value."""
 
 
 def scorer(metric: str, *, prevalence: float | None = None, positive: Label | None = None) -> Any:
@@ -36,7 +50,8 @@ def scorer(metric: str, *, prevalence: float | None = None, positive: Label | No
     Parameters
     ----------
     metric
-        As in `score`; or ``roc_auc``, ``average_precision``, ``brier`` or ``log_loss``.
+        As in `score`; or ``roc_auc``, ``average_precision``, ``brier`` or ``log_loss``. Those
+        four do not depend on a threshold, so ``TunedThresholdClassifierCV`` refuses them.
     prevalence
         Where the model will be used. By default, that of each fold.
     positive
@@ -50,58 +65,131 @@ def scorer(metric: str, *, prevalence: float | None = None, positive: Label | No
     0.01
     """
     make_scorer = require("sklearn.metrics", "sklearn").make_scorer
-    prevalence = None if prevalence is None else read_number(prevalence, "prevalence")
-    response, worst = _OF_SCORES.get(metric, ("predict", 0.0))
-    highest = metric not in ("brier", "log_loss")
-    if metric not in _OF_SCORES:
-        entry = numeric_metric(metric).entry
-        if entry.best is None or entry.range is None:
-            raise OptionError(f"{metric} does not say which test is better, so it cannot score one")
-        highest = entry.best == "high"
-        worst = entry.range[not highest]
-    _expression(metric, prevalence, positive, False)  # a mistake is found now, and not in each fold
-    # Scorers in one search share their predicted scores whatever `pos_label` each gives.
-    function, label = (
-        (_score_ranking, "positive") if metric in _OF_SCORES else (_score, "pos_label")
+    if not isinstance(metric, str):
+        raise ArgumentTypeError(f"metric must be a name such as 'ppv', got {metric!r}")
+    if prevalence is not None:
+        prevalence = read_number(prevalence, "prevalence")
+    # Building the expression finds a mistake now, and not in each fold.
+    _build_expression(metric, prevalence, positive, weighted=False)
+    if metric in _RANKING_METRICS:
+        return _RankingScorer(metric, prevalence, positive, make_scorer(_score_fold))
+
+    entry = numeric_metric(metric).entry
+    if entry.best is None or entry.range is None:
+        raise OptionError(f"{metric} does not say which test is better, so it cannot score one")
+    higher_is_better = entry.best == "high"
+    lowest, highest = entry.range
+    return make_scorer(
+        _score_fold,
+        greater_is_better=higher_is_better,
+        metric=metric,
+        prevalence=prevalence,
+        worst=lowest if higher_is_better else highest,
+        pos_label=positive,
     )
-    asked = {"metric": metric, "prevalence": prevalence, "worst": worst, label: positive}
-    return make_scorer(function, response_method=response, greater_is_better=highest, **asked)
 
 
-@functools.lru_cache(maxsize=32)
-def _expression(
-    metric: str, prevalence: float | None, positive: Label | None, weighted: bool
+class _RankingScorer:
+    """A scorer that asks the model for its scores itself.
+
+    The scorers that `make_scorer` gives share a model's scores within a search, whichever class
+    each takes as positive, so one of them can get the scores of the wrong class.
+    """
+
+    def __init__(
+        self, metric: str, prevalence: float | None, positive: Label | None, routing: Any
+    ) -> None:
+        self._metric = metric
+        self._prevalence = prevalence
+        self._positive = positive
+        self._routing = routing  # a scorer of scikit-learn's, which only keeps metadata requests
+
+    def __repr__(self) -> str:
+        return (
+            f"scorer({self._metric!r}, prevalence={self._prevalence}, positive={self._positive!r})"
+        )
+
+    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+        """Score a fitted model on one fold. Higher is better."""
+        kind = _RANKING_METRICS[self._metric]
+        value = _score_fold(
+            y_true,
+            self._scores_of_positive_class(estimator, X),
+            metric=self._metric,
+            prevalence=self._prevalence,
+            worst=kind.worst,
+            pos_label=self._positive,
+            sample_weight=sample_weight,
+        )
+        return value if kind.higher_is_better else -value
+
+    def _scores_of_positive_class(self, estimator: Any, features: Any) -> Any:
+        methods = _RANKING_METRICS[self._metric].methods
+        available = [name for name in methods if hasattr(estimator, name)]
+        if not available:
+            raise PrevalenceError(f"{self._metric} needs a model with {' or '.join(methods)}")
+        scores = np.asarray(getattr(estimator, available[0])(features))
+        # An outlier detector has no classes, and its scores are taken as they are.
+        if not hasattr(estimator, "classes_"):
+            return scores
+        place = _place_of_positive_class(np.asarray(estimator.classes_).tolist(), self._positive)
+        if scores.ndim > 1:
+            return scores[:, place]
+        # With two classes, a decision function gives only the scores of the second.
+        return scores if place == 1 else -scores
+
+    def set_score_request(self, **requests: Any) -> _RankingScorer:
+        """Ask for metadata such as `sample_weight`, as with scikit-learn's own scorers."""
+        self._routing.set_score_request(**requests)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn which metadata was asked for."""
+        return self._routing.get_metadata_routing()
+
+    def _accept_sample_weight(self) -> bool:
+        """Tell a search with several scorers that this one takes `sample_weight`."""
+        return True
+
+    @property
+    def _score_func(self) -> NoReturn:
+        """Refuse ``TunedThresholdClassifierCV``, which reads this to score predicted labels."""
+        raise OptionError(
+            f"{self._metric} is the same at every threshold, so it cannot choose one: use a metric "
+            "of predicted labels, such as f1 or expected_cost(5, 100)"
+        )
+
+
+def _place_of_positive_class(classes: list[Any], positive: Label | None) -> int:
+    """Return the index of the positive class among a model's classes."""
+    is_positive = read_labels("y", "truth", positive, strict=True).loose
+    places = collect(pl.LazyFrame({"y": classes}).select(is_positive)).to_series().arg_true()
+    if places.len() != 1:
+        raise PrevalenceError(f"positive={positive!r} must be one of {listing(classes)}")
+    return int(places.item())
+
+
+def _build_expression(
+    metric: str, prevalence: float | None, positive: Label | None, *, weighted: bool
 ) -> pl.Expr:
+    """Return the metric as an aggregation of the columns `y`, `model` and any `weight`."""
     weight = "weight" if weighted else None
-    if metric in _OF_SCORES:
+    if metric in _RANKING_METRICS:
         summary = getattr(ranking("y", "model", positive=positive, weight=weight), metric)
         return cast(pl.Expr, summary() if metric == "roc_auc" else summary(prevalence))
-    item, test = numeric_metric(metric), labels("y", "model", positive=positive, weight=weight)
-    subject = test if prevalence is None else test.at(prevalence)
-    return native.to_expr(item.entry.term(subject._state, **item.parameters), metric)
+    request = numeric_metric(metric)
+    counts = labels("y", "model", positive=positive, weight=weight)
+    test = counts if prevalence is None else counts.at(prevalence)
+    return native.to_expr(request.entry.term(test._state, **request.parameters), metric)
 
 
-def _score_ranking(
-    y: Any, model: Any, *, positive: Label | None, sample_weight: Any = None, **asked: Any
-) -> float:
-    """The model's scores are for the last class, or else a column for each."""
-    classes, model = np.unique(y).tolist(), np.asarray(model)
-    is_positive = read_labels("y", "truth", positive, strict=True).loose
-    found = collect(pl.LazyFrame({"y": classes}).select(is_positive)).to_series().arg_true()
-    if positive is not None and len(classes) > 1 and found.len() != 1:
-        raise PrevalenceError(f"positive={positive!r} must be one of {listing(classes)}")
-    if model.ndim > 1:
-        if model.shape[1] != len(classes):
-            raise PrevalenceError("a fold lacks one of the model's classes: stratify the folds")
-        model = model[:, found[0]]
-    elif len(classes) > 1 and found[0] == 0:
-        model = 1 - model
-    return _score(y, model, pos_label=positive, sample_weight=sample_weight, **asked)
+# Tuning a threshold scores each fold many times.
+_cached_expression = functools.lru_cache(maxsize=32)(_build_expression)
 
 
-def _score(
-    y: Any,
-    model: Any,
+def _score_fold(
+    y_true: Any,
+    y_pred: Any,
     *,
     metric: str,
     prevalence: float | None,
@@ -109,13 +197,16 @@ def _score(
     pos_label: Label | None,
     sample_weight: Any = None,
 ) -> float:
-    columns = {"y": y, "model": model} | (
-        {} if sample_weight is None else {"weight": sample_weight}
-    )
-    arrays = {name: np.ravel(values) for name, values in columns.items()}
-    rows = pl.DataFrame(
-        {name: a.tolist() if a.dtype == object else a for name, a in arrays.items()}
-    )
-    expr = _expression(metric, prevalence, pos_label, sample_weight is not None)
-    value = collect(rows.lazy().select(expr), in_memory=True).item()
+    """Compute the metric from one fold's true labels, and its predicted labels or scores."""
+    columns = {"y": _as_column(y_true), "model": _as_column(y_pred)}
+    if sample_weight is not None:
+        columns["weight"] = _as_column(sample_weight)
+    expr = _cached_expression(metric, prevalence, pos_label, weighted=sample_weight is not None)
+    value = collect(pl.LazyFrame(columns).select(expr), in_memory=True).item()
     return float(worst if value is None else value)
+
+
+def _as_column(values: Any) -> Any:
+    """Flatten an array. One of Python objects becomes a list, from which Polars infers a type."""
+    array = np.ravel(values)
+    return array.tolist() if array.dtype == object else array

@@ -1,4 +1,8 @@
-"""`sweep`: the four counts at every threshold."""
+"""`sweep`: the four counts at every threshold.
+
+Each row, or each bin of rows, is a *step*: what it adds to the true and the false positives as the
+threshold falls past it. The counts are the running sums of the steps, from the highest score down.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,9 @@ from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
 
-_THRESHOLD, _TP, _FP = pl.col("threshold"), pl.col("tp"), pl.col("fp")
+_SCORE = pl.col("score")
+_TRUTH = pl.col("truth")
+_WEIGHT = pl.col("weight")
 
 
 @frame_function
@@ -41,6 +47,9 @@ def sweep(
     highest threshold down. Rows are read as in `ranking`. Under sampling weights the columns of
     `Counts.evidence` follow, so that `score` and `best_threshold` give honest limits.
 
+    On a LazyFrame, a later filter on a `by` column reaches the scan, so that other partitions are
+    not read. A `positive` that is text prevents this, since its letter case depends on all rows.
+
     Parameters
     ----------
     thresholds
@@ -54,63 +63,118 @@ def sweep(
     """
     require_columns(frame.collect_schema(), "sweep", (truth, score, weight))
     groups = Groups(frame, by, ("threshold", *CELLS, *VARIANCES.values()))
-    rows, keys = (
-        read_rows(truth, positive, Sampling(weight=weight, frequency=frequency), strict=strict),
-        groups.keys,
-    )
-    weighted = rows.weight is not None
-    # Until they are accumulated, tp holds the label and fp the weight.
-    kept = frame.select(
-        *groups.exprs,
-        threshold=read_score(score),
-        tp=rows.truth,
-        **({"fp": rows.weight} if weighted else {}),
-    ).drop_nulls(["threshold", "tp"])
-    if weighted:
-        kept = kept.filter(_FP > 0)
-        steps = {"tp": _FP * _TP, "fp": _FP * ~_TP}
+    sampling = Sampling(weight=weight, frequency=frequency)
+    rows = read_rows(truth, positive, sampling, strict=strict)
+    if thresholds is None:
+        return count_at_every_score(frame, rows, score, groups)
+    return _count_at_thresholds(frame, rows, score, groups, _read_thresholds(thresholds))
+
+
+def count_at_every_score(
+    frame: pl.LazyFrame, rows: Rows, score: Input, groups: Groups
+) -> pl.LazyFrame:
+    """Return the counts with each distinct score of each group as the threshold."""
+    usable = _usable_rows(frame, rows, score, groups)
+    if groups.keys or rows.sampling.weight is not None:
+        ordered = _sort_from_highest(usable, groups, "score")
     else:
-        steps = {"tp": _TP.cast(pl.Int64), "fp": (~_TP).cast(pl.Int64)}
-    if rows.sampled:
-        steps |= {VARIANCES[cell]: step * _FP for cell, step in steps.items()}
-
-    if thresholds is not None:
-        cuts = pl.Series(_read_thresholds(thresholds))
-        scores = frame.select(as_expr(score, "score")).collect_schema().dtypes()[0]
-        rounded = pl.select(like_scores(pl.lit(cuts), pl.lit(None, scores))).to_series()
-        binned = _bin(kept.with_columns(**steps), keys, list(steps), cuts, rounded)
-        return groups.named(_accumulate(binned, groups, rows).drop_nulls("threshold"))
-    if keys or weighted:
-        descending = [False] * len(keys) + [True]
-        kept = kept.sort(*keys, _THRESHOLD, descending=descending, nulls_last=True)
-    else:  # sorting bare numbers and merging is much faster than sorting rows
-        positives, negatives = (
-            kept.filter(member).select((-_THRESHOLD).sort(), tp=pl.lit(label))
-            for member, label in ((_TP, True), (~_TP, False))
-        )
-        kept = positives.merge_sorted(negatives, "threshold").with_columns(-_THRESHOLD)
-    ties = map(pl.col, (*keys, "threshold"))
-    last_of_tie = pl.any_horizontal(key.ne_missing(key.shift(-1)) for key in ties)
-    return groups.named(_accumulate(kept.with_columns(**steps), groups, rows).filter(last_of_tie))
+        ordered = _sort_each_class_and_merge(usable)
+    # Tied rows cross the threshold together, so only the counts after the last of them are real.
+    # Polars pushes a filter on the groups down through windows, but not through a bare `shift`.
+    ends_tie = groups.within(_SCORE.ne_missing(_SCORE.shift(-1)))
+    counts = ordered.with_columns(**_steps(rows)).select(
+        *groups.keys,
+        _SCORE.alias("threshold"),
+        *_running_counts(rows, groups),
+        ends_tie=ends_tie,
+    )
+    return groups.named(counts.filter("ends_tie").drop("ends_tie"))
 
 
-def _accumulate(steps: pl.LazyFrame, groups: Groups, rows: Rows) -> pl.LazyFrame:
-    def rest(step: pl.Expr) -> pl.Expr:
-        if rows.weight is None:
+def _count_at_thresholds(
+    frame: pl.LazyFrame, rows: Rows, score: Input, groups: Groups, thresholds: list[float]
+) -> pl.LazyFrame:
+    """Return the counts at rising thresholds, from sums over the bins between them."""
+    steps = _steps(rows)
+    summed = pl.col(list(steps))
+    rounded = round_like_scores(thresholds, frame, score)
+    bin_number = _thresholds_reached(rounded.unique(maintain_order=True).to_list())
+    sums = (
+        _usable_rows(frame, rows, score, groups)
+        .with_columns(**steps, bin=bin_number)
+        .group_by(*groups.keys, "bin")
+        .agg(summed.sum())
+    )
+
+    # Every group needs every threshold, even if no row lies in its bin.
+    grid = _bin_of_each_threshold(thresholds, rounded).lazy()
+    if groups.keys:
+        grid = sums.select(groups.keys).unique().join(grid, how="cross")
+    bins = grid.join(sums, on=[*groups.keys, "bin"], how="left", nulls_equal=True)
+    ordered = _sort_from_highest(bins.with_columns(summed.fill_null(0)), groups, "threshold")
+    counts = ordered.select(*groups.keys, "threshold", *_running_counts(rows, groups))
+    return groups.named(counts.drop_nulls("threshold"))
+
+
+def _usable_rows(frame: pl.LazyFrame, rows: Rows, score: Input, groups: Groups) -> pl.LazyFrame:
+    """Select the groups, score, truth and any weight of the rows that have them all."""
+    columns = {"score": read_score(score), "truth": rows.truth}
+    if rows.sampling.weight is not None:
+        columns["weight"] = rows.sampling.weight
+    usable = frame.select(*groups.exprs, **columns).drop_nulls(["score", "truth"])
+    return usable if rows.sampling.weight is None else usable.filter(_WEIGHT > 0)
+
+
+def _steps(rows: Rows) -> dict[str, pl.Expr]:
+    """Return what a row adds to `tp` and `fp`, and their variances, once it is called positive."""
+    if rows.sampling.weight is None:
+        return {"tp": _TRUTH.cast(pl.Int64), "fp": (~_TRUTH).cast(pl.Int64)}
+    steps = {"tp": _WEIGHT * _TRUTH.cast(pl.Float64), "fp": _WEIGHT * (~_TRUTH).cast(pl.Float64)}
+    if rows.sampling.has_sampling_weights:
+        steps |= {VARIANCES[cell]: step * _WEIGHT for cell, step in steps.items()}
+    return steps
+
+
+def _running_counts(rows: Rows, groups: Groups) -> list[pl.Expr]:
+    """Return the four cells, and any variances, from steps that run from the highest score down."""
+
+    def sum_below(step: pl.Expr) -> pl.Expr:
+        if rows.sampling.weight is None:
             return step.sum() - step.cum_sum()
         # A total less a running sum would leave rounding error where 0 belongs.
         return step.cum_sum(reverse=True).shift(-1, fill_value=0)
 
-    def table(names: Sequence[str]) -> list[pl.Expr]:
-        tp, fp = map(pl.col, names[:2])
-        cells = (tp.cum_sum(), fp.cum_sum(), rest(tp), rest(fp))
-        return [groups.within(cell).alias(name) for name, cell in zip(names, cells, strict=True)]
+    def four_cells(names: Sequence[str]) -> list[pl.Expr]:
+        tp, fp, fn, tn = names
+        return [
+            groups.within(pl.col(tp).cum_sum()),
+            groups.within(pl.col(fp).cum_sum()),
+            groups.within(sum_below(pl.col(tp))).alias(fn),
+            groups.within(sum_below(pl.col(fp))).alias(tn),
+        ]
 
-    evidence = table(list(VARIANCES.values())) if rows.sampled else []
-    return steps.select(*groups.keys, _THRESHOLD, *table(CELLS), *evidence)
+    counts = four_cells(CELLS)
+    if rows.sampling.has_sampling_weights:
+        counts += four_cells(list(VARIANCES.values()))
+    return counts
+
+
+def _sort_from_highest(frame: pl.LazyFrame, groups: Groups, name: str) -> pl.LazyFrame:
+    """Sort by group, and then by a column from its highest value down."""
+    descending = [False for _ in groups.keys] + [True]
+    return frame.sort(*groups.keys, name, descending=descending, nulls_last=True)
+
+
+def _sort_each_class_and_merge(usable: pl.LazyFrame) -> pl.LazyFrame:
+    """Sort from the highest score down. Sorting bare numbers is much faster than sorting rows."""
+    # `merge_sorted` needs rising values, so the scores are negated meanwhile.
+    positives = usable.filter(_TRUTH).select((-_SCORE).sort(), truth=pl.lit(True))
+    negatives = usable.filter(~_TRUTH).select((-_SCORE).sort(), truth=pl.lit(False))
+    return positives.merge_sorted(negatives, "score").with_columns(-_SCORE)
 
 
 def _read_thresholds(thresholds: Iterable[float]) -> list[float]:
+    """Check the thresholds, and return the distinct ones in rising order."""
     values = list(thresholds) if isinstance(thresholds, Iterable) else []
     if not values or not all(is_number(value) and not math.isnan(value) for value in values):
         raise OptionError(
@@ -119,45 +183,37 @@ def _read_thresholds(thresholds: Iterable[float]) -> list[float]:
     return sorted({float(value) for value in values})
 
 
-def _reached(thresholds: list[float]) -> pl.Expr:
-    """How many thresholds each score reaches. `search_sorted` would end the streaming."""
+def round_like_scores(thresholds: Sequence[float], frame: pl.LazyFrame, score: Input) -> pl.Series:
+    """Round thresholds to the precision of the scores, so that a Float32 0.7 reaches 0.7."""
+    (dtype,) = frame.select(as_expr(score, "score")).collect_schema().dtypes()
+    values = pl.lit(pl.Series(thresholds, dtype=pl.Float64))
+    return pl.select(like_scores(values, pl.lit(None, dtype))).to_series()
+
+
+def _thresholds_reached(thresholds: list[float]) -> pl.Expr:
+    """Count the rising thresholds that each score reaches. `search_sorted` would not stream."""
     finite = [value for value in thresholds if math.isfinite(value)]
     if not finite:
-        place = pl.lit(0)
+        reached = pl.lit(0)
     elif hasattr(pl.Expr, "bin_intervals"):
-        place = _THRESHOLD.bin_intervals(finite, labels=False)
+        reached = _SCORE.bin_intervals(finite, labels=False)
     else:  # Polars 1.x
         names = [str(number) for number in range(len(finite) + 1)]
-        place = (
-            _THRESHOLD.cut(finite, labels=names, left_closed=True)
-            .cast(pl.Enum(names))
-            .to_physical()
-        )
-    ends = (value <= _THRESHOLD for value in thresholds if math.isinf(value))
-    return sum(ends, place.cast(pl.Int64))
+        labelled = _SCORE.cut(finite, labels=names, left_closed=True)
+        reached = labelled.cast(pl.Enum(names)).to_physical()
+    reached = reached.cast(pl.Int64)
+    for value in thresholds:
+        if math.isinf(value):
+            reached += (value <= _SCORE).cast(pl.Int64)
+    return reached
 
 
-def _bin(
-    steps: pl.LazyFrame, keys: list[str], summed: list[str], cuts: pl.Series, rounded: pl.Series
-) -> pl.LazyFrame:
-    """Each group's sums from each threshold up to the next. Null stands for below them all."""
-    distinct = rounded.unique(maintain_order=True)
-    sums = (
-        steps.with_columns(fn=_reached(distinct.to_list()))
-        .group_by(*keys, "fn")
-        .agg(pl.col(summed).sum())
-    )
-    # Of thresholds that round to one score, the highest gets the rows, and so the others do too.
-    place = pl.when(rounded.is_last_distinct()).then(rounded.rank("dense").cast(pl.Int64))
-    grid = (
-        pl.select(threshold=cuts, fn=place)
-        .vstack(pl.select(threshold=None, fn=pl.lit(0, pl.Int64)))
-        .lazy()
-    )
-    if keys:
-        grid = sums.select(keys).unique().join(grid, how="cross")
-    return (
-        grid.join(sums, on=[*keys, "fn"], how="left", nulls_equal=True)
-        .with_columns(pl.col(summed).fill_null(0))
-        .sort(*keys, "threshold", descending=[False] * len(keys) + [True], nulls_last=True)
-    )
+def _bin_of_each_threshold(thresholds: list[float], rounded: pl.Series) -> pl.DataFrame:
+    """Pair each threshold with the bin that starts at it, and a null with the bin below them all.
+
+    Thresholds that round to one score share a bin. Only the highest is paired with it, and the
+    running sums then give the others the same counts.
+    """
+    number = pl.when(rounded.is_last_distinct()).then(rounded.rank("dense").cast(pl.Int64))
+    below_all = pl.select(threshold=None, bin=pl.lit(0, pl.Int64))
+    return pl.select(threshold=pl.Series(thresholds), bin=number).vstack(below_all)

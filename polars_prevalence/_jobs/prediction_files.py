@@ -1,17 +1,18 @@
-"""`evaluate` and `estimate_prevalence` on files: each is reduced on its own."""
+"""`evaluate` and `estimate_prevalence` on files. Each file is reduced on its own."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from polars_prevalence._classifiers.estimate_prevalence import Monitor
-from polars_prevalence._classifiers.evaluate import Evaluation
+from polars_prevalence._classifiers.evaluation import Evaluation
+from polars_prevalence._classifiers.monitor import Monitor
 from polars_prevalence._classifiers.predictions import Predictions
+from polars_prevalence._classifiers.prevalences import find_limit_columns
 from polars_prevalence._errors import OptionError
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._jobs.cluster import for_each_file
@@ -20,18 +21,17 @@ from polars_prevalence._read.columns.header import match_name
 from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.inputs import File
-from polars_prevalence._tables.frames import as_list
 
 
 def evaluate_files(
     files: Sequence[File], evaluation: Evaluation, reading: ReadOptions, scheduler: Any
 ) -> pl.DataFrame:
-    of = evaluation.predictions
-    if scheduler and of.score:
+    """Run an evaluation on the rows of all the files, here or on a Dask cluster."""
+    if scheduler and evaluation.predictions.score:
         raise OptionError(
             "`scheduler=` works with `predicted=`: ranking needs all rows in one place"
         )
-    return evaluation.finish(_reduced(files, of, reading, scheduler))
+    return evaluation.finish(_reduce_labelled_files(files, evaluation.inputs, reading, scheduler))
 
 
 def monitor_files(
@@ -45,28 +45,50 @@ def monitor_files(
     confidence: float,
     scheduler: Any,
 ) -> pl.DataFrame:
-    parts = _reduced(validation, labelled, reading, None)
-    monitor = Monitor.of(labelled, parts, by=by, threshold=threshold, confidence=confidence)
-    reading = replace(reading, expected=[*labelled.score, *by], numbers=labelled.score)
-    task = functools.partial(_reduce, monitor.reduce, reading)
+    """Estimate the prevalence in the live files. Only those are read on a Dask cluster."""
+    parts = _reduce_labelled_files(validation, labelled, reading, scheduler=None)
+    monitor = Monitor.from_validation(
+        labelled, parts, by=by, threshold=threshold, confidence=confidence
+    )
+    reading = replace(reading, expected=[*labelled.models, *by], numbers=labelled.models)
+    task = functools.partial(_reduce_live_file, monitor, reading)
     return monitor.finish(for_each_file(task, live, scheduler))
 
 
-def _reduced(
-    files: Sequence[File], of: Predictions, reading: ReadOptions, scheduler: Any
+def _reduce_labelled_files(
+    files: Sequence[File], predictions: Predictions, reading: ReadOptions, scheduler: Any
 ) -> dict[str, pl.DataFrame]:
-    reading = replace(
-        reading, expected=of.columns, numbers=[*of.score, *as_list(of.sampling.weight)]
-    )
-    parts = for_each_file(functools.partial(_reduce, of.reduce, reading), files, scheduler)
+    """Return the reduced rows of each file, under the file's name."""
+    reading = replace(reading, expected=predictions.columns, numbers=predictions.numeric_columns)
+    task = functools.partial(_reduce_labelled_file, predictions, reading)
+    parts = for_each_file(task, files, scheduler)
     return {file.name: part for file, part in zip(files, parts, strict=True)}
 
 
-def _reduce(
-    reduce: Callable[[pl.LazyFrame], pl.DataFrame], reading: ReadOptions, file: File
+def _reduce_labelled_file(
+    predictions: Predictions, reading: ReadOptions, file: File
 ) -> pl.DataFrame:
-    """The wanted columns come under the names that they were asked for by."""
     with naming_file(file), restating():
         frame = FileTable(file, reading).frame
-        names, wanted = frame.collect_schema().names(), dict.fromkeys(reading.expected)
-        return reduce(frame.select(column(match_name(n, names)).alias(n) for n in wanted))
+        if isinstance(predictions.prevalence_column, str):
+            # Only the header says whether the prevalence has limits, to be read as numbers too.
+            names = frame.collect_schema().names()
+            prevalence = match_name(predictions.prevalence_column, names)
+            limits = find_limit_columns(names, prevalence).values()
+            if limits:
+                expected = [*reading.expected, *limits]
+                reading = replace(reading, expected=expected, numbers=[*reading.numbers, *limits])
+                frame = FileTable(file, reading).frame
+        return predictions.reduce(_select_as_asked(frame, reading.expected))
+
+
+def _reduce_live_file(monitor: Monitor, reading: ReadOptions, file: File) -> pl.DataFrame:
+    with naming_file(file), restating():
+        return monitor.reduce(_select_as_asked(FileTable(file, reading).frame, reading.expected))
+
+
+def _select_as_asked(frame: pl.LazyFrame, wanted: Sequence[str]) -> pl.LazyFrame:
+    """Select columns under the names that the caller typed, which a header may spell otherwise."""
+    names = frame.collect_schema().names()
+    distinct = dict.fromkeys(wanted)
+    return frame.select(column(match_name(name, names)).alias(name) for name in distinct)

@@ -1,0 +1,38 @@
+"""Column arguments, split so that each stands for one column and has a name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._tables.columns import Column, resolve_column, resolve_columns
+
+
+def one_column(schema: pl.Schema, role: str, given: Column) -> Column:
+    """Check an argument that must stand for one column, and return it as a name if it is one."""
+    name, expr = resolve_column(schema, role, given)
+    return _name_or_aliased(name, expr)
+
+
+def each_column(
+    schema: pl.Schema, role: str, given: Column | Sequence[Column] | None
+) -> list[Column]:
+    """Expand lists and selectors into one name, or one named expression, for each column."""
+    columns = resolve_columns(schema, role, given)
+    return [_name_or_aliased(name, expr) for name, expr in columns.items()]
+
+
+def _name_or_aliased(name: str, expr: pl.Expr) -> Column:
+    return name if expr.meta.eq(column(name)) else expr.alias(name)
+
+
+def name_of(value: Column) -> str:
+    """Return the name that a column has in messages and in the result."""
+    return value if isinstance(value, str) else value.meta.output_name()
+
+
+def group_keys(by: Sequence[Column]) -> list[str]:
+    """Return the names that the `by` columns have in a frame of only our own columns."""
+    return [f"group{number}" for number in range(len(by))]
