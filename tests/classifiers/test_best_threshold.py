@@ -1,35 +1,17 @@
+"""`best_threshold`, against a search by brute force and scikit-learn's ROC curve."""
+
 import math
 import warnings
 
-import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from scipy.special import expit
 from sklearn import metrics
 
 import polars_prevalence as pp
 from benchmarks.coverage import thresholds
+from tests.classifiers.binormal import VALIDATION, Y
 from tests.synthetic import ROWS
-
-
-def scored(rows, prevalence, seed, shift=0.0):
-    random = np.random.default_rng(seed)
-    y = random.random(rows) < prevalence
-    x = random.normal(2.5 * y + shift)
-    return pl.DataFrame(
-        {
-            "y": y,
-            "x": x,
-            "p": expit(2.5 * (x - 1.25)),
-            "w": random.integers(1, 4, rows),
-            "g": random.integers(0, 2, rows),
-        }
-    )
-
-
-VALIDATION = scored(3000, 0.4, 0)
-Y, P, W = (VALIDATION[name].to_numpy() for name in "ypw")
 
 
 def test_the_cheapest_threshold(command):

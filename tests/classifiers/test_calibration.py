@@ -1,3 +1,5 @@
+"""`calibration`, against scikit-learn and statsmodels."""
+
 import math
 
 import numpy as np
@@ -5,31 +7,12 @@ import polars as pl
 import pytest
 import vl_convert
 from polars.testing import assert_frame_equal
-from scipy.special import expit
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
-
-
-def scored(rows, prevalence, seed, shift=0.0):
-    random = np.random.default_rng(seed)
-    y = random.random(rows) < prevalence
-    x = random.normal(2.5 * y + shift)
-    return pl.DataFrame(
-        {
-            "y": y,
-            "x": x,
-            "p": expit(2.5 * (x - 1.25)),
-            "w": random.integers(1, 4, rows),
-            "g": random.integers(0, 2, rows),
-        }
-    )
-
-
-VALIDATION = scored(3000, 0.4, 0)
-Y, P, W = (VALIDATION[name].to_numpy() for name in "ypw")
+from tests.classifiers.binormal import VALIDATION, P, W, Y
 
 
 def equivalent(weights, prevalence):
@@ -100,3 +83,35 @@ def test_a_score_is_no_probability():
         math.inf,
         math.log(2),
     ]
+
+
+def test_the_level_of_the_limits():
+    table = pp.calibration(VALIDATION, "y", "p", confidence=0.8)
+    positives = table["observed"] * table["rows"]
+    limits = proportion_confint(positives, table["rows"], alpha=0.2, method="wilson")
+    assert pytest.approx(np.array(limits)) == table["observed_lower", "observed_upper"].to_numpy().T
+
+
+@pytest.mark.parametrize("invalid", [{"y": 2}, {"p": 1.5}, {"w": -1}])
+def test_invalid_rows_raise_or_are_left_out(invalid):
+    clean = VALIDATION.cast({"y": pl.Int64, "w": pl.Int64})
+    rows = pl.concat([clean, clean.head(1).with_columns(**invalid)], how="vertical_relaxed")
+    with pytest.raises(pp.InvalidValueError):
+        pp.calibration(rows, "y", "p", weight="w")
+    assert_frame_equal(
+        pp.calibration(rows, "y", "p", weight="w", strict=False),
+        pp.calibration(clean, "y", "p", weight="w"),
+    )
+
+
+def test_a_column_of_prevalences_is_used_or_draws_a_warning():
+    rows = VALIDATION.with_columns(prevalence=pl.col("g").replace_strict({0: 0.01, 1: 0.2}))
+    with pytest.warns(pp.PrevalenceWarning, match="only names the groups"):
+        pp.calibration(rows, "y", "p", by="prevalence")
+    found = pp.calibration(rows, "y", "p", by="prevalence", prevalence="prevalence")
+    assert_frame_equal(
+        found.filter(prevalence=0.2).drop("prevalence"),
+        pp.calibration(rows.filter(g=1), "y", "p", prevalence=0.2),
+    )
+    with pytest.raises(pp.PrevalenceError, match="the same in every row of a group"):
+        pp.calibration(rows, "y", "p", prevalence="prevalence")

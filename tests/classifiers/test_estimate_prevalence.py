@@ -1,29 +1,15 @@
+"""`estimate_prevalence`, on simulated live rows whose labels are known."""
+
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy import optimize, stats
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 import polars_prevalence as pp
 from polars_prevalence._numerics import mixture
-
-
-def scored(rows, prevalence, seed, shift=0.0):
-    random = np.random.default_rng(seed)
-    y = random.random(rows) < prevalence
-    x = random.normal(2.5 * y + shift)
-    return pl.DataFrame(
-        {
-            "y": y,
-            "x": x,
-            "p": expit(2.5 * (x - 1.25)),
-            "w": random.integers(1, 4, rows),
-            "g": random.integers(0, 2, rows),
-        }
-    )
-
-
-VALIDATION = scored(3000, 0.4, 0)
+from tests.classifiers.binormal import VALIDATION, scored
 
 
 @pytest.mark.parametrize("live", [[9000, 300, 120, 90], [9900, 95, 5, 0], [20, 10, 0, 30]])
@@ -145,3 +131,11 @@ def test_a_validation_set_that_says_nothing():
             estimated(VALIDATION, validation)
     useless = estimated(VALIDATION, VALIDATION.with_columns(pl.col("x").reverse()))
     assert useless.select("prevalence_lower", "prevalence_upper").row(0) == (0, 1)
+
+
+def test_an_invalid_label_raises_or_is_left_out():
+    clean = VALIDATION.cast({"y": pl.Int32})
+    rows = clean.vstack(clean.head(1).with_columns(y=pl.lit(2, pl.Int32)))
+    with pytest.raises(pp.InvalidValueError, match="has the label 2"):
+        estimated(VALIDATION, rows)
+    assert_frame_equal(estimated(VALIDATION, rows, strict=False), estimated(VALIDATION, clean))

@@ -1,4 +1,9 @@
+"""`evaluate`, against the expressions and functions that it puts together."""
+
+import warnings
+
 import polars as pl
+import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -46,3 +51,90 @@ def test_evaluate_gives_each_model_its_difference_from_the_first(command):
         "o.parquet",
     )
     assert_frame_equal(pl.read_parquet("o.parquet"), found)
+
+
+PLACES = {0: 0.01, 1: 0.05, 2: 0.2, 3: 0.5}
+LOCATED = TWO.with_columns(local=pl.col("g").replace_strict(PLACES))
+KINDS = [
+    {"predicted": ["guess", "other"]},
+    {"score": ["s", "s2"], "threshold": 0.5, "weight": "w"},
+    {"score": "s", "minimize": "expected_cost(5, 100)"},
+]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_column_of_prevalences_is_each_groups_own_number(kind):
+    options = {"by": "g", "metrics": "ppv", **kind}
+    found = pp.evaluate(LOCATED, "y", prevalence="local", **options)
+    for group in (0, 2):
+        expected = pp.evaluate(TWO.filter(g=group), "y", prevalence=PLACES[group], **options)
+        assert_frame_equal(found.filter(g=group), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_scenarios_are_their_numbers_with_labels(kind):
+    scenarios = pl.DataFrame({"place": ["clinic", "street"], "Prevalence": [0.2, 0.01]})
+    found = pp.evaluate(TWO, "y", prevalence=scenarios.lazy(), metrics="ppv", **kind)
+    expected = pp.evaluate(TWO, "y", prevalence=[0.2, 0.01], metrics="ppv", **kind)
+    assert_frame_equal(found.drop("place"), expected)
+    assert set(found.select("place", "prevalence").rows()) == set(scenarios.rows())
+
+
+def test_a_prevalence_that_is_shown_is_used_or_draws_a_warning():
+    rows = pl.DataFrame({"y": [1, 1, 0, 0], "s": [0.9, 0.4, 0.6, 0.1], "prevalence": 0.01})
+    options = {"score": "s", "threshold": 0.5, "by": "prevalence"}
+    with pytest.warns(pp.PrevalenceWarning, match="give `prevalence='prevalence'`"):
+        assert pp.evaluate(rows, "y", **options)["ppv"].item() == 0.5
+    with warnings.catch_warnings(action="error"):
+        for prevalence in ("prevalence", pl.col("prevalence")):
+            found = pp.evaluate(rows, "y", prevalence=prevalence, **options)
+            assert found.select("^prevalence.*$", "ppv").row(0) == pytest.approx((0.01, 0.01))
+    doubled = pp.evaluate(rows, "y", score="s", threshold=0.5, prevalence=pl.col("prevalence") * 2)
+    assert doubled["ppv"].item() == pytest.approx(0.02)
+
+
+def test_the_limits_of_a_prevalence_widen_those_of_the_metrics_as_in_score():
+    uncertain = {"local": 0.1, "local_lower": 0.05, "local_upper": 0.2}
+    rows = TWO.with_columns(**uncertain)
+    options = {"metrics": "ppv", "confidence": 0.95}
+    counts = TWO.select(pp.labels("y", "guess").cells()).with_columns(**uncertain)
+    expected = pp.score(counts, prevalence="local", **options).select("^ppv.*$")
+    scenario = pl.select(prevalence=0.1, prevalence_lower=0.05, prevalence_upper=0.2)
+    for prevalence in ("local", scenario):
+        found = pp.evaluate(rows, "y", predicted="guess", prevalence=prevalence, **options)
+        assert_frame_equal(found.select("^ppv.*$"), expected)
+        with pytest.warns(pp.PrevalenceWarning, match="average precision take the prevalence as"):
+            pp.evaluate(rows, "y", score="s", prevalence=prevalence, **options)
+
+
+@pytest.mark.parametrize(
+    ("prevalence", "message"),
+    [
+        ("local", "the same in every row of a group"),
+        ("w", r"prevalence \(column 'w'\) must be between 0 and 1"),
+        (pl.DataFrame({"place": ["a"]}), "need a 'prevalence' column"),
+        (pl.DataFrame({"prevalence": [0.1]}).clear(), "has no rows"),
+        (pl.DataFrame({"prevalence": [5.0]}), "between 0 and 1"),
+        (["local"], "must be a number"),
+    ],
+)
+def test_prevalences_that_are_refused(prevalence, message):
+    with pytest.raises(pp.PrevalenceError, match=message):
+        pp.evaluate(LOCATED, "y", predicted="guess", prevalence=prevalence)
+
+
+def test_a_selector_gives_a_model_for_each_column():
+    options = {"threshold": 0.5, "metrics": "ppv"}
+    for selector, names in ((cs.starts_with("s"), ["s", "s2"]), (cs.ends_with("2"), ["s2"])):
+        assert_frame_equal(
+            pp.evaluate(TWO, "y", score=selector, **options),
+            pp.evaluate(TWO, "y", score=names, **options),
+        )
+
+
+def test_expressions_of_one_column_do_not_overwrite_each_other():
+    score = pl.col("s")
+    options = {"threshold": 0.5, "metrics": "ppv"}
+    found = pp.evaluate(TWO, score > 1, score=score * 2, by=score > 0, **options)
+    stored = TWO.select(y=score > 1, doubled=score * 2, s=score > 0)
+    assert_frame_equal(found, pp.evaluate(stored, "y", score="doubled", by="s", **options))

@@ -1,3 +1,5 @@
+"""`match_events`, against a search by brute force."""
+
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl

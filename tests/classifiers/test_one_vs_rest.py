@@ -1,11 +1,15 @@
+"""`one_vs_rest`, against scikit-learn's confusion matrices."""
+
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from sklearn import metrics
 
 import polars_prevalence as pp
 from tests.synthetic import ROWS
 
+pytestmark = pytest.mark.usefixtures("backend")
 CLASSES = ROWS.select(
     "g",
     "w",
@@ -51,9 +55,16 @@ def test_one_vs_rest_labels_and_priors():
         pp.one_vs_rest(rows.with_columns(z=1), "y", "z")
 
 
-pytestmark = pytest.mark.usefixtures("backend")
-
-
 def test_lists_are_not_classes():
     with pytest.raises(pp.PrevalenceError, match="a class is one label"):
         pp.one_vs_rest(pl.DataFrame({"y": [["a", "b"]], "z": [["b", "a"]]}), "y", "z")
+
+
+def test_an_invalid_weight_raises_or_is_left_out():
+    rows = CLASSES.vstack(CLASSES.head(1).with_columns(w=-1.0))
+    with pytest.raises(pp.InvalidValueError, match="not negative"):
+        pp.one_vs_rest(rows, "y", "z", weight="w")
+    assert_frame_equal(
+        pp.one_vs_rest(rows, "y", "z", weight="w", strict=False),
+        pp.one_vs_rest(CLASSES, "y", "z", weight="w"),
+    )

@@ -1,34 +1,18 @@
+"""`scorer`, inside scikit-learn's searches and beside its own scorers."""
+
 import pickle
 import warnings
 
 import numpy as np
-import polars as pl
 import pytest
-from scipy.special import expit
+import sklearn
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_validate
 
 import polars_prevalence as pp
+from tests.classifiers.binormal import VALIDATION, W, Y
 
-
-def scored(rows, prevalence, seed, shift=0.0):
-    random = np.random.default_rng(seed)
-    y = random.random(rows) < prevalence
-    x = random.normal(2.5 * y + shift)
-    return pl.DataFrame(
-        {
-            "y": y,
-            "x": x,
-            "p": expit(2.5 * (x - 1.25)),
-            "w": random.integers(1, 4, rows),
-            "g": random.integers(0, 2, rows),
-        }
-    )
-
-
-VALIDATION = scored(3000, 0.4, 0)
-Y, P, W = (VALIDATION[name].to_numpy() for name in "ypw")
 X = VALIDATION["x", "w"].to_numpy()
 
 
@@ -88,3 +72,54 @@ def test_scorers_that_share_a_search_keep_their_own_positive_class(names):
     assert -found["mean_test_brier"] == pytest.approx(
         metrics.brier_score_loss(fraud, model.predict_proba(x[200:])[:, 0])
     )
+
+
+DISEASE = np.where(Y, "disease", "healthy")
+FOLD = [(np.arange(2000), np.arange(2000, 3000))]
+
+
+@pytest.mark.parametrize("order", [("ours", "theirs"), ("theirs", "ours")])
+@pytest.mark.parametrize(
+    ("metric", "function", "method", "sign"),
+    [
+        ("average_precision", metrics.average_precision_score, "decision_function", 1),
+        ("brier", metrics.brier_score_loss, "predict_proba", -1),
+    ],
+)
+def test_a_scorer_beside_one_of_scikit_learns_with_a_positive_label(
+    order, metric, function, method, sign
+):
+    theirs = metrics.make_scorer(
+        function, response_method=method, greater_is_better=sign > 0, pos_label="disease"
+    )
+    scorers = {"ours": pp.scorer(metric, positive="disease"), "theirs": theirs}
+    scoring = {name: scorers[name] for name in order}
+    found = cross_validate(LogisticRegression(), X, DISEASE, scoring=scoring, cv=FOLD)
+    model = LogisticRegression().fit(X[:2000], DISEASE[:2000])
+    expected = sign * function(Y[2000:], model.predict_proba(X[2000:])[:, 0])
+    assert [found["test_ours"][0], found["test_theirs"][0]] == pytest.approx([expected] * 2)
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "brier", "log_loss"])
+def test_a_ranking_metric_cannot_tune_a_threshold(metric):
+    tuner = TunedThresholdClassifierCV(LogisticRegression(), scoring=pp.scorer(metric))
+    with pytest.raises(pp.PrevalenceError, match="the same at every threshold"):
+        tuner.fit(X, Y)
+
+
+def test_a_fold_of_one_class_is_scored_by_the_models_classes():
+    model = LogisticRegression().fit(X, DISEASE)
+    expected = np.mean((1 - model.predict_proba(X[Y])[:, 0]) ** 2)
+    assert pp.scorer("brier", positive="disease")(model, X[Y], DISEASE[Y]) == pytest.approx(
+        -expected
+    )
+
+
+def test_sample_weights_are_routed_to_a_ranking_scorer():
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = LogisticRegression().set_fit_request(sample_weight=False)
+        scoring = pp.scorer("roc_auc").set_score_request(sample_weight=True)
+        found = cross_validate(model, X, Y, scoring=scoring, cv=FOLD, params={"sample_weight": W})
+    scores = LogisticRegression().fit(X[:2000], Y[:2000]).decision_function(X[2000:])
+    expected = metrics.roc_auc_score(Y[2000:], scores, sample_weight=W[2000:])
+    assert found["test_score"][0] == pytest.approx(expected)

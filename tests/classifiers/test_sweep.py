@@ -1,3 +1,5 @@
+"""`sweep`, against scikit-learn and against `Ranking.cut`."""
+
 import math
 
 import numpy as np
