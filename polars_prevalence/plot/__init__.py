@@ -10,10 +10,10 @@ from polars_prevalence._errors import require as _require
 
 _require("altair", "plot")
 
-from polars_prevalence.plot._catalogues import intervals, ratios, roc_space  # noqa: E402
+from polars_prevalence.plot._calibration import calibration  # noqa: E402
+from polars_prevalence.plot._intervals import intervals, ratios, roc_space  # noqa: E402
 from polars_prevalence.plot._people import people  # noqa: E402
-from polars_prevalence.plot._prevalence import headroom, predictive_values  # noqa: E402
-from polars_prevalence.plot._reliability import calibration  # noqa: E402
+from polars_prevalence.plot._predictive_values import headroom, predictive_values  # noqa: E402
 from polars_prevalence.plot._studies import forest, sroc  # noqa: E402
 from polars_prevalence.plot._sweeps import pr_curve, roc_curve  # noqa: E402
 
