@@ -34,6 +34,7 @@ _LAZY = {
     "sample_size": "_studies.sample_size",
     "compare": "_expressions.compare",
     "Comparison": "_expressions.compare",
+    "pooled": "_expressions.pooled",
     "scorer": "_classifiers.scorer",
     "scan": "_read.scan",
     "score_files": "_jobs.score_files",
@@ -53,6 +54,7 @@ if _typing.TYPE_CHECKING:
     from polars_prevalence._classifiers.scorer import scorer
     from polars_prevalence._classifiers.sweep import sweep
     from polars_prevalence._expressions.compare import Comparison, compare
+    from polars_prevalence._expressions.pooled import pooled
     from polars_prevalence._jobs.score_files import score_files
     from polars_prevalence._jobs.summary import Summary
     from polars_prevalence._read.scan import scan
@@ -99,6 +101,7 @@ __all__ = [
     "one_vs_rest",
     "parallel",
     "pool",
+    "pooled",
     "ranking",
     "rates",
     "report",
