@@ -1,10 +1,11 @@
-"""Any table of tests under fixed column names, so that no user's name reaches a chart's spec."""
+"""A table of tests under fixed column names, for the charts, the report and summaries.
+
+Fixed names keep a caller's column names out of a chart's specification, where they could act.
+"""
 
 from __future__ import annotations
 
 import itertools
-import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -12,14 +13,17 @@ from typing import TypeAlias
 import polars as pl
 
 from polars_prevalence._catalogues.catalogue import Catalogue
+from polars_prevalence._catalogues.distinct_labels import distinct_labels
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import ScoreRequest
+from polars_prevalence._catalogues.role_reader import RoleReader
+from polars_prevalence._catalogues.row_kinds import columns_used
 from polars_prevalence._catalogues.scenarios import Prevalence, warn_of_unit
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.columns import Column, resolve_columns
 from polars_prevalence._tables.frames import (
     Table,
     as_list,
@@ -30,58 +34,71 @@ from polars_prevalence._tables.frames import (
 )
 from polars_prevalence._tables.roles import (
     COUNTS,
-    LIMITS,
     PARSED,
+    PREVALENCE_AND_LIMITS,
     VARIANCE_OF,
     Columns,
     ExactRoles,
     Percent,
     Role,
-    Roles,
+    find_roles,
     percent_roles,
+    read_columns,
+    warn_of_ambiguous_prevalence,
 )
 
-Naming: TypeAlias = str | Sequence[str] | None
+Naming: TypeAlias = Column | Sequence[Column] | None
 """The column, or the columns, that name the tests."""
 
-_MOST_ABOUT, _PLACE = 40, {Role.PREVALENCE, *LIMITS[Role.PREVALENCE]}
+_MOST_DETAILS = 40  # descriptive columns that are carried along
+_ROWS_TO_GUESS_FROM = 1000  # when choosing the column that names the tests
 
 
 @dataclass(frozen=True)
 class NamedTests:
-    frame: pl.LazyFrame  # row, name, and a column "<role> as given" for each role
+    """A table of tests under fixed column names. `read_tests` makes one.
+
+    Attributes
+    ----------
+    frame
+        It has `row` (counted from 1), `name`, "<role> as given" for each role that the table has,
+        and the columns in `about`. After `only` or `first` it has `test` too.
+    columns, percent, strict
+        The arguments with which to score the frame.
+    has_evidence
+        Whether any row could have a confidence interval.
+    about
+        The descriptive columns, such as the maker: from the name in `frame` to the table's own.
+    """
+
+    frame: pl.LazyFrame
     columns: Mapping[str, str | None]
     percent: ExactRoles
     has_evidence: bool
-    about: Mapping[str, str]  # the table's other columns, as text: from our name to its own
+    about: Mapping[str, str]
     strict: bool = True
 
     def size(self) -> int:
+        """Count the tests, and raise if there are none."""
         size: int = collect(self.frame.select(pl.len())).item()
         if not size:
             raise PrevalenceError("the table has no rows, so there is nothing to show")
         return size
 
     def only(self, frame: pl.LazyFrame) -> NamedTests:
-        """Some of the tests, in memory, each with a `test` label that no other has."""
+        """Collect these rows of `self.frame`, and add `test`: a label that no other of them has."""
         rows = collect(frame)
-        labels = _told_apart(
-            rows["name"].to_list(),
-            rows["row"].to_list(),
-            {name: rows[key] for key, name in self.about.items()},
-        )
-        return replace(
-            self, frame=rows.with_columns(test=pl.Series(labels, dtype=pl.String)).lazy()
-        )
+        details = {header: rows[name] for name, header in self.about.items()}
+        labels = distinct_labels(rows["name"].to_list(), rows["row"].to_list(), details)
+        labelled = rows.with_columns(test=pl.Series(labels, dtype=pl.String))
+        return replace(self, frame=labelled.lazy())
 
     def first(self, most: int) -> tuple[NamedTests, str]:
-        """The first few, and a note if that is not all."""
+        """Return the first tests, labelled, and a note that is empty unless some are left out."""
         size = self.size()
-        note = (
-            f"The first {most} of {size:,} tests; filter the table to choose."
-            if size > most
-            else ""
-        )
+        note = ""
+        if size > most:
+            note = f"The first {most} of {size:,} tests; filter the table to choose."
         return self.only(self.frame.head(most)), note
 
     def score(
@@ -91,13 +108,16 @@ class NamedTests:
         confidence: float | None = None,
         method: str | None = None,
     ) -> pl.LazyFrame:
-        """With a confidence, each number has limits, which are null if there is no evidence."""
-        ends = ("lower", "upper") if confidence and not self.has_evidence else ()
-        none = pl.lit(None, pl.Float64)
+        """Score the tests as `score` does, except that `prevalence` is always a fraction.
+
+        With a confidence, every result has limits. They are null if there is no evidence.
+        """
         plan = self._plan(metrics, prevalence, confidence, method)
-        return plan.lazy().with_columns(
-            none.alias(f"{name}_{end}") for name in plan.results for end in ends
-        )
+        scored = plan.lazy()
+        if confidence and not self.has_evidence:
+            limits = [f"{name}_{end}" for name in plan.results for end in ("lower", "upper")]
+            scored = scored.with_columns(pl.lit(None, pl.Float64).alias(name) for name in limits)
+        return scored
 
     def _plan(
         self,
@@ -106,11 +126,15 @@ class NamedTests:
         confidence: float | None,
         method: str | None,
     ) -> ScorePlan:
+        """Plan the scores, asking for limits only if there is evidence for them."""
+        percent = self.percent
+        if prevalence is not None:
+            percent = ExactRoles(percent.difference(PREVALENCE_AND_LIMITS))
         request = ScoreRequest(
             metrics=list(metrics),
             prevalence=prevalence,
             columns=self.columns,
-            percent=self.percent if prevalence is None else ExactRoles(self.percent - _PLACE),
+            percent=percent,
             confidence=confidence if self.has_evidence else None,
             method=method if self.has_evidence else None,
             strict=self.strict,
@@ -118,151 +142,150 @@ class NamedTests:
         return plan_scores(self.frame, request)
 
     def doubts(self) -> pl.Series:
-        """For each test, the fault in its row that leaves it without limits, if there is one."""
+        """Return, for each test, the fault in its row that leaves it without limits, or null."""
         plan = self._plan(["ppv", "npv"], 0.5, 0.95, None)
-        flags = {
+        faults = {
             "its row has an invalid value": plan.invalid,
             "a rate lies outside its own limits": plan.outside_limits,
             "its limits have no width, which no study can show": plan.no_width,
         }
-        found = {words: flag for words, flag in flags.items() if flag is not None}
-        first = pl.coalesce(
-            *(pl.when(pl.col(words).cast(pl.Boolean)).then(pl.lit(words)) for words in found), None
-        )
-        return collect(plan.lazy(found).with_columns(doubt=first))["doubt"]
+        # Each fault that the table can have becomes a column, named with its description.
+        possible = {words: term for words, term in faults.items() if term is not None}
+        descriptions = [
+            pl.when(pl.col(words).cast(pl.Boolean)).then(pl.lit(words)) for words in possible
+        ]
+        first_fault = pl.coalesce(*descriptions, None)
+        return collect(plan.lazy(possible).with_columns(doubt=first_fault))["doubt"]
 
 
 def read_tests(
     table: Table, label: Naming, columns: Columns, percent: Percent, *, strict: bool = True
 ) -> NamedTests:
+    """Find a table's roles, names and descriptive columns, and put them under fixed names."""
     frame = to_polars(table).lazy()
     schema = frame.collect_schema()
-    require_columns(schema, "label", as_list(label))
-    roles, in_percent = Roles(schema, columns), percent_roles(percent)
-    catalogue = Catalogue(schema, roles, in_percent, strict=strict, limits=True)
-    found = catalogue.columns_used()
-    of_pool = [name for name in ("studies", "fit") if name in schema and Role.STUDIES in found]
-    others = [
-        name
-        for name, dtype in schema.items()
-        if name not in (*found.values(), *of_pool) and _describes(dtype)
-    ]
-    if not of_pool:  # such as a price, which a text file would give as text
-        known = {name for role in Role for name in roles.usual(role)}
-        others += [
-            n
-            for n, t in schema.items()
-            if t.is_float() and n not in (*found.values(), *known) and not n.endswith(PARSED)
-        ]
-    groups = list(itertools.takewhile(lambda name: name not in found.values(), schema)) * bool(
-        of_pool
+    labels = resolve_columns(schema, "label", label)
+    frame, roles = find_roles(frame, columns)
+    reader = RoleReader(
+        schema=frame.collect_schema(),
+        roles=roles,
+        percent=percent_roles(percent),
+        strict=strict,
+        wants_limits=True,
     )
-    labels = (
-        as_list(label)
-        or groups
-        or as_list(naming_column(collect(frame.select(map(column, others)).head(1000))))
+    used = columns_used(reader)
+    is_pooled = Role.STUDIES in used
+    details = _descriptive_columns(reader, used)
+    if not labels:
+        labels = {name: column(name) for name in _guess_labels(frame, used, details)}
+    details = [name for name in details if name not in labels][:_MOST_DETAILS]
+    about = {f"about {number}": name for number, name in enumerate(details)}
+
+    inputs = {role: column(name) for role, name in used.items()}
+    with_unit = {role for role, name in used.items() if reader.has_unapplied_unit(role, name)}
+    if with_unit.intersection(COUNTS):
+        # Cells in percent give no limits. Their headers are lost here, so null variances say so.
+        inputs |= dict.fromkeys(VARIANCE_OF, pl.lit(None, pl.Float64))
+    if Role.PREVALENCE in with_unit:
+        warn_of_unit(used[Role.PREVALENCE])
+
+    renamed = frame.select(
+        _joined_name(labels.values(), "(missing)" if is_pooled else None).alias("name"),
+        *(expr.alias(f"{role} as given") for role, expr in inputs.items()),
+        *(column(header).alias(name) for name, header in about.items()),
     )
-    about = {
-        f"about {n}": name
-        for n, name in enumerate([o for o in (*of_pool, *others) if o not in labels][:_MOST_ABOUT])
-    }
-    missing = pl.lit("(missing)" if of_pool else None, pl.String)
-    parts = [column(name).cast(pl.String).replace("", None).fill_null(missing) for name in labels]
-    rows = frame.select(
-        pl.concat_str(parts or pl.lit(""), separator=", ", ignore_nulls=True)
-        .replace("", None)
-        .alias("name"),
-        *(column(name).alias(f"{role} as given") for role, name in found.items()),
-        *(column(name).alias(key) for key, name in about.items()),
-    ).with_row_index("row", offset=1)
-    hidden = {role for role, name in found.items() if catalogue.hides_unit(Role(role), name)}
-    if hidden.intersection(COUNTS):  # the catalogue has warned of it
-        found |= dict.fromkeys(VARIANCE_OF, "")
-        rows = rows.with_columns(
-            pl.lit(None, pl.Float64).alias(f"{r} as given") for r in VARIANCE_OF
-        )
-    if Role.PREVALENCE in hidden:
-        warn_of_unit(found[Role.PREVALENCE])
-    given: dict[str, str | None] = {
-        role: f"{role} as given" if role in found else None for role in Role
-    }
-    return NamedTests(rows, given, ExactRoles(in_percent), catalogue.has_evidence, about, strict)
-
-
-def _describes(dtype: pl.DataType) -> bool:
-    return is_text(dtype) or dtype.is_integer() or isinstance(dtype, pl.Boolean | pl.Date)
-
-
-def _told_apart(
-    names: list[str | None], rows: list[int], about: Mapping[str, pl.Series]
-) -> list[str]:
-    """Rows of one name get the values of the fewest columns that differ, words before numbers."""
-    texts = {
-        own: [str(v or "").strip() for v in series.cast(pl.String)] for own, series in about.items()
-    }
-    wordy = {
-        own
-        for own, values in texts.items()
-        if not all(re.fullmatch(r"(?i)[\d.,]*|true|false", v) for v in values)
-    }
-    places: dict[str | None, list[int]] = {}
-    for place, name in enumerate(names):
-        places.setdefault(name, []).append(place)
-    labels = [name or f"Row {row}" for name, row in zip(names, rows, strict=True)]
-    for name, alike in places.items():
-        used: list[str] = []
-
-        def kinds(own: str, alike: list[int] = alike, used: list[str] = used) -> int:
-            return len({tuple(texts[c][place] for c in (*used, own)) for place in alike})
-
-        told = 1
-        for candidates in ([own for own in texts if own in wordy], list(texts)):
-            while (
-                name
-                and told < len(alike)
-                and (best := max(candidates, key=kinds, default=""))
-                and kinds(best) > told
-            ):
-                told = kinds(best)
-                used.append(best)
-        marks = [
-            [v if own in wordy else f"{own} {v}" for own in used if (v := texts[own][place])]
-            for place in alike
-        ]
-        times = Counter(map(tuple, marks))
-        for place, mark in zip(alike, marks, strict=True):
-            parts = [*mark, *[f"row {rows[place]}"] * (times[tuple(mark)] > 1)]
-            if name and parts:
-                labels[place] = f"{name} ({', '.join(parts)})"
-    return labels
+    return NamedTests(
+        frame=renamed.with_row_index("row", offset=1),
+        columns={role: f"{role} as given" if role in inputs else None for role in Role},
+        percent=ExactRoles(reader.percent),
+        has_evidence=Catalogue(reader).has_evidence,
+        about=about,
+        strict=strict,
+    )
 
 
 def read_tests_at(
     table: Table,
-    prevalence: float | str | None,
+    prevalence: float | Column | None,
     label: Naming,
     columns: Columns,
     percent: Percent,
 ) -> tuple[NamedTests, float | None]:
-    """Tests for a chart at one prevalence: a number, a column, or as `score` finds it."""
-    if isinstance(prevalence, str):
-        columns, prevalence = {**(columns or {}), "prevalence": prevalence}, None
-    if not (prevalence is None or is_number(prevalence)):
+    """Read the tests for a chart at one prevalence: a number, a column, or as `score` finds it.
+
+    It returns the tests, and the prevalence to score them at: a fraction, or None if each row has
+    its own.
+    """
+    given = read_columns(columns)
+    if prevalence is None:
+        return read_tests(table, label, given, percent), None
+    if isinstance(prevalence, str | pl.Expr):
+        return read_tests(table, label, {**given, "prevalence": prevalence}, percent), None
+    if not is_number(prevalence):
         raise OptionError("this chart is of one prevalence: give a number or a column's name")
-    if prevalence is not None:
-        columns = {**(columns or {}), "prevalence": None}
-        prevalence = prevalence / 100 if Role.PREVALENCE in percent_roles(percent) else prevalence
-    return read_tests(table, label, columns, percent), prevalence
+    if Role.PREVALENCE in percent_roles(percent):
+        warn_of_ambiguous_prevalence(prevalence, percent, read_as_percent=True)
+        prevalence = prevalence / 100
+    return read_tests(table, label, {**given, "prevalence": None}, percent), prevalence
+
+
+def _descriptive_columns(reader: RoleReader, used: Mapping[Role, str]) -> list[str]:
+    """Return the columns that describe the tests, such as the maker, and are not scored."""
+    schema = reader.own_schema
+    unused = [name for name in schema if name not in used.values()]
+    details = [name for name in unused if _is_descriptive(schema[name])]
+    if Role.STUDIES in used:
+        # The floats in a result of `pool` are the model's parameters, so they are left out.
+        about_fit = [name for name in ("studies", "fit") if name in schema]
+        return [*about_fit, *(name for name in details if name not in about_fit)]
+    # Floats such as a price count too, as they would if a text file gave them as text.
+    like_a_role = {name for role in Role for name in reader.roles.usual(role)}
+    for name in unused:
+        if schema[name].is_float() and name not in like_a_role and not name.endswith(PARSED):
+            details.append(name)
+    return details
+
+
+def _is_descriptive(dtype: pl.DataType) -> bool:
+    """Return whether a column of this type is likely to describe a test, not to measure it."""
+    return is_text(dtype) or dtype.is_integer() or isinstance(dtype, pl.Boolean | pl.Date)
+
+
+def _guess_labels(frame: pl.LazyFrame, used: Mapping[Role, str], details: list[str]) -> list[str]:
+    """Return the columns that name the tests, where the caller gave no `label`."""
+    if Role.STUDIES in used:
+        # A result of `pool` starts with its `by` columns, and its `fit` is no name.
+        names = frame.collect_schema().names()
+        by = list(itertools.takewhile(lambda name: name not in used.values(), names))
+        if by:
+            return by
+        details = [name for name in details if name not in ("studies", "fit")]
+    sample = collect(frame.select(map(column, details)).head(_ROWS_TO_GUESS_FROM))
+    return as_list(naming_column(sample))
+
+
+def _joined_name(labels: Iterable[pl.Expr], if_missing: str | None) -> pl.Expr:
+    """Join the labels with commas, with `if_missing` for an empty one. No text at all is null."""
+    filler = pl.lit(if_missing, pl.String)
+    parts = [label.cast(pl.String).replace("", None).fill_null(filler) for label in labels]
+    joined = pl.concat_str(parts or pl.lit(""), separator=", ", ignore_nulls=True)
+    return joined.replace("", None)
 
 
 def has_limits(metric: str) -> pl.Expr:
+    """Return whether a scored row has confidence limits for a metric."""
     return column(f"{metric}_lower").is_not_null()
 
 
 def rank_keys(metric: str, *, highest: bool = True) -> list[pl.Expr]:
-    """Sort on these, descending: by the cautious limit where there is one, then by the estimate."""
-    sign, end = (1, "lower") if highest else (-1, "upper")
-    cautious = pl.when(has_limits(metric)).then(column(f"{metric}_{end}")).otherwise(column(metric))
+    """Return keys that put the best tests first when sorted in descending order.
+
+    Tests with limits come first, ranked by their less favourable limit. Ties go by the estimate,
+    and then by the order of the table. `highest` says whether a high value is good.
+    """
+    sign = 1 if highest else -1
+    worse_limit = column(f"{metric}_lower" if highest else f"{metric}_upper")
+    cautious = pl.when(has_limits(metric)).then(worse_limit).otherwise(column(metric))
     keys = (
         has_limits(metric),
         sign * cautious,

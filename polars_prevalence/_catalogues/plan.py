@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -19,118 +18,140 @@ from polars_prevalence._tables.frames import collect, is_small
 
 @dataclass(frozen=True, kw_only=True)
 class ScorePlan:
-    source: pl.LazyFrame
-    scenarios: pl.LazyFrame | None  # to cross the source with
+    """A table of tests, and the columns to add to it. `plan_scores` makes one."""
+
+    source: pl.LazyFrame  # the table of tests
+    scenarios: pl.LazyFrame | None  # each test gets a row for each of these
     prefix: str  # of temporary columns
-    terms: Mapping[str, Term] = field(default_factory=dict)  # by column
-    expressions: Sequence[pl.Expr] = ()  # the caller's own, which come after the terms
-    order: Sequence[str] = ()
-    results: Mapping[str, str] = field(default_factory=dict)  # from usual name to column
-    scenario_columns: Sequence[str] = ()  # those that tell a test's rows apart
-    published: Sequence[Published] = ()
+    terms: Mapping[str, Term] = field(default_factory=dict)  # from each new column to its formula
+    expressions: Sequence[pl.Expr] = ()  # the caller's own, which are computed after the terms
+    order: Sequence[str] = ()  # every column of the result
+    results: Mapping[str, str] = field(default_factory=dict)  # from usual name to actual column
+    scenario_columns: Sequence[str] = ()  # the columns that tell one test's rows apart
+    published: Sequence[Published] = ()  # the rates that come with published limits
 
     def lazy(
         self, extra: Mapping[str, Term] | None = None, backend: Backend | None = None
     ) -> pl.LazyFrame:
-        """The scored frame, with any extra terms as further columns."""
-        return self._completed(*self._crossed(backend), extra or {}, backend)
+        """Return the scored frame, with any `extra` terms as further columns."""
+        frame, remaining = self._cross_with_scenarios(backend)
+        return self._add_results(frame, remaining, extra or {}, backend)
 
     def collect(self, rows: int) -> pl.DataFrame:
-        """The scores of a source that has this many rows, in memory."""
+        """Return the scored frame in memory. An error about a value says which row holds it.
+
+        `rows` is the height of the source, from which the back end and the engine are chosen.
+        """
         try:
             return self._collect(rows)
-        except InvalidValueError as error:
-            raise InvalidValueError(self._locate() or str(error)) from error.__cause__
+        except InvalidValueError:
+            found = self.first_invalid()
+            if found is None:
+                raise
+            index, complaint = found
+            raise InvalidValueError(
+                f"row index {index}: {complaint}. With `strict=False` such rows give null"
+            ) from None
 
     def _collect(self, rows: int) -> pl.DataFrame:
+        """Run the plan in the way that is fastest for its size."""
         if self.scenarios is not None:
             rows *= self.scenarios.select(pl.len()).collect().item()
         backend = backend_for(self.terms.values(), rows)
-        # Simplifying would fuse a * b + c into a kernel that is slower than the two steps.
-        run = functools.partial(collect, simplify=False)
-        frame, terms = self._crossed(backend)
-        # The loop is quickest on whole columns, but Polars crosses frames quickest in a stream.
+        frame, remaining = self._cross_with_scenarios(backend)
+        # The fused loop is quickest on whole columns, but Polars crosses frames quickest in a
+        # stream. Simplifying would fuse a * b + c into a step that is slower than the two apart.
         if backend == "fused" and self.scenarios is not None:
-            frame = run(frame).lazy()
-        in_memory = backend == "fused" or is_small(rows)
-        return run(self._completed(frame, terms, {}, backend), in_memory=in_memory)
+            frame = collect(frame, simplify=False).lazy()
+        scored = self._add_results(frame, remaining, {}, backend)
+        return collect(scored, in_memory=backend == "fused" or is_small(rows), simplify=False)
 
-    def _crossed(self, backend: Backend | None) -> tuple[pl.LazyFrame, Mapping[str, Term]]:
-        """A row for each test and scenario, and the terms that are still to be computed.
+    def _cross_with_scenarios(
+        self, backend: Backend | None
+    ) -> tuple[pl.LazyFrame, Mapping[str, Term]]:
+        """Return a row for each test and scenario, and the terms that are still to be computed.
 
-        What no scenario changes is computed first, once for each test.
+        The terms that no scenario changes are computed before the join, once for each test.
         """
         if self.scenarios is None:
             return self.source, self.terms
-        once = {name: term for name, term in self.terms.items() if self._is_of_source(term)}
-        kept = map(column, (*self.source.collect_schema(), *once))
-        frame = with_terms(self.source, once, self.prefix, backend).select(kept)
-        frame = frame.join(self.scenarios, how="cross", maintain_order="left_right")
-        return frame, {name: term for name, term in self.terms.items() if name not in once}
+        per_test = {name: term for name, term in self.terms.items() if self._reads_only_tests(term)}
+        remaining = {name: term for name, term in self.terms.items() if name not in per_test}
+        kept = [column(name) for name in (*self.source.collect_schema(), *per_test)]
+        tests = with_terms(self.source, per_test, self.prefix, backend).select(kept)
+        crossed = tests.join(self.scenarios, how="cross", maintain_order="left_right")
+        return crossed, remaining
 
-    def _completed(
+    def _add_results(
         self,
         frame: pl.LazyFrame,
         terms: Mapping[str, Term],
         extra: Mapping[str, Term],
         backend: Backend | None,
     ) -> pl.LazyFrame:
+        """Add the terms and then the caller's expressions, and put the columns in order."""
         frame = with_terms(frame, {**terms, **extra}, self.prefix, backend)
+        final_columns = (*self.order, *extra)
+        if self.expressions:
+            # A selector in an expression must not pick up our temporary columns.
+            present = frame.collect_schema()
+            frame = frame.select(column(name) for name in final_columns if name in present)
         for expr in self.expressions:
             frame = frame.with_columns(expr)
-        return frame.select([column(name) for name in (*self.order, *extra)])
+        return frame.select([column(name) for name in final_columns])
 
-    def _is_of_source(self, term: Term) -> bool:
-        """Whether the term is sure to read no column of the scenarios."""
+    def _reads_only_tests(self, term: Term) -> bool:
+        """Return whether a term is sure to read no column of the scenarios."""
         if self.scenarios is None:
             return True
-        theirs = self.scenarios.collect_schema()
-        sources = (term for term in walk([term]) if term.op in SOURCES and not term.arguments)
-        return all(term.op is Op.COLUMN and term.detail not in theirs for term in sources)
+        scenario_schema = self.scenarios.collect_schema()
+        inputs = (part for part in walk([term]) if part.op in SOURCES and not part.arguments)
+        # An input that is not a plain column is an expression, which might read anything.
+        return all(part.op is Op.COLUMN and part.detail not in scenario_schema for part in inputs)
 
     @property
     def invalid(self) -> Term | None:
-        """Whether a row fails a lenient check; None if there is no such check."""
-        valid = is_valid([*self.terms.values(), *(e.known for e in self.published)])
+        """Whether a row has a value that `strict=False` turned to null; None if none can."""
+        has_limits = [rate.known for rate in self.published]
+        valid = is_valid([*self.terms.values(), *has_limits])
         return None if valid is None else ~valid
 
     @property
     def outside_limits(self) -> Term | None:
-        """How many of a row's published rates lie outside their own limits."""
-        counts = [either(~e.consistent, 1, 0) for e in self.published]
-        return total(counts) if counts else None
+        """How many of a row's rates lie outside their published limits; None without limits."""
+        flags = [either(~rate.consistent, 1, 0) for rate in self.published]
+        return total(flags) if flags else None
 
     @property
     def no_width(self) -> Term | None:
-        """How many of them are given as certain."""
-        counts = [either(e.consistent & e.certain, 1, 0) for e in self.published]
-        return total(counts) if counts else None
+        """How many of a row's rates have limits such as 100% to 100%; None without limits."""
+        flags = [either(rate.consistent & rate.certain, 1, 0) for rate in self.published]
+        return total(flags) if flags else None
 
     def first_invalid(self) -> tuple[int, str] | None:
-        """The index of the first invalid input row and what is wrong with it, by a second pass."""
+        """Read the source again, and return the first invalid row's index and what is wrong.
+
+        It gives None if no row is invalid, or if the fault is in a scenario or an expression.
+        """
+        # A check that has another inside it is left out, because the inner one would raise.
         checks = [
             check
             for check in checks_in(self.terms.values())
-            if len(checks_in([check])) == 1 and self._is_of_source(check)
+            if len(checks_in([check])) == 1 and self._reads_only_tests(check)
         ]
         if not checks:
             return None
-        index, text = f"{self.prefix}row", f"{self.prefix}complaint"
-        frame = with_terms(
-            self.source.with_row_index(index),
-            {text: first_failure_message(checks)},
-            self.prefix,
-            "native",
+        index = f"{self.prefix}row"
+        complaint = f"{self.prefix}complaint"
+        numbered = self.source.with_row_index(index)
+        checked = with_terms(
+            numbered, {complaint: first_failure_message(checks)}, self.prefix, "native"
         )
-        found = frame.select(index, text).drop_nulls().head(1)
+        first = checked.select(index, complaint).drop_nulls().head(1)
         try:
-            rows = found.collect(engine="streaming").rows()
-        except pl.exceptions.InvalidOperationError:  # a check inside the caller's own expression
+            found = first.collect(engine="streaming")
+        except pl.exceptions.InvalidOperationError:  # raised by the caller's own expression
             return None
-        return (rows[0][0], rows[0][1]) if rows else None
-
-    def _locate(self) -> str | None:
-        found = self.first_invalid()
-        if found is None:
+        if found.is_empty():
             return None
-        return f"row index {found[0]}: {found[1]}. With `strict=False` such rows give null"
+        return found[index].item(), found[complaint].item()

@@ -1,4 +1,4 @@
-"""From a table and a request to the columns that `score` will add."""
+"""From a table and a request to the columns that `score` will add: their terms and their names."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from dataclasses import replace
 import polars as pl
 
 from polars_prevalence._catalogues.catalogue import Catalogue
+from polars_prevalence._catalogues.own_columns import OwnColumns
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.requests import MetricRequest, ScoreRequest
+from polars_prevalence._catalogues.role_reader import RoleReader
 from polars_prevalence._catalogues.scenarios import TargetPrevalence, read_prevalence
 from polars_prevalence._errors import PrevalenceError, UnavailableError, warn
 from polars_prevalence._graph.terms import Term, defined
@@ -18,33 +20,45 @@ from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.methods import choose_method, methods_for
 from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
+from polars_prevalence._tables.columns import output_names, require_columns
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
-from polars_prevalence._tables.roles import LIMITS, PARSED, RATES, Ends, Role, Roles, percent_roles
+from polars_prevalence._tables.roles import LIMITS, RATES, Ends, Role, find_roles, percent_roles
 
 
-def plan_scores(frame: pl.LazyFrame, request: ScoreRequest) -> ScorePlan:
+def plan_scores(frame: pl.DataFrame | pl.LazyFrame, request: ScoreRequest) -> ScorePlan:
+    """Work out the columns that scoring will add to a frame. No row of a LazyFrame is read."""
     schema = frame.collect_schema()
-    prefix, names = temporary_prefix(schema), ColumnNames(schema, request.reserved)
-    roles, percent = Roles(schema, request.columns), percent_roles(request.percent)
-    catalogue = Catalogue(
-        schema, roles, percent, strict=request.strict, limits=request.wants_limits
+    prefix = temporary_prefix(schema)
+    names = ColumnNames(schema, request.reserved)
+    source, roles = find_roles(frame.lazy(), request.columns)
+    reader = RoleReader(
+        schema=source.collect_schema() if roles.computed else schema,
+        roles=roles,
+        percent=percent_roles(request.percent),
+        strict=request.strict,
+        wants_limits=request.wants_limits,
     )
-    place = read_prevalence(request.prevalence, catalogue, names, f"{prefix}prevalence")
-    scenarios, scenario_columns = place.scenarios, list(place.carried)
+    catalogue = Catalogue(reader)
+    target = read_prevalence(request.prevalence, catalogue, names, prefix)
+    in_memory = source if isinstance(frame, pl.DataFrame) else None
+    own_columns = OwnColumns(catalogue, request, in_memory)
 
-    results = _Results(request, catalogue, place, names)
-    if place.written and place.term is not None:
-        results.add("prevalence", defined(place.term))
-    plan = ScorePlan(source=frame, scenarios=scenarios, prefix=prefix)
+    results = _Results(request, catalogue, target, names, own_columns)
+    if target.needs_column and target.term is not None:
+        results.add("prevalence", defined(target.term))
+    plan = ScorePlan(source=source, scenarios=target.scenarios, prefix=prefix)
     for item in request.items:
         if isinstance(item, MetricRequest):
             results.add_metric(item)
         else:
             so_far = replace(plan, terms=results.terms, order=names.order)
-            plan = replace(plan, expressions=(*plan.expressions, _named(item, so_far, names)))
-    results.warn()
-    if scenarios is not None:
-        scenario_columns.append(results.columns["prevalence"])
+            expr = _under_free_name(item, so_far.lazy().collect_schema(), names)
+            plan = replace(plan, expressions=(*plan.expressions, expr))
+    results.give_warnings()
+
+    scenario_columns = []
+    if target.scenarios is not None:
+        scenario_columns = [*target.scenario_labels, results.columns["prevalence"]]
     return replace(
         plan,
         terms=results.terms,
@@ -55,110 +69,164 @@ def plan_scores(frame: pl.LazyFrame, request: ScoreRequest) -> ScorePlan:
     )
 
 
-def _named(expr: pl.Expr, so_far: ScorePlan, names: ColumnNames) -> pl.Expr:
-    """The caller's expression, under a name that is free."""
-    wanted = so_far.lazy().select(expr).collect_schema().names()
+def _under_free_name(expr: pl.Expr, schema: pl.Schema, names: ColumnNames) -> pl.Expr:
+    """Return one of the caller's expressions, renamed if it would overwrite a column."""
+    wanted = output_names(schema, "metrics", expr)
     free = [names.claim(name) for name in wanted]
-    if len(wanted) > 1 and free != wanted:
+    if len(wanted) == 1:
+        return expr.alias(free[0])
+    if free != wanted:
         raise PrevalenceError(f"{expr} would overwrite a column: add .name.suffix(...) to it")
-    return expr.alias(free[0]) if len(wanted) == 1 else expr
+    return expr
 
 
 class _Results:
-    """Gathers the terms of the metrics that are asked for, under their columns' names."""
+    """Gathers the terms of the metrics that are asked for, and names their columns.
+
+    Attributes
+    ----------
+    terms
+        From each new column to its term.
+    columns
+        From the usual name of each result to its column, which may be one of the table's own.
+    """
 
     def __init__(
         self,
         request: ScoreRequest,
         catalogue: Catalogue,
-        place: TargetPrevalence,
+        target: TargetPrevalence,
         names: ColumnNames,
+        own_columns: OwnColumns,
     ) -> None:
-        self._request, self._catalogue, self._place = request, catalogue, place
-        self._names = names
         self.terms: dict[str, Term] = {}
-        self.columns: dict[str, str] = {}  # from the usual name of each result to its column
-        self._asked: dict[str, MetricRequest] = {}
-        self._suited: dict[str, bool] = {}  # whether the method suits each metric of a panel
-        self._at: Callable[[Test, Term, Limits | None], Test] = functools.cache(Test.at)
+        self.columns: dict[str, str] = {}
+        self._request = request
+        self._catalogue = catalogue
+        self._target = target
+        self._names = names
+        self._own_columns = own_columns
+        self._added: dict[str, MetricRequest] = {}  # by usual name
+        self._method_suits: dict[str, bool] = {}  # whether `method=` suits each, by usual name
+        # Each kind of row is moved to the target prevalence once, not once for each metric.
+        self._move: Callable[[Test, Term, Limits | None], Test] = functools.cache(Test.at)
 
-    def add(self, name: str, term: Term, wanted: str | None = None) -> None:
-        self.columns[name] = self._names.claim(wanted or name)
-        self.terms[self.columns[name]] = term
+    def add(self, usual_name: str, term: Term, wanted_name: str | None = None) -> None:
+        """Add a column, under `wanted_name` or else its usual name, with a suffix if need be."""
+        name = self._names.claim(wanted_name or usual_name)
+        self.columns[usual_name] = name
+        self.terms[name] = term
 
     def add_metric(self, item: MetricRequest) -> None:
-        name, metric, place = item.column, item.entry.name, self._place
-        if (earlier := self._asked.get(name)) and (earlier.bars, earlier.parameters) != (
-            item.bars,
-            item.parameters,
-        ):
-            raise PrevalenceError(f"{name} was asked for twice: give the second as an expression")
-        given = metric == "prevalence" and place.term is not None and item.bars is None
-        if earlier or (given and (place.written or self._catalogue.roles[Role.PREVALENCE])):
+        """Add a metric and any limits, unless it is there already, or optional and unavailable."""
+        if self._is_repeated(item) or self._is_prevalence_already_shown(item):
             return
-        if place.term is not None and not self._catalogue.has_true_negatives:
+        if self._target.term is not None and not self._catalogue.has_true_negatives:
             raise needs_true_negatives("moving to another prevalence")
+        self._require_columns(item)
         try:
-            value, *limits = self._catalogue.each(lambda test: self._terms(item, test))
+            value, *limits = self._catalogue.for_each_row(lambda test: self._terms(item, test))
         except UnavailableError:
             if item.optional:
                 return
             raise
-        self._asked[name] = item
-        rate = Role(metric) if metric in RATES and item.bars is None else None
-        if own := rate and self._own_column(name, rate):
+        self._added[item.column] = item
+        if item.entry.name in RATES and not item.is_verdict:
+            self._add_rate(item.column, Role(item.entry.name), value, limits)
+            return
+        self.add(item.column, value)
+        for end, limit in zip(Ends._fields, limits, strict=False):
+            self.add(f"{item.column}_{end}", limit, f"{self.columns[item.column]}_{end}")
+
+    def _add_rate(self, name: str, rate: Role, value: Term, limits: list[Term]) -> None:
+        """Add a rate and its limits, except for those that the table already holds."""
+        own = self._own_columns.of_rate(name, rate)
+        if own:
             self.columns[name] = own
+            stem = name
         else:
             self.add(name, value)
-        stem = name if own else self.columns[name]
-        for end, limit in zip(Ends._fields, limits, strict=False):
-            if own := rate and self._own_column(f"{name}_{end}", getattr(LIMITS[rate], end)):
+            stem = self.columns[name]
+        for end, role, limit in zip(Ends._fields, LIMITS[rate], limits, strict=False):
+            own = self._own_columns.of_limit(f"{name}_{end}", role)
+            if own:
                 self.columns[f"{name}_{end}"] = own
             else:
                 self.add(f"{name}_{end}", limit, f"{stem}_{end}")
 
-    def _own_column(self, name: str, role: Role) -> str | None:
-        """The input column of this very name, if it is what the role was read from."""
-        catalogue = self._catalogue
-        if name.casefold() in self._request.reserved:
-            return None
-        if catalogue.has_counts and not (self._request.counts_from_rates and role in RATES):
-            return None
-        source, schema = catalogue.roles[role], catalogue.schema
-        same = [own for own in schema if own.strip().casefold() == name.casefold()]
-        if same and source == role + PARSED:
-            numbers = schema[same[0]].is_numeric() and catalogue.roles.usual(role) == [same[0]]
-            return same[0] if numbers else None
-        return source if source in same else None
+    def _is_repeated(self, item: MetricRequest) -> bool:
+        """Return whether the item has been added. Raise if a different one has its name."""
+        earlier = self._added.get(item.column)
+        if earlier is None:
+            return False
+        if earlier.bars != item.bars or earlier.parameters != item.parameters:
+            raise PrevalenceError(
+                f"{item.column} was asked for twice: give the second as an expression"
+            )
+        return True
 
-    def _subject(self, item: MetricRequest, test: Test) -> Test:
-        """The test to ask. Chi-square describes the study, whatever the target prevalence."""
-        if self._place.term is None or Needs.COUNTS in item.entry.needs:
-            return test
-        return self._at(test, self._place.term, self._place.limits)
+    def _is_prevalence_already_shown(self, item: MetricRequest) -> bool:
+        """Return whether the item is the target prevalence, and a column shows that already."""
+        if item.entry.name != Role.PREVALENCE or item.is_verdict or self._target.term is None:
+            return False
+        return self._target.needs_column or bool(self._catalogue.reader.column_of(Role.PREVALENCE))
+
+    def _require_columns(self, item: MetricRequest) -> None:
+        """Raise if a parameter or a bar names a column that neither tests nor scenarios have."""
+        if not item.columns_read:
+            return
+        available = self._catalogue.reader.own_schema
+        if self._target.scenarios is not None:
+            # Only the names matter. A scenario's row also has the results that came before it.
+            available = pl.Schema(dict.fromkeys(self._names.order, pl.Null()))
+        require_columns(available, item.column, item.columns_read)
 
     def _terms(self, item: MetricRequest, test: Test) -> tuple[Term, ...]:
-        """A panel mixes kinds of metric, so there the method applies where it suits."""
-        secondary, method = test is not self._catalogue.principal, self._request.method
-        test = self._subject(item, test)
-        if method is not None and item.entry.range is not None:
-            item.entry.term(test, **item.parameters)  # a metric that the test lacks has no say
-            suits = method in methods_for(item.entry, test)
-            if not secondary and (suits or not item.any_method):
-                self._suited[item.column] = suits
-            if not suits and (item.optional or item.any_method or secondary):
-                method = None
+        """Return an item's terms for one kind of row."""
+        is_main = test is self._catalogue.main_test
+        test = self._at_target(item, test)
+        method = self._method_for(item, test, is_main=is_main)
         return item.terms(test, self._request.confidence, method)
 
-    def warn(self) -> None:
-        method, catalogue = self._request.method, self._catalogue
-        if skipped := [name for name, suits in self._suited.items() if not suits]:
-            if len(skipped) == len(self._suited):  # this raises, listing the methods that suit
-                item = self._asked[skipped[0]]
-                choose_method(item.entry, self._subject(item, catalogue.principal), method)
-            warn(f"`method={method!r}` does not suit {', '.join(skipped)}: they use their defaults")
+    def _at_target(self, item: MetricRequest, test: Test) -> Test:
+        """Move a test to the target prevalence, unless the metric describes the study's counts."""
+        if self._target.term is None or Needs.COUNTS in item.entry.needs:
+            return test
+        return self._move(test, self._target.term, self._target.limits)
+
+    def _method_for(self, item: MetricRequest, test: Test, *, is_main: bool) -> str | None:
+        """Return the interval method for an item, or None for its default, and note if it suits.
+
+        A panel mixes metrics, and a table may mix kinds of row, so there `method=` applies only
+        where it suits. A metric that the caller named keeps it regardless, and so raises an error.
+        """
+        method = self._request.method
+        if method is None or item.entry.range is None:
+            return method
+        # This raises for a metric that the test cannot give, which then goes unmentioned.
+        item.entry.term(test, **item.parameters)
+        suits = method in methods_for(item.entry, test)
+        if is_main and (suits or not item.any_method):
+            self._method_suits[item.column] = suits
+        may_use_default = item.optional or item.any_method or not is_main
+        if may_use_default and not suits:
+            return None
+        return method
+
+    def give_warnings(self) -> None:
+        """Warn of a method that was not used, of renamed columns, and of limits that are null."""
+        method = self._request.method
+        unsuited = [name for name, suits in self._method_suits.items() if not suits]
+        if unsuited:
+            if len(unsuited) == len(self._method_suits):
+                # It suits no metric at all. This raises, and lists the methods that do suit.
+                item = self._added[unsuited[0]]
+                choose_method(item.entry, self._at_target(item, self._catalogue.main_test), method)
+            warn(
+                f"`method={method!r}` does not suit {', '.join(unsuited)}: they use their defaults"
+            )
         self._names.warn_of_changes()
-        if self._request.wants_limits and self._asked and not catalogue.has_evidence:
+        if self._request.wants_limits and self._added and not self._catalogue.has_evidence:
             warn(
                 "the table has neither counts nor limits such as sens_lower, so all limits are null"
             )

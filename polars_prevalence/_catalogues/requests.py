@@ -1,4 +1,4 @@
-"""What `score` was asked for."""
+"""The arguments of `score`, checked, with the names of the metrics parsed."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._graph.inputs import read_confidence
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits import intervals
+from polars_prevalence._limits import intervals, verdicts
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.methods import METHODS
 from polars_prevalence._metrics.parsing import MetricCall, parse_metric
 from polars_prevalence._metrics.registry import METRICS, Metric
 from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.roles import Columns, Percent
 
 Metrics: TypeAlias = (
@@ -41,60 +42,62 @@ DEFAULT_PANEL = (
     "mcc_ratio",
 )
 
+USUAL_CONFIDENCE = 0.95
+"""The level of a verdict when none is given, and of a table's own limits when it cannot be seen."""
+
 
 class MetricRequest(NamedTuple):
-    column: str
+    """One metric that was asked for, or a verdict on one."""
+
+    column: str  # the usual name of its result, such as "fbeta_2" or "ppv_verdict"
     entry: Metric
     parameters: dict[str, Any]
-    bars: dict[str, float | str] | None = None  # at_least and at_most, for a verdict
-    optional: bool = False  # part of a panel, and dropped if the table cannot support it
-    any_method: bool = False  # whether it quietly keeps its default where the method does not suit
+    bars: dict[str, float | str] | None = None  # a verdict's `at_least` and `at_most`
+    optional: bool = False  # part of a panel, so left out if the table cannot support it
+    any_method: bool = False  # keeps its default method, unannounced, if `method=` does not suit
+
+    @property
+    def is_verdict(self) -> bool:
+        """Whether the result is pass, uncertain or fail, and not the metric's value."""
+        return self.bars is not None
+
+    @property
+    def columns_read(self) -> list[str]:
+        """The columns that its parameters and bars name, as in "true_prevalence(seen)"."""
+        arguments = self.parameters | (self.bars or {})
+        # The first parameter of `headroom` names a metric, not a column.
+        return [
+            value for key, value in arguments.items() if isinstance(value, str) and key != "metric"
+        ]
 
     def terms(self, test: Test, confidence: float | None, method: str | None) -> tuple[Term, ...]:
-        """The value, and its limits if there is a confidence and it is a number."""
-        if self.bars is None and (confidence is None or self.entry.range is None):
+        """Return the terms of the result: `(value,)`, `(value, lower, upper)` or `(verdict,)`.
+
+        There are limits if a confidence is given and the metric is a number.
+        """
+        if self.bars is not None:
+            level = confidence or USUAL_CONFIDENCE
+            interval = intervals.interval(test, self.entry, self.parameters, level, method)
+            assert self.entry.range is not None  # or there would be no interval
+            at_least = self.bars.get("at_least")
+            at_most = self.bars.get("at_most")
+            bars = verdicts.read_bars(
+                self.entry.name, self.entry.range, at_least, at_most, strict=test.strict
+            )
+            return (verdicts.verdict(interval, bars),)
+        if confidence is None or self.entry.range is None:
             return (self.entry.term(test, **self.parameters),)
-        limits = intervals.interval(test, self.entry, self.parameters, confidence or 0.95, method)
-        if self.bars is None:
-            return limits
-        at_least, at_most = self.bars.get("at_least"), self.bars.get("at_most")
-        return (
-            intervals.verdict(
-                *intervals.compare_with_bars(test, self.entry, limits, at_least, at_most)
-            ),
-        )
-
-
-def _requests(call: MetricCall) -> Iterator[MetricRequest]:
-    if call.name == "all" and not call.arguments:
-        for name, entry in METRICS.items():
-            if not entry.required:
-                yield MetricRequest(name, entry, {}, optional=True)
-    elif call.name == "expected":
-        for cell in CELLS:
-            yield from _requests(call._replace(name=f"expected_{cell}"))
-    elif call.name == "verdict":
-        if not call.arguments or call.arguments[0][0] not in (None, "metric"):
-            raise OptionError("a verdict needs a metric and a bar: verdict(ppv, at_least=0.8)")
-        judged = parse_metric(call.arguments[0][1])
-        bars = call._replace(arguments=call.arguments[1:]).bind(["at_least", "at_most"])
-        yield MetricRequest(f"{judged.column}_verdict", *judged.resolve(), bars)
-    else:
-        yield MetricRequest(call.column, *call.resolve())
-
-
-@functools.lru_cache(maxsize=256)
-def _named(text: str) -> tuple[MetricRequest, ...]:
-    return tuple(_requests(parse_metric(text)))
+        return intervals.interval(test, self.entry, self.parameters, confidence, method)
 
 
 def read_requests(metrics: Metrics) -> list[MetricRequest | pl.Expr]:
+    """Return the argument `metrics=` as a flat list, with each name parsed."""
     if metrics is None:
         return [MetricRequest(name, METRICS[name], {}, optional=True) for name in DEFAULT_PANEL]
     found: list[MetricRequest | pl.Expr] = []
-    for item in [metrics] if isinstance(metrics, str | pl.Expr) else metrics:
+    for item in as_list(metrics):
         if isinstance(item, str):
-            found += _named(item)
+            found += _parse(item)
         elif isinstance(item, pl.Expr | MetricRequest):
             found.append(item)
         elif isinstance(item, Iterable):
@@ -107,15 +110,52 @@ def read_requests(metrics: Metrics) -> list[MetricRequest | pl.Expr]:
 
 
 def numeric_metric(metric: str) -> MetricRequest:
+    """Parse the name of a metric that must be one number, such as one to maximise."""
     item, *others = read_requests(metric)
     if others or not isinstance(item, MetricRequest) or item.bars or not item.entry.range:
         raise OptionError(f"{metric!r} is not one number: name a metric such as ppv or f1")
     return item._replace(any_method=True)
 
 
+@functools.lru_cache(maxsize=256)
+def _parse(text: str) -> tuple[MetricRequest, ...]:
+    """Return the requests that a text such as "fbeta(2)" or "all" stands for."""
+    return tuple(_expand(parse_metric(text)))
+
+
+def _expand(call: MetricCall) -> Iterator[MetricRequest]:
+    """Yield the requests of one call. "all", "expected" and "verdict" are not single metrics."""
+    if call.name == "all" and not call.arguments:
+        for name, entry in METRICS.items():
+            if not entry.required:  # it needs no parameter
+                yield MetricRequest(name, entry, {}, optional=True)
+    elif call.name == "expected":
+        for cell in CELLS:
+            yield from _expand(call._replace(name=f"expected_{cell}"))
+    elif call.name == "verdict":
+        yield _verdict_request(call)
+    else:
+        entry, parameters = call.resolve()
+        yield MetricRequest(call.column, entry, parameters)
+
+
+def _verdict_request(call: MetricCall) -> MetricRequest:
+    """Parse "verdict(ppv, at_least=0.8)": the first argument is a metric, and the rest are bars."""
+    usage = "a verdict needs a metric and a bar: verdict(ppv, at_least=0.8)"
+    if not call.arguments:
+        raise OptionError(usage)
+    keyword, metric_text = call.arguments[0]
+    if keyword not in (None, "metric"):
+        raise OptionError(usage)
+    metric = parse_metric(metric_text)
+    bars = call._replace(arguments=call.arguments[1:]).bind(["at_least", "at_most"])
+    entry, parameters = metric.resolve()
+    return MetricRequest(f"{metric.column}_verdict", entry, parameters, bars)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScoreRequest:
-    """See `score` for what each one means."""
+    """The arguments of `score`, which says what they mean, and two more that file jobs set."""
 
     metrics: Metrics = None
     prevalence: Prevalence = None
@@ -124,25 +164,33 @@ class ScoreRequest:
     confidence: float | None = None
     method: str | None = None
     strict: bool = True
-    counts_from_rates: bool = False  # a reader took the counts from rates such as 27/30
-    reserved: frozenset[str] = frozenset()  # names, in lower case, that other inputs have taken
+    counts_from_rates: bool = False  # the file reader took the counts from rates such as 27/30
+    reserved: frozenset[str] = frozenset()  # names, in lower case, that other files have taken
 
     def __post_init__(self) -> None:
+        """Raise for a mistake that can be seen without the table."""
         if self.confidence is not None:
             object.__setattr__(self, "confidence", read_confidence(self.confidence))
-        if self.method is not None and self.method not in METHODS:
-            raise OptionError(f"`method=` must be one of {', '.join(METHODS)}, got {self.method!r}")
+        if self.method is not None:
+            complaint = f"`method=` must be one of {', '.join(METHODS)}, got {self.method!r}"
+            if not isinstance(self.method, str):
+                raise ArgumentTypeError(complaint)
+            if self.method not in METHODS:
+                raise OptionError(complaint)
         if not self.wants_limits and self.method is not None:
             raise OptionError(f"`method={self.method!r}` is for limits: give `confidence=0.95` too")
 
     @cached_property
     def items(self) -> list[MetricRequest | pl.Expr]:
+        """Each metric and expression that was asked for, in order."""
         return read_requests(self.metrics)
 
     @property
     def named(self) -> list[MetricRequest]:
+        """The items that were given by name, and not as expressions."""
         return [item for item in self.items if isinstance(item, MetricRequest)]
 
     @property
     def wants_limits(self) -> bool:
-        return any(item.bars is not None for item in self.named) or self.confidence is not None
+        """Whether confidence limits are needed, to be shown or for a verdict."""
+        return any(item.is_verdict for item in self.named) or self.confidence is not None

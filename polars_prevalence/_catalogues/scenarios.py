@@ -1,117 +1,168 @@
-"""The prevalence that `score` was given, as a term, and the rows that it adds."""
+"""Read `prevalence=`: one value for each row, or several scenarios to cross the rows with."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import polars as pl
 
-from polars_prevalence._catalogues.catalogue import Catalogue, from_percent
+from polars_prevalence._catalogues.catalogue import Catalogue
+from polars_prevalence._catalogues.role_reader import RoleReader, from_percent
 from polars_prevalence._errors import ArgumentTypeError, PrevalenceError, listing, warn
 from polars_prevalence._graph.checks import ANY, PROBABILITY
 from polars_prevalence._graph.inputs import Input, describe, is_number, read
 from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._metrics.registry import METRICS
+from polars_prevalence._tables.columns import resolve_column, selects_columns
 from polars_prevalence._tables.frames import Table, is_table, to_polars
 from polars_prevalence._tables.naming import ColumnNames
-from polars_prevalence._tables.roles import LIMITS, Role, Roles
+from polars_prevalence._tables.roles import LIMITS, Role, Roles, warn_of_ambiguous_prevalence
 
 Prevalence: TypeAlias = "Input | Iterable[float] | Table | None"
 
+_THRESHOLDS = ("phi_e", "phi_n")
+"""The words that `prevalence=` takes for each test's own prevalence thresholds."""
+
 
 class TargetPrevalence(NamedTuple):
-    """Where the tests will be used."""
+    """The prevalence at which the tests will be used."""
 
-    term: Term | None  # None: the counts' own prevalence
+    term: Term | None  # None for the prevalence of each row's own counts
     limits: Limits | None = None
-    written: bool = False  # whether the result needs a column to say what it was
+    needs_column: bool = False  # whether the result gets a new column that shows it
     scenarios: pl.LazyFrame | None = None  # to cross the tests with
-    carried: Sequence[str] = ()  # their columns in the result, but for the prevalence
-
-
-def _given(value: Input, catalogue: Catalogue) -> Term:
-    if "prevalence" in catalogue.percent:
-        subject = describe("prevalence", value)
-        return from_percent(read(value, "prevalence", ANY), subject, PROBABILITY, catalogue.strict)
-    return read(value, "prevalence", PROBABILITY, strict=catalogue.strict)
+    scenario_labels: Sequence[str] = ()  # the scenarios' other columns, as the result names them
 
 
 def read_prevalence(
-    prevalence: Prevalence, catalogue: Catalogue, names: ColumnNames, temporary: str
+    prevalence: Prevalence, catalogue: Catalogue, names: ColumnNames, prefix: str
 ) -> TargetPrevalence:
+    """Return what the argument `prevalence=` of `score` stands for.
+
+    The columns of scenarios claim their names from `names`. `prefix` is for temporary columns.
+    """
+    reader = catalogue.reader
     if prevalence is None:
-        name = catalogue.roles[Role.PREVALENCE]
-        if name is None:
-            return TargetPrevalence(None)
-        if not catalogue.has_true_negatives:
-            warn(f"without true negatives the column {name!r} cannot be used, and is ignored")
-            return TargetPrevalence(None)
-        return _of_column(name, catalogue)
+        return _from_table(catalogue)
     if isinstance(prevalence, str):
-        return _named(prevalence, catalogue)
-    if isinstance(prevalence, pl.Expr) and prevalence.meta.is_column():
-        return _named(prevalence.meta.output_name(), catalogue)._replace(written=True)
-    if isinstance(prevalence, pl.Expr) or is_number(prevalence):
-        return TargetPrevalence(_given(prevalence, catalogue), written=True)  # type: ignore[arg-type]
+        return _from_name(prevalence, catalogue)
+    if isinstance(prevalence, pl.Expr):
+        return _from_expression(prevalence, catalogue)
+    if is_number(prevalence):
+        term = _checked(cast(float, prevalence), reader)
+        warn_of_ambiguous_prevalence(prevalence, reader.percent, read_as_percent=True)
+        return TargetPrevalence(term, needs_column=True)
     if is_table(prevalence):
-        scenarios = to_polars(prevalence).lazy()  # type: ignore[arg-type]
-    elif isinstance(prevalence, Iterable):
-        scenarios = _listed(list[Any](prevalence), catalogue)
-    else:
-        raise ArgumentTypeError(
-            f"prevalence must be a number, column, expression, list or frame, got {prevalence!r}"
-        )
-    schema = scenarios.collect_schema()
-    roles = Roles(schema)
-    name = roles[Role.PREVALENCE]
-    if name is None:
-        raise PrevalenceError(
-            f"the scenarios need a 'prevalence' column, and have {listing(schema)}"
-        )
-    renamed = {other: names.claim(other, "scenario") for other in schema if other != name}
-    given: dict[str, str | None] = {
-        role: renamed.get(roles[role] or "") for role in LIMITS[Role.PREVALENCE]
-    }
-    scenarios = scenarios.rename({**renamed, name: temporary})
-    table = catalogue.beside(scenarios.collect_schema(), given)
-    place = _of_column(temporary, table, "prevalence of a scenario")
-    return place._replace(written=True, scenarios=scenarios, carried=list(renamed.values()))
+        return _from_scenarios(to_polars(cast(Table, prevalence)).lazy(), reader, names, prefix)
+    if isinstance(prevalence, Iterable):
+        scenarios = _as_scenarios(list[Any](prevalence), reader)
+        return _from_scenarios(scenarios, reader, names, prefix)
+    raise ArgumentTypeError(
+        f"prevalence must be a number, column, expression, list or frame, got {prevalence!r}"
+    )
 
 
 def warn_of_unit(name: str) -> None:
+    """Warn that a prevalence column's header states a unit which is not applied."""
     warn(
         f"{name!r} is read as a fraction, whatever its header says: for percentages, give "
         "`percent=['prevalence']`"
     )
 
 
-def _of_column(name: str, table: Catalogue, shown: str = "") -> TargetPrevalence:
-    if table.hides_unit(Role.PREVALENCE, name):
-        warn_of_unit(name)
-    term = table.read(Role.PREVALENCE, name, PROBABILITY, shown=shown)
-    return TargetPrevalence(term, table.limits(Role.PREVALENCE, PROBABILITY))
+def _from_table(catalogue: Catalogue) -> TargetPrevalence:
+    """Use the table's prevalence column if it has one, and else the counts' own prevalence."""
+    reader = catalogue.reader
+    name = reader.column_of(Role.PREVALENCE)
+    if name is None:
+        return TargetPrevalence(None)
+    if not catalogue.has_true_negatives:
+        warn(f"without true negatives the column {name!r} cannot be used, and is ignored")
+        return TargetPrevalence(None)
+    return _from_column(name, reader)._replace(needs_column=name in reader.roles.computed)
 
 
-def _named(name: str, catalogue: Catalogue) -> TargetPrevalence:
-    if name in catalogue.schema:
-        given = {**catalogue.roles.given, Role.PREVALENCE: name}
-        return _of_column(name, catalogue.beside(catalogue.schema, given))
-    if name in ("phi_e", "phi_n"):
-        (threshold,) = catalogue.each(lambda test: (METRICS[name].term(test),))
-        return TargetPrevalence(threshold, written=True)
+def _from_name(name: str, catalogue: Catalogue) -> TargetPrevalence:
+    """Use the column of this name, or else the prevalence threshold of this name."""
+    reader = catalogue.reader
+    if name in reader.schema:
+        given = {**reader.roles.given, Role.PREVALENCE: name}
+        roles = Roles(reader.schema, given, reader.roles.computed)
+        return _from_column(name, replace(reader, roles=roles))
+    if name in _THRESHOLDS:
+        (threshold,) = catalogue.for_each_row(lambda test: (METRICS[name].term(test),))
+        return TargetPrevalence(threshold, needs_column=True)
     raise PrevalenceError(
-        f"prevalence: there is no column {name!r} among {listing(catalogue.schema)}. "
+        f"prevalence: there is no column {name!r} among {listing(reader.own_schema)}. "
         "Give a number such as 0.01, a column, 'phi_e' or 'phi_n'"
     )
 
 
-def _listed(values: list[float], catalogue: Catalogue) -> pl.LazyFrame:
+def _from_expression(expr: pl.Expr, catalogue: Catalogue) -> TargetPrevalence:
+    """Use an expression. One that only picks a column brings that column's limits with it."""
+    if expr.meta.is_column():
+        name = expr.meta.output_name()
+    else:
+        name, _ = resolve_column(catalogue.reader.own_schema, "prevalence", expr)
+    if selects_columns(expr):
+        return _from_name(name, catalogue)._replace(needs_column=True)
+    return TargetPrevalence(_checked(expr, catalogue.reader), needs_column=True)
+
+
+def _from_column(name: str, reader: RoleReader, subject: str = "") -> TargetPrevalence:
+    """Use a column, with its limits if it has any. `subject` is what an error calls it."""
+    if reader.has_unapplied_unit(Role.PREVALENCE, name):
+        warn_of_unit(name)
+    term = reader.read(Role.PREVALENCE, name, PROBABILITY, subject=subject)
+    return TargetPrevalence(term, reader.limits(Role.PREVALENCE, PROBABILITY))
+
+
+def _from_scenarios(
+    scenarios: pl.LazyFrame, reader: RoleReader, names: ColumnNames, prefix: str
+) -> TargetPrevalence:
+    """Use a frame of scenarios. Its columns are renamed so that none clashes with the tests'."""
+    schema = scenarios.collect_schema()
+    roles = Roles(schema)
+    prevalence_column = roles[Role.PREVALENCE]
+    if prevalence_column is None:
+        raise PrevalenceError(
+            f"the scenarios need a 'prevalence' column, and have {listing(schema)}"
+        )
+    labels = {name: names.claim(name, "scenario") for name in schema if name != prevalence_column}
+    limit_columns: dict[str, str | None] = {}
+    for role in LIMITS[Role.PREVALENCE]:
+        name = roles[role]
+        limit_columns[role] = None if name is None else labels[name]
+
+    temporary = f"{prefix}prevalence"
+    scenarios = scenarios.rename({**labels, prevalence_column: temporary})
+    schema = scenarios.collect_schema()
+    scenario_reader = replace(reader, schema=schema, roles=Roles(schema, limit_columns))
+    target = _from_column(temporary, scenario_reader, "prevalence of a scenario")
+    return target._replace(
+        needs_column=True, scenarios=scenarios, scenario_labels=list(labels.values())
+    )
+
+
+def _as_scenarios(values: list[float], reader: RoleReader) -> pl.LazyFrame:
+    """Check a list of prevalences, and return it as a frame of scenarios."""
     if not values or not all(map(is_number, values)):
         raise PrevalenceError(
             f"a list of prevalences must hold one or more numbers, got {values!r}"
         )
     for value in values:
-        _given(value, catalogue)  # literals raise at once
+        _checked(value, reader)  # an invalid number raises here, before any row is read
+    warn_of_ambiguous_prevalence(values, reader.percent, read_as_percent=True)
     return pl.LazyFrame({"prevalence": [float(value) for value in values]})
+
+
+def _checked(value: Input, reader: RoleReader) -> Term:
+    """Return a number or an expression as a checked fraction."""
+    if Role.PREVALENCE in reader.percent:
+        percentage = read(value, "prevalence", ANY)
+        subject = describe("prevalence", value)
+        return from_percent(percentage, subject, PROBABILITY, strict=reader.strict)
+    return read(value, "prevalence", PROBABILITY, strict=reader.strict)

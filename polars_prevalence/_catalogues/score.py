@@ -11,6 +11,7 @@ from polars_prevalence._catalogues.requests import Metrics, ScoreRequest
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._tables.frames import ArrowStream, Table, to_polars
+from polars_prevalence._tables.query_errors import as_prevalence_errors
 from polars_prevalence._tables.roles import Columns, Percent
 
 
@@ -69,11 +70,19 @@ def score(
         entry. By default, the table's ``prevalence`` column, or else the counts' own.
     columns
         From role to column, as in ``{"sensitivity": "Se"}``, where the name is not a usual one.
-        None as the column says that the role has none.
+        An expression works too: ``{"specificity": 1 - pl.col("fpr")}``. None as the column says
+        that the role has none.
     percent
         True if the rates and their limits are percentages, or a list of the roles that are.
+        Listing ``"prevalence"`` has two meanings. Here, and in `plot.intervals` and `plot.people`,
+        it also covers the `prevalence` argument, so 0.5 is 0.5%. In `score_files`, `report` and
+        `summary_of_findings` it covers only the table, so 0.5 is 50%. A number that could be
+        either draws a warning.
     confidence
-        Adds ``<metric>_lower`` and ``<metric>_upper`` at this level.
+        Adds ``<metric>_lower`` and ``<metric>_upper`` at this level. Published limits are used as
+        printed, with a warning unless this is 0.95. A result of `pool` gets limits at this level,
+        and if its own are at another, the new ones are ``sensitivity_lower_scored`` and so on. A
+        LazyFrame's own limits cannot be seen, and are taken to be at 0.95.
     method
         The interval method. It must suit each metric that is named; in the default panel and
         ``"all"`` it applies where it suits.
@@ -96,5 +105,7 @@ def score(
         method=method,
         strict=strict,
     )
-    plan = plan_scores(table.lazy(), request)
-    return plan.lazy() if isinstance(table, pl.LazyFrame) else plan.collect(table.height)
+    if isinstance(table, pl.LazyFrame):
+        return plan_scores(table, request).lazy()
+    with as_prevalence_errors(may_read_files=isinstance(prevalence, pl.LazyFrame)):
+        return plan_scores(table, request).collect(table.height)

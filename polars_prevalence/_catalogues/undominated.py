@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_prevalence._catalogues.catalogue import Catalogue
+from polars_prevalence._catalogues.role_reader import RoleReader
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
 from polars_prevalence._tables.naming import temporary_prefix
-from polars_prevalence._tables.roles import RATES, Columns, Percent, Roles, percent_roles
+from polars_prevalence._tables.roles import RATES, Columns, Percent, find_roles, percent_roles
+
+_BANDS = 1024
+"""The number of equal bands of sensitivity by which clear losers are found without a sort."""
 
 
 @frame_function
@@ -33,45 +38,64 @@ def undominated(
     >>> pp.undominated(tests).rows()
     [(0.9, 0.8), (0.8, 0.9)]
     """
-    groups = Groups(frame, by)
-    prefix = temporary_prefix(frame.collect_schema())
-    a, b, index = pl.col(f"{prefix}a"), pl.col(f"{prefix}b"), f"{prefix}row"
-    frame = frame.with_columns(groups.exprs)
-    rated = _with_rates(frame, f"{prefix}a", f"{prefix}b", columns, percent).with_row_index(index)
-    rated = rated.filter(a.is_not_null(), b.is_not_null())
-    if not groups.keys:
-        rated = _without_clear_losers(rated, a, b, prefix)
-    # From the most sensitive down, a new point must be more specific than all before it.
-    new = a.ne_missing(a.shift()) | b.ne_missing(b.shift())
-    best = pl.when(new).then(b > b.cum_max().shift(fill_value=-1)).forward_fill()
-    return (
-        rated.sort(a, b, descending=True)
-        .filter(groups.within(best))
-        .sort(index)
-        .drop(f"{prefix}a", f"{prefix}b", index, *groups.keys)
-    )
-
-
-def _without_clear_losers(rated: pl.LazyFrame, a: pl.Expr, b: pl.Expr, prefix: str) -> pl.LazyFrame:
-    """Drop the rows that a higher band of sensitivity beats, which leaves few to sort."""
-    band, bar = f"{prefix}band", f"{prefix}bar"
-    banded = rated.with_columns((a * 1024).cast(pl.Int32).alias(band))
-    bars = banded.group_by(band).agg(b.max()).sort(band, descending=True)
-    bars = bars.select(band, b.cum_max().shift(fill_value=-1).alias(bar))
-    return banded.join(bars, on=band).filter(b > pl.col(bar)).drop(band, bar)
-
-
-def _with_rates(
-    frame: pl.LazyFrame,
-    sensitivity: str,
-    specificity: str,
-    columns: Columns,
-    percent: Percent,
-) -> pl.LazyFrame:
-    """The frame with each row's two rates, under the given names."""
     schema = frame.collect_schema()
-    catalogue = Catalogue(
-        schema, Roles(schema, columns), percent_roles(percent), strict=True, limits=False
+    groups = Groups(frame, by)
+    prefix = temporary_prefix(schema)
+    row = f"{prefix}row"
+    sensitivity = pl.col(f"{prefix}sensitivity")
+    specificity = pl.col(f"{prefix}specificity")
+
+    rated = _with_keys_and_rates(frame, groups, columns, percent, prefix).with_row_index(row)
+    rated = rated.filter(sensitivity.is_not_null(), specificity.is_not_null())
+    if not groups.keys:
+        rated = _without_clear_losers(rated, sensitivity, specificity, prefix)
+
+    # From the most sensitive row down, a row is kept if it is more specific than all before it.
+    # A row with the same two rates as the one before it shares that row's outcome.
+    is_new_point = sensitivity.ne_missing(sensitivity.shift()) | specificity.ne_missing(
+        specificity.shift()
     )
-    a, b = catalogue.each(lambda test: tuple(METRICS[rate].term(test) for rate in RATES))
-    return frame.with_columns(to_expr(a, sensitivity), to_expr(b, specificity))
+    is_kept = pl.when(is_new_point).then(specificity > _best_before(specificity)).forward_fill()
+    return (
+        rated.sort(sensitivity, specificity, descending=True)
+        .filter(groups.within(is_kept))
+        .sort(row)
+        .drop(cs.starts_with(prefix))
+    )
+
+
+def _with_keys_and_rates(
+    frame: pl.LazyFrame, groups: Groups, columns: Columns, percent: Percent, prefix: str
+) -> pl.LazyFrame:
+    """Add the grouping keys, `<prefix>sensitivity` and `<prefix>specificity` to a frame."""
+    source, roles = find_roles(frame, columns)
+    reader = RoleReader(
+        schema=source.collect_schema(),
+        roles=roles,
+        percent=percent_roles(percent),
+        strict=True,
+        wants_limits=False,
+    )
+    terms = Catalogue(reader).for_each_row(
+        lambda test: tuple(METRICS[rate].term(test) for rate in RATES)
+    )
+    rates = [to_expr(term, prefix + rate) for rate, term in zip(RATES, terms, strict=True)]
+    return source.with_columns(*groups.exprs, *rates)
+
+
+def _without_clear_losers(
+    rated: pl.LazyFrame, sensitivity: pl.Expr, specificity: pl.Expr, prefix: str
+) -> pl.LazyFrame:
+    """Drop each row that a row in a higher band of sensitivity beats, which leaves few to sort."""
+    band = f"{prefix}band"
+    to_beat = f"{prefix}to_beat"
+    banded = rated.with_columns((sensitivity * _BANDS).cast(pl.Int32).alias(band))
+    best_of_band = banded.group_by(band).agg(specificity.max()).sort(band, descending=True)
+    best_of_higher_bands = best_of_band.select(band, _best_before(specificity).alias(to_beat))
+    joined = banded.join(best_of_higher_bands, on=band)
+    return joined.filter(specificity > pl.col(to_beat)).drop(band, to_beat)
+
+
+def _best_before(rate: pl.Expr) -> pl.Expr:
+    """Return the highest rate in the earlier rows. The first row gets -1, which any rate beats."""
+    return rate.cum_max().shift(fill_value=-1)

@@ -13,20 +13,38 @@ from polars_prevalence._tables.frames import is_text
 from polars_prevalence._tables.naming import temporary_prefix
 
 By: TypeAlias = str | pl.Expr | Sequence[str | pl.Expr] | None
+"""The columns to group by: names, expressions or selectors."""
 
 
 class Groups:
-    """The keys go by temporary names until the end, since Polars takes some names for patterns."""
+    """The grouping columns of one call, which may be none.
+
+    They go by temporary names until the end, because Polars takes some names for patterns, and
+    because an expression in `by` may have the name of a column that is still needed. Add them to
+    the frame with `frame.with_columns(groups.exprs)`, and finish with `groups.named(result)`.
+
+    `reserved` are the result's other columns, whose names no grouping column may have.
+
+    Attributes
+    ----------
+    names
+        What the grouping columns are called in the result.
+    keys
+        Their temporary names.
+    exprs
+        The expressions that make them, under their temporary names.
+    """
 
     def __init__(self, frame: pl.LazyFrame, by: By, reserved: Iterable[str] = ()) -> None:
         schema = frame.collect_schema()
         columns = resolve_columns(schema, "by", by)
-        self.names = list(columns)
-        for name in set(reserved).intersection(self.names):
-            raise PrevalenceError(
-                f"the result has its own {name!r} column: rename the one in `by=`"
-            )
+        for name in reserved:
+            if name in columns:
+                raise PrevalenceError(
+                    f"the result has its own {name!r} column: rename the one in `by=`"
+                )
         prefix = temporary_prefix(schema)
+        self.names = list(columns)
         self.keys = [f"{prefix}key{number}" for number in range(len(columns))]
         self.exprs = [
             expr.alias(key) for expr, key in zip(columns.values(), self.keys, strict=True)
@@ -34,32 +52,41 @@ class Groups:
 
     @property
     def label(self) -> pl.Expr:
-        """The keys as one text; null without keys."""
-        keys = [pl.col(key).cast(pl.String).fill_null("(missing)") for key in self.keys]
-        return pl.concat_str(keys, separator=", ") if keys else pl.lit(None, pl.String)
+        """A group's keys joined into one text, such as "north, 2024". It is null without keys."""
+        if not self.keys:
+            return pl.lit(None, pl.String)
+        texts = [pl.col(key).cast(pl.String).fill_null("(missing)") for key in self.keys]
+        return pl.concat_str(texts, separator=", ")
 
     def within(self, expr: pl.Expr) -> pl.Expr:
+        """Return the expression as a window over each group, or over the whole frame."""
         return expr.over(self.keys) if self.keys else expr
 
     def aggregate(self, frame: pl.LazyFrame, *exprs: pl.Expr) -> pl.LazyFrame:
-        """Of a frame that has the keys: one row for each group, sorted; or one row in all."""
+        """Aggregate a frame to one row a group, sorted by the keys; without keys, to one row."""
         if not self.keys:
             return frame.select(exprs)
         return frame.group_by(self.keys).agg(exprs).sort(self.keys, nulls_last=True)
 
     def named(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        """The frame with its keys under their own names."""
+        """Rename the grouping columns from their temporary names to their own."""
         return frame.rename(dict(zip(self.keys, self.names, strict=True)))
 
 
 def warn_of_similar_keys(result: pl.DataFrame, names: Iterable[str]) -> None:
-    """Keys that differ only in spaces, case or a final .0 are seldom meant as two groups."""
-    plain = pl.col("key").str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+    """Warn of groups whose keys differ only in outer spaces, letter case or a final ".0".
+
+    Those are seldom meant as two groups. `names` are the result's grouping columns.
+    """
+    simplified = pl.col("key").str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
     for name in names:
-        if is_text((keys := result[name]).dtype):
-            distinct = keys.alias("key").unique().cast(pl.String).sort().to_frame()
-            if twins := distinct.filter(plain.is_duplicated())["key"].to_list():
-                warn(
-                    f"{listing(twins, 6)} are separate groups of {name!r}: "
-                    "write alike those that are one"
-                )
+        keys = result[name]
+        if not is_text(keys.dtype):
+            continue
+        distinct = keys.alias("key").unique().cast(pl.String).sort().to_frame()
+        similar = distinct.filter(simplified.is_duplicated())["key"].to_list()
+        if similar:
+            warn(
+                f"{listing(similar, 6)} are separate groups of {name!r}: "
+                "write alike those that are one"
+            )

@@ -1,4 +1,4 @@
-"""The names of the columns that `score` adds. No column is ever overwritten."""
+"""Names for the columns that we add to a caller's frame. No column is ever overwritten."""
 
 from __future__ import annotations
 
@@ -8,17 +8,26 @@ from polars_prevalence._errors import listing, warn
 
 
 class ColumnNames:
+    """Hands out names for new columns, avoiding the `existing` columns and the `reserved` names.
+
+    `order` lists the existing columns, and then each name that has been handed out.
+    """
+
     def __init__(self, existing: Iterable[str], reserved: Iterable[str] = ()) -> None:
         self.order = list(existing)
         self._taken = {name.casefold() for name in (*self.order, *reserved)}
         self._renamed: dict[str, str] = {}
 
     def claim(self, name: str, suffix: str = "scored") -> str:
-        """A name that no column has in any letter case, since SQL engines ignore case."""
-        free, number = name, 0
+        """Take and return the first free name of `name`, `name_suffix`, `name_suffix_2` and so on.
+
+        A name is free if no column has it in any letter case, since SQL engines ignore case.
+        """
+        free = name
+        attempt = 0
         while free.casefold() in self._taken:
-            number += 1
-            free = f"{name}_{suffix}" + (f"_{number}" if number > 1 else "")
+            attempt += 1
+            free = f"{name}_{suffix}" if attempt == 1 else f"{name}_{suffix}_{attempt}"
         if free != name:
             self._renamed[name] = free
         self._taken.add(free.casefold())
@@ -26,6 +35,7 @@ class ColumnNames:
         return free
 
     def warn_of_changes(self) -> None:
+        """Warn of the new columns that could not have their usual names, if there are any."""
         if self._renamed:
             warn(
                 f"the table already has {listing(self._renamed)}, so the new columns are "
@@ -34,8 +44,9 @@ class ColumnNames:
 
 
 def temporary_prefix(names: Iterable[str]) -> str:
-    """A prefix for temporary columns that no name starts with."""
-    prefix, taken = "_pp", list(names)
+    """Return a prefix for temporary columns that none of these names starts with."""
+    taken = list(names)
+    prefix = "_pp"
     while any(name.startswith(prefix) for name in taken):
         prefix += "_"
     return prefix

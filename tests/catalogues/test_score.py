@@ -1,7 +1,10 @@
+"""`score`: what it adds to a table of tests, under which names, and what it refuses."""
+
 import itertools
 
 import pandas as pd
 import polars as pl
+import polars.selectors as cs
 import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
@@ -187,6 +190,17 @@ def test_finding_columns():
         (RATES, {"columns": {"sensitivity": "Se"}}, "no column 'Se'"),
         (RATES, {"percent": ["tp"]}, "cannot be a percentage"),
         (RATES, {"method": "exact"}, "give `confidence"),
+        (RATES, {"method": "best", "confidence": 0.95}, "must be one of"),
+        (RATES, {"prevalence": pl.col("nope") / 2}, "^prevalence: there is no column 'nope'"),
+        (RATES, {"prevalence": cs.float()}, "prevalence must be one column"),
+        (RATES, {"prevalence": cs.integer()}, "matches no column"),
+        (RATES, {"prevalence": pl.col("test").cast(pl.Int64)}, "conversion"),
+        (RATES, {"columns": {"sensitivity": pl.col("Se") / 100}}, "no column 'Se'"),
+        (RATES, {"columns": {"sensitivity": cs.float()}}, "sensitivity must be one column"),
+        (RATES, {"metrics": ["phi_e", pl.col("nope") + 1]}, "^metrics: there is no column 'nope'"),
+        (RATES, {"metrics": [pl.col("test").cast(pl.Float64).alias("x")]}, "conversion"),
+        (RATES, {"metrics": "true_prevalence(nope)"}, "there is no column 'nope'"),
+        (COUNTS, {"metrics": "verdict(ppv, at_least=nope)"}, "there is no column 'nope'"),
         (RATES.drop("specificity"), {}, "no column for specificity"),
         (COUNTS.drop("fp"), {}, "no column for fp"),
         (COUNTS.drop("tn"), {"prevalence": 0.1}, "true negatives"),
@@ -295,3 +309,130 @@ def test_a_parameter_is_never_lost_or_misnamed():
     for mistake in ({"beta": 0.5}, {"betta": 0.5}):
         with pytest.raises(pp.PrevalenceError, match="fbeta takes beta"):
             pp.counts().interval("fbeta(2)", **mistake)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"metrics": 5},
+        {"metrics": [None]},
+        {"prevalence": True},
+        {"columns": 5},
+        {"columns": ["sensitivity"]},
+        {"columns": {"sensitivity": ["test"]}},
+        {"percent": 1},
+        {"percent": [1]},
+        {"confidence": "95%"},
+        {"confidence": 0.95, "method": ["exact"]},
+    ],
+    ids=str,
+)
+def test_a_wrong_type_is_our_error_and_a_type_error(keywords):
+    with pytest.raises(pp.PrevalenceError) as caught:
+        pp.score(RATES, **keywords)
+    assert isinstance(caught.value, TypeError)
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"prevalence": pl.col("nope") / 2},
+        {"columns": {"sensitivity": 1 - pl.col("nope")}},
+        {"metrics": pl.col("nope").abs()},
+        {"metrics": "true_prevalence(nope)"},
+        {"metrics": "true_prevalence(nope)", "prevalence": [0.1, 0.2]},
+    ],
+)
+def test_a_lazy_frame_reports_a_missing_column_at_once(keywords):
+    with pytest.raises(pp.PrevalenceError, match="there is no column 'nope'"):
+        pp.score(RATES.lazy(), **keywords)
+
+
+def test_a_role_may_be_an_expression_or_a_selector():
+    frame = pl.DataFrame({"found": [90, 80], "alarms": [0.05, 0.01], "per_mille": 10, "_pp": 0})
+    roles = {
+        "sensitivity": pl.col("found") / 100,
+        "specificity": 1 - cs.starts_with("al").as_expr(),
+    }
+    for prevalence in (0.01, [0.01], pl.col("per_mille") / 1000):
+        scored = pp.score(frame, "ppv", prevalence=prevalence, columns=roles)
+        assert scored.columns == [*frame.columns, "prevalence", "ppv"]
+        assert scored["ppv"].to_list() == pytest.approx(PPV)
+    roles["prevalence"] = pl.col("per_mille") / 1000
+    assert_frame_equal(pp.score(frame.lazy(), "ppv", columns=roles).collect(), scored)
+    with pytest.raises(ValueError, match=r"row index 0: sensitivity \(column 'found'\) .* got 9"):
+        pp.score(frame, columns={**roles, "sensitivity": pl.col("found") / 10})
+
+
+@pytest.mark.parametrize("picked", [pl.col("Se"), cs.by_name("Se")], ids=str)
+def test_picking_a_column_is_like_naming_it(picked):
+    frame = PUBLISHED.rename({"sens": "Se", "sens_lower": "Se low", "sens_upper": "Se high"})
+    options = {"metrics": "ppv", "prevalence": 0.1, "confidence": 0.95}
+    named = pp.score(frame, columns={"sensitivity": "Se"}, **options)
+    assert named["ppv_lower"].is_not_null().any()
+    assert_frame_equal(pp.score(frame, columns={"sensitivity": picked}, **options), named)
+
+
+def test_a_selector_among_the_metrics_sees_no_temporary_column():
+    total = pl.sum_horizontal(cs.float()).alias("total")
+    roles = {"sensitivity": pl.col("sensitivity") / 2}
+    scored = pp.score(RATES, ["ppv", total], prevalence=[0.1], columns=roles)
+    expected = scored.drop("total").select(total)["total"]
+    assert scored["total"].to_list() == pytest.approx(expected.to_list())
+
+
+@pytest.mark.parametrize("prevalence", [0.5, [2, 0.5]])
+def test_a_prevalence_that_could_be_a_fraction_or_a_percentage_draws_a_warning(prevalence):
+    with pytest.warns(pp.PrevalenceWarning, match="0.5 is read as 0.5%, not 50%"):
+        scored = pp.score(RATES, "ppv", prevalence=prevalence, percent=["prevalence"])
+    assert scored["prevalence"][-1] == 0.005
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_prevalence_with_one_possible_meaning_draws_none():
+    assert pp.score(RATES, "ppv", prevalence=2, percent=["prevalence"])["prevalence"][0] == 0.02
+    in_percent = RATES.with_columns(cs.float() * 100)
+    assert pp.score(in_percent, "ppv", prevalence=0.5, percent=True)["prevalence"][0] == 0.5
+
+
+STUDIES = pl.DataFrame(  # synthetic
+    {"tp": [45, 30, 60, 22], "fn": [5, 12, 2, 6], "fp": [9, 2, 30, 7], "tn": [90, 98, 120, 70]}
+)
+FNR = ["fnr", "fnr_lower", "fnr_upper"]
+
+
+@pytest.mark.parametrize(
+    ("pooled_at", "scored_at", "lazy"),
+    [(0.95, 0.99, False), (0.95, 0.99, True), (0.9, 0.95, False), (0.9, 0.9, True)],
+)
+def test_a_pooled_rate_gets_limits_at_the_asked_level(pooled_at, scored_at, lazy):
+    pooled = pp.pool(STUDIES, confidence=pooled_at)
+    with pytest.warns(pp.PrevalenceWarning, match="'sensitivity_lower_scored'"):
+        scored = pp.score(
+            pooled.lazy() if lazy else pooled, ["sensitivity", "fnr"], confidence=scored_at
+        )
+    scored = scored.lazy().collect()
+    assert_frame_equal(scored.select(pooled.columns), pooled)
+    found = scored.select("sensitivity_lower_scored", "sensitivity_upper_scored").row(0)
+    expected = pp.pool(STUDIES, confidence=scored_at)["sensitivity_lower", "sensitivity_upper"]
+    assert found == pytest.approx(expected.row(0))
+    assert found == pytest.approx((1 - scored["fnr_upper"][0], 1 - scored["fnr_lower"][0]))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("level", "lazy"), [(0.95, False), (0.95, True), (0.9, False)])
+def test_a_pooled_rate_keeps_limits_that_are_at_the_asked_level(level, lazy):
+    pooled = pp.pool(STUDIES, confidence=level)
+    scored = pp.score(pooled.lazy() if lazy else pooled, ["sensitivity", "fnr"], confidence=level)
+    assert scored.collect_schema().names() == [*pooled.columns, *FNR]
+
+
+def test_published_limits_keep_one_level_in_the_whole_row():
+    table = pl.DataFrame(
+        {"sensitivity": [0.9], "sensitivity_lower": 0.8, "sensitivity_upper": 0.95, "spec": 0.9}
+    )
+    for metrics in (["sensitivity"], ["sensitivity", "fnr"]):
+        with pytest.warns(pp.PrevalenceWarning, match="used as printed, not converted"):
+            scored = pp.score(table, metrics, confidence=0.99)
+    assert scored.columns == [*table.columns, *FNR]
+    assert scored.select(FNR).row(0) == pytest.approx((0.1, 0.05, 0.2))

@@ -1,3 +1,5 @@
+"""`undominated`: the rows that no other row beats on both rates."""
+
 import polars as pl
 import pytest
 from hypothesis import given
@@ -38,3 +40,28 @@ def test_undominated_by_brute_force(rows):
     assert pp.undominated(frame, by="g").rows() == [row for row in rated if not beaten(*row)]
     alone = pp.undominated(frame.filter(g="a")).rows()
     assert alone == [row for row in rated if row[0] == "a" and not beaten(*row)]
+
+
+KITS = pl.DataFrame({"site": ["a", "A", "b"], "found": [90, 80, 70], "fpr": [0.1, 0.2, 0.3]})
+ROLES = {"sensitivity": pl.col("found") / 100, "specificity": 1 - pl.col("fpr")}
+
+
+def test_roles_and_groups_may_be_expressions():
+    best = pp.undominated(KITS, by=pl.col("site").str.to_lowercase(), columns=ROLES)
+    assert best.equals(KITS[[0, 2]])
+    assert pp.undominated(KITS, columns=ROLES).equals(KITS.head(1))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"by": pl.col("nope") + 1}, "by: there is no column 'nope'"),
+        ({"by": 5}, "by must be a column name"),
+        ({"by": pl.col("site").cast(pl.Int64)}, "conversion"),
+        ({"columns": {"sensitivity": pl.col("nope") / 2}}, "sensitivity: there is no column"),
+        ({"percent": 1}, "`percent=` must be"),
+    ],
+)
+def test_mistakes(keywords, message):
+    with pytest.raises(pp.PrevalenceError, match=message):
+        pp.undominated(KITS, **{"columns": ROLES, **keywords})

@@ -1,3 +1,5 @@
+"""`frame.prevalence`, whose methods are the frame functions."""
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal

@@ -1,3 +1,5 @@
+"""`by=`, in every function that takes it."""
+
 import polars as pl
 import pytest
 

@@ -1,0 +1,153 @@
+"""The kinds of row that a table of tests can hold: counts, published rates and pooled rates.
+
+One table may mix them. Each kind is a `Test` over the table's columns, with a condition for the
+rows that it describes, and a row takes the first kind whose condition it meets.
+
+To add a kind of row:
+
+1. Give each of its new columns a `Role`, in `_tables/roles/definitions.py`.
+2. Write a function here that reads those columns and builds the `Test` from its evidence. If it
+   describes only some rows, list it before the kind that the other rows fall back on. A variant of
+   counts goes in `_kinds_from_counts`, and a variant of rates in `_kinds_from_rates`.
+3. Add its roles to `columns_used`, so that the charts and the report carry them along.
+
+No metric needs to know of it: `Catalogue.for_each_row` computes a metric for every kind.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from polars_prevalence._catalogues.role_reader import RoleReader
+from polars_prevalence._errors import warn
+from polars_prevalence._graph.checks import COUNT, FINITE, LIMIT, RATE
+from polars_prevalence._graph.terms import UNKNOWN, Term, every
+from polars_prevalence._limits.diagnostic_test import NO_LIMITS, Test, from_cells, from_rates
+from polars_prevalence._limits.pooled import Pooled, from_pool
+from polars_prevalence._tables.roles import (
+    COUNTS,
+    ERRORS,
+    LIMIT_OF,
+    LIMITS,
+    POOLED,
+    RATES,
+    SHARES_NOT_PEOPLE,
+    SIZES,
+    VARIANCE_OF,
+    Role,
+)
+
+
+class RowKind(NamedTuple):
+    """One way to read a table's rows as tests."""
+
+    test: Test
+    rows: Term | None  # which rows it describes; None for all that no earlier kind took
+    has_evidence: bool = True  # whether it has what a confidence interval needs
+
+
+def row_kinds(reader: RoleReader) -> list[RowKind]:
+    """Return the kinds of row that a table's columns allow. The last takes all remaining rows."""
+    cells = reader.roles.all_of(COUNTS)
+    rates = reader.roles.all_of(RATES)
+    if cells and rates:
+        return [*_kinds_without_counts(reader, cells, rates), *_kinds_from_counts(reader, cells)]
+    if rates:
+        return _kinds_from_rates(reader, rates, None)
+    # Object and event detection have no true negatives.
+    cells = cells or reader.roles.all_of((Role.TP, Role.FP, Role.FN))
+    if cells:
+        return _kinds_from_counts(reader, cells)
+    raise reader.roles.missing_error()
+
+
+def columns_used(reader: RoleReader) -> dict[Role, str]:
+    """Return the column of each role that scoring with limits could read."""
+    pooled_roles = pooled_columns(reader) or {}
+    used = {}
+    for role in (*COUNTS, *VARIANCE_OF, *LIMITS, *LIMIT_OF, *pooled_roles):
+        name = reader.column_of(role)
+        if name:
+            used[role] = name
+    return used
+
+
+def pooled_columns(reader: RoleReader) -> dict[Role, str] | None:
+    """Return the columns of the fitted model, if limits are wanted and the table is from `pool`."""
+    if not (reader.wants_limits and reader.column_of(Role.LOGIT_COVARIANCE)):
+        return None
+    return reader.all_or_none(POOLED, "part of a pooled result", "the rest")
+
+
+def _kinds_from_counts(reader: RoleReader, cells: dict[Role, str]) -> list[RowKind]:
+    """Read rows of counts. If the cells are sums of weights, their variances are read too."""
+    counts = [reader.read(role, name, COUNT) for role, name in cells.items()]
+    variances = _cell_variances(reader, cells) if reader.wants_limits else []
+    return [RowKind(from_cells(counts, variances, strict=reader.strict), None)]
+
+
+def _cell_variances(reader: RoleReader, cells: dict[Role, str]) -> list[Term]:
+    """Return the variance of each cell, or an empty list if the cells are plain counts."""
+    roles = [variance for variance, cell in VARIANCE_OF.items() if cell in cells]
+    found = reader.all_or_none(roles, "the variance of a weighted cell", "another's") or {}
+    variances = [reader.read(role, name, COUNT) for role, name in found.items()]
+    if any(reader.has_unapplied_unit(role, name) for role, name in cells.items()):
+        warn(SHARES_NOT_PEOPLE)
+        return [UNKNOWN] * len(cells)
+    return variances
+
+
+def _kinds_without_counts(
+    reader: RoleReader, cells: dict[Role, str], rates: dict[Role, str]
+) -> list[RowKind]:
+    """In a table with both counts and rates, read the rows that lack a count but have a rate."""
+    lacks_a_count = ~every(reader.as_float(role, name).is_known() for role, name in cells.items())
+    sensitivity, specificity = (
+        reader.as_float(role, name, lacks_a_count) for role, name in rates.items()
+    )
+    uses_rates = sensitivity.is_known() | specificity.is_known()
+    kinds = []
+    for kind in _kinds_from_rates(reader, rates, lacks_a_count):
+        rows = uses_rates if kind.rows is None else uses_rates & kind.rows
+        kinds.append(kind._replace(rows=rows))
+    return kinds
+
+
+def _kinds_from_rates(
+    reader: RoleReader, rates: dict[Role, str], rows: Term | None
+) -> list[RowKind]:
+    """Read rows of rates: with the limits printed beside them, or with the model of `pool`."""
+    sensitivity, specificity = (reader.read(role, name, RATE, rows) for role, name in rates.items())
+    sensitivity_limits = reader.limits(Role.SENSITIVITY, LIMIT, rows)
+    specificity_limits = reader.limits(Role.SPECIFICITY, LIMIT, rows)
+    pooled = pooled_columns(reader)
+    published = from_rates(
+        sensitivity,
+        specificity,
+        sensitivity_limits or NO_LIMITS,
+        specificity_limits or NO_LIMITS,
+        strict=reader.strict,
+        likely=pooled is None,
+    )
+    if pooled is not None:
+        return _kinds_from_pool(reader, pooled, published, rows)
+    has_limits = sensitivity_limits is not None or specificity_limits is not None
+    return [RowKind(published, None, has_evidence=has_limits)]
+
+
+def _kinds_from_pool(
+    reader: RoleReader, pooled: dict[Role, str], published: Test, rows: Term | None
+) -> list[RowKind]:
+    """Read a result of `pool`. A row without a number of studies is read as published rates."""
+    model = {}
+    for role, name in pooled.items():
+        domain = FINITE if role is Role.LOGIT_COVARIANCE else COUNT
+        model[role] = reader.read(role, name, domain, rows)
+    studies = model[Role.STUDIES]
+    sensitivity, specificity = (
+        Pooled(share=rate.share, error=model[error], studies=studies, people=model[size])
+        for rate, error, size in zip(published.evidence, ERRORS, SIZES, strict=True)
+    )
+    covariance = model[Role.LOGIT_COVARIANCE]
+    fitted = from_pool(sensitivity, specificity, covariance, strict=reader.strict)
+    return [RowKind(published, ~studies.is_known()), RowKind(fitted, None)]

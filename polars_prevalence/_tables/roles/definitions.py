@@ -1,0 +1,84 @@
+"""The roles that a column of a table of tests can play, and the groups that they form."""
+
+from __future__ import annotations
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from polars_prevalence._limits.count_table import VARIANCES
+
+
+class Role(StrEnum):
+    """What a column of a table of tests can stand for. Each role is also a lower-case string."""
+
+    TP = auto()
+    FP = auto()
+    FN = auto()
+    TN = auto()
+    SENSITIVITY = auto()
+    SENSITIVITY_LOWER = auto()
+    SENSITIVITY_UPPER = auto()
+    SPECIFICITY = auto()
+    SPECIFICITY_LOWER = auto()
+    SPECIFICITY_UPPER = auto()
+    PREVALENCE = auto()
+    PREVALENCE_LOWER = auto()
+    PREVALENCE_UPPER = auto()
+    TP_VARIANCE = auto()
+    FP_VARIANCE = auto()
+    FN_VARIANCE = auto()
+    TN_VARIANCE = auto()
+    CASES = auto()
+    CONTROLS = auto()
+    STUDIES = auto()
+    LOGIT_SENSITIVITY_SE = auto()
+    LOGIT_SPECIFICITY_SE = auto()
+    LOGIT_COVARIANCE = auto()
+
+    __repr__ = str.__repr__  # Messages show 'tp', as the caller would type it.
+
+
+class Ends(NamedTuple):
+    """The roles of the two confidence limits of one quantity."""
+
+    lower: Role
+    upper: Role
+
+
+COUNTS = (Role.TP, Role.FP, Role.FN, Role.TN)
+RATES = (Role.SENSITIVITY, Role.SPECIFICITY)
+
+VARIANCE_OF = {Role(VARIANCES[cell]): cell for cell in COUNTS}
+"""From the role of a weighted cell's variance to the role of that cell."""
+
+ERRORS = (Role.LOGIT_SENSITIVITY_SE, Role.LOGIT_SPECIFICITY_SE)
+"""The standard errors of the pooled rates, in the order of `RATES`."""
+
+SIZES = (Role.CASES, Role.CONTROLS)
+"""The numbers of people that the rates are shares of, in the order of `RATES`."""
+
+CELLS_OF = {Role.SENSITIVITY: (Role.TP, Role.FN), Role.SPECIFICITY: (Role.TN, Role.FP)}
+"""From a rate to the cells of its right results and of its wrong results."""
+
+POOLED = (*ERRORS, Role.LOGIT_COVARIANCE, Role.STUDIES, *SIZES)
+"""What a result of `pool` has beside its rates, and what their intervals are computed from."""
+
+LIMITS = {
+    Role.SENSITIVITY: Ends(Role.SENSITIVITY_LOWER, Role.SENSITIVITY_UPPER),
+    Role.SPECIFICITY: Ends(Role.SPECIFICITY_LOWER, Role.SPECIFICITY_UPPER),
+    Role.PREVALENCE: Ends(Role.PREVALENCE_LOWER, Role.PREVALENCE_UPPER),
+}
+"""From a quantity to the roles of its confidence limits."""
+
+LIMIT_OF = {
+    role: (quantity, end)
+    for quantity, ends in LIMITS.items()
+    for end, role in ends._asdict().items()
+}
+"""From the role of a limit to its quantity and its end: "lower" or "upper"."""
+
+RATES_AND_LIMITS = (*RATES, *LIMITS[Role.SENSITIVITY], *LIMITS[Role.SPECIFICITY])
+PREVALENCE_AND_LIMITS = (Role.PREVALENCE, *LIMITS[Role.PREVALENCE])
+
+PARSED = "_parsed"
+"""`scan` puts a role's numbers in `<role>_parsed` when it must leave the file's column as it is."""

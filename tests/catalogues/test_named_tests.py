@@ -1,0 +1,41 @@
+"""Reading a table of tests under fixed names, as the charts and the report do."""
+
+import polars as pl
+import pytest
+
+import polars_prevalence as pp
+from polars_prevalence._catalogues.named_tests import read_tests, read_tests_at
+
+KITS = pl.DataFrame(
+    {
+        "kit": ["a", "a", "b", "b", "c", "c", "d", None],
+        "year": [2020, 2021, 2020, 2021, 2020, 2020, 2020, 2020],
+        "sample": ["nasal", "saliva", *["nasal"] * 6],
+        "sens": 0.9,
+        "fpr": 0.1,
+    }
+)
+ROLES = {"specificity": 1 - pl.col("fpr")}
+
+
+def test_tests_of_one_name_are_told_apart_by_words_then_numbers_then_rows():
+    tests, note = read_tests(KITS, "kit", ROLES, False).first(8)
+    assert note == ""
+    assert tests.frame.collect()["test"].to_list() == [
+        *("a (nasal)", "a (saliva)", "b (year 2020)", "b (year 2021)"),
+        *("c (row 5)", "c (row 6)", "d", "Row 8"),
+    ]
+
+
+def test_labels_roles_and_the_prevalence_may_be_expressions():
+    label = [pl.col("kit").str.to_uppercase(), "year"]
+    tests, prevalence = read_tests_at(KITS, pl.col("fpr") * 5, label, ROLES, False)
+    first = tests.score(["ppv"], prevalence).collect().row(0, named=True)
+    assert (first["name"], first["ppv"]) == ("A, 2020", pytest.approx(0.9))
+    assert list(tests.about.values()) == ["sample", "fpr"]
+
+
+def test_a_chart_reads_a_prevalence_in_percent_as_score_does():
+    with pytest.warns(pp.PrevalenceWarning, match="0.5 is read as 0.5%"):
+        _, prevalence = read_tests_at(KITS, 0.5, None, ROLES, ["prevalence"])
+    assert prevalence == 0.005
