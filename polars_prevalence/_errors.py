@@ -24,7 +24,7 @@ class PrevalenceError(ValueError):
     """A mistake in the input or the call. The message names the cause and the remedy."""
 
     def __str__(self) -> str:
-        """Without the whole expression, which Polars appends to an error that passes through it."""
+        """Return the message without the expression that Polars appends when it passes it on."""
         return super().__str__().partition("\n\nThis error occurred in")[0]
 
 
@@ -37,7 +37,7 @@ class InvalidValueError(PrevalenceError, pl.exceptions.InvalidOperationError):
 
 
 class OptionError(PrevalenceError):
-    """A mistake in the call, whatever the data."""
+    """An argument that is wrong whatever the data, such as two options that exclude each other."""
 
 
 class ArgumentTypeError(OptionError, TypeError):
@@ -49,7 +49,7 @@ class UnavailableError(PrevalenceError, AttributeError):
 
 
 class MissingExtraError(ImportError):
-    """An optional dependency is not installed."""
+    """An optional dependency is not installed. The message says how to install it."""
 
 
 class PrevalenceWarning(UserWarning):
@@ -58,10 +58,12 @@ class PrevalenceWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn, pointing at the first line outside this package and Polars."""
-    inside = tuple(os.path.dirname(path) + os.sep for path in (__file__, pl.__file__))  # noqa: PTH120
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(inside):
-        frame, level = frame.f_back, level + 1
+    libraries = tuple(os.path.dirname(path) + os.sep for path in (__file__, pl.__file__))  # noqa: PTH120
+    frame = sys._getframe()
+    level = 1
+    while frame.f_back and frame.f_code.co_filename.startswith(libraries):
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, PrevalenceWarning, stacklevel=level)
 
 
@@ -77,11 +79,12 @@ def require(module: str, extra: str) -> Any:
 
 
 def rows_text(number: int) -> str:
+    """Write a number of rows for a message: "1 row", "1,200 rows"."""
     return f"{number:,} row{'' if number == 1 else 's'}"
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:
-    """Names for a message, quoted and cut short."""
+    """List names for a message, in quotes. Those after the first `most` are only counted."""
     quoted = [repr(name) for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
@@ -89,7 +92,7 @@ def listing(names: Iterable[object], most: int = 20) -> str:
 
 @contextmanager
 def prefixed(name: str) -> Iterator[None]:
-    """Say which input an error is about, if it has a name."""
+    """Put an input's name before the message of our errors in the block, unless it is empty."""
     try:
         yield
     except PrevalenceError as error:
@@ -100,7 +103,7 @@ def prefixed(name: str) -> Iterator[None]:
 
 @contextmanager
 def kept_notes() -> Iterator[list[str]]:
-    """A list that gets a copy of each note that is logged meanwhile."""
+    """Give a list that receives a copy of each note that is logged during the block."""
 
     def keep(record: logging.LogRecord) -> bool:
         notes.append(record.getMessage())
@@ -115,4 +118,5 @@ def kept_notes() -> Iterator[list[str]]:
 
 
 def percent_text(share: float) -> str:
+    """Write a share as a percentage: 0.015 becomes "1.5%"."""
     return f"{100 * share:.6g}%"
