@@ -26,7 +26,7 @@ from polars_prevalence._read.formats.text import unzipped
 from polars_prevalence._read.formats.typed import open_ipc, open_json, open_parquet
 from polars_prevalence._read.formats.workbook import open_workbook
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.rows import HEAD_ROWS, ROW, SHOWN, Note, RawTable
+from polars_prevalence._read.raw_table import HEAD_ROWS, ROW, SHOWN, Note, RawTable
 from polars_prevalence._storage.formats import EXTENSIONS, detect_format, extension
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._storage.temporary import TEMPORARY_PATH

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-from polars_prevalence._read import rows
+from polars_prevalence._read import raw_table
 from polars_prevalence._read.formats import delimited, text
 
 HEADER = ["name", "tp", "fp", "fn", "tn"]
@@ -198,7 +198,7 @@ def test_merged_hidden_and_far_cells(command):
 def as_large(monkeypatch):
     """So that a few rows take every path of a huge file: a head, blocks and batches."""
     monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
-    monkeypatch.setattr(rows, "HEAD_ROWS", 3)
+    monkeypatch.setattr(raw_table, "HEAD_ROWS", 3)
     for module in (delimited, text):
         monkeypatch.setattr(module, "BLOCK_BYTES", 32)
 

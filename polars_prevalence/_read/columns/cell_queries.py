@@ -11,7 +11,7 @@ import polars as pl
 from polars_prevalence._errors import InvalidValueError
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns import cells
-from polars_prevalence._read.rows import ROW, RawTable
+from polars_prevalence._read.raw_table import ROW, RawTable
 
 TEXT = pl.col("text")
 """What a question is asked of: a cell, tidied."""

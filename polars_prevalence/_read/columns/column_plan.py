@@ -18,7 +18,7 @@ from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.columns.header import COMPLEMENTS, find_roles, match_name
 from polars_prevalence._read.columns.units import Units
 from polars_prevalence._read.options import LimitUse, ReadOptions
-from polars_prevalence._read.rows import Note
+from polars_prevalence._read.raw_table import Note
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
 from polars_prevalence._read.options import JOINT, MAX_COLUMNS, LimitUse, ReadOptions
-from polars_prevalence._read.rows import Note
+from polars_prevalence._read.raw_table import Note
 from polars_prevalence._tables.header_words import PER, bare_end, normalized_header, says_interval
 from polars_prevalence._tables.roles import (
     CELLS_OF,

@@ -12,7 +12,7 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.columns.column_plan import ColumnPlan, Use
-from polars_prevalence._read.rows import ROW, Note, RawTable, in_stream, whole_if_possible
+from polars_prevalence._read.raw_table import ROW, Note, RawTable, in_stream, whole_if_possible
 from polars_prevalence._tables.frames import is_text
 from polars_prevalence._tables.roles import RATES
 

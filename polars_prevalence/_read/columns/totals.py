@@ -8,7 +8,7 @@ import re
 import polars as pl
 
 from polars_prevalence._read.columns.numbers import Numbers
-from polars_prevalence._read.rows import ROW, Note, RawTable
+from polars_prevalence._read.raw_table import ROW, Note, RawTable
 
 _WORD = r"(?:(?:grand|sub)[ -]?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale"
 _LABEL = (

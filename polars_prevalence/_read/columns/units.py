@@ -9,7 +9,7 @@ from polars_prevalence._graph.checks import LIMIT
 from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.rows import Note
+from polars_prevalence._read.raw_table import Note
 from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.roles import RATES, ExactRoles, Role, percent_roles
 

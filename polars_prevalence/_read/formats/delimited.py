@@ -24,7 +24,7 @@ from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._read.columns.header import column_names, find_header, searched_rows
 from polars_prevalence._read.formats.text import BLOCK_BYTES, as_utf8, line_blocks
 from polars_prevalence._read.options import MAX_LINE_BYTES, ReadOptions
-from polars_prevalence._read.rows import HEAD_ROWS, ROW, Note, RawTable
+from polars_prevalence._read.raw_table import HEAD_ROWS, ROW, Note, RawTable
 from polars_prevalence._storage.temporary import temporary_folder
 
 _SEPARATORS = ",;\t|"

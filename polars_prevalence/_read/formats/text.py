@@ -10,7 +10,7 @@ from pathlib import Path
 
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._read.options import MAX_LINE_BYTES
-from polars_prevalence._read.rows import Note
+from polars_prevalence._read.raw_table import Note
 from polars_prevalence._storage.formats import chunks, is_gzip
 from polars_prevalence._storage.temporary import spool
 

@@ -12,7 +12,7 @@ import polars as pl
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._read.formats.text import as_utf8, line_blocks
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.rows import ROW, Note, RawTable
+from polars_prevalence._read.raw_table import ROW, Note, RawTable
 from polars_prevalence._storage.formats import ARROW_STREAM
 from polars_prevalence._storage.temporary import spool
 

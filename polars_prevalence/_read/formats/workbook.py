@@ -15,7 +15,7 @@ from polars_prevalence._errors import MissingExtraError, PrevalenceError, listin
 from polars_prevalence._read.columns.header import column_names, searched_rows
 from polars_prevalence._read.formats.sheets import Book, PercentCell, Sheet, as_text, open_book
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.rows import ROW, SHOWN, Note, RawTable, whole_if_possible
+from polars_prevalence._read.raw_table import ROW, SHOWN, Note, RawTable, whole_if_possible
 
 
 def _chosen(book: Book, options: ReadOptions, note: Note) -> str:
