@@ -1,41 +1,47 @@
-"""The overrides for what reading detects, and the limits past which it refuses."""
+"""The options that override what reading detects, and the sizes past which it refuses a file."""
 
 from __future__ import annotations
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from numbers import Integral
+from typing import Any
 
-from polars_prevalence._errors import OptionError
+import numpy as np
+import polars as pl
+
+from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.roles import LIMITS, Roles, percent_roles
 
 MAX_LINE_BYTES = 16 << 20
 MAX_COLUMNS = 16_384
-MAX_WORKBOOK_BYTES = 1 << 30  # unpacked
+MAX_WORKBOOK_BYTES = 1 << 30  # once unpacked
 MAX_SHEET_CELLS = 50_000_000
 
-JOINT = {f"{rate}_limits": rate for rate in LIMITS}
-"""The roles of columns that hold both limits of a rate, or of the prevalence, in each cell."""
+BOTH_LIMITS = {rate: f"{rate}_limits" for rate in LIMITS}
+"""For each rate and the prevalence, the role of a column with both its limits in each cell."""
+
 FORMATS = ("parquet", "ipc", "csv", "jsonl", "excel")
 
 
 class LimitUse(Enum):
-    """What a job wants of a table's published limits."""
+    """What the caller will do with the confidence limits that a table prints."""
 
-    NEEDED = auto()
-    UNUSED = auto()
-    IF_READABLE = auto()
+    NEEDED = auto()  # a limit that cannot be read is an error
+    UNUSED = auto()  # limits are not looked for, so they cannot cause an error
+    IF_READABLE = auto()  # a limit that cannot be read is noted, and not used
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """See `scan` for what each one means."""
+    """How to read a file. `scan` documents the options from `columns` to `strict`."""
 
     columns: Mapping[str, str | None] = field(default_factory=dict)
     percent: bool | Sequence[str] | None = None
-    numbers: Sequence[str] = ()
+    numbers: Sequence[str | pl.Expr] = ()
     format: str | None = None
     sheet: str | int | None = None
     encoding: str | None = None
@@ -44,38 +50,122 @@ class ReadOptions:
     header_row: int | None = None
     keep_rows: bool = False
     strict: bool = True
-    # The rest are set by the commands.
+
     limits: LimitUse = LimitUse.IF_READABLE
-    overridable: bool = True  # false if the user's options, but for `percent`, are for other files
-    expected: Sequence[str] = ()  # names that mark the header, in a file that is no catalogue
+    """Whether the caller needs the confidence limits that the file prints."""
+    overridable: bool = True
+    """False if the user's options, except `percent`, are meant for other files than this one."""
+    expected: Sequence[str] = ()
+    """For a file of predictions, the names in its header. No roles are looked for in it."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "columns", dict(self.columns or {}))
-        object.__setattr__(self, "numbers", as_list(self.numbers))
-        percent_roles(self.percent)
-        Roles(
-            set(filter(None, self.columns.values())),
-            {k: v for k, v in self.columns.items() if k not in JOINT},
-        )
+        """Check every option, and put it in the one form that the readers expect."""
+        checked = {
+            "columns": checked_columns(self.columns),
+            "percent": _checked_percent(self.percent),
+            "numbers": _checked_numbers(self.numbers),
+            "separator": _checked_separator(self.separator),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)  # the dataclass is frozen
+
+        _require_type("format", self.format, str, "a string")
         if self.format not in (None, *FORMATS):
             raise OptionError(f"`format=` must be one of {', '.join(FORMATS)}, got {self.format!r}")
+        _require_type("decimal", self.decimal, str, "'.' or ','")
         if self.decimal not in (None, ".", ","):
             raise OptionError(f"`decimal=` must be '.' or ',', got {self.decimal!r}")
-        if self.separator in ("tab", "\\t"):
-            object.__setattr__(self, "separator", "\t")
-        if self.separator is not None and (
-            len(self.separator.encode()) != 1 or self.separator in '"\r\n'
-        ):
-            raise OptionError(
-                f"`separator=` must be one character or 'tab', got {self.separator!r}"
-            )
+        _require_type("header_row", self.header_row, Integral, "a row's number")
         if self.header_row is not None and self.header_row < 1:
             raise OptionError(f"`header_row=` is counted from 1, got {self.header_row}")
-        if self.encoding is not None:
-            try:
-                codecs.getincrementaldecoder(self.encoding)
-                "".encode(self.encoding)
-            except LookupError:
-                raise OptionError(
-                    f"unknown encoding {self.encoding!r}: try utf-8, utf-16, cp1252 or latin-1"
-                ) from None
+        _require_type("sheet", self.sheet, str | Integral, "a sheet's name or number")
+        _check_flag("keep_rows", self.keep_rows)
+        _check_flag("strict", self.strict)
+        _check_encoding(self.encoding)
+
+
+def _require_type(option: str, value: object, allowed: Any, description: str) -> None:
+    """Raise unless an option is None or has an allowed type."""
+    if value is not None and not isinstance(value, allowed):
+        raise ArgumentTypeError(f"`{option}=` must be {description}, got {type(value).__name__}")
+
+
+def _check_flag(option: str, value: object) -> None:
+    """Raise unless an option is a Boolean. The text "False" would otherwise count as true."""
+    _require_type(option, value, np.bool_ | Integral, "True or False")
+
+
+def checked_columns(columns: Any) -> dict[str, str | None]:
+    """`columns` as a dict from known roles to names. ``pl.col("a")`` stands for its name."""
+    try:
+        given = {} if columns is None else dict(columns)
+    except (TypeError, ValueError):
+        raise ArgumentTypeError(
+            "`columns=` must map roles to columns, as in {'tp': 'Hits'}, "
+            f"got {type(columns).__name__}"
+        ) from None
+    names: dict[str, str | None] = {}
+    for role, name in given.items():
+        if isinstance(name, pl.Expr) and name.meta.is_column():
+            name = name.meta.output_name()
+        if name is not None and not isinstance(name, str):
+            raise ArgumentTypeError(
+                f"`columns=` must give {role!r} the name of a column in the file, or None, got "
+                f"{type(name).__name__}. To compute a column, do so on the result of pp.scan"
+            )
+        names[role] = name
+    # `Roles` refuses a role that it does not know. Only a file can have both limits in a column.
+    single = {role: name for role, name in names.items() if role not in BOTH_LIMITS.values()}
+    Roles({name for name in names.values() if name}, single)
+    return names
+
+
+def _checked_percent(percent: Any) -> Any:
+    """`percent` in a form that can be read once for each file."""
+    _require_type("percent", percent, bool | Iterable, "True, False or a list of roles")
+    if isinstance(percent, Iterator):
+        percent = list(percent)
+    if isinstance(percent, Iterable):
+        for role in percent:
+            _require_type("percent", role, str, "True, False or a list of roles")
+    percent_roles(percent)  # refuses a role that cannot be a percentage
+    return percent
+
+
+def _checked_numbers(numbers: Any) -> list[str | pl.Expr]:
+    """`numbers` as a list of names, and of expressions that do nothing but select columns."""
+    listed = as_list(numbers)
+    for item in listed:
+        selects = isinstance(item, pl.Expr) and item.meta.is_column_selection()
+        if not (selects or isinstance(item, str)):
+            raise ArgumentTypeError(
+                f"`numbers=` must name or select columns of the file, got {type(item).__name__}. "
+                "To compute a column, do so on the result of pp.scan"
+            )
+    return listed
+
+
+def _checked_separator(separator: str | None) -> str | None:
+    """`separator` as one ASCII character. A tab is hard to type, so it may be spelled out."""
+    _require_type("separator", separator, str, "one character or 'tab'")
+    if separator is None:
+        return None
+    if separator in ("tab", "\\t"):
+        return "\t"
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise OptionError(f"`separator=` must be one character or 'tab', got {separator!r}")
+    return separator
+
+
+def _check_encoding(encoding: str | None) -> None:
+    """Raise unless Python can read a file of text in this encoding."""
+    _require_type("encoding", encoding, str, "a name such as 'utf-8'")
+    if encoding is None:
+        return
+    try:
+        codecs.getincrementaldecoder(encoding)
+        "".encode(encoding)  # refuses the codecs that are not for text, such as hex
+    except (LookupError, ValueError):
+        raise OptionError(
+            f"unknown encoding {encoding!r}: try utf-8, utf-16, cp1252 or latin-1"
+        ) from None

@@ -1,39 +1,62 @@
-"""Step two, for every format: a table as it stands in its file, before any cell is read."""
+"""A table as it stands in its file: the header is found, but no cell is yet read as a number."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import polars as pl
 
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.frames import is_text
 
-Note: TypeAlias = Callable[[str], None]
-ROW = "\0row"
-"""The column of each row's number in the file, from 1."""
-SHOWN = "\0shown "
-"""Before a name: that column as a sheet shows it, where this differs from what the sheet stores."""
 HEAD_ROWS = 10_000
-Rescan: TypeAlias = Callable[[Mapping[str, pl.DataType], range | None], pl.LazyFrame]
-"""Some rows, or all, with these columns parsed as these types: null where that fails."""
+"""How many of a large file's first rows are kept in memory, to answer questions about it."""
+
+BatchStep: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+class Rescan(Protocol):
+    """Reads a large text file again, letting Polars' own parser read some columns as numbers."""
+
+    def __call__(self, types: Mapping[str, pl.DataType], rows: range | None) -> pl.LazyFrame:
+        """The rows with these numbers, or all. A cell that is not of its column's type is null."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RawTable:
+    """The rows under a file's header, and what the file's format implies about them."""
+
     frame: pl.LazyFrame
-    small: bool = False  # whether the frame is in memory
-    laid_out: bool = True  # by a person, so that it may have blank rows, units and totals
-    foot: pl.LazyFrame | None = None  # the last rows of a large file that is laid out
-    rescan: Rescan | None = None  # of a large text file, for a quicker way to its bare numbers
-    repeated: Collection[str] = ()  # header names that stood more than once
-    decimal_hint: str | None = "."  # the mark that the format implies
-    bracketed: bool = True  # false if no cell can hold limits or a fraction
-    formats_unseen: bool = False  # a sheet's 0.95 may be shown as 95%
-    letters: Mapping[str, str] = field(default_factory=dict)  # of a sheet's columns
+    """The file's columns, and the temporary ones that `row_column` and `shown_columns` name."""
+    row_column: str
+    """The column that holds each row's number in the file, counted from 1."""
+    in_memory: bool = False
+    """Whether the whole frame is in memory. Otherwise each pass over it reads the file."""
+    laid_out: bool = True
+    """Whether a person may have laid it out, with blank rows, a row of units or a row of totals."""
+    repeated_headers: Collection[str] = ()
+    """The names that stood in the header more than once."""
+    implies_decimal_point: bool = True
+    """False for text whose separator is not a comma, which is how decimal commas are saved."""
+
+    # Only for a large text file:
+    last_rows: pl.LazyFrame | None = None
+    """The end of `frame`, where a row of totals would be."""
+    rescan: Rescan | None = None
+    """A quicker way to the columns that hold plain numbers."""
+    may_have_symbols: bool = True
+    """False if the file has no bracket, slash or percent sign, so that none need be looked for."""
+
+    # Only for a workbook:
+    shown_columns: Mapping[str, str] = field(default_factory=dict)
+    """For a column that stores 0.95 where it shows 95%, say, the column of the text it shows."""
+    formats_unseen: bool = False
+    """Whether the number formats could not be read, so that 0.95 may be shown as 95%."""
+    column_letters: Mapping[str, str] = field(default_factory=dict)
+    """Each column's letter in the sheet."""
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -41,70 +64,97 @@ class RawTable:
 
     @cached_property
     def head(self) -> pl.DataFrame:
-        return (self.frame if self.small else self.frame.head(HEAD_ROWS)).collect()
+        """The first rows of a large file, or every row of one that is in memory."""
+        if self.in_memory:
+            return self.frame.collect()
+        return self.frame.head(HEAD_ROWS).collect()
 
     @property
+    def temporary_columns(self) -> list[str]:
+        return [self.row_column, *self.shown_columns.values()]
+
+    @cached_property
     def names(self) -> list[str]:
-        return [name for name in self.schema if name != ROW and not name.startswith(SHOWN)]
+        """The names of the file's own columns."""
+        temporary = set(self.temporary_columns)
+        return [name for name in self.schema if name not in temporary]
 
     def source(self, name: str) -> str:
-        """The column to read a name's numbers from."""
-        return SHOWN + name if SHOWN + name in self.schema else name
+        """The column to read numbers from: the text that a sheet shows, or else `name` itself."""
+        return self.shown_columns.get(name, name)
 
     def is_text(self, name: str) -> bool:
+        """Whether a column's numbers have to be parsed from text."""
         return is_text(self.schema[self.source(name)])
 
     def changed(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> RawTable:
-        foot, rescan = self.foot, self.rescan
-        return replace(
-            self,
-            frame=step(self.frame),
-            foot=None if foot is None else step(foot),
-            rescan=None if rescan is None else lambda *asked: step(rescan(*asked)),
-        )
+        """The table with a step applied to its rows, whichever way they are read."""
+        table = replace(self, frame=step(self.frame))
+        if self.last_rows is not None:
+            table = replace(table, last_rows=step(self.last_rows))
+        rescan = self.rescan
+        if rescan is not None:
+            table = replace(table, rescan=lambda types, rows: step(rescan(types, rows)))
+        return table
 
-    def without(self, row: int) -> RawTable:
-        return self.changed(lambda frame: frame.filter(pl.col(ROW) != row))
+    def without_row(self, row: int) -> RawTable:
+        """The table without the row that has this number in the file."""
+        other_rows = pl.col(self.row_column) != row
+        return self.changed(lambda frame: frame.filter(other_rows))
 
-    def filled(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """A batch without its blank rows. A column of numbers nearly always rules them all out."""
-        if any(s.dtype == pl.Float64 and not s.null_count() for s in batch):
+    def drop_blank_rows(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """A batch without the rows in which every cell is empty or only spaces."""
+        if not self.laid_out:
             return batch
-        blank = batch
-        for name in self.names if self.laid_out else ():
-            empty = column(name).is_null()
+        if any(series.dtype == pl.Float64 and not series.has_nulls() for series in batch):
+            return batch  # one full column of numbers rules out every blank row, at no cost
+        blank_rows = batch
+        for name in self.names:
+            is_empty = column(name).is_null()
             if self.schema[name] == pl.String:
-                empty |= column(name).str.strip_chars() == ""
-            if (blank := blank.filter(empty)).is_empty():
+                is_empty |= column(name).str.strip_chars() == ""
+            blank_rows = blank_rows.filter(is_empty)
+            if blank_rows.is_empty():
                 return batch
-        return batch.filter(~batch[ROW].is_in(blank[ROW].implode())) if self.laid_out else batch
+        is_blank = batch[self.row_column].is_in(blank_rows[self.row_column].implode())
+        return batch.filter(~is_blank)
 
-    def each_batch(
-        self, step: Callable[[pl.DataFrame], pl.DataFrame], frame: pl.LazyFrame | None = None
-    ) -> pl.LazyFrame:
-        """A step on the filled rows: at once if they are in memory, and otherwise in a stream."""
-        frame = self.frame if frame is None else frame
-        if self.small:
-            return step(self.filled(frame.collect(engine="in-memory"))).lazy()
-        return in_stream(frame, lambda batch: step(self.filled(batch)))
+    def map_batches(self, step: BatchStep, frame: pl.LazyFrame | None = None) -> pl.LazyFrame:
+        """Apply a step to the rows that are not blank, of `frame` or by default of the whole table.
 
-    def place(self, row: int) -> str:
+        A table in memory is one batch, and the step runs at once. Otherwise it runs in the stream.
+        """
+        if frame is None:
+            frame = self.frame
+        if self.in_memory:
+            return step(self.drop_blank_rows(frame.collect(engine="in-memory"))).lazy()
+        return map_in_stream(frame, lambda batch: step(self.drop_blank_rows(batch)))
+
+    def describe_row(self, row: int) -> str:
+        """A row's place for a message, as in "data row 2 (row 5 of the file)"."""
         if not self.laid_out:
             return f"row {row}"
-        above = self.frame.head(row).filter(pl.col(ROW) <= row)
-        counts = self.each_batch(lambda batch: batch.select(pl.len()), above)
-        return f"data row {counts.sum().collect().item()} (row {row} of the file)"
+        rows_so_far = self.frame.head(row).filter(pl.col(self.row_column) <= row)
+        batch_heights = self.map_batches(lambda batch: batch.select(pl.len()), rows_so_far)
+        data_row = batch_heights.sum().collect().item()
+        return f"data row {data_row} (row {row} of the file)"
 
-    def cell(self, row: int, name: str, text: str) -> str:
-        shown = repr(text if len(text) < 80 else text[:77] + "...")
-        address = f" (cell {self.letters[name]}{row})" if name in self.letters else ""
-        return f"{self.place(row)}: {shown} in column {name!r}{address}"
+    def describe_cell(self, row: int, name: str, text: str) -> str:
+        """A cell's place and text for a message, with its address if it is in a sheet."""
+        if len(text) >= 80:
+            text = text[:77] + "..."
+        description = f"{self.describe_row(row)}: {text!r} in column {name!r}"
+        if name in self.column_letters:
+            description += f" (cell {self.column_letters[name]}{row})"
+        return description
 
 
-def in_stream(frame: pl.LazyFrame, step: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.LazyFrame:
+def map_in_stream(frame: pl.LazyFrame, step: BatchStep) -> pl.LazyFrame:
+    """Apply a step to each batch of a stream. The step sees every row and every column."""
+    no_rows = pl.DataFrame(schema=frame.collect_schema())
     return frame.map_batches(
         step,
-        schema=step(pl.DataFrame(schema=frame.collect_schema())).schema,
+        schema=step(no_rows).schema,
         streamable=True,
         predicate_pushdown=False,
         projection_pushdown=False,
@@ -113,5 +163,6 @@ def in_stream(frame: pl.LazyFrame, step: Callable[[pl.DataFrame], pl.DataFrame])
 
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:
-    whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
-    return numbers.cast(pl.Int64) if whole else numbers
+    """Floats as Int64 if all are whole, and small enough for a float to have held them exactly."""
+    is_whole = (numbers == numbers.round()) & (numbers.abs() < 2**53)
+    return numbers.cast(pl.Int64) if is_whole.all() else numbers

@@ -2,59 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Literal
+import io
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 import polars as pl
 
-from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
 from polars_prevalence._graph.polars_ops import column, divide_exactly
 from polars_prevalence._read.file_table import FileTable
-from polars_prevalence._read.options import ReadOptions
+from polars_prevalence._read.options import ReadOptions, checked_columns
 from polars_prevalence._storage.inputs import Inputs, find_files
+from polars_prevalence._tables.frames import as_list, is_table
 from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.roles import PARSED, Role, Roles
 from polars_prevalence._tables.stacking import stack
 
 
-def _with_fractions(table: FileTable, forced: set[str]) -> pl.LazyFrame:
-    """The frame, with `<role>_parsed` wherever `score` would not find a role's fractions."""
-    names, added = table.frame.collect_schema(), []
-    for role, name in table.plan.columns.items():
-        if name is None or not names[name].is_numeric():
-            continue
-        value = column(name)
-        if role in table.plan.percent:
-            value = divide_exactly(value.cast(pl.Float64), 100)
-        elif role not in forced and _found(names, role) == name and not stated_unit(name):
-            continue
-        added.append(value.alias(role + PARSED))
-    return table.frame.with_columns(added)
-
-
-def _found(names: pl.Schema, role: str) -> str | None:
-    try:
-        return Roles(names)[Role(role)]
-    except PrevalenceError:
-        return None
-
-
-def resolved(tables: Sequence[FileTable]) -> pl.LazyFrame:
-    """The tables as one frame in which `score` finds each role, whatever each file calls it."""
-    sources: dict[str, set[tuple[str | None, bool]]] = {}
-    for table in tables:
-        for role, name in table.plan.columns.items():
-            sources.setdefault(role, set()).add((name, role in table.plan.percent))
-    differing = {role for role, found in sources.items() if len(found) > 1}
-    return stack([_with_fractions(table, differing) for table in tables])
-
-
 def scan(
     path: Inputs,
     *,
-    columns: Mapping[str, str | None] | None = None,
+    columns: Mapping[str, str | pl.Expr | None] | None = None,
     percent: bool | Sequence[str] | None = None,
-    numbers: Sequence[str] = (),
+    numbers: str | pl.Expr | Sequence[str | pl.Expr] = (),
     format: Literal["parquet", "ipc", "csv", "jsonl", "excel"] | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
@@ -84,7 +56,7 @@ def scan(
         True if bare rates and limits are percentages, a list of the roles that are, or False if
         none is. By default, those whose header says so.
     numbers
-        Further columns to read as numbers.
+        Further columns to read as numbers: names, or a selector.
     format, sheet, encoding, separator, decimal, header_row
         Overrides for what is detected. Sheets and rows are counted from 1.
     keep_rows
@@ -99,9 +71,9 @@ def scan(
     ['prevalence', 'ppv']
     """
     options = ReadOptions(
-        columns=columns or {},
+        columns=checked_columns(columns),
         percent=percent,
-        numbers=numbers,
+        numbers=as_list(numbers),
         format=format,
         sheet=sheet,
         encoding=encoding,
@@ -111,4 +83,63 @@ def scan(
         keep_rows=keep_rows,
         strict=strict,
     )
-    return resolved([FileTable(file, options) for file in find_files(path)])
+    files = find_files(_checked_paths(path))
+    return resolved([FileTable(file, options) for file in files])
+
+
+def _checked_paths(path: Any) -> list[str]:
+    """The `path` argument as a list of strings."""
+    if is_table(path):
+        raise ArgumentTypeError("scan reads files: a frame can go straight to pp.score")
+    # An open file and bytes can be iterated too, but not over paths.
+    is_several = isinstance(path, Iterable) and not isinstance(path, str | bytes | io.IOBase)
+    paths = []
+    for item in path if is_several else [path]:
+        text = os.fspath(item) if isinstance(item, os.PathLike) else item
+        if not isinstance(text, str):
+            raise ArgumentTypeError(
+                "scan needs the path of a file or folder, a glob, or a list of those, "
+                f"got {type(text).__name__}"
+            )
+        if "\0" in text or ("\n" in text and not os.path.lexists(text)):
+            raise OptionError("scan needs a file's path, not its content: save that to a file")
+        paths.append(text)
+    return paths
+
+
+def resolved(tables: Sequence[FileTable]) -> pl.LazyFrame:
+    """Stack the files' tables so that `score` finds each role, whatever each file calls it."""
+    readings: defaultdict[str, set[tuple[str | None, bool]]] = defaultdict(set)
+    for table in tables:
+        for role, name in table.plan.columns.items():
+            in_percent = role in table.plan.percent
+            readings[role].add((name, in_percent))
+    inconsistent_roles = {role for role, found in readings.items() if len(found) > 1}
+    return stack([_with_parsed_columns(table, inconsistent_roles) for table in tables])
+
+
+def _with_parsed_columns(table: FileTable, inconsistent_roles: set[str]) -> pl.LazyFrame:
+    """Add a column `<role>_parsed` for each role that `score` would otherwise miss or misread.
+
+    That is a role in percent, one under an unusual name, and one of `inconsistent_roles`, whose
+    name or unit differs from file to file.
+    """
+    schema = table.frame.collect_schema()
+    added = []
+    for role, name in table.plan.columns.items():
+        if name is None or not schema[name].is_numeric():
+            continue
+        if role in table.plan.percent:
+            fraction = divide_exactly(column(name).cast(pl.Float64), 100)
+            added.append(fraction.alias(role + PARSED))
+        elif role in inconsistent_roles or stated_unit(name) or not _is_found(schema, role, name):
+            added.append(column(name).alias(role + PARSED))
+    return table.frame.with_columns(added)
+
+
+def _is_found(schema: pl.Schema, role: str, name: str) -> bool:
+    """Whether `score` would take this column for this role without being told."""
+    try:
+        return Roles(schema)[Role(role)] == name
+    except PrevalenceError:  # several columns could have the role
+        return False

@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
 from polars_prevalence._read import raw_table
-from polars_prevalence._read.formats import delimited, text
+from polars_prevalence._read.formats import csv_repair, delimited, text
 
 HEADER = ["name", "tp", "fp", "fn", "tn"]
 
@@ -199,7 +199,7 @@ def as_large(monkeypatch):
     """So that a few rows take every path of a huge file: a head, blocks and batches."""
     monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
     monkeypatch.setattr(raw_table, "HEAD_ROWS", 3)
-    for module in (delimited, text):
+    for module in (csv_repair, text):
         monkeypatch.setattr(module, "BLOCK_BYTES", 32)
 
 

@@ -16,8 +16,13 @@ from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
 from polars_prevalence._cli.flags import with_flags
-from polars_prevalence._read.formats import delimited, sheets
+from polars_prevalence._read.formats import (
+    csv_layout,
+    csv_repair,
+    delimited,
+)
 from polars_prevalence._read.formats import text as text_step
+from polars_prevalence._read.formats import workbook as workbook_step
 
 CLEAN = "id,tp,fp,fn,tn\n007,27,1,3,79\nMüller €,8000,12,5,1200\nc,5,0,0,9\n"
 EXPECTED = pl.read_csv(CLEAN.encode(), schema_overrides={"id": pl.String})
@@ -177,7 +182,7 @@ def test_one_clear_message(scan, content, message):
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("tail", ["x" * 300_000, '"' + "x,y\n" * 2000])
 def test_the_limit_on_a_rows_length(scan, monkeypatch, tail):
-    for module in (text_step, delimited):
+    for module in (text_step, delimited, csv_layout, csv_repair):
         monkeypatch.setattr(module, "MAX_LINE_BYTES", 2000)
     with pytest.raises(
         (pp.PrevalenceError, pl.exceptions.ComputeError), match="longer than the limit"
@@ -345,7 +350,7 @@ def test_the_limits_on_a_workbook(tmp_path, monkeypatch):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(pp.PrevalenceError, match="50,000,000 cells"):
         pp.scan(tmp_path / "t.xlsx")
-    monkeypatch.setattr(sheets, "MAX_WORKBOOK_BYTES", 100)
+    monkeypatch.setattr(workbook_step, "MAX_WORKBOOK_BYTES", 100)
     with pytest.raises(pp.PrevalenceError, match="unpacks to over"):
         pp.scan(tmp_path / "t.xlsx")
 

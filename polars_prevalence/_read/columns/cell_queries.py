@@ -1,95 +1,76 @@
-"""Questions about a column's cells, answered alike for a small file and a huge one."""
+"""Ask whether any cell of a column meets a condition, cheaply even in a huge file."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
-from polars_prevalence._errors import InvalidValueError
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns import cells
-from polars_prevalence._read.raw_table import ROW, RawTable
+from polars_prevalence._read.raw_table import RawTable
 
 TEXT = pl.col("text")
-"""What a question is asked of: a cell, tidied."""
-_DIGITS = list("123456789")
+"""The cell that a condition is about, after `cells.tidy`."""
+
+
+class Cell(NamedTuple):
+    row: int  # its number in the file
+    text: str  # as the file has it
 
 
 class CellQueries:
-    """It keeps one specimen of each shape of cell, such as 00.0%: the one that is largest."""
+    """Answers questions about the cells of one table.
+
+    Conditions are costly regular expressions, but a million cells come in only a few shapes, such
+    as ``00.0%``. So one pass over a column keeps an example of each shape, and conditions are then
+    tried on those examples alone.
+    """
 
     def __init__(self, rows: RawTable) -> None:
         self.rows = rows
-        self._specimens: dict[tuple[str, bool], pl.DataFrame] = {}
+        self._examples: dict[tuple[str, bool], pl.DataFrame] = {}
 
-    def _cells(self, name: str, *, whole: bool = True) -> pl.LazyFrame:
+    def any(self, name: str, condition: pl.Expr, *, past_head: bool = True) -> bool:
+        """Whether any cell meets a condition on `TEXT` that depends only on the cell's shape.
+
+        With `past_head=False`, only the first rows of a large file are looked at.
+        """
+        if self._examples_of(name, whole_file=False).select(condition.any()).item():
+            return True
+        if self.rows.in_memory or not past_head:  # in memory, the head is the whole table
+            return False
+        return bool(self._examples_of(name, whole_file=True).select(condition.any()).item())
+
+    def first(self, name: str, condition: pl.Expr) -> Cell | None:
+        """The first cell that meets any condition on `TEXT`. This tries it on every cell."""
+        frame = self._as_text(self.rows.frame, name).with_columns(cell=TEXT, text=cells.tidy(TEXT))
+        found = frame.filter(condition).select("row", "cell").head(1).collect(engine="streaming")
+        return Cell(*found.row(0)) if found.height else None
+
+    def _examples_of(self, name: str, *, whole_file: bool) -> pl.DataFrame:
+        """One tidied cell of each shape, from the whole file or from its head.
+
+        The example is the greatest of its shape, so it can also tell whether any cell exceeds 1.
+        """
+        if (name, whole_file) not in self._examples:
+            frame = self.rows.frame if whole_file else self.rows.head.lazy()
+            shapes = self._as_text(frame, name).group_by(
+                shape=TEXT.str.replace_many(list("123456789"), ["0"]),
+                starts_with_zero=TEXT.str.contains("^[ +-]*0"),
+                ends_with_zero=TEXT.str.ends_with("0"),
+            )
+            examples = shapes.agg(TEXT.max()).select(cells.tidy(TEXT))
+            self._examples[name, whole_file] = examples.collect(
+                engine="streaming" if whole_file else "in-memory"
+            )
+        return self._examples[name, whole_file]
+
+    def _as_text(self, frame: pl.LazyFrame, name: str) -> pl.LazyFrame:
+        """The columns `row` and `text`. A column of neither text nor numbers gives nulls."""
         source = self.rows.source(name)
-        readable = self.rows.is_text(name) or self.rows.schema[source].is_numeric()
-        text = column(source).cast(pl.String) if readable else pl.lit(None, pl.String)
-        return (self.rows.frame if whole else self.rows.head.lazy()).select(ROW, text=text)
-
-    def any(self, name: str, condition: pl.Expr, *, late: bool = True) -> bool:
-        """Whether any cell meets a condition. A large file is read past its head only if `late`."""
-        for whole in (True,) if self.rows.small else (False, True)[: 1 + late]:
-            if (name, whole) not in self._specimens:
-                frame = self._cells(name, whole=whole)
-                shapes = frame.group_by(
-                    shape=TEXT.str.replace_many(_DIGITS, ["0"]),
-                    small=TEXT.str.contains("^[ +-]*0"),
-                    round=TEXT.str.ends_with("0"),
-                )
-                specimens = shapes.agg(TEXT.max()).select(cells.tidy(TEXT))
-                engine: Any = "streaming" if whole and not self.rows.small else "in-memory"
-                self._specimens[name, whole] = specimens.collect(engine=engine)
-            if self._specimens[name, whole].select(condition.any()).item():
-                return True
-        return False
-
-    def first(self, name: str, condition: pl.Expr) -> tuple[int, str] | None:
-        """The row and text of the first such cell, by looking at each."""
-        frame = self._cells(name).with_columns(cell=TEXT, text=cells.tidy(TEXT))
-        found = frame.filter(condition).select(ROW, "cell").head(1).collect(engine="streaming")
-        return next(found.iter_rows(), None)
-
-    def marks_shown(self, names: Iterable[str], *, share: bool, late: bool = True) -> set[str]:
-        """The marks that some cell of these columns shows to be decimal."""
-        return {
-            mark
-            for name, mark in itertools.product(filter(self.rows.is_text, names), ".,")
-            if self.any(name, cells.shows_decimal(TEXT, mark, share=share), late=late)
-        }
-
-    def decimal_mark(
-        self, names: Sequence[str], *, counts: bool, shares: Sequence[str], numbers: Sequence[str]
-    ) -> str | None:
-        """What 8.000 and 8,000 mean in some columns: see `cells.number`. It raises on a guess."""
-        every, names = names, list(filter(self.rows.is_text, names))
-
-        def among(condition: pl.Expr) -> bool:
-            return any(self.any(name, condition) for name in names)
-
-        doubts = [mark for mark in ".," if among(cells.is_ambiguous(TEXT, mark))]
-        own = self.marks_shown(names, share=False)
-        if not doubts or len(own) == 1:
-            return next(iter(own), ".")
-        if not own:
-            others = self.marks_shown(shares, share=True) | self.marks_shown(numbers, share=False)
-            if len(others) == 1:  # people are whole, unless a count shows otherwise
-                return None if counts and others == {","} else others.pop()
-            bare = any(self.any(name, TEXT.str.contains("^[+-]?[0-9]+$")) for name in every)
-            if self.rows.decimal_hint:
-                # Whoever writes 15 for fifteen would not write 8.000 for eight.
-                padded = cells.is_ambiguous(TEXT, ".") & TEXT.str.ends_with("0")
-                if not (bare and among(padded)):
-                    return "."
-            elif doubts == [","] if counts else len(doubts) == 1 and not bare:
-                return None if counts else doubts[0]
-        found = ((self.first(name, cells.is_ambiguous(TEXT, doubts[0])), name) for name in names)
-        (row, text), name = min((cell, name) for cell, name in found if cell)
-        raise InvalidValueError(
-            f"{self.rows.cell(row, name, text)} could be thousands or a fraction: name the decimal "
-            "mark with `decimal=','` or `decimal='.'`"
-        )
+        if self.rows.is_text(name) or self.rows.schema[source].is_numeric():
+            text = column(source).cast(pl.String)
+        else:
+            text = pl.lit(None, pl.String)
+        return frame.select(row=pl.col(self.rows.row_column), text=text)

@@ -1,4 +1,7 @@
-"""The unit of a column's bare numbers, as a power of ten: 0 for fractions, 2 for percent."""
+"""Decide the unit of a column's bare numbers: those that have no sign such as % of their own.
+
+A unit is a power of ten: 0 for fractions, 2 for percent, 3 for per thousand, and so on.
+"""
 
 from __future__ import annotations
 
@@ -8,88 +11,124 @@ from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.checks import LIMIT
 from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
+from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.raw_table import Note
 from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.roles import RATES, ExactRoles, Role, percent_roles
 
-_FIRST = cells.plain_number(TEXT.str.extract(r"([0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?)"))
-_BARE = ~TEXT.str.contains("[%‰/]")
+FRACTION = 0
+PERCENT = 2
+PER_THOUSAND = 3
+
+# The 96.7 of "96.7 (91.8-99.1)".
+_FIRST_NUMBER = cells.plain_number(TEXT.str.extract(r"([0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?)"))
+_IS_BARE = ~TEXT.str.contains("[%‰/]")
 
 
 class Units:
-    """By the option, else by the header or the units row. Limits may follow their rate."""
+    """Finds units from the option `percent` or, failing that, from the header or the units row."""
 
     def __init__(
-        self, survey: CellQueries, row: Mapping[str, str], options: ReadOptions, note: Note
+        self, queries: CellQueries, units_row: Mapping[str, str], options: ReadOptions, notes: Notes
     ) -> None:
-        self._survey, self._row, self._percent, self._note = survey, row, options.percent, note
-        self._by_header = not (options.percent is False or isinstance(options.percent, ExactRoles))
+        self._queries = queries
+        self._rows = queries.rows
+        self._units_row = units_row
+        self._notes = notes
+        self._percent_roles = percent_roles(options.percent)
+        self._percent_was_given = bool(options.percent)
+        self._ignores_headers = options.percent is False or isinstance(options.percent, ExactRoles)
 
     def stated(self, name: str) -> int:
-        stated = stated_unit(name) or stated_unit(self._row.get(name, ""))
-        return stated if self._by_header else 0
+        """The unit that a column's header or units row states, unless the options overrule it."""
+        if self._ignores_headers:
+            return FRACTION
+        return stated_unit(name) or stated_unit(self._units_row.get(name, ""))
 
-    def is_in_row(self, name: str) -> bool:
-        return bool(stated_unit(self._row.get(name, "")))
+    def is_in_units_row(self, name: str) -> bool:
+        """Whether the units row gives this column a unit such as percent."""
+        return stated_unit(self._units_row.get(name, "")) != FRACTION
 
-    def of(
-        self,
-        role: str,
-        name: str,
-        rate: tuple[str, int] | None = None,
-        matters: Callable[[], bool] = lambda: True,
-    ) -> int:
-        """For limits, `rate` is the name and unit of the column that they are the limits of."""
-        if role.replace("_limits", "_lower") in percent_roles(self._percent):
-            return 2
-        unit, any_cell = self.stated(name), self._survey.any
-        if rate and not unit and self._by_header:
-            rows = self._survey.rows
-            late = rows.bracketed and rows.is_text(rate[0])
-            marked = late and any_cell(rate[0], TEXT.str.contains("%"))
-            unit = rate[1] or 2 * marked
-            # Fractions beside a rate in percent are common, and beside a rare prevalence are not.
-            return (
-                unit
-                if unit and (role.startswith("prevalence") or any_cell(name, _FIRST.gt(LIMIT.high)))
-                else 0
-            )
-        if unit == 2 and self._could_be_fractions(role, name):
-            if not matters():
-                return 0
-            flag = "`percent=True`" if role in RATES else "`percent=['prevalence']`"
+    def of_share(self, role: str, name: str, is_read: Callable[[], bool] = lambda: True) -> int:
+        """The unit of a rate or of the prevalence. It is noted, unless it is plainly a fraction.
+
+        A percent header over values that look like fractions is an error, if any row of the column
+        is read. `is_read` says so, and is a function because finding out may take a pass.
+        """
+        if role in self._percent_roles:
+            return PERCENT
+        unit = self.stated(name)
+        if unit == PERCENT and self._could_be_fractions(role, name):
+            if not is_read():
+                return FRACTION
+            option = "`percent=True`" if role in RATES else "`percent=['prevalence']`"
             raise PrevalenceError(
                 f"{name!r} is headed as a percentage, but has values that look like fractions. "
                 f"If 0.9 means 90%, give `percent=False`, which ignores the unit of every header; "
-                f"if 0.9%, {flag}"
+                f"if 0.9%, {option}"
             )
-        if unit:
-            words = "in percent" if unit == 2 else f"per {10**unit:,}"
-            self._note(f"{name!r} {words} (`percent=False`)")
+        if unit != FRACTION:
+            self._note_unit(name, unit)
         elif role == Role.PREVALENCE and self._could_be_percent(name):
-            self._note(
-                f"the bare numbers of {name!r} are read as fractions, so 0.5 is 50% "
-                "(`percent=['prevalence']`)"
+            self._notes.add(
+                f"the bare numbers of {name!r} are read as fractions, so 0.5 is 50%",
+                override="percent=['prevalence']",
             )
         return unit
 
-    def _could_be_percent(self, name: str) -> bool:
-        """A prevalence of 0.5% passes every check as 0.5, so any hint of a unit counts."""
-        rows, any_cell = self._survey.rows, self._survey.any
-        hinted = self._percent or stated_unit(name) or self.is_in_row(name)
-        if not (hinted or (rows.is_text(name) and any_cell(name, ~_BARE, late=rows.bracketed))):
+    def of_limit(self, role: str, name: str, rate_name: str, rate_unit: int) -> int:
+        """The unit of a column of limits: its own, if it states one, or else perhaps its rate's."""
+        if role.replace("_limits", "_lower") in self._percent_roles:
+            return PERCENT
+        unit = self.stated(name)
+        if unit != FRACTION:
+            self._note_unit(name, unit)
+            return unit
+        if self._ignores_headers:
+            return FRACTION
+
+        if rate_unit == FRACTION and self._has_percent_signs(rate_name):
+            rate_unit = PERCENT
+        # Beside a rate in percent, limits are often fractions, and their size tells which.
+        # The limits of a prevalence may be under 1%, so theirs does not.
+        if rate_unit == FRACTION or role.startswith(Role.PREVALENCE):
+            return rate_unit
+        too_large_for_fractions = self._queries.any(name, LIMIT.high < _FIRST_NUMBER)
+        return rate_unit if too_large_for_fractions else FRACTION
+
+    def _note_unit(self, name: str, unit: int) -> None:
+        words = "in percent" if unit == PERCENT else f"per {10**unit:,}"
+        self._notes.add(f"{name!r} {words}", override="percent=False")
+
+    def _has_percent_signs(self, name: str) -> bool:
+        if not (self._rows.may_have_symbols and self._rows.is_text(name)):
             return False
-        return any_cell(name, _BARE & (_FIRST > 0), late=False)
+        return self._queries.any(name, TEXT.str.contains("%"))
+
+    def _could_be_percent(self, name: str) -> bool:
+        """Whether a prevalence that is read as fractions has bare numbers, and any hint of percent.
+
+        A bare 0.5 that means 0.5% passes every check, so the slightest hint is worth a note.
+        """
+        has_hint = self._percent_was_given or stated_unit(name) or self.is_in_units_row(name)
+        if not has_hint and self._rows.is_text(name):
+            has_hint = self._queries.any(name, ~_IS_BARE, past_head=self._rows.may_have_symbols)
+        if not has_hint:
+            return False
+        return self._queries.any(name, _IS_BARE & (_FIRST_NUMBER > 0), past_head=False)
 
     def _could_be_fractions(self, role: str, name: str) -> bool:
-        """A spreadsheet stores 0.95 for a cell that it shows as 95%."""
-        unseen, any_cell = self._survey.rows.formats_unseen, self._survey.any
-        if role in RATES and unseen:
-            low = _BARE & _FIRST.is_between(0, 1, closed="right")
-            return bool(self._survey.first(name, low))
-        return (
-            (role in RATES or (role == Role.PREVALENCE and unseen))
-            and not any_cell(name, _BARE & (_FIRST > 1))
-            and any_cell(name, _BARE & (_FIRST > 0))
-        )
+        """Whether a column that is headed as a percentage may hold fractions all the same.
+
+        A spreadsheet stores 0.95 for a cell that it shows as 95%. Where its formats cannot be seen,
+        a single rate up to 1 raises the doubt. Elsewhere it takes a column with nothing above 1.
+        A prevalence under 1% is usual, so it is doubted only where formats cannot be seen.
+        """
+        if role in RATES and self._rows.formats_unseen:
+            is_low = _IS_BARE & _FIRST_NUMBER.is_between(0, 1, closed="right")
+            return self._queries.first(name, is_low) is not None
+        if role not in RATES and not self._rows.formats_unseen:
+            return False
+        if self._queries.any(name, _IS_BARE & (_FIRST_NUMBER > 1)):
+            return False
+        return self._queries.any(name, _IS_BARE & (_FIRST_NUMBER > 0))

@@ -1,4 +1,4 @@
-"""The rows of formats that carry their own types: Parquet, Arrow IPC and JSON."""
+"""Read the formats whose columns carry their own types: Parquet, Arrow IPC and JSON."""
 
 from __future__ import annotations
 
@@ -11,55 +11,91 @@ import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._read.formats.text import as_utf8, line_blocks
+from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.raw_table import ROW, Note, RawTable
+from polars_prevalence._read.raw_table import RawTable
 from polars_prevalence._storage.formats import ARROW_STREAM
 from polars_prevalence._storage.temporary import spool
+from polars_prevalence._tables.naming import temporary_prefix
 
-_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*"|NaN|Infinity')
-_NOT_JSON = {b"NaN": b"null", b"Infinity": repr(sys.float_info.max).encode()}
+# Python's JSON writer emits these two words, which are not JSON and which Polars refuses.
+_AS_VALID_JSON = {b"NaN": b"null", b"Infinity": repr(sys.float_info.max).encode()}
+# One of those words, or a whole string such as "a \" NaN", so that a word inside it is passed over.
+_STRING_OR_INVALID_WORD = re.compile(rb'"(?:[^"\\]|\\.)*"|NaN|Infinity')
 
 
-def _rows(frame: pl.LazyFrame, *, small: bool = False) -> RawTable:
-    return RawTable(frame=frame.with_row_index(ROW, 1), small=small, laid_out=False)
+def typed_table(frame: pl.LazyFrame, *, in_memory: bool = False) -> RawTable:
+    """Number the rows of a frame that a program wrote, and that so holds nothing but data."""
+    row_column = f"{temporary_prefix(frame.collect_schema())}row"
+    return RawTable(
+        frame=frame.with_row_index(row_column, offset=1),
+        row_column=row_column,
+        in_memory=in_memory,
+        laid_out=False,
+    )
 
 
 def open_parquet(path: Path) -> RawTable:
-    return _rows(pl.scan_parquet(path, glob=False, hive_partitioning=False))
+    """Scan a Parquet file. Its path is taken literally, even if it looks like a glob."""
+    return typed_table(pl.scan_parquet(path, glob=False, hive_partitioning=False))
 
 
 def open_ipc(path: Path) -> RawTable:
+    """Scan an Arrow file, or read an Arrow stream, which Polars cannot scan."""
     with path.open("rb", buffering=0) as file:
-        if file.read(4) == ARROW_STREAM:
+        if file.read(len(ARROW_STREAM)) == ARROW_STREAM:
             file.seek(0)
-            return _rows(pl.read_ipc_stream(file).lazy())
-    return _rows(pl.scan_ipc(path, glob=False, hive_partitioning=False))
+            return typed_table(pl.read_ipc_stream(file).lazy())
+    return typed_table(pl.scan_ipc(path, glob=False, hive_partitioning=False))
 
 
-def _as_json(block: bytes) -> bytes:
-    """Mend CR line ends, and the NaN and Infinity that Python's own JSON writer emits."""
+def open_json(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
+    """Read JSON Lines, or one JSON document that is a list of rows.
+
+    Types are inferred from every row, so that a key or a text value that first comes late is kept.
+    """
+    utf8_path = as_utf8(path, options.encoding, notes)
+    json_path = spool(_as_valid_json(block) for block in line_blocks(utf8_path))
+    if not _is_json_lines(json_path):
+        frame = pl.read_json(json_path, infer_schema_length=None).lazy()
+        _require_list_of_rows(frame)
+        return typed_table(frame, in_memory=True)
+
+    # Later steps may pass over the rows several times, and Arrow is far quicker to read than JSON.
+    arrow_path = json_path.with_name("rows.arrow")
+    pl.scan_ndjson(json_path, infer_schema_length=None).sink_ipc(arrow_path, compression="lz4")
+    json_path.unlink()
+    frame = pl.scan_ipc(arrow_path, glob=False, hive_partitioning=False)
+    _require_list_of_rows(frame)
+    return typed_table(frame)
+
+
+def _as_valid_json(block: bytes) -> bytes:
+    """Mend what Polars refuses in some lines: NaN, Infinity, a byte-order mark and CR line ends."""
     if b"NaN" in block or b"Infinity" in block:
-        block = _TOKEN.sub(lambda found: _NOT_JSON.get(found[0], found[0]), block)
+        block = _STRING_OR_INVALID_WORD.sub(_replace_invalid_word, block)
     return block.removeprefix(codecs.BOM_UTF8).replace(b"\r", b"\n")
 
 
-def open_json(path: Path, options: ReadOptions, note: Note) -> RawTable:
-    """Every line counts toward the types, so that a late key or a late text value is kept."""
-    text = spool(map(_as_json, line_blocks(as_utf8(path, options.encoding, note))))
-    with text.open("rb") as file:
-        first = next((line.strip() for line in file if line.strip()), b"")
-    if not (first.startswith(b"{") and first.endswith(b"}")):  # one document
-        return _rows(_records(pl.read_json(text, infer_schema_length=None).lazy()), small=True)
-    copy = text.with_name("rows.arrow")
-    pl.scan_ndjson(text, infer_schema_length=None).sink_ipc(copy, compression="lz4")
-    text.unlink()
-    return _rows(_records(pl.scan_ipc(copy, glob=False, hive_partitioning=False)))
+def _replace_invalid_word(match: re.Match[bytes]) -> bytes:
+    """The valid JSON for NaN or Infinity. A string is returned as it is."""
+    return _AS_VALID_JSON.get(match[0], match[0])
 
 
-def _records(frame: pl.LazyFrame) -> pl.LazyFrame:
-    types = frame.collect_schema().dtypes()
-    if types and all(dtype.is_nested() for dtype in types):
+def _is_json_lines(path: Path) -> bool:
+    """Whether the first line that is not blank holds a whole JSON object."""
+    with path.open("rb") as file:
+        for line in file:
+            text = line.strip()
+            if text:
+                return text.startswith(b"{") and text.endswith(b"}")
+    return False
+
+
+def _require_list_of_rows(frame: pl.LazyFrame) -> None:
+    """Refuse JSON that is laid out by column, which Polars reads as one row of nested values."""
+    dtypes = frame.collect_schema().dtypes()
+    if dtypes and all(dtype.is_nested() for dtype in dtypes):
         raise PrevalenceError(
             'it is not a list of rows: from pandas, write it with to_json(orient="records")'
         )
-    return frame

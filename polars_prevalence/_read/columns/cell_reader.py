@@ -1,0 +1,174 @@
+"""Read the numbers in one column of a batch of rows.
+
+A *bare* cell, such as ``27`` or ``0.95``, needs only a cast. The others go through the grammar in
+`cells.py`, which is far slower, and so is run once for each distinct text.
+"""
+
+from __future__ import annotations
+
+import math
+import threading
+
+import polars as pl
+
+from polars_prevalence._read.columns import cells
+from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
+from polars_prevalence._read.columns.column_plan import ColumnPlan, Reading
+from polars_prevalence._read.columns.decimal_mark import decimal_marks_shown, find_decimal_mark
+from polars_prevalence._read.notes import Notes
+from polars_prevalence._tables.frames import is_text
+from polars_prevalence._tables.roles import RATES
+
+_PARTS = ("value", "lower", "upper", "hits", "size")
+_FEW_ROWS = 1000  # in a shorter table, the grammar costs less than looking for a way round it
+
+
+class CellReader:
+    """Reads the used columns of one file. Polars may call it from several threads at once."""
+
+    def __init__(
+        self, queries: CellQueries, plan: ColumnPlan, decimal: str | None, notes: Notes
+    ) -> None:
+        self._queries = queries
+        self._rows = queries.rows
+        self._plan = plan
+        self._given_decimal = decimal
+        self._notes = notes
+        self._lock = threading.Lock()
+        self._decimal_marks: dict[str, str | None] = {}
+        self._marks_in_head = self._find_marks_in_head()
+
+    def _find_marks_in_head(self) -> dict[str, set[str]]:
+        """The decimal marks that each column's first rows show, which let more cells be cast."""
+        if self._given_decimal:
+            return {reading.name: {self._given_decimal} for reading in self._plan.readings}
+        marks: dict[str, set[str]] = {reading.name: set() for reading in self._plan.readings}
+        if self._rows.in_memory and self._rows.head.height < _FEW_ROWS:
+            return marks
+        for reading in self._plan.readings:
+            marks[reading.name] |= decimal_marks_shown(
+                self._queries, [reading.name], is_share=reading.is_share, past_head=False
+            )
+            if "," in marks[reading.name]:
+                self._notes.add("decimal commas", override="decimal=")
+        return marks
+
+    def read(self, batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+        """Read a column, as a frame with each cell's `value`: null if it is missing or unreadable.
+
+        If any cell needed the grammar, the frame also has the other parts of `cells.rate`, the text
+        as `cell`, and `unreadable`. All of those are null for a bare cell.
+        """
+        text = batch[self._rows.source(reading.name)].alias("cell")
+        if not is_text(text.dtype):
+            return text.cast(pl.Float64, strict=False).to_frame("value")
+        bare = self._read_bare(text, reading)
+        if bare.null_count() == text.null_count():  # every cell is bare
+            if math.isnan(bare.sum()):  # quicker than looking at each
+                bare = bare.fill_nan(None)
+            return bare.to_frame("value")
+
+        frame = pl.DataFrame({"bare": bare, "cell": text.cast(pl.String)})
+        frame = frame.with_columns(cell=pl.when(pl.col("bare").is_null()).then("cell"))
+        parsed = self._parse(frame["cell"].drop_nulls().unique(), reading)
+        frame = frame.join(parsed, on="cell", how="left", maintain_order="left")
+        return frame.with_columns(value=pl.coalesce("bare", "value").fill_nan(None))
+
+    def read_counts(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Read the count columns alone, under their own names."""
+        counts = {}
+        for reading in self._plan.count_readings:
+            counts[reading.name] = self.read(batch, reading)["value"]
+        return pl.DataFrame(counts)
+
+    def bare_type(self, reading: Reading) -> pl.DataType:
+        """The type to cast bare cells to.
+
+        Until a column of counts or scores has shown its decimal mark, 8.000 could be eight
+        thousand, so only integers are bare.
+        """
+        if reading.is_share or len(self._marks_in_head[reading.name]) == 1:
+            return pl.Float64()
+        return pl.Int64()
+
+    def head_is_bare(self, reading: Reading) -> bool:
+        """Whether Polars' CSV parser could read every one of a column's first cells unaided."""
+        if self._has_decimal_commas(reading):
+            return False
+        return not self._read_bare(self._rows.head[reading.name].alias("cell"), reading).has_nulls()
+
+    def _has_decimal_commas(self, reading: Reading) -> bool:
+        return self._marks_in_head.get(reading.name) == {","}
+
+    def _read_bare(self, text: pl.Series, reading: Reading) -> pl.Series:
+        """The bare cells as floats, with null for all the others."""
+        if reading.kind == "limits":  # one number is not a pair of limits
+            return pl.repeat(None, text.len(), dtype=pl.Float64, eager=True)
+        text = text.cast(pl.String)
+        if self._has_decimal_commas(reading):
+            # In a count, a point then separates thousands. "?" fails the cast, as it should.
+            point = "." if reading.is_share else "?"
+            text = text.str.replace_many([".", ","], [point, "."])
+        return text.cast(self.bare_type(reading), strict=False).cast(pl.Float64)
+
+    def _parse(self, distinct_cells: pl.Series, reading: Reading) -> pl.DataFrame:
+        """Run the grammar on some cells, and give a row for each: see `read`."""
+        parsed = (
+            distinct_cells.to_frame("cell")
+            .lazy()
+            .with_columns(text=cells.tidy(pl.col("cell")))
+            .with_columns(parts=reading.parse(self._decimal_mark(reading)))
+            .unnest("parts")
+            .collect(engine="in-memory")
+        )
+        self._note_conventions(parsed, reading)
+        parts = [
+            pl.col(part) if part in parsed else pl.lit(None, pl.Float64).alias(part)
+            for part in _PARTS
+        ]
+        unreadable = pl.col("value").is_null() & ~cells.is_missing(TEXT)
+        return parsed.select("cell", *parts, unreadable=unreadable)
+
+    def _note_conventions(self, parsed: pl.DataFrame, reading: Reading) -> None:
+        """Say if footnote marks, decimal commas or thousands separators were met."""
+        value = pl.col("value")
+
+        def any_number(condition: pl.Expr) -> bool:
+            return bool(parsed.select((condition & value.is_not_null()).any()).item())
+
+        if any_number(cells.has_footnote_mark(pl.col("cell"))):
+            self._notes.add("footnote marks are ignored")
+        shows_comma = cells.shows_decimal_mark(TEXT, ",", is_share=reading.is_share)
+        if not self._given_decimal and any_number(shows_comma):
+            self._notes.add("decimal commas", override="decimal=")
+        # Only a thousands separator or a final sign makes a value differ from its plain reading.
+        is_grouped = value.ne_missing(cells.plain_number(TEXT)) & TEXT.str.contains("[0-9]$")
+        if not reading.is_share and any_number(is_grouped):
+            self._notes.add(f"thousands separators in {reading.name!r}", override="decimal=")
+
+    def _decimal_mark(self, reading: Reading) -> str | None:
+        """The mark that settles 8,000 and 8.000 in a column. The counts all share one.
+
+        It is found when first needed, and kept, because that takes a pass over a large file.
+        """
+        if self._given_decimal or reading.is_share:
+            return self._given_decimal
+        with self._lock:
+            if reading.name not in self._decimal_marks:
+                self._find_decimal_mark(reading)
+        return self._decimal_marks[reading.name]
+
+    def _find_decimal_mark(self, reading: Reading) -> None:
+        """Find and record the mark of one column or, if it holds counts, of all that do."""
+        plan = self._plan
+        are_counts = reading.kind == "count"
+        names = [count.name for count in plan.count_readings] if are_counts else [reading.name]
+        rate_columns = [plan.found[rate] for rate in RATES if rate in plan.found]  # even if unread
+        mark = find_decimal_mark(
+            self._queries,
+            names,
+            are_counts=are_counts,
+            share_columns=rate_columns + [other.name for other in plan.readings if other.is_share],
+            number_columns=[other.name for other in plan.readings if not other.is_share],
+        )
+        self._decimal_marks |= dict.fromkeys(names, mark)

@@ -1,0 +1,340 @@
+"""Decide, from each role's header and cells, how its column is to be read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import polars as pl
+
+from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._graph.polars_ops import column, divide_exactly
+from polars_prevalence._read.columns import cells
+from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
+from polars_prevalence._read.columns.column_plan import CellKind, ColumnPlan, Reading
+from polars_prevalence._read.columns.find_roles import ERROR_RATE_OF, SIZE_OF
+from polars_prevalence._read.columns.units import FRACTION, PER_THOUSAND, PERCENT, Units
+from polars_prevalence._read.notes import Notes, column_override
+from polars_prevalence._read.options import BOTH_LIMITS, LimitUse, ReadOptions
+from polars_prevalence._tables.roles import (
+    CELLS_OF,
+    COUNTS,
+    LIMITS,
+    PARSED,
+    POOLED,
+    RATES,
+    SHARES_NOT_PEOPLE,
+    SIZES,
+    VARIANCE_OF,
+    Role,
+)
+
+# A number such as 2,000 or 2 000 anywhere in a cell.
+_HAS_THOUSANDS = TEXT.str.contains(r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,' ][0-9]{3}(?:$|[^0-9e])")
+# 27/30 or 27 of 30.
+_HAS_RATIO = TEXT.str.contains("[0-9] ?(/|of)")
+_IS_MORE_THAN_A_NUMBER = (TEXT != "") & cells.plain_number(TEXT).is_null()
+# A confidence level other than 95% in a header, as in "Lower 90% CI".
+_UNUSUAL_LEVEL = re.compile(r"(?<![\d.])(?:80|90|99) ?%")
+
+
+def plan_columns(
+    queries: CellQueries,
+    roles: dict[str, str],
+    number_columns: list[str],
+    units_row: Mapping[str, str],
+    options: ReadOptions,
+    notes: Notes,
+) -> ColumnPlan:
+    """Plan how to read the columns that have `roles`, and the further `number_columns`."""
+    _refuse_repeated_headers(queries, roles, options)
+    units = Units(queries, units_row, options, notes)
+    planner = _Planner(queries, roles, units, options, notes)
+    planner.add_counts()
+    for rate in RATES:
+        if rate in roles:
+            planner.add_rate(rate)
+    for rate, error_rate in ERROR_RATE_OF.items():
+        if error_rate in roles:
+            planner.add_rate_from_error_rate(rate)
+    if Role.PREVALENCE in roles:
+        planner.add_prevalence()
+    planner.add_other_numbers(number_columns)
+    return planner.plan
+
+
+def _refuse_repeated_headers(
+    queries: CellQueries, roles: dict[str, str], options: ReadOptions
+) -> None:
+    """Raise if a role's header stands twice, and the user has not said which is meant."""
+    for role, name in roles.items():
+        # Limits are let through: "95% CI" may well stand after each rate.
+        is_main_role = "_" not in role
+        if is_main_role and name in queries.rows.repeated_headers and role not in options.columns:
+            first = {role: name}
+            second = {role: f"{name}_2"}
+            raise PrevalenceError(
+                f"two columns are headed {name!r}: choose with `columns={first}` "
+                f"or `columns={second}`"
+            )
+
+
+class _Planner:
+    """Builds a `ColumnPlan`, one role at a time."""
+
+    def __init__(
+        self,
+        queries: CellQueries,
+        roles: dict[str, str],
+        units: Units,
+        options: ReadOptions,
+        notes: Notes,
+    ) -> None:
+        self._queries = queries
+        self._rows = queries.rows
+        self._roles = roles
+        self._units = units
+        self._options = options
+        self._notes = notes
+        self._has_counts = all(cell in roles for cell in COUNTS)
+        self._taken_names = {name.casefold() for name in self._rows.names}
+        said_absent = [role for role, name in options.columns.items() if name is None]
+        self.plan = ColumnPlan(found=roles, columns=dict.fromkeys(said_absent))
+
+    # Counts
+
+    def add_counts(self) -> None:
+        """Plan the four counts, and the numbers of cases and controls that may stand in for two."""
+        is_pooled = Role.LOGIT_COVARIANCE in self._roles  # its sizes are not those of one table
+        wanted = COUNTS if is_pooled else (*COUNTS, *SIZES)
+        present = [role for role in wanted if role in self._roles]
+        for role in present:
+            self._add(role, Reading(name=self._roles[role], kind="count"))
+        for rate, (hits, misses) in CELLS_OF.items():
+            self._subtract_from_size(SIZE_OF[rate], known=hits, missing=misses)
+            self._subtract_from_size(SIZE_OF[rate], known=misses, missing=hits)
+
+        known = {*self.plan.columns, *self._roles}
+        if known >= {Role.TP, Role.FP, Role.FN} and not known & {Role.TN, Role.SPECIFICITY}:
+            self._notes.add("no column for true negatives", override=column_override(Role.TN))
+        if any(self._units.stated(self._roles[role]) for role in present):
+            self._notes.add(SHARES_NOT_PEOPLE, override="percent=False")
+            for variance, cell in VARIANCE_OF.items():
+                if cell in self.plan.columns:  # an unknown variance gives null limits
+                    self._derive_helper(variance, pl.lit(None, pl.Float64))
+
+    def _subtract_from_size(self, size: Role, *, known: Role, missing: Role) -> None:
+        """Derive a count that the file lacks, such as fn, as the cases less tp."""
+        if size in self._roles and known in self._roles and missing not in self._roles:
+            self._notes.add(f"{missing} is {self._roles[size]!r} less {self._roles[known]!r}")
+            self._derive(missing, self._column_of(size) - self._column_of(known))
+
+    @cached_property
+    def _rates_are_needed(self) -> bool:
+        """Whether any row may lack a count. A large typed file is not read through to find out."""
+        if not self._has_counts or not (self._rows.in_memory or self._rows.laid_out):
+            return True
+        names = [self._roles[cell] for cell in COUNTS]
+        has_empty_count = pl.any_horizontal(column(name).is_null() for name in names)
+        by_batch = self._rows.map_batches(lambda batch: batch.select(has_empty_count.any()))
+        if by_batch.collect().to_series().any():
+            return True
+        says_missing = TEXT.is_not_null() & cells.is_missing(TEXT)
+        return any(self._queries.any(name, says_missing) for name in names)
+
+    # Rates and the prevalence
+
+    def add_rate(self, rate: Role) -> None:
+        """Plan the sensitivity or the specificity, with its limits and any counts in its cells."""
+        reading = self._share_reading(rate, is_fallback=self._has_counts)
+        needed = self._rates_are_needed
+        limits_needed = needed and self._options.limits is not LimitUse.UNUSED
+        if limits_needed:
+            self._add_limit_columns(rate, reading)
+        else:
+            for role in LIMITS[rate]:
+                if role in self._roles:
+                    self._add(role, Reading(name=self._roles[role], kind="rate"), needed=False)
+
+        extra_targets = self._limits_inside_cells(rate, reading) if needed else {}
+        if self._ratios_are_the_counts:
+            self.plan.counts_from_rates = True
+            hits, misses = CELLS_OF[rate]
+            extra_targets["hits"] = self._new_column(hits)
+            extra_targets["misses"] = self._new_column(misses)
+        self._add(rate, replace(reading, extra_targets=extra_targets), needed=needed)
+
+    def add_rate_from_error_rate(self, rate: Role) -> None:
+        """Plan a rate as one minus its error rate: the specificity from fpr, say."""
+        name = self._roles[ERROR_RATE_OF[rate]]
+        self._notes.add(f"{rate} is 1 less {name!r}")
+        unit = self._units.of_share(rate, name)
+        lenient = not self._options.strict
+        self.plan.readings.append(
+            Reading(name=name, kind="rate", target=name, unit=unit, lenient=lenient)
+        )
+        whole = 10**unit
+        self._derive(rate, divide_exactly(whole - column(name).cast(pl.Float64), whole))
+
+    def add_prevalence(self) -> None:
+        """Plan the prevalence, with its limits if they may be used."""
+        reading = self._share_reading(Role.PREVALENCE, is_fallback=False)
+        extra_targets = {}
+        if self._options.limits is not LimitUse.UNUSED:
+            self._add_limit_columns(Role.PREVALENCE, reading)
+            extra_targets = self._limits_inside_cells(Role.PREVALENCE, reading)
+        self._add(Role.PREVALENCE, replace(reading, extra_targets=extra_targets))
+
+    def _share_reading(self, role: Role, *, is_fallback: bool) -> Reading:
+        """How to read the column of a rate or of the prevalence."""
+        name = self._roles[role]
+        unit = self._units.of_share(role, name, lambda: not is_fallback or self._rates_are_needed)
+        return Reading(name=name, kind=self._kind(name, unit), unit=unit, is_fallback=is_fallback)
+
+    def _kind(self, name: str, unit: int) -> CellKind:
+        """The grammar for a share. "2,000" per 100,000 has thousands, which a rate never has."""
+        may_have_thousands = unit > PER_THOUSAND and self._rows.is_text(name)
+        if may_have_thousands and self._queries.any(name, _HAS_THOUSANDS):
+            return "number"
+        return "rate"
+
+    @cached_property
+    def _ratios_are_the_counts(self) -> bool:
+        """Whether the file has no counts of its own, but both rates have cells such as 27/30."""
+        if any(cell in self._roles for cell in COUNTS):
+            return False
+        return all(
+            rate in self._roles and self._any_cell_has(self._roles[rate], "size") for rate in RATES
+        )
+
+    def _any_cell_has(self, name: str, part: str) -> bool:
+        """Whether any cell has a part of `cells.rate`: `lower` for limits, `size` for a ratio."""
+        if not self._rows.is_text(name):
+            return False
+        past_head = self._rows.may_have_symbols
+        if not self._queries.any(name, _IS_MORE_THAN_A_NUMBER, past_head=past_head):
+            return False  # this spares most files the costly grammar
+        has_part = cells.rate(TEXT, FRACTION).struct.field(part).is_not_null()
+        return self._queries.any(name, has_part, past_head=past_head)
+
+    # Limits
+
+    def _add_limit_columns(self, rate: Role, rate_reading: Reading) -> None:
+        """Plan the limits of a rate or of the prevalence that stand in columns of their own."""
+        both = BOTH_LIMITS[rate]
+        for role in (*LIMITS[rate], both):
+            level = _UNUSUAL_LEVEL.search(self._roles.get(role, ""))
+            if level:
+                self._notes.add(
+                    f"the limits of {rate} are at {level[0]}, and so are those made from them"
+                )
+        for role in LIMITS[rate]:
+            if role in self._roles:
+                self._add(role, self._limit_reading(role, rate_reading))
+        if both in self._roles and self._rows.is_text(self._roles[both]):
+            message = f"limits of {rate} in {self._roles[both]!r}"
+            self._notes.add(message, override=column_override(both))
+            reading = self._limit_reading(both, rate_reading)
+            targets = self._new_limit_columns(rate)
+            self.plan.readings.append(replace(reading, kind="limits", extra_targets=targets))
+
+    def _limit_reading(self, role: str, rate_reading: Reading) -> Reading:
+        """How to read a column of limits, given how their rate is read."""
+        name = self._roles[role]
+        unit = self._units.of_limit(role, name, rate_reading.name, rate_reading.unit)
+        return Reading(
+            name=name,
+            kind=self._kind(name, unit),
+            unit=unit,
+            is_fallback=rate_reading.is_fallback,
+            lenient=self._options.limits is LimitUse.IF_READABLE or not self._options.strict,
+        )
+
+    def _limits_inside_cells(self, rate: Role, reading: Reading) -> dict[str, str]:
+        """New columns for the limits in cells such as "0.9 (0.8-1)", unless they have others."""
+        has_limit_columns = self.plan.columns.get(LIMITS[rate].lower)
+        if has_limit_columns or not self._any_cell_has(reading.name, "lower"):
+            return {}
+        return self._new_limit_columns(rate)
+
+    def _new_limit_columns(self, rate: Role) -> dict[str, str]:
+        ends = LIMITS[rate]
+        return {"lower": self._new_column(ends.lower), "upper": self._new_column(ends.upper)}
+
+    # Any column
+
+    def add_other_numbers(self, number_columns: list[str]) -> None:
+        """Plan the variances, the columns of a pooled result, and those that the user asked for."""
+        for role in (*VARIANCE_OF, *POOLED):
+            if role in self._roles and role not in self.plan.columns:
+                self._add(role, Reading(name=self._roles[role], kind="number"))
+        planned = {reading.name for reading in self.plan.readings}
+        lenient = not self._options.strict
+        for name in number_columns:
+            if name not in planned:
+                reading = Reading(name=name, kind="number", target=name, lenient=lenient)
+                self.plan.readings.append(reading)
+
+    def _add(self, role: str, reading: Reading, *, needed: bool = True) -> None:
+        """Plan to read a role's column: in place, unless that would lose some of its text.
+
+        Then the numbers go to a new column or, if they are not `needed`, are not read at all.
+        """
+        reading = replace(reading, lenient=reading.lenient or not self._options.strict)
+        self.plan.columns[role] = reading.name
+        if self._would_lose_text(reading, needed=needed):
+            if not needed:
+                return
+            self.plan.helpers.append(self._new_column(role, suffix=PARSED))
+        self.plan.readings.append(replace(reading, target=self.plan.columns[role]))
+        if reading.unit == FRACTION:
+            return
+
+        fraction = divide_exactly(self._column_of(role).cast(pl.Float64), 10**reading.unit)
+        if role.startswith(Role.PREVALENCE) and self._units.is_in_units_row(reading.name):
+            # The output has no units row, so there a bare 0.5 for 0.5% would be misread in its
+            # turn. The fraction is therefore no mere helper, and is written out too.
+            self._derive(role, fraction, suffix=PARSED)
+        elif reading.unit == PERCENT:
+            self.plan.percent.add(role)
+        else:
+            self._derive_helper(role, fraction)
+
+    def _would_lose_text(self, reading: Reading, *, needed: bool) -> bool:
+        """Whether reading in place could turn some text into null without raising an error."""
+        if not self._rows.is_text(reading.name):
+            return False
+        if reading.is_fallback or not needed:  # some of its rows are not checked
+            return self._queries.any(reading.name, _IS_MORE_THAN_A_NUMBER)
+        if not reading.lenient:
+            return False
+        is_unreadable = ~cells.is_missing(TEXT) & reading.parse().struct.field("value").is_null()
+        # Whether a ratio agrees with its percentage does not show in the cell's shape.
+        if not self._queries.any(reading.name, is_unreadable | _HAS_RATIO):
+            return False
+        return self._queries.first(reading.name, is_unreadable) is not None
+
+    def _column_of(self, role: str) -> pl.Expr:
+        """The numbers of a role that is already planned."""
+        return column(str(self.plan.columns[role]))
+
+    def _new_column(self, role: str, *, suffix: str = "") -> str:
+        """Give a role a new column, named after it and unlike any other, and return the name."""
+        name = role + suffix
+        while name.casefold() in self._taken_names:
+            name += PARSED
+        self._taken_names.add(name.casefold())
+        self.plan.columns[role] = name
+        return name
+
+    def _derive(self, role: str, value: pl.Expr, *, suffix: str = "") -> str:
+        """Give a role a new column that is computed from others, and return its name."""
+        name = self._new_column(role, suffix=suffix)
+        self.plan.derived[name] = value
+        return name
+
+    def _derive_helper(self, role: str, value: pl.Expr) -> None:
+        """As `_derive`, for a column that an output leaves out."""
+        self.plan.helpers.append(self._derive(role, value, suffix=PARSED))

@@ -1,0 +1,28 @@
+"""The notes that tell the user what was detected in a file."""
+
+from __future__ import annotations
+
+from polars_prevalence._errors import log
+
+
+class Notes:
+    """Logs each note about one file once, after the file's name."""
+
+    def __init__(self, file_name: str, *, overridable: bool) -> None:
+        """`overridable` is False for a file that no option but `percent` applies to."""
+        self._file_name = file_name
+        self._overridable = overridable
+        self._logged: set[str] = set()
+
+    def add(self, message: str, *, override: str = "") -> None:
+        """Log a note. `override` is the option that changes what it reports, as in ``sheet=``."""
+        if override and (self._overridable or override.startswith("percent=")):
+            message = f"{message} (`{override}`)"
+        if message not in self._logged:
+            self._logged.add(message)
+            log.warning("%s: %s", self._file_name, message)
+
+
+def column_override(role: str) -> str:
+    """The option that names a role's column, as in ``columns={'tp': 'NAME'}``."""
+    return f"columns={{{role!r}: 'NAME'}}"
