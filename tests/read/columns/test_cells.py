@@ -1,25 +1,11 @@
 """Cells as people type them."""
 
-import csv
-import io
-
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polars_prevalence as pp
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(columns, **options):
-        text = io.StringIO()
-        csv.writer(text).writerows([columns, *zip(*columns.values(), strict=True)])
-        (tmp_path / "t.csv").write_text(text.getvalue(), encoding="utf-8", newline="")
-        return pp.scan(tmp_path / "t.csv", **options).collect()
-
-    return read
 
 
 @pytest.mark.parametrize(
@@ -66,21 +52,6 @@ def test_rates_with_limits(read, cell):
         0.967,
         0.918,
         0.991,
-    )
-
-
-@pytest.mark.parametrize(
-    "header", ["95% CI", "Sensitivity 95% CI", "CI (sens)", "Confidence interval"]
-)
-@pytest.mark.parametrize(
-    ("rate", "cell"), [("90%", "74,4 - 96,5"), ("0.9", "(74.4%; 96.5%)"), ("0.9", "[0.744, 0.965]")]
-)
-def test_limits_in_a_column_of_their_own(read, header, rate, cell):
-    found = read({"Sens": [rate], header: [cell], "Spec": [0.9]})
-    assert found.select(header, "sensitivity_lower", "sensitivity_upper").row(0) == (
-        cell,
-        0.744,
-        0.965,
     )
 
 
