@@ -67,6 +67,8 @@ class FileTable:
 
     Attributes
     ----------
+    from_path
+        The columns that come from `key=value` folders in the path, and their values.
     rows
         The rows as the file has them, without a row of units or of totals.
     plan
@@ -83,10 +85,10 @@ class FileTable:
         self._notes = Notes(file.name, overridable=options.overridable)
         with naming_file(file):
             rows = _open(file, options, self._notes)
-            self._partition = {
+            self.from_path = {
                 key: value for key, value in file.partition.items() if key not in rows.schema
             }
-            self.rows = _with_constant_columns(rows, self._partition)
+            self.rows = _with_constant_columns(rows, self.from_path)
             self._read_columns()
 
     def _read_columns(self) -> None:
@@ -121,7 +123,7 @@ class FileTable:
 
     def _take_units_row(self, used: list[str]) -> dict[str, str]:
         """Remove a row of units from `rows`, if there is one, and return each column's unit."""
-        found = find_units_row(self.rows, used, ignored=self._partition)
+        found = find_units_row(self.rows, used, ignored=self.from_path)
         if found is None:
             return {}
         self._notes.add(f"left out the units in row {found.row}", override="keep_rows=True")

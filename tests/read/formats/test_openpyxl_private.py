@@ -44,7 +44,7 @@ def test_the_private_names_exist(book):
 
 def test_the_parser_gives_values_formulas_formats_and_layout(book):
     parser = openpyxl_private.SheetParser(book, "Data")
-    first, second, _ = parser.rows()
+    first, second = parser.rows()
     parser.close()
     assert [(cell.column, cell.value, cell.is_numeric, cell.formula) for cell in first.cells] == [
         (1, "text", False, None),
