@@ -10,12 +10,7 @@ from typing import Literal
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
-from polars_prevalence._expressions.counts import Counts
-from polars_prevalence._expressions.label_rule import Labels
-from polars_prevalence._expressions.ranking import Ranking
-from polars_prevalence._expressions.rates import Population, Rates
-from polars_prevalence._expressions.rows import PredictedRows, Rows
-from polars_prevalence._expressions.sorted_scores import (
+from polars_prevalence._expressions.class_lists import (
     classes,
     fields_of,
     items,
@@ -23,6 +18,11 @@ from polars_prevalence._expressions.sorted_scores import (
     packed,
     summarise,
 )
+from polars_prevalence._expressions.counts import Counts
+from polars_prevalence._expressions.label_rule import Labels
+from polars_prevalence._expressions.ranking import Ranking
+from polars_prevalence._expressions.rates import Population, Rates
+from polars_prevalence._expressions.rows import PredictedRows, Rows
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_struct
 from polars_prevalence._graph.inputs import Input, read_confidence

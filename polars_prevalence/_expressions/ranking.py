@@ -11,6 +11,15 @@ from typing import TypeAlias
 
 import polars as pl
 
+from polars_prevalence._expressions.class_lists import (
+    SortedClass,
+    classes,
+    fields_of,
+    items,
+    members,
+    packed,
+    summarise,
+)
 from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.label_rule import Label, Labels
 from polars_prevalence._expressions.labels import counts_from_rows
@@ -23,15 +32,6 @@ from polars_prevalence._expressions.rows import (
     read_score,
 )
 from polars_prevalence._expressions.sampling import Sampling
-from polars_prevalence._expressions.sorted_scores import (
-    SortedClass,
-    classes,
-    fields_of,
-    items,
-    members,
-    packed,
-    summarise,
-)
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, as_expr, read, read_confidence
 from polars_prevalence._graph.native import to_expr
