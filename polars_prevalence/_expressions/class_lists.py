@@ -1,126 +1,178 @@
-"""Each class's scores, sorted once and held as lists in a struct.
+"""The scores of the positives and of the negatives, gathered into lists in one struct.
 
-Every summary of a ranking is then a binary search of one class in the other, which is cheaper than
-sorting rows and makes ties exact.
+A summary of a ranking must be a single expression, so that it works in `agg` and `over`, but it has
+several steps. So each group's rows are gathered into a struct of lists, and each step adds fields
+to that struct. Once a class's list is sorted, a binary search tells how much of the class is above
+any score. That is cheaper than sorting all the rows, and it handles ties exactly.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
 from polars_prevalence._expressions.rows import Rows
+from polars_prevalence._expressions.sampling import CheckedSampling
 from polars_prevalence._graph.terms import Term, opaque
 
+Fields: TypeAlias = Mapping[str, pl.Expr]
+"""Fields of the struct, by name."""
 
-def items(field: str) -> pl.Expr:
-    return pl.field(field).explode(empty_as_null=False)
+
+class ClassRows(NamedTuple):
+    """The rows of one class, as expressions on the caller's frame."""
+
+    scores: list[pl.Expr]  # one for each model
+    weight: pl.Expr | None
 
 
-class SortedClass(NamedTuple):
-    """The sorted scores of one class, inside the struct."""
+def split_by_class(rows: Rows, *scores: pl.Expr) -> tuple[ClassRows, ClassRows]:
+    """Return the positive and the negative rows that have every score, and a weight above 0."""
 
-    name: str
-    weighted: bool
-    sampled: bool  # whether those are sampling weights
+    def keep(is_member: pl.Expr) -> ClassRows:
+        kept = pl.all_horizontal(is_member, *[score.is_not_null() for score in scores])
+        weight = rows.sampling.weight
+        if weight is not None:
+            kept &= weight > 0
+            weight = pl.when(kept).then(weight).filter(kept)  # `when` repeats a literal weight
+        return ClassRows([score.filter(kept) for score in scores], weight)
+
+    return keep(rows.truth), keep(~rows.truth)
+
+
+class ClassList(NamedTuple):
+    """One class inside the struct: a list of its scores and, if it has any, one of its weights.
+
+    The methods give expressions that are valid only in a step of `summarise`. An argument named
+    `values` has one value for each row of the class, in the order of the list.
+    """
+
+    name: str  # of the field that holds the scores
+    sampling: CheckedSampling
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.sampling.weight is not None
+
+    @property
+    def weight_field(self) -> str:
+        return f"{self.name}_weight"
 
     @property
     def scores(self) -> pl.Expr:
-        return items(self.name)
+        return list_items(self.name)
 
-    def sum(self, values: pl.Expr) -> pl.Expr:
-        """The sum over this class of one value for each score."""
-        return (values * items(f"{self.name}_weight") if self.weighted else values).sum()
+    @property
+    def weights(self) -> pl.Expr:
+        return list_items(self.weight_field)
+
+    def fields(self, scores: pl.Expr, weight: pl.Expr | None) -> dict[str, pl.Expr]:
+        """Return the fields that hold this class, in the order of its rows."""
+        fields = {self.name: scores.implode()}
+        if weight is not None:
+            fields[self.weight_field] = weight.implode()
+        return fields
+
+    def sorted_fields(self, scores: pl.Expr, weight: pl.Expr | None) -> dict[str, pl.Expr]:
+        """Return the fields that hold this class, from its lowest score to its highest."""
+        return self.fields(scores.sort(), None if weight is None else weight.sort_by(scores))
 
     @property
     def size(self) -> pl.Expr:
-        if self.weighted:
-            return pl.field(f"{self.name}_weight").list.sum()
+        """The number of rows, or the sum of their weights."""
+        if self.is_weighted:
+            return pl.field(self.weight_field).list.sum()
         return pl.field(self.name).list.len().cast(pl.Float64)
 
     @property
     def effective_size(self) -> pl.Expr:
-        """Kish's, under sampling weights."""
-        return self.size**2 / self.sum(items(f"{self.name}_weight")) if self.sampled else self.size
+        """The effective sample size. Under sampling weights it is Kish's, (Σw)² / Σw²."""
+        if self.sampling.has_sampling_weights:
+            return self.size**2 / self.sum(self.weights)
+        return self.size
+
+    def weighted(self, values: pl.Expr) -> pl.Expr:
+        """Multiply each value by its row's weight, if there are weights."""
+        return values * self.weights if self.is_weighted else values
+
+    def sum(self, values: pl.Expr) -> pl.Expr:
+        """Return the weighted sum of the values."""
+        return self.weighted(values).sum()
+
+    def mean(self, values: pl.Expr) -> pl.Expr:
+        """Return the weighted mean of the values."""
+        return self.sum(values) / self.size
 
     def variance_of_mean(self, values: pl.Expr) -> pl.Expr:
-        """For one value for each score. It is null unless the class is worth more than one row."""
-        n, squares = self.effective_size, (values - self.sum(values) / self.size) ** 2
-        if self.sampled:
-            squares = squares * items(f"{self.name}_weight")
-        return pl.when(n > 1).then(self.sum(squares) / self.size**2 * n / (n - 1))
+        """Return the sampling variance of `mean`, or null unless the effective size is above 1.
 
-    def placements(self, other: SortedClass) -> pl.Expr:
-        """For each score of this class, the share of the other class that outranks it."""
-        return other.outranking(self) / (2 * other.size)
-
-    def unseen_variance(self, other: SortedClass, overlap: pl.Expr) -> pl.Expr:
-        """For the mean of a share: what one heavy row that the sample missed would add.
-
-        Under sampling by risk, this class's rare rows among the other class weigh as those do, and
-        often none is kept. `overlap` says how far each row of the other class is into this one.
+        It is s² / n. Under sampling weights it is the linearised Σw²(x - mean)² / (Σw)², times
+        n / (n - 1) for the effective size n.
         """
-        if not self.sampled:
-            return pl.lit(0.0)
-        weight = items(f"{other.name}_weight")
-        heavier = (
-            other.sum(weight) / other.size / (other.sum(weight * overlap) / other.sum(overlap))
-        )
-        return ((heavier.fill_nan(1) - 1).clip(lower_bound=0) / self.effective_size / 2) ** 2
+        squared_deviations = (values - self.mean(values)) ** 2
+        if self.sampling.has_sampling_weights:
+            squared_deviations = squared_deviations * self.weights
+        n = self.effective_size
+        return pl.when(n > 1).then(self.sum(squared_deviations) / self.size**2 * n / (n - 1))
 
-    def beyond(self, values: pl.Expr, side: Literal["left", "right"]) -> pl.Expr:
-        """How much of this class scores at least (left) or more than (right) each value."""
-        position = self.scores.search_sorted(values, side)
-        if not self.weighted:
+    def size_at_least(self, thresholds: pl.Expr) -> pl.Expr:
+        """For each threshold, return how much of this sorted class scores at least that."""
+        return self._size_from(thresholds, "left")
+
+    def size_above(self, thresholds: pl.Expr) -> pl.Expr:
+        """For each threshold, return how much of this sorted class scores more than that."""
+        return self._size_from(thresholds, "right")
+
+    def _size_from(self, thresholds: pl.Expr, side: Literal["left", "right"]) -> pl.Expr:
+        """Find each threshold's place in the list, and return the size of the rest of the list."""
+        position = self.scores.search_sorted(thresholds, side)
+        if not self.is_weighted:
             return self.size - position
-        above = items(f"{self.name}_weight").cum_sum(reverse=True).append(pl.lit(0.0))
-        return above.gather(position)
-
-    def outranking(self, other: SortedClass) -> pl.Expr:
-        """For each score of the other class, twice the part of this one that outranks it."""
-        return self.beyond(other.scores, "left") + self.beyond(other.scores, "right")
+        weight_from_here_on = self.weights.cum_sum(reverse=True).append(pl.lit(0.0))
+        return weight_from_here_on.gather(position)
 
 
-def fields_of(struct: pl.Expr, number: int) -> list[Term]:
-    """Terms for the fields of a `packed` struct, which is computed once."""
-    return [
-        opaque(functools.partial(_field, str(place)), opaque(struct)) for place in range(number)
-    ]
+def class_lists(rows: Rows, suffix: str = "") -> tuple[ClassList, ClassList]:
+    """Return the positives and the negatives. A suffix keeps a second model's fields apart."""
+    positives = ClassList(f"positives{suffix}", rows.sampling)
+    negatives = ClassList(f"negatives{suffix}", rows.sampling)
+    return positives, negatives
 
 
-def _field(name: str, struct: pl.Expr) -> pl.Expr:
+def sorted_classes(rows: Rows, score: pl.Expr) -> dict[str, pl.Expr]:
+    """Return the fields that hold both classes, each sorted by score."""
+    fields: dict[str, pl.Expr] = {}
+    for class_list, members in zip(class_lists(rows), split_by_class(rows, score), strict=True):
+        fields |= class_list.sorted_fields(members.scores[0], members.weight)
+    return fields
+
+
+def list_items(field: str) -> pl.Expr:
+    """Return the items of one of the struct's lists, as a column."""
+    return pl.field(field).explode(empty_as_null=False)
+
+
+def summarise(steps: Sequence[Fields], summary: pl.Expr) -> pl.Expr:
+    """Build the struct step by step, and return a summary of it.
+
+    The first step reads the caller's frame. Later steps, and the summary, read earlier fields.
+    """
+    first, *later = steps
+    struct = pl.struct([expr.alias(name) for name, expr in first.items()])
+    for step in (*later, {"summary": summary}):
+        struct = struct.struct.with_fields(**step)
+    return struct.struct.field("summary")
+
+
+def summarise_as_terms(steps: Sequence[Fields], summaries: Fields) -> dict[str, Term]:
+    """Like `summarise`, but return several numbers as terms. The struct is built only once."""
+    together = pl.struct([expr.cast(pl.Float64).alias(name) for name, expr in summaries.items()])
+    shared = opaque(summarise(steps, together))
+    return {name: opaque(functools.partial(_take_field, name), shared) for name in summaries}
+
+
+def _take_field(name: str, struct: pl.Expr) -> pl.Expr:
     return struct.struct.field(name)
-
-
-def classes(rows: Rows, suffix: str = "") -> tuple[SortedClass, SortedClass]:
-    weighted = rows.weight is not None
-    return SortedClass(f"positive{suffix}", weighted, rows.sampled), SortedClass(
-        f"negative{suffix}", weighted, rows.sampled
-    )
-
-
-def members(rows: Rows, *scores: pl.Expr) -> Iterator[tuple[SortedClass, list[pl.Expr]]]:
-    """For each class: its rows' scores, where they have them all, and then any weights."""
-    for side, member in zip(classes(rows), (rows.truth, ~rows.truth), strict=True):
-        kept = pl.all_horizontal(member, *(score.is_not_null() for score in scores))
-        weights = []
-        if rows.weight is not None:
-            kept &= rows.weight > 0
-            weights = [pl.when(kept).then(rows.weight)]  # a literal weight gets rows too
-        yield side, [values.filter(kept) for values in (*scores, *weights)]
-
-
-def summarise(
-    lists: Mapping[str, pl.Expr], *stages: Mapping[str, pl.Expr], summary: pl.Expr
-) -> pl.Expr:
-    bound = pl.struct([expr.alias(name) for name, expr in lists.items()])
-    for stage in (*stages, {"summary": summary}):
-        bound = bound.struct.with_fields(**stage)
-    return bound.struct.field("summary")
-
-
-def packed(*numbers: pl.Expr) -> pl.Expr:
-    return pl.struct([number.cast(pl.Float64).alias(str(n)) for n, number in enumerate(numbers)])

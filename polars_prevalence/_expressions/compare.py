@@ -2,70 +2,64 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
-from polars_prevalence._expressions.class_lists import (
-    classes,
-    fields_of,
-    items,
-    members,
-    packed,
-    summarise,
+from polars_prevalence._expressions.compare_rankings import (
+    paired_auc_difference,
+    separate_auc_difference,
 )
-from polars_prevalence._expressions.counts import Counts
-from polars_prevalence._expressions.label_rule import Labels
-from polars_prevalence._expressions.ranking import Ranking
-from polars_prevalence._expressions.rates import Population, Rates
-from polars_prevalence._expressions.rows import PredictedRows, Rows
+from polars_prevalence._expressions.compare_tests import pair_tests
+from polars_prevalence._expressions.origin import Origin
+from polars_prevalence._expressions.ranking import RankingAtPrevalence
+from polars_prevalence._expressions.rates import Rates, read_prevalence
+from polars_prevalence._expressions.roc_auc import roc_auc_with_variance
+from polars_prevalence._expressions.rows import are_the_same_rows
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_struct
 from polars_prevalence._graph.inputs import Input, read_confidence
-from polars_prevalence._graph.terms import ONE, Term, defined, either, opaque, total, where
 from polars_prevalence._limits import contrasts
-from polars_prevalence._limits.contrasts import Contrast, Pairing, Pairs
+from polars_prevalence._limits.contrasts import Contrast, Pairing
+from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.intervals import warn_of_published_level
-from polars_prevalence._limits.methods import MetricOfTest
-from polars_prevalence._limits.mover import bounded_interval
-from polars_prevalence._limits.p_values import normal_p_value
-from polars_prevalence._limits.proportions import lower_limit_of_all_successes, normal_quantile
+from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import MetricName
-from polars_prevalence._metrics.state import ROUNDING
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison:
     """Two tests, or two rankings. Make one with `pp.compare`."""
 
-    _pair: tuple[Rates, Rates] | tuple[Ranking, Ranking]
-    _pairing: Pairing | None = None
+    _origin: Origin
+    _tests: tuple[Test, Test] | None = None
+    _pairing: Pairing | None = None  # the tests' joint results, if they share their rows
+    _rankings: tuple[RankingAtPrevalence, RankingAtPrevalence] | None = None
 
-    def _tests(self, what: str) -> tuple[Rates, Rates]:
-        first, second = self._pair
-        if isinstance(first, Ranking) or isinstance(second, Ranking):
+    def __repr__(self) -> str:
+        return f"<Comparison: {self._origin}>"
+
+    def _require_tests(self, wanted: str) -> tuple[Test, Test]:
+        """Return the two tests. For rankings, raise that they cannot give what is wanted."""
+        if self._tests is None:
             raise PrevalenceError(
-                f"rankings have no {what}: compare their roc_auc, or .cut() each at a threshold"
+                f"a comparison of rankings has no {wanted}: compare their roc_auc, or .cut() each "
+                "at a threshold"
             )
-        return first, second
+        return self._tests
 
     def at(self, prevalence: Input, *, limits: tuple[Input, Input] | None = None) -> Comparison:
         """Both tests in a population with this prevalence, as in `Rates.at`."""
-        first, second = self._tests("prevalence")
-        moved = first.at(prevalence, limits=limits)
-        assert moved._state.prevalence_source is not None
-        return replace(
-            self,
-            _pair=(
-                moved,
-                Population(second._state.with_prevalence_source(moved._state.prevalence_source)),
-            ),
-        )
+        first, second = self._require_tests("prevalence")
+        first = first.at(*read_prevalence(prevalence, limits, strict=first.strict))
+        # They share the one source, so that an error in the prevalence moves both together.
+        assert first.prevalence_source is not None
+        second = second.with_prevalence_source(first.prevalence_source)
+        origin = self._origin.then("at", prevalence=prevalence, limits=limits)
+        return Comparison(_origin=origin, _tests=(first, second), _pairing=self._pairing)
 
     def difference(
         self, metric: MetricName | str, *, confidence: float = 0.95, **parameters: Input
@@ -81,19 +75,23 @@ class Comparison:
         >>> pl.select(pp.compare(new, old).difference("specificity")).item()
         {'estimate': 0.06..., 'lower': 0.00..., 'upper': 0.14..., 'p_value': None}
         """
-        call, confidence, (first, second) = (
-            parse_metric(metric),
-            read_confidence(confidence),
-            self._pair,
-        )
+        call = parse_metric(metric)
+        confidence = read_confidence(confidence)
         name = f"{call.name}_difference"
-        if call.name == "roc_auc" and isinstance(first, Ranking) and isinstance(second, Ranking):
-            call.bind([], **parameters)
-            return native.to_struct(_auc_difference(first, second, confidence)._asdict(), name)
-        tests, (entry, parameters) = self._tests(call.name), call.resolve(**parameters)
-        x, y = (MetricOfTest(entry, test._state, parameters) for test in tests)
-        warn_of_published_level([*x.test.evidence, *y.test.evidence], confidence)
-        return to_struct(contrasts.difference(x, y, self._pairing, confidence)._asdict(), name)
+        if call.name == "roc_auc" and self._rankings is not None:
+            call.bind([], **parameters)  # it raises if there are any
+            return native.to_struct(_auc_difference(*self._rankings, confidence)._asdict(), name)
+
+        first, second = self._require_tests(call.name)
+        entry, parameters = call.resolve(**parameters)
+        warn_of_published_level([*first.evidence, *second.evidence], confidence)
+        contrast = contrasts.difference(
+            MetricOfTest(entry, first, parameters),
+            MetricOfTest(entry, second, parameters),
+            self._pairing,
+            confidence,
+        )
+        return to_struct(contrast._asdict(), name)
 
     def ratio(
         self, metric: Literal["lr_positive", "lr_negative"], *, confidence: float = 0.95
@@ -103,14 +101,18 @@ class Comparison:
         It has the fields of `difference`. It is also the ratio of the odds of the condition after
         the two results, at any prevalence.
         """
+        if not isinstance(metric, str):
+            raise ArgumentTypeError(f"metric must be a name such as 'lr_positive', got {metric!r}")
         if metric not in ("lr_positive", "lr_negative"):
             raise OptionError(f"ratio is of lr_positive or lr_negative, got {metric!r}")
-        first, second = (test._state for test in self._tests(metric))
-        found = contrasts.ratio(metric, first, second, self._pairing, read_confidence(confidence))
-        return to_struct(found._asdict(), f"{metric}_ratio")
+        first, second = self._require_tests(metric)
+        contrast = contrasts.ratio(
+            metric, first, second, self._pairing, read_confidence(confidence)
+        )
+        return to_struct(contrast._asdict(), f"{metric}_ratio")
 
 
-def compare(first: Rates | Ranking, second: Rates | Ranking) -> Comparison:
+def compare(first: Rates | RankingAtPrevalence, second: Rates | RankingAtPrevalence) -> Comparison:
     """Two tests, two `labels` or two `ranking`s, head to head.
 
     They are paired when both count the same rows against the same truth, and a row that is missing
@@ -124,112 +126,28 @@ def compare(first: Rates | Ranking, second: Rates | Ranking) -> Comparison:
     >>> rows.select(both.difference("sensitivity")).item()
     {'estimate': 0.583..., 'lower': 0.1..., 'upper': 0.7..., 'p_value': 0.0156...}
     """
-    if isinstance(first, Ranking) and isinstance(second, Ranking):
-        _are_paired(first._rows, second._rows)
-        return Comparison((first, second))
-    if not (isinstance(first, Rates) and isinstance(second, Rates)):
-        raise ArgumentTypeError(
-            "compare takes two tests (pp.counts, pp.rates or pp.labels) or two rankings, got "
-            f"{type(first).__name__} and {type(second).__name__}"
-        )
-    calls = [
-        test._counted_from[0]
-        for test in (first, second)
-        if test._state.counts and test._counted_from
-    ]
-    if len(calls) < 2 or not _are_paired(calls[0].rows, calls[1].rows):
-        return Comparison((first, second))
-    x, y = calls
-    one, other = (
-        PredictedRows(
-            x.rows, Labels(*(pl.when(b.is_not_null()).then(a) for a, b in zip(*pair, strict=True)))
-        ).test()
-        for pair in ((x.predicted, y.predicted), (y.predicted, x.predicted))
-    )
-    other = replace(
-        other, prevalence_source=one.prevalence_source
-    )  # the same rows have one prevalence
-    one, other = (
-        new
-        if isinstance(old, Counts) or old._state.prevalence_source is None
-        else new.with_prevalence_source(old._state.prevalence_source)
-        for new, old in ((one, first), (other, second))
-    )
-    cases, controls = (_pairs(x, y, truth) for truth in (True, False))
-    return Comparison(
-        (Population(one), Population(other)), Pairing(cases, controls, not x.rows.sampled)
+    if isinstance(first, RankingAtPrevalence) and isinstance(second, RankingAtPrevalence):
+        are_the_same_rows(first._rows, second._rows)  # it raises if only their weights differ
+        origin = Origin("compare", parts=(first._origin, second._origin))
+        return Comparison(_origin=origin, _rankings=(first, second))
+    if isinstance(first, Rates) and isinstance(second, Rates):
+        first_test, second_test, pairing = pair_tests(first, second)
+        origin = Origin("compare", parts=(first._origin, second._origin))
+        return Comparison(_origin=origin, _tests=(first_test, second_test), _pairing=pairing)
+    raise ArgumentTypeError(
+        "compare takes two tests (pp.counts, pp.rates or pp.labels) or two rankings, got "
+        f"{type(first).__name__} and {type(second).__name__}"
     )
 
 
-def _are_paired(first: Rows, second: Rows) -> bool:
-    if first.truth_identity == second.truth_identity and first.weighed != second.weighed:
-        raise PrevalenceError(
-            "the two count the same rows with different weights: give both the same"
-        )
-    return first.truth_identity == second.truth_identity
-
-
-def _pairs(first: PredictedRows, second: PredictedRows, truth: bool) -> Pairs:
-    """Under sampling weights, the cells are scaled to Kish's effective size."""
-
-    def cells(squares: bool) -> list[Term]:
-        tally = functools.partial(first.rows.count, squared_weights=squares)
-        patterns = itertools.product([truth], *[(truth, not truth)] * 2)
-        return [
-            opaque(tally(p, first.predicted, second.predicted).cast(pl.Float64)) for p in patterns
-        ]
-
-    scale = total(cells(False)) / total(cells(True)) if first.rows.sampled else ONE
-    return Pairs(*(cell * scale for cell in cells(False)))
-
-
-def _auc_difference(first: Ranking, second: Ranking, confidence: float) -> Contrast:
-    z = normal_quantile(confidence)
-    if _are_paired(first._rows, second._rows):
-        estimate, variance, k = _paired_aucs(first, second)
-        half = either(
-            variance.sqrt() < ROUNDING,
-            1 - lower_limit_of_all_successes(k, confidence),
-            variance.sqrt() * z,
-        )
-        limits = estimate - half, estimate + half
-    else:
-        (x, one), (y, other) = (ranked._auc_interval(confidence) for ranked in (first, second))
-        estimate, variance = x.estimate - y.estimate, one + other
-        reach = (
-            ((a - x.estimate).squared() + (b - y.estimate).squared()).sqrt()
-            for a, b in ((x.lower, y.upper), (x.upper, y.lower))
-        )
-        limits = estimate - next(reach), estimate + next(reach)
-    error = where(variance.sqrt() >= ROUNDING, variance.sqrt())
-    interval = bounded_interval(defined(estimate), limits, (-1, 1), variance.is_known())
-    return Contrast.of(interval, normal_p_value(estimate / error))
-
-
-def _paired_aucs(first: Ranking, second: Ranking) -> list[Term]:
-    """The difference, DeLong's variance of it, and the size of the smaller class."""
-    rows = first._rows
-    lists, by_first, order, by_second, gaps = (dict[str, pl.Expr]() for _ in range(5))
-    ones, others = classes(rows), classes(rows, "2")
-    for (one, values), other in zip(
-        members(rows, first._score, second._score), others, strict=True
-    ):
-        names = [one.name, other.name, f"{one.name}_weight"][: len(values)]
-        lists |= {name: column.implode() for name, column in zip(names, values, strict=True)}
-        lists[f"{one.name}_order"] = values[0].arg_sort().implode()
-        by_first |= {
-            name: items(name).gather(items(f"{one.name}_order")).implode() for name in names
-        }
-        order[f"{other.name}_order"] = other.scores.arg_sort().implode()
-        for name, source in zip((other.name, f"{other.name}_weight"), names[1:], strict=False):
-            by_second[name] = items(source).gather(items(f"{other.name}_order")).implode()
-    for n in (0, 1):  # each row's placement under the second, less that under the first
-        aligned = ones[n].placements(ones[1 - n]).gather(items(f"{others[n].name}_order"))
-        gaps[f"gap{n}"] = (others[n].placements(others[1 - n]) - aligned).implode()
-    positive, negative = others
-    summary = packed(
-        positive.sum(items("gap0")) / positive.size,
-        positive.variance_of_mean(items("gap0")) + negative.variance_of_mean(items("gap1")),
-        pl.min_horizontal(side.effective_size for side in others),
+def _auc_difference(
+    first: RankingAtPrevalence, second: RankingAtPrevalence, confidence: float
+) -> Contrast:
+    """Return the first AUC less the second, as paired if they are of the same rows."""
+    if are_the_same_rows(first._rows, second._rows):
+        return paired_auc_difference(first._rows, first._score, second._score, confidence)
+    return separate_auc_difference(
+        roc_auc_with_variance(first._rows, first._score),
+        roc_auc_with_variance(second._rows, second._score),
+        confidence,
     )
-    return fields_of(summarise(lists, by_first, order, by_second, gaps, summary=summary), 3)

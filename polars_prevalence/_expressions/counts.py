@@ -19,14 +19,13 @@ from polars_prevalence._graph.inputs import (
     read_confidence,
 )
 from polars_prevalence._graph.terms import defined
-from polars_prevalence._limits import intervals
 from polars_prevalence._limits.count_table import VARIANCES
 from polars_prevalence._limits.diagnostic_test import (
     from_cells,
 )
 from polars_prevalence._limits.evidence import Counted
-from polars_prevalence._limits.methods import is_possible
 from polars_prevalence._limits.mover import bounded_interval
+from polars_prevalence._limits.surveys import is_possible, lang_reiczigel
 from polars_prevalence._metrics.of_populations import CountMetrics
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import CELLS, Needs, needs_true_negatives
@@ -96,7 +95,7 @@ class Counts(Population, CountMetrics):
             raise needs_true_negatives("true_prevalence_interval")
         survey = self._read_survey(positives, tested)
         estimate = METRICS["true_prevalence"].term(self._state, survey.share.rate)
-        limits = intervals.lang_reiczigel(sensitivity, specificity, survey, confidence)
+        limits = lang_reiczigel(sensitivity, specificity, survey, confidence)
         interval = bounded_interval(estimate, limits, (0, 1), is_possible(*limits))
         return interval.to_expr("true_prevalence")
 

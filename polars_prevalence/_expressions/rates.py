@@ -21,7 +21,7 @@ from polars_prevalence._graph.inputs import (
     read,
 )
 from polars_prevalence._graph.terms import Term, constant
-from polars_prevalence._limits import intervals
+from polars_prevalence._limits import intervals, verdicts
 from polars_prevalence._limits.diagnostic_test import (
     NO_LIMITS,
     PrevalenceSource,
@@ -166,10 +166,10 @@ class Rates(RateMetrics):
         call = parse_metric(metric)
         entry, parameters = call.resolve(**parameters)
         limits = intervals.interval(self._state, entry, parameters, confidence, method)
-        result = intervals.verdict(
-            *intervals.compare_with_bars(self._state, entry, limits, at_least, at_most)
-        )
-        return to_expr(result, f"{call.name}_verdict")
+        strict = self._state.strict
+        assert entry.range is not None  # a metric that is not a number has no interval
+        bars = verdicts.read_bars(entry.name, entry.range, at_least, at_most, strict=strict)
+        return to_expr(verdicts.verdict(limits, bars), f"{call.name}_verdict")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

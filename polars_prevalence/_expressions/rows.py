@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 import polars.selectors as cs
 
+from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.label_rule import Label, Labels, read_labels
 from polars_prevalence._expressions.sampling import CheckedSampling, Sampling
@@ -24,26 +26,15 @@ from polars_prevalence._limits.diagnostic_test import Test, from_cells
 _CELL_PATTERNS = ((True, True), (False, True), (True, False), (False, False))
 
 
-class Rows(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Rows:
     """The true label of each row, and how the rows were sampled."""
 
     labels: Labels
-    weight: pl.Expr | None
-    squares: pl.Expr | None
+    sampling: CheckedSampling
     strict: bool
     truth_identity: Hashable = None
     """Equal for two sets of rows whose truth was read from the same inputs."""
-    weighed: Hashable = None
-
-    @property
-    def sampling(self) -> CheckedSampling:
-        return CheckedSampling(
-            weight=self.weight, squared_weight=self.squares, identity=self.weighed
-        )
-
-    @property
-    def sampled(self) -> bool:
-        return self.squares is not None
 
     @property
     def truth(self) -> pl.Expr:
@@ -109,6 +100,17 @@ class PredictedRows(NamedTuple):
         return from_cells(cells, variances, strict=self.rows.strict)
 
 
+def are_the_same_rows(first: Rows, second: Rows) -> bool:
+    """Return whether two sets of rows have the same truth. If so, their weights must agree too."""
+    if first.truth_identity != second.truth_identity:
+        return False
+    if first.sampling.identity != second.sampling.identity:
+        raise PrevalenceError(
+            "the two count the same rows with different weights: give both the same"
+        )
+    return True
+
+
 def as_term(aggregate: pl.Expr) -> Term:
     """Wrap a count or a sum as a Float64 term, so that formulas can use it."""
     return opaque(aggregate.cast(pl.Float64))
@@ -121,12 +123,12 @@ def read_rows(truth: Input, positive: Label | None, sampling: Sampling, *, stric
     labels = read_labels(truth, "truth", positive, strict=strict)
     # Terms, unlike expressions, can be compared with ==.
     identity = (opaque(as_expr(truth, "truth")), True if positive is None else positive)
-    return Rows(labels, checked.weight, checked.squared_weight, strict, identity, checked.identity)
+    return Rows(labels, checked, strict, identity)
 
 
 def checked_rows(truth: pl.Expr, sampling: CheckedSampling, *, strict: bool) -> Rows:
     """Describe rows whose truth is Boolean already, and whose weights need no check."""
-    return Rows(Labels(truth, truth), sampling.weight, sampling.squared_weight, strict)
+    return Rows(Labels(truth, truth), sampling, strict)
 
 
 def _read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:

@@ -1,3 +1,5 @@
+"""`pp.serial` and `pp.parallel`: the rates of two tests as one, and their limits."""
+
 import functools
 import math
 import pickle
@@ -9,6 +11,17 @@ import polars as pl
 import pytest
 
 import polars_prevalence as pp
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+
+def study_of(tp, fn, fp, tn):
+    return pp.counts(tp=tp, fn=fn, fp=fp, tn=tn)
+
+
+def ends(expr, frame=None):
+    found = (pl.select(expr) if frame is None else frame.select(expr)).item()
+    return found["lower"], found["upper"]
 
 
 def value(expr):
@@ -75,22 +88,10 @@ def test_a_combination_keeps_its_evidence():
     assert value(pp.serial(first, pp.rates(0.9, 0.9)).at(0.1).interval("ppv"))["lower"] is None
 
 
-pytestmark = pytest.mark.usefixtures("backend")
-
-
-def c(tp, fn, fp, tn):
-    return pp.counts(tp=tp, fn=fn, fp=fp, tn=tn)
-
-
-def ends(expr, frame=None):
-    found = (pl.select(expr) if frame is None else frame.select(expr)).item()
-    return found["lower"], found["upper"]
-
-
 def test_two_small_studies_without_an_error_prove_little():
     both, either = (
-        pp.serial(c(27, 3, 0, 10), c(29, 1, 0, 11)),
-        pp.parallel(c(5, 0, 1, 79), c(6, 0, 2, 78)),
+        pp.serial(study_of(27, 3, 0, 10), study_of(29, 1, 0, 11)),
+        pp.parallel(study_of(5, 0, 1, 79), study_of(6, 0, 2, 78)),
     )
     assert ends(both.interval("specificity")) == (pytest.approx(0.96, abs=0.005), 1)
     verdicts = (
@@ -104,9 +105,9 @@ def test_equal_literals_are_two_studies_and_equal_columns_one():
     def lower(first, second, frame=None):
         return ends(pp.serial(first, second).at(0.005).interval("ppv"), frame)[0]
 
-    study = c(27, 3, 1, 79)
-    two, one = lower(study, c(27, 3, 1, 79)), lower(study, study)
-    assert two == pytest.approx(lower(study, c(27, 3, 1, 80)), abs=0.005)
+    study = study_of(27, 3, 1, 79)
+    two, one = lower(study, study_of(27, 3, 1, 79)), lower(study, study)
+    assert two == pytest.approx(lower(study, study_of(27, 3, 1, 80)), abs=0.005)
     assert one < two - 0.1
     assert lower(study, pickle.loads(pickle.dumps(study))) == one
     frame = pl.select(tp=27, fn=3, fp=1, tn=79)
@@ -118,7 +119,7 @@ def test_equal_literals_are_two_studies_and_equal_columns_one():
 def test_two_tests_on_the_same_rows_warn():
     first, second = pp.labels("y", "guess"), pp.ranking("y", "s").cut(1)
     with pytest.warns(pp.PrevalenceWarning, match=r"first_is_positive & second_is_positive"):
-        pp.serial(pp.parallel(first, c(9, 1, 1, 9)), second)
+        pp.serial(pp.parallel(first, study_of(9, 1, 1, 9)), second)
     with warnings.catch_warnings(action="error"):
         pp.serial(first, second, dependence=0.5)
         pp.serial(first, pp.labels("other", "guess"))
@@ -136,9 +137,18 @@ def test_dependence_is_a_share_of_the_largest_covariance():
 
 
 def test_a_long_series_stays_a_small_graph_in_any_order():
-    tests = [c(27 + n, 3, n % 3, 79) for n in range(16)]
+    tests = [study_of(27 + n, 3, n % 3, 79) for n in range(16)]
     forward, backward = (functools.reduce(pp.serial, order) for order in (tests, tests[::-1]))
     assert ends(forward.interval("lr_positive")) == pytest.approx(
         ends(backward.interval("lr_positive"))
     )
     assert len(str(forward.at(0.01).interval("ppv"))) < 400_000
+
+
+def test_it_prints_its_parts():
+    screen = pp.parallel(pp.rates(0.9, 0.8), pp.rates("se", "sp"))
+    assert repr(pp.serial(screen, pp.rates(0.7, 0.99), dependence=0.5)) == (
+        "<Rates: serial(parallel(rates(sensitivity=0.9, specificity=0.8), "
+        "rates(sensitivity='se', specificity='sp')), "
+        "rates(sensitivity=0.7, specificity=0.99), dependence=0.5)>"
+    )

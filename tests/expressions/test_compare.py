@@ -1,3 +1,5 @@
+"""`pp.compare`: differences and ratios of two tests or two rankings, paired or separate."""
+
 import numpy as np
 import polars as pl
 import pytest
@@ -169,6 +171,8 @@ def test_swapping_the_two_mirrors_the_answer_and_pairing_narrows_it():
             r"\.cut\(\)",
         ),
         (lambda: pp.compare(pp.rates(), pp.rates()).difference("ppv"), "depends on the prevalence"),
+        (lambda: PAIRED.ratio(pl.col("metric")), "must be a name"),
+        (lambda: pp.compare(pp.counts(), pp.ranking("y", "s")), "two tests .* or two rankings"),
         (lambda: PAIRED.ratio("dor"), "lr_positive or lr_negative"),
         (lambda: PAIRED.difference("regime"), "not a number"),
     ],
@@ -200,3 +204,24 @@ def test_a_class_on_which_two_tests_agree_still_widens_their_ratio():
     both = pp.compare(*(pp.labels("y", name, weight="n", frequency=True) for name in "ab"))
     found = rows.select(both.ratio("lr_positive")).item()
     assert found["lower"] < 0.6 < 1.8 < found["upper"]
+
+
+def test_it_prints_its_inputs():
+    both = pp.compare(pp.rates(0.9, 0.8), pp.ranking("y", "s").cut(0.5)).at(0.01)
+    assert repr(both) == (
+        "<Comparison: compare(rates(sensitivity=0.9, specificity=0.8), "
+        "ranking(truth='y', score='s').cut(threshold=0.5)).at(prevalence=0.01)>"
+    )
+
+
+def test_rankings_at_a_prevalence_stay_paired():
+    own = [pp.ranking("y", name) for name in ("s", "s2")]
+    rare = [ranking.at(0.02) for ranking in own]
+    assert_frame_equal(
+        TWO.select(pp.compare(*rare).difference("roc_auc")),
+        TWO.select(pp.compare(*own).difference("roc_auc")),
+    )
+    assert_frame_equal(
+        TWO.select(pp.compare(*(r.cut(0.5) for r in rare)).difference("ppv")),
+        TWO.select(pp.compare(*(r.cut(0.5) for r in own)).at(0.02).difference("ppv")),
+    )

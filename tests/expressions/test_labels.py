@@ -1,3 +1,5 @@
+"""`pp.labels`: which labels are positive, negative or missing, and how rows are counted."""
+
 import math
 
 import numpy as np
@@ -50,23 +52,6 @@ def test_scikit_learn_in_every_context(weight):
         assert ours == pytest.approx(theirs, rel=1e-12)
 
 
-@pytest.mark.parametrize("weight", [None, "w", 2])
-def test_empty_frames_and_groups_with_one_class(weight):
-    ranking = pp.ranking("y", "s", weight=weight)
-    exprs = [
-        ranking.roc_auc(),
-        ranking.average_precision(),
-        ranking.average_precision(0.1).alias("at"),
-    ]
-    assert ROWS.clear().select(exprs).row(0) == (None, None, None)
-    assert ROWS.clear().group_by("g").agg(exprs).height == 0
-    assert ROWS.group_by("y").agg(exprs).sort("y").rows() == [
-        (False, None, None, None),
-        (True, None, 1, None),
-    ]
-    assert ROWS.clear().select(ranking.cut(0).cells()).row(0) == (0, 0, 0, 0)
-
-
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["well", "sick", "other"])])
 def test_text_labels_need_the_positive_one(dtype):
     truth = pl.Series(["sick"] * 4 + ["well"] * 4 + ["other", None], dtype=dtype)
@@ -115,3 +100,27 @@ def test_intervals_follow_counting():
         ROWS.group_by("g").agg(counts.cells()).select("g", pp.counts().at(0.01).interval("ppv"))
     )
     assert_frame_equal(direct, staged.sort("g"))
+
+
+def test_it_prints_its_inputs():
+    counts = pp.labels("y", "guess", positive="sick", weight="n", frequency=True)
+    assert repr(counts) == (
+        "<Counts: labels(truth='y', predicted='guess', positive='sick', weight='n', "
+        "frequency=True)>"
+    )
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"predicted": [1, 0]},
+        {"positive": ["a", "b"]},
+        {"weight": {"a": 1}},
+        {"weight": "w", "frequency": pl.col("n")},
+        {"strict": "false"},
+    ],
+)
+def test_an_argument_of_the_wrong_type(mistake):
+    with pytest.raises(pp.PrevalenceError, match=list(mistake)[-1]) as caught:
+        pp.labels(**{"truth": "y", "predicted": "guess", **mistake})
+    assert isinstance(caught.value, TypeError)

@@ -1,3 +1,5 @@
+"""The `pl.Expr.prevalence` namespace."""
+
 import polars as pl
 import pytest
 

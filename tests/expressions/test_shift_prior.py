@@ -1,3 +1,5 @@
+"""`pp.shift_prior`: probabilities moved to another prevalence."""
+
 import math
 
 import polars as pl

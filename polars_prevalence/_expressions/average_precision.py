@@ -1,0 +1,144 @@
+"""The average precision, and its confidence interval.
+
+Take each positive's score as a threshold, and find the precision there. The average precision is
+the mean of those precisions over the positives.
+"""
+
+from __future__ import annotations
+
+import math
+
+import polars as pl
+
+from polars_prevalence._expressions.class_lists import (
+    ClassList,
+    class_lists,
+    list_items,
+    sorted_classes,
+    summarise,
+    summarise_as_terms,
+)
+from polars_prevalence._expressions.group_prevalence import GroupPrevalence
+from polars_prevalence._expressions.rows import Rows
+from polars_prevalence._graph.native import to_expr
+from polars_prevalence._graph.terms import Term, defined, either, opaque, total
+from polars_prevalence._limits.diagnostic_test import Test, from_cells
+from polars_prevalence._limits.mover import Interval, bounded_interval
+from polars_prevalence._limits.proportions import Limits, wilson
+from polars_prevalence._metrics.registry import METRICS
+from polars_prevalence._metrics.state import ROUNDING
+
+
+def average_precision(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> Term:
+    """Return the average precision at a prevalence, or at the rows' own if that is None."""
+    positives, negatives = class_lists(rows)
+    tp = positives.size_at_least(positives.scores)
+    fp = negatives.size_at_least(positives.scores)
+    tests = _test_at_each_threshold(rows, tp, fp, prevalence)
+    mean = summarise([_gather(rows, score, prevalence)], positives.mean(_precision(tests)))
+    return defined(opaque(mean).clip(0, 1))  # sums of weights can round to just outside [0, 1]
+
+
+def average_precision_interval(
+    rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None, confidence: float
+) -> Interval:
+    """Return the average precision with limits by MOVER over three sources of error.
+
+    Each source is moved to its own limits in turn, and the changes in the estimate add as squares.
+    The sources are the sample of positives, the false positive rates, and the prevalence.
+    """
+    positives, negatives = class_lists(rows)
+    tp = list_items("tp")
+    precision = list_items("precision")
+    tests = _test_at_each_threshold(rows, tp, list_items("fp"), prevalence)
+    steps = [
+        _gather(rows, score, prevalence),
+        {
+            "tp": positives.size_at_least(positives.scores).implode(),
+            "fp": negatives.size_at_least(positives.scores).implode(),
+        },
+        {"precision": _precision(tests).implode()},
+    ]
+
+    summaries = {
+        "estimate": positives.mean(precision).clip(0, 1),
+        "variance": positives.variance_of_mean(_influence(positives, precision, tp)),
+        "positives": positives.effective_size,
+    }
+    # Precision rises with the specificity and with the prevalence. The specificities at all the
+    # thresholds are moved together.
+    _, specificity_evidence, prevalence_evidence = tests.evidence
+    sources = {"specificity": specificity_evidence, "prevalence": prevalence_evidence}
+    for source, evidence in sources.items():
+        limits = evidence.ends(confidence)
+        for end, limit in (("low", limits.lower), ("high", limits.upper)):
+            moved = tests.moved({evidence: limit})
+            summaries[f"{end}_{source}"] = positives.mean(_precision(moved))
+    found = summarise_as_terms(steps, summaries)
+
+    estimate = found["estimate"]
+    low, high = _limits_from_positives(estimate, found["variance"], found["positives"], confidence)
+    drop = _combined_distance(estimate, low, found["low_specificity"], found["low_prevalence"])
+    rise = _combined_distance(estimate, high, found["high_specificity"], found["high_prevalence"])
+    known = [found["variance"].is_known(), found["low_specificity"].is_known()]
+    if prevalence is not None and prevalence.limits is not None:
+        known.append(prevalence.apply_to(tests).evidence[-1].known)
+    return bounded_interval(defined(estimate), (estimate - drop, estimate + rise), (0, 1), *known)
+
+
+def _gather(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> dict[str, pl.Expr]:
+    """Return the first fields of the struct: both classes, sorted, and any prevalence."""
+    fields = sorted_classes(rows, score)
+    if prevalence is not None:
+        fields |= prevalence.as_fields()
+    return fields
+
+
+def _test_at_each_threshold(
+    rows: Rows, tp: pl.Expr, fp: pl.Expr, prevalence: GroupPrevalence | None
+) -> Test:
+    """Return a test with a row for each threshold, from the true and false positives there."""
+    positives, negatives = class_lists(rows)
+    cells = [opaque(tp), opaque(fp), opaque(positives.size - tp), opaque(negatives.size - fp)]
+    variances = []
+    if rows.sampling.has_sampling_weights:
+        # A cell's sum of squared weights is taken as its size times its class's Σw² / Σw.
+        positive_weight = opaque(positives.size / positives.effective_size)
+        negative_weight = opaque(negatives.size / negatives.effective_size)
+        weights = [positive_weight, negative_weight, positive_weight, negative_weight]
+        variances = [cell * weight for cell, weight in zip(cells, weights, strict=True)]
+    tests = from_cells(cells, variances, strict=True)
+    if prevalence is None:
+        return tests
+    return prevalence.from_fields().apply_to(tests)
+
+
+def _precision(tests: Test) -> pl.Expr:
+    """Return the precision at each threshold. Undefined is NaN, because a sum would skip null."""
+    return to_expr(METRICS["ppv"].term(tests), "ppv").fill_null(math.nan)
+
+
+def _influence(positives: ClassList, precision: pl.Expr, tp: pl.Expr) -> pl.Expr:
+    """Return how much each positive adds to the sum of the precisions, for the delta method.
+
+    It adds its own precision. It is also one more true positive at each threshold up to its own,
+    and the slope of precision in tp is precision * (1 - precision) / tp.
+    """
+    slope = precision * (1 - precision) / tp
+    return precision + positives.weighted(slope).cum_sum()
+
+
+def _limits_from_positives(
+    estimate: Term, variance: Term, positives: Term, confidence: float
+) -> Limits:
+    """Return Wilson's limits for a proportion with this estimate and this variance.
+
+    Where the variance is 0, the proportion is taken to be of the number of positives.
+    """
+    size = either(variance > ROUNDING**2, estimate * (1 - estimate) / variance, positives)
+    return wilson(estimate * size, (1 - estimate) * size, confidence)
+
+
+def _combined_distance(estimate: Term, *moved: Term) -> Term:
+    """Return the root of the sum of the squared distances from the estimate."""
+    return total((value - estimate).squared() for value in moved).sqrt()

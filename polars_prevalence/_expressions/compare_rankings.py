@@ -1,0 +1,133 @@
+"""The difference between two AUCs. The notation is explained in `roc_auc.py`."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_prevalence._expressions.class_lists import (
+    ClassList,
+    Fields,
+    class_lists,
+    list_items,
+    split_by_class,
+    summarise_as_terms,
+)
+from polars_prevalence._expressions.roc_auc import (
+    AucEstimate,
+    independent_pairs,
+    placements,
+    roc_auc_interval,
+)
+from polars_prevalence._expressions.rows import Rows
+from polars_prevalence._graph.terms import Term, defined, either, where
+from polars_prevalence._limits.contrasts import Contrast
+from polars_prevalence._limits.mover import bounded_interval
+from polars_prevalence._limits.p_values import normal_p_value
+from polars_prevalence._limits.proportions import (
+    Limits,
+    lower_limit_of_all_successes,
+    normal_quantile,
+)
+from polars_prevalence._metrics.state import ROUNDING
+
+
+def separate_auc_difference(first: AucEstimate, second: AucEstimate, confidence: float) -> Contrast:
+    """Return the difference of two AUCs from separate studies.
+
+    The limits are by MOVER: the distances from each AUC to its own limit add as squares.
+    """
+    one = roc_auc_interval(first, confidence)
+    other = roc_auc_interval(second, confidence)
+    estimate = one.estimate - other.estimate
+    drop = ((one.lower - one.estimate).squared() + (other.upper - other.estimate).squared()).sqrt()
+    rise = ((one.upper - one.estimate).squared() + (other.lower - other.estimate).squared()).sqrt()
+    limits = (estimate - drop, estimate + rise)
+    return _with_p_value(estimate, limits, first.variance + second.variance)
+
+
+def paired_auc_difference(
+    rows: Rows, first_score: pl.Expr, second_score: pl.Expr, confidence: float
+) -> Contrast:
+    """Return the difference of the AUCs of two scores on the same rows, with DeLong's interval."""
+    estimate, variance, pairs = _paired_estimate(rows, first_score, second_score)
+    standard_error = variance.sqrt()
+    # With no variance, allow for the largest share of pairs that the sample could have missed.
+    half_width = either(
+        standard_error < ROUNDING,
+        1 - lower_limit_of_all_successes(pairs, confidence),
+        standard_error * normal_quantile(confidence),
+    )
+    return _with_p_value(estimate, (estimate - half_width, estimate + half_width), variance)
+
+
+def _with_p_value(estimate: Term, limits: Limits, variance: Term) -> Contrast:
+    """Keep the limits within -1 and 1, and add the p-value of the z test, unless it is 0 / 0."""
+    interval = bounded_interval(defined(estimate), limits, (-1, 1), variance.is_known())
+    standard_error = where(variance.sqrt() >= ROUNDING, variance.sqrt())
+    return Contrast.of(interval, normal_p_value(estimate / standard_error))
+
+
+def _paired_estimate(rows: Rows, first_score: pl.Expr, second_score: pl.Expr) -> AucEstimate:
+    """Return the first AUC less the second, and DeLong's variance of that difference.
+
+    The variance is S(first) + S(second) - 2 cov. That equals the formula for S, applied to each
+    row's difference between its two placements, which is how it is computed here.
+    """
+    first_positives, first_negatives = class_lists(rows, "_first")
+    positives, negatives = class_lists(rows, "_second")
+    positive_rows, negative_rows = split_by_class(rows, first_score, second_score)
+
+    positive_steps = _sort_by_each_score(first_positives, positives, *positive_rows)
+    negative_steps = _sort_by_each_score(first_negatives, negatives, *negative_rows)
+    steps = [{**one, **other} for one, other in zip(positive_steps, negative_steps, strict=True)]
+
+    # Each row's placement under the second score, less that under the first.
+    positive_change = placements(positives, among=negatives) - _in_order_of(
+        positives, placements(first_positives, among=first_negatives)
+    )
+    negative_change = placements(negatives, among=positives) - _in_order_of(
+        negatives, placements(first_negatives, among=first_positives)
+    )
+    steps.append(
+        {"positive_change": positive_change.implode(), "negative_change": negative_change.implode()}
+    )
+
+    positive_variance = positives.variance_of_mean(list_items("positive_change"))  # S10 / m
+    negative_variance = negatives.variance_of_mean(list_items("negative_change"))  # S01 / n
+    summaries = {
+        # A positive's placement is 1 - V10, so its mean change is the first AUC less the second.
+        "estimate": positives.mean(list_items("positive_change")),
+        "variance": positive_variance + negative_variance,
+        "independent_pairs": independent_pairs(positives, negatives),
+    }
+    return AucEstimate(**summarise_as_terms(steps, summaries))
+
+
+def _sort_by_each_score(
+    first: ClassList, second: ClassList, scores: list[pl.Expr], weight: pl.Expr | None
+) -> list[Fields]:
+    """Return the steps that give one class a sorted list under each of two scores.
+
+    The rows are sorted by the first score, and from there by the second. So the second sort's order
+    takes any values from the order of the first list to that of the second.
+    """
+    first_score, second_score = scores
+    gather_rows = first.fields(first_score, weight) | second.fields(second_score, None)
+    find_first_order = {_order_field(first): first_score.arg_sort().implode()}
+    sort_by_first = {name: _in_order_of(first, list_items(name)).implode() for name in gather_rows}
+    find_second_order = {_order_field(second): second.scores.arg_sort().implode()}
+    sort_by_second = second.fields(
+        _in_order_of(second, second.scores),
+        None if weight is None else _in_order_of(second, first.weights),
+    )
+    return [gather_rows | find_first_order, sort_by_first, find_second_order, sort_by_second]
+
+
+def _order_field(class_list: ClassList) -> str:
+    """Name the field that holds the positions which sort a class."""
+    return f"{class_list.name}_order"
+
+
+def _in_order_of(class_list: ClassList, values: pl.Expr) -> pl.Expr:
+    """Rearrange values in the same way as the class's scores are to sort them."""
+    return values.gather(list_items(_order_field(class_list)))

@@ -1,0 +1,126 @@
+"""The area under the ROC curve, and its confidence interval.
+
+The notation is that of DeLong, DeLong and Clarke-Pearson (1988). There are m positives with scores
+X, and n negatives with scores Y. ψ(X, Y) is 1 if X > Y, ½ if they tie, and otherwise 0.
+
+    AUC    = Σ Σ ψ(X, Y) / (m n)
+    V10(X) = the mean of ψ(X, Y) over the negatives
+    V01(Y) = the mean of ψ(X, Y) over the positives
+    S      = S10 / m + S01 / n
+
+S is the variance of the AUC, and S10 and S01 are the sample variances of V10 and V01.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_prevalence._expressions.class_lists import (
+    ClassList,
+    class_lists,
+    sorted_classes,
+    summarise,
+    summarise_as_terms,
+)
+from polars_prevalence._expressions.rows import Rows
+from polars_prevalence._graph.terms import Term, defined, either, largest, opaque, smallest
+from polars_prevalence._limits.mover import Interval, bounded_interval
+from polars_prevalence._limits.proportions import lower_limit_of_all_successes, normal_quantile
+from polars_prevalence._metrics.state import ROUNDING
+
+
+class AucEstimate(NamedTuple):
+    """An AUC, or a difference of two, with what its interval needs."""
+
+    estimate: Term
+    variance: Term
+    independent_pairs: Term
+
+
+def roc_auc(rows: Rows, score: pl.Expr) -> Term:
+    """Return the AUC of the scores."""
+    auc = summarise([sorted_classes(rows, score)], _auc(*class_lists(rows)))
+    return defined(opaque(auc).clip(0, 1))  # sums of weights can round to just outside [0, 1]
+
+
+def roc_auc_with_variance(rows: Rows, score: pl.Expr) -> AucEstimate:
+    """Return the AUC with DeLong's variance."""
+    positives, negatives = class_lists(rows)
+    one_minus_v10 = placements(positives, among=negatives)
+    v01 = placements(negatives, among=positives)
+    variance = positives.variance_of_mean(one_minus_v10) + negatives.variance_of_mean(v01)  # S
+    if rows.sampling.has_sampling_weights:
+        missed_positive = _variance_from_a_missed_row(positives, negatives, overlap=1 - v01)
+        missed_negative = _variance_from_a_missed_row(negatives, positives, overlap=one_minus_v10)
+        variance += missed_positive + missed_negative
+    summaries = {
+        "estimate": _auc(positives, negatives).clip(0, 1),
+        "variance": variance,
+        "independent_pairs": independent_pairs(positives, negatives),
+    }
+    return AucEstimate(**summarise_as_terms([sorted_classes(rows, score)], summaries))
+
+
+def roc_auc_interval(auc: AucEstimate, confidence: float) -> Interval:
+    """Return DeLong's interval, AUC ± z √S, widened where the variance is 0 or nearly so."""
+    estimate = auc.estimate
+    half_width = auc.variance.sqrt() * normal_quantile(confidence)
+
+    # The lower limit of a perfect ranking, which has won each of its independent pairs.
+    limit_if_perfect = lower_limit_of_all_successes(auc.independent_pairs, confidence)
+
+    # A flawed ranking gets no higher a lower limit than a perfect one. The upper limit mirrors it.
+    lower = smallest(estimate - half_width, limit_if_perfect)
+    upper = largest(estimate + half_width, 1 - limit_if_perfect)
+
+    # With no variance, scale the shares of pairs won and lost as a perfect ranking's share is.
+    no_variance = half_width < ROUNDING
+    lower = either(no_variance, estimate * limit_if_perfect, lower)
+    upper = either(no_variance, 1 - (1 - estimate) * limit_if_perfect, upper)
+    return bounded_interval(defined(estimate), (lower, upper), (0, 1), half_width.is_known())
+
+
+def placements(own: ClassList, *, among: ClassList) -> pl.Expr:
+    """For each row of one class, return the share of the other class that outranks it.
+
+    Ties count half. For the positives this is 1 - V10, and for the negatives it is V01.
+    """
+    return _twice_the_size_above(own.scores, among) / (2 * among.size)
+
+
+def independent_pairs(positives: ClassList, negatives: ClassList) -> pl.Expr:
+    """Return how many pairs of a positive and a negative can be made with no row used twice."""
+    return pl.min_horizontal(positives.effective_size, negatives.effective_size)
+
+
+def _auc(positives: ClassList, negatives: ClassList) -> pl.Expr:
+    """Return the share of all pairs of a positive and a negative that the positive wins."""
+    # The positives are looked up among the negatives, because they are usually the fewer.
+    twice_the_pairs_lost = positives.sum(_twice_the_size_above(positives.scores, negatives))
+    twice_the_pairs = 2 * positives.size * negatives.size
+    return (twice_the_pairs - twice_the_pairs_lost) / twice_the_pairs
+
+
+def _twice_the_size_above(scores: pl.Expr, among: ClassList) -> pl.Expr:
+    """For each score, count a class's rows above it twice, and those that tie with it once."""
+    return among.size_at_least(scores) + among.size_above(scores)
+
+
+def _variance_from_a_missed_row(own: ClassList, other: ClassList, *, overlap: pl.Expr) -> pl.Expr:
+    """Return the variance to add for one heavy row of a class that the sample may have missed.
+
+    When rows are sampled by risk, the few positives with low scores are kept as seldom as the
+    negatives around them. They weigh a lot, and often none is in the sample, so DeLong's variance
+    cannot show them. How much heavier they would be is estimated from the other class.
+
+    `overlap` has, for each row of the other class, the share of its pairs that are in the wrong
+    order. It is large for the rows that score like this class.
+    """
+    typical_weight = other.mean(other.weights)
+    weight_in_the_overlap = other.sum(other.weights * overlap) / other.sum(overlap)
+    times_heavier = (typical_weight / weight_in_the_overlap).fill_nan(1)
+    extra_share_of_class = (times_heavier - 1).clip(lower_bound=0) / own.effective_size
+    # A row in the midst of the other class loses about half of its pairs.
+    return (extra_share_of_class / 2) ** 2
