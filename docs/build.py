@@ -122,10 +122,10 @@ def functions() -> str:
                 "ranking.",
                 pp.Ranking,
                 "roc_auc roc_auc_interval average_precision average_precision_interval brier "
-                "log_loss cut",
+                "log_loss cut at interval verdict",
             ),
             "## Studies",
-            *members("pp.", pp, "pool summary_of_findings sample_size compare"),
+            *members("pp.", pp, "pool pooled summary_of_findings sample_size compare"),
             *members("comparison.", pp.Comparison, "at difference ratio"),
             "## Classifiers in use",
             *members("pp.", pp, "estimate_prevalence calibration scorer"),

@@ -19,7 +19,7 @@ from polars_prevalence._expressions import namespace as _namespace  # noqa: F401
 from polars_prevalence._expressions.combinations import parallel, serial
 from polars_prevalence._expressions.counts import Counts, counts
 from polars_prevalence._expressions.labels import labels
-from polars_prevalence._expressions.ranking import Ranking, ranking
+from polars_prevalence._expressions.ranking import Ranking, RankingAtPrevalence, ranking
 from polars_prevalence._expressions.rates import Population, Rates, rates
 from polars_prevalence._expressions.shift_prior import shift_prior
 from polars_prevalence._graph.backends import Config
@@ -86,6 +86,7 @@ __all__ = [
     "PrevalenceError",
     "PrevalenceWarning",
     "Ranking",
+    "RankingAtPrevalence",
     "Rates",
     "Summary",
     "UnavailableError",

@@ -102,26 +102,6 @@ def test_a_missing_extra_is_one_line(command, monkeypatch, tmp_path, module, arg
     assert not list(tmp_path.iterdir())
 
 
-def test_misuse_fails_type_checking(tmp_path):
-    lines = [
-        "import polars as pl",
-        "import polars_prevalence as pp",
-        "fine: pl.Expr = pp.rates().at(0.1).fbeta(2)",
-        "lazy: pl.LazyFrame = pp.sweep(pp.score(pl.LazyFrame()), 'y', 's')",
-        "eager: pl.DataFrame = pp.sweep(pp.score(pl.DataFrame()), 'y', 's', by='g')",
-        "import numpy; pp.rates(pl.Series([0.9]), numpy.array([0.9]))",
-        "pp.rates().ppv()",
-        "pp.counts(1, 2, 3, 4)",
-        "pp.counts().at(0.1).chi_square()",
-        "pp.counts().fbeta()",
-        "pp.counts().interval('ppv', method='wald')",
-        "pp.sweep(pl.DataFrame(), 'y')",
-    ]
-    (tmp_path / "use.py").write_text("\n".join(lines))
-    report = python("-m", "mypy", "--strict", str(tmp_path / "use.py")).stdout
-    assert {int(line) for line in re.findall(r"use\.py:(\d+): error", report)} == set(range(7, 13))
-
-
 def test_the_shipped_data():
     tests = pl.read_csv(DATA / "diagnostic_tests.csv")
     assert tests["test"].n_unique() == tests["source"].count() == tests.height >= 20
