@@ -1,3 +1,5 @@
+"""Limits from each kind of evidence: published limits, zero cells and an uncertain prevalence."""
+
 import polars as pl
 import pytest
 from mpmath import betainc

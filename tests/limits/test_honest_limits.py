@@ -5,6 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
+from polars_prevalence._expressions.pooled import pooled
 from polars_prevalence._limits.methods import methods_for
 from polars_prevalence._metrics.registry import METRICS
 from tests.oracles import NUMERIC, request
@@ -38,7 +39,31 @@ def prepared(tables):
         *((pl.col(cell) * w).alias(f"w_{cell}") for cell, w in weights.items()),
         *((pl.col(cell) * w * w).alias(f"{cell}_variance") for cell, w in weights.items()),
         **printed,
+        **pooled_columns("_one", studies=1),
+        **pooled_columns("_six", studies=6),
     )
+
+
+def pooled_columns(suffix, studies):
+    """The row of `pool` for studies that add up to a table, and do not differ from each other.
+
+    A rate of 0 or 1 has no standard error, so those rows are separated.
+    """
+
+    def logit_error(hits, misses):
+        return pl.when(hits > 0, misses > 0, studies > 1).then((1 / hits + 1 / misses).sqrt())
+
+    columns = {
+        "sensitivity": TP / (TP + FN),
+        "specificity": TN / (TN + FP),
+        "logit_sensitivity_se": logit_error(TP, FN),
+        "logit_specificity_se": logit_error(TN, FP),
+        "logit_covariance": -0.3 * logit_error(TP, FN) * logit_error(TN, FP),
+        "studies": pl.lit(studies),
+        "cases": TP + FN,
+        "controls": TN + FP,
+    }
+    return {name + suffix: column for name, column in columns.items()}
 
 
 def kinds():
@@ -58,6 +83,9 @@ def kinds():
         "published": published.at(0.05),
         "serial": pp.serial(study, other).at(0.05),
         "parallel": pp.parallel(study, other, dependence=0.3).at(0.05),
+        "pooled": pooled(suffix="_six").at(0.05),
+        "pooled, one study": pooled(suffix="_one").at(0.05),
+        "pooled, serial": pp.serial(pooled(suffix="_six"), other).at(0.05),
     }
 
 
@@ -151,9 +179,9 @@ def test_better_counts_never_give_a_worse_limit(kind):
         for end in ("lower", "upper"):
             change = (new[end] / old[end]) ** RISING[key[1]]
             worsened = (change < 0.995) & ((new[end] - old[end]).abs() > 1e-4)
-            if (
-                kind == "published" and key[2] == "mover"
-            ):  # at a zero it is `bounds`, which is wider
+            if kind in ("pooled", "pooled, serial"):  # a logit's error soars as a cell nears 0
+                worsened &= tables.select(pl.min_horizontal(TP, FP, FN, TN) > 2).to_series()
+            if kind == "published" and key[2] == "mover":  # at a zero it takes the wider `bounds`
                 worsened &= tables.select(pl.min_horizontal(FP, FN) > 1).to_series()
             if kind == "weighted" and key[2] == "exact":  # with an effective size of one or two
                 worsened &= tables.select((FP > 1) | (TP > 50)).to_series()

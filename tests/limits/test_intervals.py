@@ -1,3 +1,5 @@
+"""Each interval method, against other tools' answers and against the delta method."""
+
 import itertools
 import math
 
@@ -228,26 +230,9 @@ def test_without_true_negatives_mover_has_two_shares():
     )
 
 
-def test_verdicts():
+def test_bounds_at_a_zero_cell():
     test = pp.counts(tp=27, fn=3, fp=0, tn=80).at(0.05)
     assert ends(test.interval("ppv", method="bounds")) == (pytest.approx(0.461, abs=5e-4), 1)
-
-    def verdict(metric, **bars):
-        return pl.select(test.verdict(metric, **bars))[f"{metric}_verdict"].item()
-
-    assert verdict("ppv", at_least=0.8) == "uncertain"
-    assert [verdict("sensitivity", at_least=bar) for bar in (0.7, 0.9, 0.97)] == [
-        "pass",
-        "uncertain",
-        "fail",
-    ]
-    assert [verdict("sensitivity", at_most=bar) for bar in (0.7, 0.9, 0.97)] == [
-        "fail",
-        "uncertain",
-        "pass",
-    ]
-    assert verdict("sensitivity", at_least=0.5, at_most=0.9) == "uncertain"
-    assert pl.select(pp.rates(0.9, 0.9).verdict("youden", at_least=0.1)).item() is None
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""The native normal tail agrees with SciPy's."""
+
 import numpy as np
 import polars as pl
 import pytest

@@ -1,3 +1,5 @@
+"""Limits at a prevalence that a survey estimated with the test itself."""
+
 import polars as pl
 import pytest
 

@@ -1,3 +1,5 @@
+"""Limits under sampling weights and frequency weights."""
+
 import numpy as np
 import polars as pl
 import pytest

@@ -1,3 +1,5 @@
+"""The metrics that answer a decision: repeated tests, and the prevalence behind a survey."""
+
 import math
 
 import polars as pl

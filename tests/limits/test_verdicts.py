@@ -1,0 +1,41 @@
+"""Verdicts: an interval against one bar or two."""
+
+import polars as pl
+import pytest
+
+import polars_prevalence as pp
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+
+def test_verdicts():
+    test = pp.counts(tp=27, fn=3, fp=0, tn=80).at(0.05)
+
+    def verdict(metric, **bars):
+        return pl.select(test.verdict(metric, **bars))[f"{metric}_verdict"].item()
+
+    assert verdict("ppv", at_least=0.8) == "uncertain"
+    assert [verdict("sensitivity", at_least=bar) for bar in (0.7, 0.9, 0.97)] == [
+        "pass",
+        "uncertain",
+        "fail",
+    ]
+    assert [verdict("sensitivity", at_most=bar) for bar in (0.7, 0.9, 0.97)] == [
+        "fail",
+        "uncertain",
+        "pass",
+    ]
+    assert verdict("sensitivity", at_least=0.5, at_most=0.9) == "uncertain"
+    assert pl.select(pp.rates(0.9, 0.9).verdict("youden", at_least=0.1)).item() is None
+
+
+def test_a_limit_that_equals_its_bar_meets_it_despite_rounding():
+    test = pp.rates(0.8, 0.9, sensitivity_limits=(0.7, 0.9))
+    assert 1 - 0.7 > 0.3
+    assert pl.select(test.verdict("fnr", at_most=0.3)).item() == "pass"
+    assert pl.select(test.verdict("fnr", at_most=0.2999)).item() == "uncertain"
+
+
+def test_bars_that_nothing_can_meet_are_refused():
+    with pytest.raises(pp.PrevalenceError, match=r"no ppv is at least 0\.9 and at most 0\.5"):
+        pp.counts().verdict("ppv", at_least=0.9, at_most=0.5)
