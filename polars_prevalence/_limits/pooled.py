@@ -124,7 +124,3 @@ def from_pool(sensitivity: Pooled, specificity: Pooled, covariance: Term, *, str
         correlated_with={sensitivity: correlation},
     )
     return Test.of(sensitivity, specificity, strict=strict)
-
-
-def from_one_study(a: Pooled, b: Pooled, *, strict: bool) -> Test:
-    return Test.of(a.counts, b.counts, strict=strict)

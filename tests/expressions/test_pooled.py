@@ -7,7 +7,6 @@ from polars.testing import assert_frame_equal
 from scipy import special, stats
 
 import polars_prevalence as pp
-from polars_prevalence._expressions.pooled import pooled
 
 # Synthetic studies, as (review, tp, fp, fn, tn).
 STUDIES = pl.DataFrame(
@@ -81,7 +80,7 @@ def test_it_gives_the_limits_of_score(reviews, confidence):
     names = [name for name in METRICS if name != "sensitivity"]  # the table has that column
     scored = pp.score(reviews, names, prevalence=0.05, confidence=confidence)
     for name in names:
-        found = fields(reviews, pooled().at(0.05).interval(name, confidence=confidence))
+        found = fields(reviews, pp.pooled().at(0.05).interval(name, confidence=confidence))
         expected = scored.select(estimate=name, lower=f"{name}_lower", upper=f"{name}_upper")
         assert_frame_equal(found, expected, rel_tol=1e-12)
         assert found["lower"].is_null().equals(reviews["fit"] == "failed", check_names=False)
@@ -91,12 +90,12 @@ def test_a_fitted_rate_has_t_limits_on_its_logit(reviews):
     row = reviews.filter(review="fitted")
     reach = stats.t.ppf(0.95, 4) * row["logit_sensitivity_se"][0]
     lower, upper = special.expit(special.logit(row["sensitivity"][0]) + np.array([-reach, reach]))
-    found = row.select(pooled().interval("sensitivity", confidence=0.9)).item()
+    found = row.select(pp.pooled().interval("sensitivity", confidence=0.9)).item()
     assert (found["lower"], found["upper"]) == pytest.approx((lower, upper))
 
 
 def test_a_separated_rate_has_the_exact_limit_of_all_its_people(reviews):
-    found = reviews.filter(review="separated").select(pooled().interval("specificity")).item()
+    found = reviews.filter(review="separated").select(pp.pooled().interval("specificity")).item()
     assert found == pytest.approx({"estimate": 1, "lower": 0.025 ** (1 / 308), "upper": 1})
 
 
@@ -105,16 +104,16 @@ def test_one_study_has_the_limits_of_its_own_counts(reviews):
     rows = reviews.filter(is_single).join(STUDIES, on="review")
     other = pp.counts(tp=40, fp=6, fn=10, tn=94)
     for name in METRICS:
-        found, expected = (test.at(0.05).interval(name) for test in (pooled(), pp.counts()))
+        found, expected = (test.at(0.05).interval(name) for test in (pp.pooled(), pp.counts()))
         assert_frame_equal(fields(rows, found), fields(rows, expected), rel_tol=1e-9)
     found, expected = (
-        pp.compare(test, other).ratio("lr_negative") for test in (pooled(), pp.counts())
+        pp.compare(test, other).ratio("lr_negative") for test in (pp.pooled(), pp.counts())
     )
     assert_frame_equal(fields(rows, found), fields(rows, expected), rel_tol=1e-9)
 
 
 def test_verdicts(reviews, backend):
-    verdicts = reviews.select("review", pooled().verdict("specificity", at_least=0.97))
+    verdicts = reviews.select("review", pp.pooled().verdict("specificity", at_least=0.97))
     assert dict(verdicts.rows()) == {
         "failed": None,
         "fitted": "fail",
@@ -136,8 +135,8 @@ FORMULAS = {"youden": lambda a, b: a + b - 1, "lr_positive": lambda a, b: a / (1
 def test_the_covariance_reaches_combinations_and_comparisons(name, correlation):
     rows = large_review(correlation), large_review(correlation / 2, 0.7, 0.95)
     frame = rows[0].join(rows[1], how="cross")
-    first = pooled()
-    second = pooled(suffix="_right")
+    first = pp.pooled()
+    second = pp.pooled(suffix="_right")
     metric = FORMULAS[name]
 
     def check(expr, function):
@@ -150,17 +149,17 @@ def test_the_covariance_reaches_combinations_and_comparisons(name, correlation):
         check(both.ratio(name), lambda a, b, c, d: metric(a, b) / metric(c, d))
     for join, rates in JOINS.values():
         check(join(first, second).interval(name), lambda *x, rates=rates: metric(*rates(*x)))
-        twice = join(first, pooled())  # the same columns are one review, with one error
+        twice = join(first, pp.pooled())  # the same columns are one review, with one error
         check(twice.interval(name), lambda a, b, c, d, rates=rates: metric(*rates(a, b, a, b)))
 
 
 def test_every_kind_of_row_can_be_combined_and_compared(reviews, backend):
     other = pp.counts(tp=40, fp=6, fn=10, tn=94)
     for expr in (
-        pp.serial(pooled(), other).at(0.01).interval("ppv"),
-        pp.parallel(other, pooled(), dependence=0.3).at(0.01).interval("npv"),
-        pp.compare(pooled(), other).at(0.01).difference("ppv"),
-        pp.compare(pooled(), other).ratio("lr_negative"),
+        pp.serial(pp.pooled(), other).at(0.01).interval("ppv"),
+        pp.parallel(other, pp.pooled(), dependence=0.3).at(0.01).interval("npv"),
+        pp.compare(pp.pooled(), other).at(0.01).difference("ppv"),
+        pp.compare(pp.pooled(), other).ratio("lr_negative"),
     ):
         has_width = fields(reviews, expr).select(pl.col("lower") < pl.col("upper")).to_series()
         assert has_width.to_list() == [None if fit == "failed" else True for fit in reviews["fit"]]
@@ -169,8 +168,8 @@ def test_every_kind_of_row_can_be_combined_and_compared(reviews, backend):
 def test_invalid_values_raise_or_give_null():
     row = large_review(0).with_columns(logit_sensitivity_se=-1.0)
     with pytest.raises(pl.exceptions.InvalidOperationError, match="logit_sensitivity_se"):
-        row.select(pooled().interval("sensitivity"))
-    found = row.select(pooled(strict=False).interval("sensitivity")).item()
+        row.select(pp.pooled().interval("sensitivity"))
+    found = row.select(pp.pooled(strict=False).interval("sensitivity")).item()
     assert (found["lower"], found["upper"]) == (None, None)
     with pytest.raises(TypeError, match="suffix must be text"):
-        pooled(suffix=2)
+        pp.pooled(suffix=2)

@@ -5,7 +5,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-from polars_prevalence._expressions.pooled import pooled
 from polars_prevalence._limits.methods import methods_for
 from polars_prevalence._metrics.registry import METRICS
 from tests.oracles import NUMERIC, request
@@ -83,9 +82,9 @@ def kinds():
         "published": published.at(0.05),
         "serial": pp.serial(study, other).at(0.05),
         "parallel": pp.parallel(study, other, dependence=0.3).at(0.05),
-        "pooled": pooled(suffix="_six").at(0.05),
-        "pooled, one study": pooled(suffix="_one").at(0.05),
-        "pooled, serial": pp.serial(pooled(suffix="_six"), other).at(0.05),
+        "pooled": pp.pooled(suffix="_six").at(0.05),
+        "pooled, one study": pp.pooled(suffix="_one").at(0.05),
+        "pooled, serial": pp.serial(pp.pooled(suffix="_six"), other).at(0.05),
     }
 
 
