@@ -11,6 +11,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from polars_prevalence._graph.caching import cached_by_terms
+from polars_prevalence._graph.polars_ops import FUNCTIONS_OF_SEVERAL
 from polars_prevalence._graph.staging import split_into_stages, unstaged
 from polars_prevalence._graph.terms import Op, Term, opaque, walk
 
@@ -34,7 +35,10 @@ def _guard_for_empty_windows(term: Term) -> list[pl.Expr]:
     window. With no windows, the result then loses its type. This field makes the same switch
     happen while the struct is first built, where Polars does keep the type.
     """
-    for part in walk([term]):
+    parts = walk([term])
+    if not any(part.op in FUNCTIONS_OF_SEVERAL for part in parts):
+        return []
+    for part in parts:
         if part.op is Op.COLUMN:
             cheap = pl.struct(x=unstaged(part).is_null())
             switched = cheap.struct.with_fields(pl.coalesce(pl.field("x"), pl.field("x")))

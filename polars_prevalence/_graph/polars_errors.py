@@ -15,6 +15,7 @@ _MARK = "polars_prevalence: "
 
 # A failed cast lists the values that failed. The first ends at the next one, an ellipsis or "]".
 _FIRST_FAILED_VALUE = re.compile(rf'values: \["{_MARK}(.*?)"(?:, "{_MARK}|, … |\])', re.DOTALL)
+_SHOWS_FAILED_VALUES = re.compile(r'values: \["')
 # Display settings can hide the values. Polars then still quotes the expression, which has the rule.
 _RULE_IN_EXPRESSION = re.compile(
     rf'conversion from `str` to `f64` failed.*?"{_MARK}(.*?)"[.,)]', re.DOTALL
@@ -38,7 +39,11 @@ def fail_where(bad: pl.Expr, rule: str, *particulars: pl.Expr) -> pl.Expr:
 
 def failed_check_message(error: BaseException) -> str | None:
     """The message that `fail_where` raised, or None if the error has another cause."""
-    found = _FIRST_FAILED_VALUE.search(str(error)) or _RULE_IN_EXPRESSION.search(str(error))
+    # The larger expression may hold a check of ours, although a caller's own cast in it failed.
+    text, _, _ = str(error).partition("while evaluating this larger expression")
+    found = _FIRST_FAILED_VALUE.search(text)
+    if found is None and not _SHOWS_FAILED_VALUES.search(text):
+        found = _RULE_IN_EXPRESSION.search(text)
     return found[1] if found else None
 
 

@@ -167,6 +167,10 @@ REPEATS_ARGUMENTS = frozenset({Op.OPAQUE, Op.OUTSIDE, Op.DEFINED, Op.IN_RANGE, O
 """The operations whose expression may repeat an argument, which is therefore computed first."""
 
 
+FUNCTIONS_OF_SEVERAL = frozenset({Op.OPAQUE, Op.SMALLEST, Op.LARGEST, Op.IN_RANGE, Op.REFUSE})
+"""The operations that may pass several columns to a Polars function, such as `coalesce`."""
+
+
 def first_failure_message(checks: Iterable[Term]) -> Term:
     """For each row, the message of the first check that it fails, or null. It does not raise."""
     messages = []

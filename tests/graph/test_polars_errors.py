@@ -57,6 +57,14 @@ def test_another_error_is_not_taken_for_ours():
     assert not polars_errors.is_broken_pipe(error)
 
 
+@pytest.mark.parametrize("values_shown", [0, 3])
+def test_a_callers_failed_cast_inside_a_check_is_not_taken_for_the_check(values_shown):
+    youden = pp.rates(pl.col("text").cast(pl.Float64), 0.9).youden()
+    with pl.Config(fmt_table_cell_list_len=values_shown):
+        error = error_of(lambda: pl.DataFrame({"text": ["high"]}).select(youden))
+    assert polars_errors.failed_check_message(error) is None, reworded(error)
+
+
 @pytest.mark.parametrize("kind", [pp.PrevalenceError, pp.InvalidValueError])
 def test_wrapped_error_message(kind):
     def source(*_):
