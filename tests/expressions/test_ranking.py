@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
-from scipy.special import expit
 from sklearn.metrics import brier_score_loss, log_loss
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
 import polars_prevalence as pp
+from tests.classifiers.binormal import VALIDATION
 from tests.synthetic import ROWS
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -27,24 +27,6 @@ def ends(expr, frame=None):
 
 def auc(truth, scores):
     return pl.DataFrame({"y": truth, "s": scores}).select(pp.ranking("y", "s").roc_auc()).item()
-
-
-def scored(rows, prevalence, seed, shift=0.0):
-    random = np.random.default_rng(seed)
-    y = random.random(rows) < prevalence
-    x = random.normal(2.5 * y + shift)
-    return pl.DataFrame(
-        {
-            "y": y,
-            "x": x,
-            "p": expit(2.5 * (x - 1.25)),
-            "w": random.integers(1, 4, rows),
-            "g": random.integers(0, 2, rows),
-        }
-    )
-
-
-VALIDATION = scored(3000, 0.4, 0)
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
