@@ -10,15 +10,13 @@ import inspect
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 import polars_prevalence as pp
-from polars_prevalence._expressions.namespace import PrevalenceNamespace
-from polars_prevalence._frame_namespace import FUNCTIONS
 from polars_prevalence._limits.methods import methods_for
 from polars_prevalence._metrics.registry import METRICS, Metric
 
@@ -36,119 +34,53 @@ _EXAMPLE_PARAMETERS = {
 }
 
 
-def _markdown(thing: object, *, examples: bool = True) -> str:
-    """A NumPy docstring as Markdown."""
-    text, *rest = re.split(r"\n(\w+)\n-{4,}\n", (inspect.getdoc(thing) or "").replace("``", "`"))
-    parts = [text.strip()]
-    for heading, body in zip(rest[::2], rest[1::2], strict=True):
-        if heading == "Parameters":
-            items = re.findall(r"^(\S.*)\n((?: .*\n?)+)", body, re.MULTILINE)
-            parts.append(
-                "\n".join(f"- `{name}`: {' '.join(about.split())}" for name, about in items)
-            )
-        elif heading == "Returns":
-            parts.append(f"Returns: {body.strip()}")
-        elif examples:
-            parts.append(f"```python\n{body.strip()}\n```")
-    return "\n\n".join(parts)
+def _description(definition: Metric) -> str:
+    """Return a metric's docstring as Markdown, without its examples."""
+    text = inspect.getdoc(definition.method) or ""
+    return text.partition("\nExamples\n")[0].strip().replace("``", "`")
 
 
-def _signature(function: Callable[..., Any]) -> str:
-    signature = inspect.signature(function)
-    bare = [
-        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
-    ]
-    return str(signature.replace(parameters=bare, return_annotation=signature.empty))
+def _call(definition: Metric) -> str:
+    """Write how a metric with parameters is called, such as ``fbeta(beta)``."""
+    parameters = [p.replace(annotation=p.empty) for p in definition.parameters]
+    return f"{definition.name}{inspect.Signature(parameters)}"
 
 
-def _facts(entry: Metric) -> str:
+def _facts(definition: Metric) -> str:
+    """Give a metric's range, its value for the example study, and its default interval method."""
     study = pp.counts(tp=90, fn=10, fp=5, tn=95)
-    test = study.at(0.01) if hasattr(pp.Population, entry.name) else study
-    parameters = {name: _EXAMPLE_PARAMETERS[name] for name in entry.required}
-    value = pl.select(getattr(test, entry.name)(**parameters)).item()
-    given = "".join(f" with {name} = {number}" for name, number in parameters.items())
-    if entry.range is None:
+    test = study.at(0.01) if hasattr(pp.Population, definition.name) else study
+    parameters = {name: _EXAMPLE_PARAMETERS[name] for name in definition.required}
+    value = pl.select(getattr(test, definition.name)(**parameters)).item()
+    if definition.range is None:
         return f"Example: `{value}`."
-    low, high = entry.range
-    method = methods_for(entry, test._state)[0]
-    return f"Range: {low:.4g} to {high:.4g}. Example{given}: {value:.4g}, with `{method}` limits."
+    low, high = definition.range
+    given = "".join(f" with {name} = {number}" for name, number in parameters.items())
+    method = methods_for(definition, test._state)[0]
+    return (
+        f"Range: {low:.4g} to {high:.4g}. Example{given}: {value:.4g}. "
+        f"Default interval method: `{method}`."
+    )
 
 
 def metrics() -> str:
-    parts, left = [], dict(METRICS)
-    for heading, kind in (
-        ("Of any test", pp.Rates),
-        ("At a prevalence", pp.Population),
-        ("Of a study's counts", pp.Counts),
-    ):
-        entries = [left.pop(name) for name in list(left) if hasattr(kind, name)]
-        parts += [f"## {heading}", " · ".join(f"[{e.name}](#{e.name})" for e in entries)]
-        for entry in entries:
-            call = f"`{entry.name}{_signature(entry.method)}`: " if entry.parameters else ""
-            parts += [
-                f"### {entry.name}",
-                call + _markdown(entry.method, examples=False),
-                _facts(entry),
-            ]
+    """Write the reference of the metrics, each under the first class that has it."""
+    sections = {
+        "Of any test": pp.Rates,
+        "At a prevalence": pp.Population,
+        "Of a study's counts": pp.Counts,
+    }
+    unlisted = dict(METRICS)
+    parts = []
+    for heading, owner in sections.items():
+        names = [name for name in unlisted if hasattr(owner, name)]
+        parts.append(f"## {heading}")
+        parts.append(" · ".join(f"[{name}](#{name})" for name in names))
+        for name in names:
+            definition = unlisted.pop(name)
+            call = f"`{_call(definition)}`: " if definition.parameters else ""
+            parts += [f"### {name}", call + _description(definition), _facts(definition)]
     return "\n\n".join(parts)
-
-
-def functions() -> str:
-    def members(prefix: str, owner: object, names: str) -> Iterator[str]:
-        for name in names.split():
-            function = getattr(owner, name)
-            call = textwrap.fill(
-                f"{prefix}{name}{_signature(function)}", 96, subsequent_indent="    "
-            )
-            yield f"### {prefix}{name}\n\n```text\n{call}\n```\n\n{_markdown(function)}"
-
-    namespace = [
-        f"- `{name}{_signature(method)}`: {_markdown(method)}"
-        for name, method in vars(PrevalenceNamespace).items()
-        if name[0] != "_"
-    ]
-    return "\n\n".join(
-        [
-            "## Tests",
-            *members("pp.", pp, "rates counts serial parallel"),
-            *members(
-                "test.",
-                pp.Counts,
-                "at at_survey interval verdict expected cells evidence true_prevalence_interval",
-            ),
-            "## Rows of predictions",
-            *members("pp.", pp, "labels ranking shift_prior"),
-            *members(
-                "ranking.",
-                pp.Ranking,
-                "roc_auc roc_auc_interval average_precision average_precision_interval brier "
-                "log_loss cut at interval verdict",
-            ),
-            "## Studies",
-            *members("pp.", pp, "pool pooled summary_of_findings sample_size compare"),
-            *members("comparison.", pp.Comparison, "at difference ratio"),
-            "## Classifiers in use",
-            *members("pp.", pp, "estimate_prevalence calibration scorer"),
-            "## The namespaces",
-            "In `pl.Expr.prevalence`, the expression is the first input of the `pp.` form.",
-            "\n".join(namespace),
-            f"`df.prevalence` and `lf.prevalence` have {', '.join(f'`{n}`' for n in FUNCTIONS)}. "
-            "The frame is the first argument of the `pp.` form.",
-            "## Frames",
-            *members(
-                "pp.",
-                pp,
-                "score evaluate sweep best_threshold undominated one_vs_rest match_events",
-            ),
-            "## Files",
-            *members("pp.", pp, "scan score_files report"),
-            "## Settings",
-            *members("pp.", pp, "Config"),
-            "## Charts",
-            _markdown(pp.plot),
-            *members("pp.plot.", pp.plot, " ".join(pp.plot.__all__)),
-        ]
-    )
 
 
 def results() -> pl.DataFrame:
@@ -198,9 +130,7 @@ def headline() -> str:
     )
 
 
-WRITERS: dict[str, Callable[[], str]] = {
-    f.__name__: f for f in (metrics, functions, performance, headline)
-}
+WRITERS: dict[str, Callable[[], str]] = {f.__name__: f for f in (metrics, performance, headline)}
 
 
 def refreshed(page: Path, writers: Mapping[str, Callable[[], str]]) -> str:

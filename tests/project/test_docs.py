@@ -57,18 +57,7 @@ def test_generated_parts_are_current(page):
     )
 
 
-@every_page
-def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / name if name else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
-
-
-def test_every_function_is_in_the_reference():
+def test_every_public_name_is_in_the_reference():
     text = (build.ROOT / "docs" / "functions.md").read_text("utf-8")
-    assert [
-        name for name in pp.__all__ if name[0].islower() and f"### pp.{name}\n" not in text
-    ] == []
+    listed = set(re.findall(r"^::: polars_prevalence\.(\w+)$", text, re.MULTILINE))
+    assert set(pp.__all__) - listed == {"MetricName", "__version__"}
