@@ -7,7 +7,8 @@ from typing import Any
 
 from polars_prevalence._errors import warn
 from polars_prevalence._graph.inputs import read_confidence
-from polars_prevalence._graph.terms import UNKNOWN, defined
+from polars_prevalence._graph.terms import UNKNOWN, Term, defined
+from polars_prevalence._limits import verdicts
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Evidence, Published
 from polars_prevalence._limits.methods import METHODS, choose_method
@@ -64,23 +65,10 @@ def _has_published_limits(evidence: Evidence) -> bool:
     return isinstance(evidence, Published) and evidence.likely and evidence.lower is not UNKNOWN
 
 
-# TEMPORARY
-from polars_prevalence._graph.terms import Term, label  # noqa: E402
-from polars_prevalence._limits import verdicts as _v  # noqa: E402
-from polars_prevalence._limits.surveys import lang_reiczigel as lang_reiczigel  # noqa: E402
-
-
-def bar_domain(entry: Metric) -> Any:
-    return _v.bar_domain(entry.name, entry.range)
-
-
 def compare_with_bars(
     test: Test, entry: Metric, limits: Interval, at_least: Any, at_most: Any
 ) -> tuple[Term, Term]:
-    bars = _v.read_bars(entry.name, entry.range, at_least, at_most, strict=test.strict)
+    """Return whether the whole interval meets the bars, and whether any of it does."""
+    bars = verdicts.read_bars(entry.name, entry.range, at_least, at_most, strict=test.strict)
     swapped = Interval(limits.estimate, limits.upper, limits.lower)
-    return _v.passes(limits, bars), _v.passes(swapped, bars)
-
-
-def verdict(passed: Term, possible: Term) -> Term:
-    return label(**{"pass": passed, "uncertain": possible, "fail": ~possible})
+    return verdicts.passes(limits, bars), verdicts.passes(swapped, bars)

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
-from polars_prevalence._errors import OptionError, PrevalenceError
+from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
 from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits import metric_limits, proportions
 from polars_prevalence._limits.diagnostic_test import Test
@@ -17,7 +17,6 @@ from polars_prevalence._limits.evidence import Estimated
 from polars_prevalence._limits.metric_limits import BinomialInterval
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._limits.proportions import Limits
-from polars_prevalence._limits.surveys import is_possible as is_possible  # TEMPORARY
 from polars_prevalence._metrics.registry import Metric
 
 Method: TypeAlias = Literal[
@@ -95,6 +94,8 @@ def choose_method(entry: Metric, test: Test, method: str | None) -> str:
         raise PrevalenceError(f"{entry.name} is not a number, so it has no interval")
     if method is None:
         return suitable[0]
+    if not isinstance(method, str):
+        raise ArgumentTypeError(f"`method=` must be a name such as {suitable[0]!r}, got {method!r}")
     if method not in suitable:
         raise OptionError(
             f"`method={method!r}` does not suit {_describe(MetricOfTest(entry, test))}: "

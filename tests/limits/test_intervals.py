@@ -242,6 +242,7 @@ def test_bounds_at_a_zero_cell():
         (lambda t: t.at(0.1).interval("ppv", method="exact"), "use log, bounds, mover$"),
         (lambda t: t.interval("ppv", method="log"), "use wilson, exact, jeffreys, agresti_coull"),
         (lambda t: LIMITED.interval("dor", method="log"), "use mover, bounds$"),
+        (lambda t: t.interval("ppv", method=pl.col("x")), "must be a name such as 'wilson'"),
         (lambda t: t.interval("regime"), "not a number"),
         (lambda t: t.interval("ppv", confidence=95), "confidence must be strictly between"),
         (lambda t: t.interval("ppv", confidence=0), "confidence must be strictly between"),
