@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import polars as pl
 
-from benchmarks.coverage import classifiers, studies, tables, weights
+from benchmarks.coverage import classifiers, losses, studies, tables, weights
 
-DESIGNS: dict[str, Callable[[], pl.DataFrame]] = {
+DESIGNS: dict[str, Callable[..., pl.DataFrame]] = {
     "Given prevalence": tables.given,
     "Sampled prevalence": tables.sampled,
     "Uncertain prevalence": tables.uncertain,
@@ -22,8 +22,12 @@ DESIGNS: dict[str, Callable[[], pl.DataFrame]] = {
     "Two rankings": studies.auc_differences,
     "Unlabelled rows": classifiers.live,
     "Average precision": classifiers.average_precision,
+    "Brier score and log loss": losses.losses,
 }
-"""Each gives the `coverage` of a `metric` and its `method` in each `cell` of a design."""
+"""Each gives the `coverage` of a `metric` and its `method` in each `cell` of a design.
+
+The slowest take a number of `replicates`, so that the tests can use fewer.
+"""
 
 
 def coverage_table() -> str:

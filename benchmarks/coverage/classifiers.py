@@ -16,7 +16,10 @@ import polars_prevalence as pp
 from benchmarks.coverage.counting import held
 from benchmarks.coverage.studies import limits_of
 
-_GAP, _VALIDATION, _LIVE, _DRAWS = 2.5, 1000, 20_000, 100
+_GAP = 2.5
+_VALIDATION = 1000
+_LIVE = 20_000
+_DRAWS = 100
 _PREVALENCES = (0.002, 0.01, 0.1)
 # The noise around each class's centre, and how many times too steep the probabilities are.
 _KINDS = {
@@ -42,9 +45,10 @@ def _by_em(scores: Any) -> float:
 
 
 @functools.cache
-def _monitored() -> pl.DataFrame:
-    random, parts = np.random.default_rng(10), []
-    for kind, _ in itertools.product(_KINDS, range(_DRAWS)):
+def _monitored(replicates: int) -> pl.DataFrame:
+    random = np.random.default_rng(10)
+    parts = []
+    for kind, _ in itertools.product(_KINDS, range(replicates)):
         validation, noise = (
             _rows(random, kind, np.arange(2 * _VALIDATION) < _VALIDATION),
             _KINDS[kind][0],
@@ -73,9 +77,9 @@ def _monitored() -> pl.DataFrame:
     )
 
 
-def live() -> pl.DataFrame:
+def live(replicates: int = _DRAWS) -> pl.DataFrame:
     return pl.concat(
-        held(_monitored(), limits_of(name), pl.col(truth), name, method)
+        held(_monitored(replicates), limits_of(name), pl.col(truth), name, method)
         for name, truth, method in (
             ("prevalence", "p", "profile likelihood"),
             ("precision", "true_precision", "mover"),
@@ -83,7 +87,7 @@ def live() -> pl.DataFrame:
     )
 
 
-def average_precision() -> pl.DataFrame:
+def average_precision(replicates: int = _DRAWS) -> pl.DataFrame:
     """Of a balanced test set at each prevalence, and of a set drawn at that prevalence."""
     random, parts, recall = np.random.default_rng(11), [], (np.arange(20_000) + 0.5) / 20_000
     for kind, p in itertools.product(_KINDS, _PREVALENCES):
@@ -91,7 +95,11 @@ def average_precision() -> pl.DataFrame:
         fpr = noise.sf(noise.isf(recall) + _GAP)
         true = pl.lit(np.mean(p * recall / (p * recall + (1 - p) * fpr)))
         for how, size, given in (("given", 2 * _VALIDATION, p), ("own", int(40 / p) + 2000, None)):
-            y = np.arange(size * _DRAWS) % 2 == 0 if given else random.random(size * _DRAWS) < p
+            y = (
+                np.arange(size * replicates) % 2 == 0
+                if given
+                else random.random(size * replicates) < p
+            )
             rows = _rows(random, kind, y).with_columns(draw=pl.int_range(pl.len()) // size)
             interval = pp.ranking("y", "x").average_precision_interval(given)
             draws = rows.group_by("draw").agg(
@@ -109,7 +117,7 @@ def error_table() -> str:
         for name in ("prevalence", "adjusted", "em")
     }
     table = (
-        _monitored()
+        _monitored(_DRAWS)
         .group_by("kind", "p", maintain_order=True)
         .agg(**errors, alarms=(pl.col("fit_p_value") < 0.05).mean())
     )

@@ -13,15 +13,19 @@ from scipy.stats import binom
 import polars_prevalence as pp
 from benchmarks.coverage.counting import DRAWS, GRID, PREVALENCE, held, label, of_tests, studies
 from polars_prevalence._metrics.parsing import parse_metric
-from polars_prevalence._metrics.registry import METRICS
+from polars_prevalence._metrics.registry import METRICS, Metric
 
 _PARAMETERS = {"beta": 2, "target": 0.9, "threshold": 0.1, "apparent": 0.3, "fp": 5, "fn": 100}
-REQUESTS = [
-    name + f"({', '.join(str(_PARAMETERS[p]) for p in entry.required)})" * bool(entry.required)
-    for name, entry in METRICS.items()
-    if entry.range
-]
 
+
+def _request(entry: Metric) -> str:
+    """The metric as `interval` takes it, such as ``fbeta(2)``."""
+    if not entry.required:
+        return entry.name
+    return f"{entry.name}({', '.join(str(_PARAMETERS[name]) for name in entry.required)})"
+
+
+REQUESTS = [_request(entry) for entry in METRICS.values() if entry.range]
 
 _MAIN = ["ppv", "npv", "f1", "mcc", "expected_fp", "expected_fn"]
 _TRUE = pp.rates("a", "b")

@@ -13,16 +13,18 @@ from scipy.stats import norm
 import polars_prevalence as pp
 from benchmarks.coverage.counting import held, of_tests
 
-_SEPARATION, _SAMPLES = 2.5, 400
+_SEPARATION = 2.5
+_SAMPLES = 400
 _METRICS = ["sensitivity", "specificity", "lr_positive", "ppv", "npv", "f1", "mcc"]
 
 
-def _coverage(keep: Callable[[Any, Any], Any], seed: int) -> pl.DataFrame:
+def _coverage(keep: Callable[[Any, Any], Any], seed: int, replicates: int) -> pl.DataFrame:
     """Normal scores. `keep` gives each row's chance of being kept, from its label and score."""
-    random, parts = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    parts = []
     for size, p in itertools.product((5_000, 20_000), (0.01, 0.05)):
         samples = []
-        for sample in range(_SAMPLES):
+        for sample in range(replicates):
             y = random.random(size) < p
             score = random.normal(_SEPARATION * y)
             chance = keep(y, score + random.normal(0, 0.5, size))
@@ -48,11 +50,13 @@ def _coverage(keep: Callable[[Any, Any], Any], seed: int) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def down_sampled() -> pl.DataFrame:
+def down_sampled(replicates: int = _SAMPLES) -> pl.DataFrame:
     """Every positive is kept, and one negative in 50."""
-    return _coverage(lambda y, _: np.where(y, 1, 1 / 50), 5)
+    return _coverage(lambda y, _: np.where(y, 1, 1 / 50), 5, replicates)
 
 
-def by_risk_band() -> pl.DataFrame:
+def by_risk_band(replicates: int = _SAMPLES) -> pl.DataFrame:
     """A rough risk score decides: all of the top band, 1 in 5 of the next, 1 in 25 of the rest."""
-    return _coverage(lambda _, risk: np.select([risk > 2, risk > 1], [1, 1 / 5], 1 / 25), 6)
+    return _coverage(
+        lambda _, risk: np.select([risk > 2, risk > 1], [1, 1 / 5], 1 / 25), 6, replicates
+    )

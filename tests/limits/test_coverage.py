@@ -1,19 +1,91 @@
-"""The intervals hold the true value as often as the docs say."""
+"""The intervals hold the true value as often as the docs say, on average and at worst."""
+
+import math
 
 import polars as pl
 import pytest
+from scipy import special
 
-from benchmarks.coverage import DESIGNS
+from benchmarks.coverage import DESIGNS, studies
+
+# For each design and method, the least coverage of any cell: the published worst, rounded down.
+WORST_CELL = {
+    "Given prevalence": {"log": 0.93, "mover": 0.85, "wilson": 0.85},
+    "Sampled prevalence": {"mover": 0.83, "wilson": 0.87},
+    "Uncertain prevalence": {"log": 0.93, "mover": 0.83},
+    "Survey": {"Lang-Reiczigel": 0.93, "mover": 0.83},
+    "Combined tests": {"mover": 0.91},
+    "Negatives kept 1 in 50": {"DeLong": 0.93, "log": 0.93, "mover": 0.95, "wilson": 0.92},
+    "Sampled by risk band": {"DeLong": 0.87, "log": 0.96, "mover": 0.99, "wilson": 0.85},
+    "Pooled": {"t, log": 0.90, "t, logit": 0.90, "t, mover": 0.92},
+    "A new study": {"t, prediction": 0.86},
+    "Two tests": {
+        "paired difference": 0.94,
+        "paired ratio": 0.88,
+        "separate difference": 0.94,
+        "separate ratio": 0.94,
+    },
+    "Two rankings": {"paired DeLong": 0.90},
+    "Unlabelled rows": {"mover": 0.90, "profile likelihood": 0.92},
+    "Average precision": {"mover, given prevalence": 0.97, "mover, own prevalence": 0.95},
+    "Brier score and log loss": {"gamma, given prevalence": 0.90, "gamma, own prevalence": 0.90},
+}
+# A perfect-looking study has no `peak_mcc_prevalence`, and a null interval counts as a miss.
+WORST_CELL_OF_METRIC = {"peak_mcc_prevalence": 0.36}
+
+# These designs simulate rows and are slow, so here they have fewer replicates than in the docs.
+REPLICATES = {
+    "Negatives kept 1 in 50": 120,
+    "Sampled by risk band": 120,
+    "Unlabelled rows": 30,
+    "Average precision": 30,
+}
+
+
+def simulate(design):
+    return DESIGNS[design](REPLICATES[design]) if design in REPLICATES else DESIGNS[design]()
+
+
+def low_means(design, cells):
+    """The metrics whose coverage is too low on average."""
+    floor = 0.88 if design == "A new study" else 0.93  # the usual prediction interval falls short
+    means = cells.group_by("metric", "method").agg(pl.mean("coverage"))
+    return means.filter(pl.col("coverage") < floor).rows()
+
+
+def low_cells(design, cells):
+    """The cells below their floor. Fewer replicates are allowed 2.5 standard errors of chance."""
+    low = []
+    for row in cells.iter_rows(named=True):
+        floor = WORST_CELL_OF_METRIC.get(row["metric"], WORST_CELL[design][row["method"]])
+        if design in REPLICATES:
+            floor -= 2.5 * math.sqrt(floor * (1 - floor) / REPLICATES[design])
+        if not row["coverage"] >= floor:
+            low.append(row)
+    return low
 
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_coverage(design):
-    cells, coverage = DESIGNS[design](), pl.col("coverage")
-    floor = 0.88 if design == "A new study" else 0.93  # the usual prediction interval falls short
-    assert cells.height
-    assert (
-        cells.group_by("metric", "method").agg(coverage.mean()).filter(coverage < floor).rows()
-        == []
-    )
-    held = cells if design == "Combined tests" else cells.filter(method="log")
-    assert held.filter(coverage < 0.9).rows() == []
+    cells = simulate(design)
+    assert set(cells["method"]) == set(WORST_CELL[design])
+    assert low_means(design, cells) == []
+    assert low_cells(design, cells) == []
+
+    # One bad cell is enough to fail, for any method, though the means may hide it.
+    for method in WORST_CELL[design]:
+        cell = cells.filter(~pl.col("metric").is_in(list(WORST_CELL_OF_METRIC)), method=method)
+        assert low_cells(design, cell.head(1).with_columns(coverage=0.7))
+
+
+@pytest.mark.parametrize("design", ["Sampled prevalence", "Two rankings", "Pooled"])
+def test_intervals_that_are_too_narrow_fail(design, monkeypatch):
+    """With every normal and t quantile at 0.6 of its value."""
+    t_quantile = special.stdtrit
+    monkeypatch.setattr(special, "stdtrit", lambda *arguments: 0.6 * t_quantile(*arguments))
+    monkeypatch.setattr("statistics.NormalDist.inv_cdf", lambda _, p: 0.6 * float(special.ndtri(p)))
+    # The pooled reviews are cached, and other tests must not get these ones.
+    monkeypatch.setattr(studies, "_reviews", studies._reviews.__wrapped__)
+    cells = simulate(design)
+    assert low_means(design, cells)
+    assert low_cells(design, cells)
