@@ -1,0 +1,116 @@
+"""A beta prior as evidence: it adds hits and misses to what a test's own study found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from polars_prevalence._graph.terms import Term, either, where
+from polars_prevalence._limits.count_table import CountTable
+from polars_prevalence._limits.diagnostic_test import Test
+from polars_prevalence._limits.evidence import Counted, Evidence, Share, ShareLimits
+from polars_prevalence._limits.proportions import normal_quantile
+from polars_prevalence._metrics.state import ROUNDING
+
+_PRINTED_LEVEL = 0.95  # the level that published limits are taken to have
+
+
+class Prior(NamedTuple):
+    """The beta prior of one rate, as numbers of hits and misses."""
+
+    hits: Term
+    misses: Term
+    is_given: Term  # whether the row has this prior; if not, the rate stays as it is
+
+
+def effective_counts(evidence: Evidence) -> tuple[Term, Term]:
+    """Return the hits and misses of a binomial sample that would say as much as the evidence.
+
+    Counts are that already. For any other evidence, Wilson's interval is inverted: a rate f with
+    the limit l has the size z²·l(1 - l) / (f - l)². The limit is the one on the side of ½, because
+    the other is often rounded or clipped to 0 or 1. Both are null if the row has no usable limits.
+    """
+    if isinstance(evidence, Counted):
+        return evidence.hits, evidence.misses
+    rate, complement = evidence.share
+    lower, upper = evidence.ends(_PRINTED_LEVEL)
+    limit = _either_share(rate >= 0.5, lower, upper)
+    distance = abs(rate - limit.rate)
+    z_squared = normal_quantile(_PRINTED_LEVEL) ** 2
+    size = z_squared * limit.rate * limit.complement / distance.squared()
+    size = where(evidence.known & (distance > ROUNDING) & (size > 0), size)
+    return rate * size, complement * size
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Shrunk(Evidence):
+    """A rate with a prior added to its evidence. Its limits are Wilson's, of the summed counts.
+
+    It has no standard error, so that ratios get MOVER's limits and not the log method's. With no
+    false positive and a prior of a fifth of one, the log method's would span a factor of 6,000.
+    """
+
+    observed: Evidence
+    posterior: Counted
+    applies: Term  # whether the row has a prior, and evidence to add it to
+
+    @classmethod
+    def of(cls, observed: Evidence, prior: Prior) -> Shrunk:
+        """Add a prior to the evidence about a rate."""
+        hits, misses = effective_counts(observed)
+        applies = prior.is_given & (hits + misses).is_known()
+        posterior = Counted.of(
+            either(applies, hits + prior.hits, hits), either(applies, misses + prior.misses, misses)
+        )
+        return cls(
+            share=_either_share(applies, posterior.share, observed.share),
+            identity=observed.identity,
+            observed=observed,
+            posterior=posterior,
+            applies=applies,
+        )
+
+    def ends(self, confidence: float) -> ShareLimits:
+        shrunk = self.posterior.ends(confidence)
+        if isinstance(self.observed, Counted):
+            return shrunk  # where no prior applies, the posterior is the observed counts
+        observed = self.observed.ends(confidence)
+        return ShareLimits(
+            _either_share(self.applies, shrunk.lower, observed.lower),
+            _either_share(self.applies, shrunk.upper, observed.upper),
+        )
+
+    @property
+    def known(self) -> Term:
+        return either(self.applies, self.posterior.known, self.observed.known)
+
+
+def _either_share(condition: Term, yes: Share, no: Share) -> Share:
+    return Share(
+        either(condition, yes.rate, no.rate), either(condition, yes.complement, no.complement)
+    )
+
+
+def with_priors(test: Test, of_sensitivity: Prior, of_specificity: Prior) -> Test:
+    """Return the test with both rates shrunk, and their errors taken as independent.
+
+    A test from counts keeps its own prevalence, with that prevalence's uncertainty. Its cells
+    become those that the shrunk rates would give among the study's cases and controls, so that
+    every metric agrees with the two rates. They are no longer a study's counts, so the result has
+    no chi-square.
+    """
+    sensitivity = Shrunk.of(test.sensitivity_evidence, of_sensitivity)
+    specificity = Shrunk.of(test.specificity_evidence, of_specificity)
+    shrunk = Test.of(sensitivity, specificity, strict=test.strict)
+    if test.counts is not None:
+        # The binomial methods read a rate's hits and misses from this table.
+        summed = {
+            "tp": sensitivity.posterior.hits,
+            "fp": specificity.posterior.misses,
+            "fn": sensitivity.posterior.misses,
+            "tn": specificity.posterior.hits,
+        }
+        shrunk = replace(shrunk, counts=CountTable(summed))
+    if test.prevalence_source is None:
+        return shrunk
+    return shrunk.with_prevalence_source(test.prevalence_source)
