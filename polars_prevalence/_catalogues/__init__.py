@@ -7,4 +7,6 @@ A call of `score` passes through these files in turn:
 - `scenarios` reads the prevalence at which the tests will be used.
 - `planning` builds a term (a formula) for each new column, and names it.
 - `plan` holds those terms, and runs them.
+
+`shrink` adds priors to a table, by way of `fitted_priors`. They are one more kind of row.
 """

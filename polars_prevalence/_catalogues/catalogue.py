@@ -6,12 +6,22 @@ from collections.abc import Callable
 from functools import cached_property
 
 from polars_prevalence._catalogues.role_reader import RoleReader
-from polars_prevalence._catalogues.row_kinds import RowKind, row_kinds
-from polars_prevalence._errors import UnavailableError
+from polars_prevalence._catalogues.row_kinds import RowKind, prior_columns, row_kinds
+from polars_prevalence._errors import UnavailableError, log
 from polars_prevalence._graph.terms import UNKNOWN, Term, either, where
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Published
 from polars_prevalence._metrics.state import Needs
+from polars_prevalence._tables.roles import Role, Roles
+
+SHRUNK_NOTE = "Each test's rates are shrunk towards the others', to allow for luck."
+"""What a result says if it rests on the priors of `shrink`."""
+
+
+def note_if_shrunk(roles: Roles) -> None:
+    """Log `SHRUNK_NOTE` if a table has columns of priors."""
+    if roles[Role.TP_PRIOR]:
+        log.warning(SHRUNK_NOTE)
 
 
 class Catalogue:
@@ -33,7 +43,12 @@ class Catalogue:
     @property
     def has_counts(self) -> bool:
         """Whether the table has columns of counts."""
-        return Needs.COUNTS in self.main_test.has
+        return Needs.COUNTS in (self.kinds[-1].without_priors or self.main_test).has
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether the table has columns of priors, which its tests' rates include."""
+        return prior_columns(self.reader) is not None
 
     @property
     def has_true_negatives(self) -> bool:
@@ -61,15 +76,25 @@ class Catalogue:
         If the main test lacks what `compute` needs, that is an error. If another kind lacks it, as
         rates lack the counts for chi-square, the rows of that kind are null.
         """
-        merged = compute(self.main_test)
+        merged = _computed(self.kinds[-1], compute)
         # From the last kind to the first, so that the first condition that a row meets wins.
         for kind in reversed(self.kinds[:-1]):
             assert kind.rows is not None
             try:
-                terms = compute(kind.test)
+                terms = _computed(kind, compute)
             except UnavailableError:
                 merged = tuple(where(~kind.rows, later) for later in merged)
             else:
                 pairs = zip(terms, merged, strict=True)
                 merged = tuple(either(kind.rows, term, later) for term, later in pairs)
         return merged
+
+
+def _computed(kind: RowKind, compute: Callable[[Test], tuple[Term, ...]]) -> tuple[Term, ...]:
+    """Compute terms for a kind. A metric of a study's own counts is computed without priors."""
+    try:
+        return compute(kind.test)
+    except UnavailableError:
+        if kind.without_priors is None:
+            raise
+        return compute(kind.without_priors)

@@ -119,7 +119,9 @@ class FittedPriors:
             # Files that were fitted together may hold one key in different types.
             typed = zip(keys, self.keys.dtypes, strict=True)
             frame = table.frame.with_columns(pl.col(key).cast(dtype) for key, dtype in typed)
-            lookup = priors.hstack(self.keys.rename(dict(zip(self.keys.columns, keys, strict=True))))
+            lookup = priors.hstack(
+                self.keys.rename(dict(zip(self.keys.columns, keys, strict=True)))
+            )
             frame = frame.join(
                 lookup.lazy(), on=keys, how="left", nulls_equal=True, maintain_order="left"
             )

@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_prevalence._catalogues.catalogue import Catalogue
+from polars_prevalence._catalogues.catalogue import SHRUNK_NOTE, Catalogue
 from polars_prevalence._catalogues.distinct_labels import distinct_labels
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
@@ -36,6 +36,7 @@ from polars_prevalence._tables.roles import (
     COUNTS,
     PARSED,
     PREVALENCE_AND_LIMITS,
+    PRIORS,
     VARIANCE_OF,
     Columns,
     ExactRoles,
@@ -77,6 +78,20 @@ class NamedTests:
     has_evidence: bool
     about: Mapping[str, str]
     strict: bool = True
+
+    @property
+    def is_shrunk(self) -> bool:
+        """Whether the table has priors from `shrink`, which `score` then adds to its rates."""
+        return self.columns[Role.TP_PRIOR] is not None
+
+    @property
+    def shrunk_note(self) -> str:
+        """A sentence that says that the rates are shrunk. It is empty if they are not."""
+        return SHRUNK_NOTE if self.is_shrunk else ""
+
+    def without_priors(self) -> NamedTests:
+        """Return the tests as their own studies found them."""
+        return replace(self, columns={**self.columns, **dict.fromkeys(PRIORS)})
 
     def size(self) -> int:
         """Count the tests, and raise if there are none."""

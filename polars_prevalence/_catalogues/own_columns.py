@@ -39,6 +39,8 @@ class OwnColumns:
 
     def of_rate(self, name: str, role: Role) -> str | None:
         """Return the table's column for a rate whose result would be called `name`, or None."""
+        if self._catalogue.is_shrunk:
+            return None
         # A rate that is computed from counts may differ from the one printed beside them.
         if self._catalogue.has_counts and not self._request.counts_from_rates:
             return None
@@ -46,7 +48,7 @@ class OwnColumns:
 
     def of_limit(self, name: str, role: Role) -> str | None:
         """Return the table's column for a limit whose result would be called `name`, or None."""
-        if self._catalogue.has_counts:
+        if self._catalogue.has_counts or self._catalogue.is_shrunk:
             return None
         found = self._read_from(name, role)
         if found is None or not self._limits_are_as_asked:

@@ -1,7 +1,8 @@
 """The kinds of row that a table of tests can hold: counts, published rates and pooled rates.
 
 One table may mix them. Each kind is a `Test` over the table's columns, with a condition for the
-rows that it describes, and a row takes the first kind whose condition it meets.
+rows that it describes, and a row takes the first kind whose condition it meets. In a table
+from `shrink`, each kind comes twice: as it is for the rows without priors, and then with them.
 
 To add a kind of row:
 
@@ -16,20 +17,26 @@ No metric needs to know of it: `Catalogue.for_each_row` computes a metric for ev
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from polars_prevalence._catalogues.role_reader import RoleReader
-from polars_prevalence._errors import warn
-from polars_prevalence._graph.checks import COUNT, FINITE, LIMIT, RATE
-from polars_prevalence._graph.terms import UNKNOWN, Term, every
+from polars_prevalence._errors import PrevalenceError, warn
+from polars_prevalence._graph.checks import COUNT, FINITE, LIMIT, RATE, null_if_any_invalid
+from polars_prevalence._graph.terms import UNKNOWN, Term, either, every
 from polars_prevalence._limits.diagnostic_test import NO_LIMITS, Test, from_cells, from_rates
 from polars_prevalence._limits.pooled import Pooled, from_pool
+from polars_prevalence._limits.priors import Prior, with_priors
+from polars_prevalence._metrics.state import Needs, needs_true_negatives
 from polars_prevalence._tables.roles import (
+    CELLS_OF,
     COUNTS,
     ERRORS,
     LIMIT_OF,
     LIMITS,
     POOLED,
+    PRIOR_OF,
+    PRIORS,
     RATES,
     SHARES_NOT_PEOPLE,
     SIZES,
@@ -44,10 +51,20 @@ class RowKind(NamedTuple):
     test: Test
     rows: Term | None  # which rows it describes; None for all that no earlier kind took
     has_evidence: bool = True  # whether it has what a confidence interval needs
+    without_priors: Test | None = None  # if `test` is shrunk, the test as its study found it
 
 
 def row_kinds(reader: RoleReader) -> list[RowKind]:
     """Return the kinds of row that a table's columns allow. The last takes all remaining rows."""
+    priors = prior_columns(reader)
+    if priors is None:
+        return _observed_kinds(reader)
+    # How far a prior moves a rate depends on the rate's evidence, so even an estimate needs that.
+    return _kinds_with_priors(reader, priors, _observed_kinds(replace(reader, wants_limits=True)))
+
+
+def _observed_kinds(reader: RoleReader) -> list[RowKind]:
+    """Return the kinds of row as their studies found them, without any priors."""
     cells = reader.roles.all_of(COUNTS)
     rates = reader.roles.all_of(RATES)
     if cells and rates:
@@ -65,7 +82,7 @@ def columns_used(reader: RoleReader) -> dict[Role, str]:
     """Return the column of each role that scoring with limits could read."""
     pooled_roles = pooled_columns(reader) or {}
     used = {}
-    for role in (*COUNTS, *VARIANCE_OF, *LIMITS, *LIMIT_OF, *pooled_roles):
+    for role in (*COUNTS, *VARIANCE_OF, *LIMITS, *LIMIT_OF, *PRIORS, *pooled_roles):
         name = reader.column_of(role)
         if name:
             used[role] = name
@@ -77,6 +94,44 @@ def pooled_columns(reader: RoleReader) -> dict[Role, str] | None:
     if not (reader.wants_limits and reader.column_of(Role.LOGIT_COVARIANCE)):
         return None
     return reader.all_or_none(POOLED, "part of a pooled result", "the rest")
+
+
+def prior_columns(reader: RoleReader) -> dict[Role, str] | None:
+    """Return the four columns of priors, if the table is from `shrink`."""
+    return reader.all_or_none(PRIORS, "the prior of one cell", "another's")
+
+
+def _kinds_with_priors(
+    reader: RoleReader, columns: dict[Role, str], observed: list[RowKind]
+) -> list[RowKind]:
+    """Split each kind in two: its rows without priors, which stay as they are, and the rest."""
+    if Needs.TRUE_NEGATIVES not in observed[-1].test.has:
+        raise needs_true_negatives("a table with priors")
+    if not any(kind.has_evidence for kind in observed):
+        raise PrevalenceError(
+            f"the table has priors such as {columns[Role.TP_PRIOR]!r}, but no counts or limits to "
+            "add them to: keep the columns that it was shrunk with, or drop the priors"
+        )
+    sensitivity, specificity = (_prior(reader, columns, rate) for rate in RATES)
+    lacks_priors = ~(sensitivity.is_given | specificity.is_given)
+    kinds = []
+    for kind in observed:
+        rows = lacks_priors if kind.rows is None else kind.rows & lacks_priors
+        shrunk = with_priors(kind.test, sensitivity, specificity)
+        kinds.append(kind._replace(rows=rows))
+        kinds.append(kind._replace(test=shrunk, without_priors=kind.test))
+    return kinds
+
+
+def _prior(reader: RoleReader, columns: dict[Role, str], rate: Role) -> Prior:
+    """Read a rate's prior. A row has none if both its counts are null or 0."""
+    roles = [PRIOR_OF[cell] for cell in CELLS_OF[rate]]
+    hits, misses = null_if_any_invalid([reader.read(role, columns[role], COUNT) for role in roles])
+    # An invalid prior is given too, so that it raises or makes the rate null.
+    is_empty = every(
+        either(abs(reader.as_float(role, columns[role])) > 0, 0, 1) > 0 for role in roles
+    )
+    return Prior(hits, misses, is_given=~is_empty)
 
 
 def _kinds_from_counts(reader: RoleReader, cells: dict[Role, str]) -> list[RowKind]:

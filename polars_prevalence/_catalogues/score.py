@@ -6,13 +6,14 @@ from typing import overload
 
 import polars as pl
 
+from polars_prevalence._catalogues.catalogue import note_if_shrunk
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import Metrics, ScoreRequest
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._tables.frames import ArrowStream, Table, to_polars
 from polars_prevalence._tables.query_errors import as_prevalence_errors
-from polars_prevalence._tables.roles import Columns, Percent
+from polars_prevalence._tables.roles import Columns, Percent, find_roles
 
 
 @overload
@@ -53,7 +54,8 @@ def score(
     """Append metrics to a table of tests, keeping every column and the order of the rows.
 
     A row uses its counts if it has all four, and otherwise its rates. No column is overwritten: if
-    the table has its own ``ppv``, the new one is ``ppv_scored``, with a warning.
+    the table has its own ``ppv``, the new one is ``ppv_scored``, with a warning. The priors of
+    `shrink` are added to each row's evidence, with a note in the log.
 
     Parameters
     ----------
@@ -105,6 +107,8 @@ def score(
         method=method,
         strict=strict,
     )
+    _, roles = find_roles(table.lazy(), columns)
+    note_if_shrunk(roles)
     if isinstance(table, pl.LazyFrame):
         return plan_scores(table, request).lazy()
     with as_prevalence_errors(may_read_files=isinstance(prevalence, pl.LazyFrame)):

@@ -41,7 +41,7 @@ def shrink(
     >>> tests = pl.DataFrame({"tp": [30, 26, 27, 85], "fn": [0, 4, 3, 15], "fp": [0, 3, 2, 9]})
     >>> shrunk = pp.shrink(tests.with_columns(tn=pl.Series([80, 77, 78, 291])))
     >>> pp.score(shrunk, "ppv", prevalence=0.01)["ppv"].round(2).to_list()
-    [0.54, 0.22, 0.27, 0.23]
+    [0.51, 0.2, 0.25, 0.22]
     """
     frame = to_polars(tests)
     with as_prevalence_errors(may_read_files=isinstance(frame, pl.LazyFrame)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._catalogues.catalogue import Catalogue
+from polars_prevalence._catalogues.catalogue import Catalogue, note_if_shrunk
 from polars_prevalence._catalogues.role_reader import RoleReader
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._metrics.registry import METRICS
@@ -30,7 +30,7 @@ def undominated(
 
     They are the best choices at every prevalence, in ROC and in precision-recall space alike. Rows
     keep their order and columns. Equal rows are all kept, and rows without both rates are dropped.
-    The columns are found as in `score`.
+    The columns are found as in `score`, and a table from `shrink` is judged by its shrunk rates.
 
     Examples
     --------
@@ -69,6 +69,7 @@ def _with_keys_and_rates(
 ) -> pl.LazyFrame:
     """Add the grouping keys, `<prefix>sensitivity` and `<prefix>specificity` to a frame."""
     source, roles = find_roles(frame, columns)
+    note_if_shrunk(roles)
     reader = RoleReader(
         schema=source.collect_schema(),
         roles=roles,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from polars_prevalence._graph.terms import Term, either, where
+from polars_prevalence._graph.terms import Term, either, largest, where
 from polars_prevalence._limits.count_table import CountTable
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Counted, Evidence, Share, ShareLimits
@@ -28,16 +28,19 @@ def effective_counts(evidence: Evidence) -> tuple[Term, Term]:
 
     Counts are that already. For any other evidence, Wilson's interval is inverted: a rate f with
     the limit l has the size z²·l(1 - l) / (f - l)². The limit is the one on the side of ½, because
-    the other is often rounded or clipped to 0 or 1. Both are null if the row has no usable limits.
+    the other is often rounded or clipped to 0 or 1. That is the farther limit in any usual
+    interval. In one where it is not, it is moved out as far as the other.
+
+    Both counts are null if the row has no usable limits.
     """
     if isinstance(evidence, Counted):
         return evidence.hits, evidence.misses
     rate, complement = evidence.share
     lower, upper = evidence.ends(_PRINTED_LEVEL)
-    limit = _either_share(rate >= 0.5, lower, upper)
-    distance = abs(rate - limit.rate)
+    distance = largest(rate - lower.rate, upper.rate - rate)
+    limit = largest(rate, complement) - distance  # for a rate under ½, it is 1 - l
     z_squared = normal_quantile(_PRINTED_LEVEL) ** 2
-    size = z_squared * limit.rate * limit.complement / distance.squared()
+    size = z_squared * limit * (1 - limit) / distance.squared()
     size = where(evidence.known & (distance > ROUNDING) & (size > 0), size)
     return rate * size, complement * size
 

@@ -5,11 +5,11 @@ A row with h hits and k misses, whose true rate is drawn from Beta(α, β), has 
     ln α⁽ʰ⁾ + ln β⁽ᵏ⁾ - ln (α + β)⁽ʰ⁺ᵏ⁾ + a constant,
 
 where x⁽ⁿ⁾ = Γ(x + n) / Γ(x) is the rising factorial. Each term reads one number of the row. So a
-group is described by three tallies, of its hits, its misses and its sizes, however many rows it has.
+group is described by three tallies, of its hits, its misses and its sizes, however long it is.
 
 The prior's *weight* is m = α + β, and its *mean* is α / m. The maximum-likelihood weight is often
-infinite when the rows are alike, and intervals from it cover far too seldom. The fit therefore takes
-the smallest weight that the data support: the lower end of its profile-likelihood interval.
+infinite when the rows are alike, and intervals from it cover far too seldom. The fit therefore
+takes the smallest weight that the data support: the lower end of its profile-likelihood interval.
 """
 
 from __future__ import annotations
@@ -198,7 +198,7 @@ class _Profile:
 
 
 def _best_logits(samples: Samples, weights: Floats, logits: Floats) -> Floats:
-    """Return the logit of the best mean at each weight, by Newton's method. It is NaN if that fails.
+    """Return the logit of the best mean at each weight, by Newton's method, or NaN if that fails.
 
     The likelihood is concave in the mean, and highest where the hits' slope in α equals the misses'
     slope in β. The equation is solved on the log scale, on which it is nearly linear in the logit.

@@ -78,7 +78,7 @@ def intervals(
 
     size = tests.size()
     any_has_limits = data["has_limits"].any()
-    notes = []
+    notes = [tests.shrunk_note]
     if size > data.height:
         notes.append(f"The best {data.height} of {size:,} tests.")
     if any_has_limits and (size > data.height or not data["has_limits"].all()):

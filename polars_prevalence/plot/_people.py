@@ -95,7 +95,7 @@ def people(
     title = f"{_PEOPLE:,} people tested at {percent_cases:.3g}% prevalence"
     return alt.LayerChart(
         layer=layers,
-        title=style.heading(title, [test["name"] or "", left_out_note]),
+        title=style.heading(title, [test["name"] or "", left_out_note, tests.shrunk_note]),
         width=_WIDTH * _PIXELS_PER_DOT,
         height=height * _PIXELS_PER_DOT,
         view=alt.ViewBackground(stroke=None),

@@ -10,9 +10,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from polars_prevalence._catalogues.named_tests import (
-    NamedTests,
-)
+from polars_prevalence._catalogues.named_tests import NamedTests
 from polars_prevalence._tables.frames import collect
 from polars_prevalence.plot import _style as style
 
@@ -23,7 +21,7 @@ class CurveLayout(NamedTuple):
     tests: NamedTests
     thresholds: pl.DataFrame  # each test's label and its φe
     prevalences: list[float]
-    note: str  # the name of a single test, or a remark that some tests are left out
+    note: str  # the name of a single test, or that some are left out; and whether they are shrunk
     log: bool  # whether the axis is logarithmic
 
     @property
@@ -55,6 +53,8 @@ def lay_out_curves(tests: NamedTests, most_tests: int, *, log: bool) -> CurveLay
     thresholds = collect(tests.score(["phi_e"], 0.5))
     if thresholds.height == 1 and thresholds["name"].item():
         note = thresholds["test"].item()
+    if tests.is_shrunk:
+        note = f"{tests.shrunk_note} {note}".strip()
     lowest = _start_of_log_axis(thresholds["phi_e"]) if log else 1e-4
     return CurveLayout(tests, thresholds.select("test", "phi_e"), _prevalences(lowest), note, log)
 

@@ -45,8 +45,8 @@ def ratios(
     chance = alt.Chart(pl.DataFrame({"y": [0, 1], "x": [1, 0]}))
     overlays = [chance.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1.2)]
     if frame is not None:
-        tests, left_out_note = tests_with_rates(read_tests(frame, None, columns, percent))
-        notes += ["Dots are the table's tests.", left_out_note]
+        tests, tests_note = tests_with_rates(read_tests(frame, None, columns, percent))
+        notes += ["Dots are the table's tests.", tests_note]
         if tests.height > MOST_POINTS:
             notes.append(f"They are thinned to {MOST_POINTS:,} or fewer of {tests.height:,}.")
             tests = thinned(tests)

@@ -36,14 +36,15 @@ def roc_space(
     >>> pp.plot.roc_space(pp.scan("data/diagnostic_tests.csv")).title.text
     'Tests by what they catch and what they flag in error'
     """
-    tests, left_out_note = tests_with_rates(read_tests(frame, label, columns, percent))
+    named = read_tests(frame, label, columns, percent)
+    tests, tests_note = tests_with_rates(named)
     tests = tests.with_columns(fpr=1 - pl.col("specificity"))
     best = undominated(tests).sort("fpr")
     notes = [
         f"{best.height:,} of {tests.height:,} are undominated: "
         "no other is as good on both and better on one.",
-        "Top left is best, but small studies get there by luck.",
-        left_out_note,
+        "Top left is best" + ("." if named.is_shrunk else ", but small studies get there by luck."),
+        tests_note,
     ]
     if best.height > MOST_POINTS:
         notes.append(f"The undominated tests are thinned to {MOST_POINTS:,} or fewer.")

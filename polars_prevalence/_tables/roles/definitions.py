@@ -28,6 +28,10 @@ class Role(StrEnum):
     FP_VARIANCE = auto()
     FN_VARIANCE = auto()
     TN_VARIANCE = auto()
+    TP_PRIOR = auto()
+    FP_PRIOR = auto()
+    FN_PRIOR = auto()
+    TN_PRIOR = auto()
     CASES = auto()
     CONTROLS = auto()
     STUDIES = auto()
@@ -50,6 +54,11 @@ RATES = (Role.SENSITIVITY, Role.SPECIFICITY)
 
 VARIANCE_OF = {Role(VARIANCES[cell]): cell for cell in COUNTS}
 """From the role of a weighted cell's variance to the role of that cell."""
+
+PRIOR_OF = {cell: Role(f"{cell}_prior") for cell in COUNTS}
+"""From a cell to the role of the prior count that `shrink` fits for it."""
+
+PRIORS = tuple(PRIOR_OF.values())
 
 ERRORS = (Role.LOGIT_SENSITIVITY_SE, Role.LOGIT_SPECIFICITY_SE)
 """The standard errors of the pooled rates, in the order of `RATES`."""
