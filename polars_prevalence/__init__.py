@@ -44,6 +44,7 @@ _LAZY = {
 if _typing.TYPE_CHECKING:
     from polars_prevalence import plot as plot
     from polars_prevalence._catalogues.score import score
+    from polars_prevalence._catalogues.shrink import shrink
     from polars_prevalence._catalogues.undominated import undominated
     from polars_prevalence._classifiers.best_threshold import best_threshold
     from polars_prevalence._classifiers.calibration import calibration
@@ -113,6 +114,7 @@ __all__ = [
     "scorer",
     "serial",
     "shift_prior",
+    "shrink",
     "summary_of_findings",
     "sweep",
     "undominated",

@@ -20,6 +20,7 @@ FUNCTIONS = {
     "summary_of_findings": "_studies.summary_of_findings",
     "score": "_catalogues.score",
     "sweep": "_classifiers.sweep",
+    "shrink": "_catalogues.shrink",
     "undominated": "_catalogues.undominated",
 }
 """Where each frame function is. They are loaded on first use, to keep the import quick."""
