@@ -2,29 +2,38 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from polars_prevalence._errors import OptionError, PrevalenceError
-from polars_prevalence._expressions.constructors import counts, rates
+from polars_prevalence._expressions.counts import counts
+from polars_prevalence._expressions.rates import rates
 from polars_prevalence._graph.checks import POSITIVE, PROBABILITY, TARGET
 from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._graph.native import to_expr, with_terms
 from polars_prevalence._graph.terms import Term, every
-from polars_prevalence._limits import intervals
+from polars_prevalence._limits import intervals, verdicts
+from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._metrics.parsing import parse_metric
+from polars_prevalence._metrics.registry import Metric
 from polars_prevalence._metrics.state import ROUNDING
+from polars_prevalence._numerics.arrays import Booleans, Integers
+from polars_prevalence._numerics.power import PlannedStudy
 from polars_prevalence._tables.frames import collect
-from polars_prevalence._tables.roles import RATES
+from polars_prevalence._tables.naming import temporary_prefix
 
-_Counts: TypeAlias = NDArray[np.int64]
-_BARS = ("sensitivity", "specificity", "ppv", "npv")
+# The metrics that may have a bar, and the classes of people whose results each depends on.
+_CLASSES_BEHIND = {
+    "sensitivity": {"cases"},
+    "specificity": {"controls"},
+    "ppv": {"cases", "controls"},
+    "npv": {"cases", "controls"},
+}
+_NEED_A_PREVALENCE = ("ppv", "npv")
 _MOST_PEOPLE = 2_000_000
 
 
@@ -41,8 +50,11 @@ def sample_size(
     """The smallest study from which on `verdict` passes every bar often enough.
 
     The result is one row of ``cases``, ``controls`` and ``power``. The chance of a pass comes from
-    enumerating the study's tables. It rises in a sawtooth, so a smaller study can reach it by luck
-    of its size; every larger one reaches it too.
+    enumerating the study's tables. It does not rise steadily with the size, so a smaller study may
+    happen to reach it; every larger one reaches it too.
+
+    With a prevalence there is also ``cohort``: how many people must be tested at that prevalence,
+    on average, to find the cases and the controls that the bars rest on.
 
     Parameters
     ----------
@@ -51,7 +63,7 @@ def sample_size(
     at_least
         Bars on ``sensitivity``, ``specificity``, ``ppv`` or ``npv``, as in ``{"ppv": 0.5}``.
     prevalence
-        Where the test will be used, for a bar on a predictive value.
+        Where the test will be used, for a bar on a predictive value and for ``cohort``.
     power
         The chance that all the bars are passed.
     controls_per_case
@@ -60,117 +72,95 @@ def sample_size(
     Examples
     --------
     >>> pp.sample_size(0.9, 0.95, at_least={"sensitivity": 0.8}).row(0)
-    (1..., 1..., 0.8...)
+    (112, 112, 0.8...)
+    >>> pp.sample_size(0.9, 0.95, at_least={"sensitivity": 0.8}, prevalence=0.05)["cohort"].item()
+    2240
     """
     if not (isinstance(at_least, Mapping) and at_least):
         raise OptionError("`at_least=` needs a bar, such as {'sensitivity': 0.8}")
     sensitivity = read_number(sensitivity, "sensitivity", PROBABILITY)
     specificity = read_number(specificity, "specificity", PROBABILITY)
-    prevalence = None if prevalence is None else read_number(prevalence, "prevalence")
     power = read_number(power, "power", TARGET)
     controls_per_case = read_number(controls_per_case, "controls_per_case", POSITIVE)
-    expected, seen = (
-        test._state if prevalence is None else test.at(prevalence)._state
-        for test in (rates(sensitivity, specificity), counts())
+    expected: Test = rates(sensitivity, specificity)._state
+    observed: Test = counts()._state
+    if prevalence is not None:
+        prevalence = read_number(prevalence, "prevalence")
+        expected = rates(sensitivity, specificity).at(prevalence)._state
+        observed = counts().at(prevalence)._state
+
+    conditions = []
+    classes: set[str] = set()
+    for name, given_bar in at_least.items():
+        metric = _metric_with_a_bar(name, prevalence)
+        bar = read_number(given_bar, f"the bar on {name}")
+        bars = verdicts.read_bars(metric.name, metric.range, bar, None, strict=True)
+        _require_clearing(metric, expected, bar)
+        interval = intervals.interval(observed, metric, {}, confidence, None)
+        conditions.append(verdicts.passes(interval, bars))
+        classes |= _CLASSES_BEHIND[metric.name]
+
+    study = PlannedStudy(
+        false_negative_rate=1 - sensitivity if "cases" in classes else 0,
+        false_positive_rate=1 - specificity if "controls" in classes else 0,
+        controls_per_case=controls_per_case,
+        passes=functools.partial(_tables_that_pass, every(conditions)),
     )
-    passes, moved = [], set[int]()
-    for name, bar in at_least.items():
-        (entry, _), bar = parse_metric(name).resolve(), read_number(bar, f"the bar on {name}")
-        if entry.name not in _BARS:
-            raise OptionError(f"a study is sized for a bar on {', '.join(_BARS)}, got {name!r}")
-        if entry.name not in RATES and prevalence is None:
-            raise OptionError(f"a bar on {name} needs `prevalence=`")
-        hoped = pl.select(to_expr(entry.term(expected), name)).item()
-        passes.append(
-            intervals.compare_with_bars(
-                seen, entry, intervals.interval(seen, entry, {}, confidence, None), bar, None
-            )[0]
-        )
-        if hoped is None or hoped <= bar + ROUNDING:
-            raise PrevalenceError(
-                f"the expected {name} is {hoped}, which does not clear {bar}, so no study is "
-                "likely to pass: lower the bar, or expect a better test"
-            )
-        moved |= {_BARS.index(entry.name)} if entry.name in RATES else {0, 1}
-    errors = [
-        1 - rate if side in moved else 0 for side, rate in enumerate((sensitivity, specificity))
-    ]
-    design = _Design(errors, controls_per_case, every(passes))
-    cases = np.array([design.smallest(power)])
-    return pl.DataFrame(
-        {"cases": cases, "controls": design.sizes(cases)[1], "power": design.power(cases)}
+    cases = np.array([_fewest_cases(study, power)])
+    result = pl.DataFrame(
+        {"cases": cases, "controls": study.controls(cases), "power": study.power(cases)}
     )
+    if prevalence is None:
+        return result
+    return result.with_columns(cohort=_cohort(classes, prevalence))
 
 
-@dataclass(frozen=True)
-class _Design:
-    errors: Sequence[float]  # the chance of one among cases and among controls; 0 if no bar minds
-    controls_per_case: float
-    passes: Term
+def _metric_with_a_bar(name: str, prevalence: float | None) -> Metric:
+    """Return the metric of this name, if a study can be sized for it."""
+    metric, _ = parse_metric(name).resolve()
+    if metric.name not in _CLASSES_BEHIND:
+        allowed = ", ".join(_CLASSES_BEHIND)
+        raise OptionError(f"a study is sized for a bar on {allowed}, got {name!r}")
+    if metric.name in _NEED_A_PREVALENCE and prevalence is None:
+        raise OptionError(f"a bar on {name} needs `prevalence=`")
+    return metric
 
-    def sizes(self, cases: _Counts) -> list[_Counts]:
-        return [cases, np.ceil(cases * self.controls_per_case * (1 - 1e-12)).astype(np.int64)]
 
-    def smallest(self, power: float) -> int:
-        """Find a size that is safely past the sawtooth, and then walk down to the last dip."""
-        most = math.ceil(_MOST_PEOPLE / (1 + self.controls_per_case))
-        low, high = 0, 128
-        while not self._is_safe(np.array([high]), power).item():
-            if high >= most:
-                raise PrevalenceError(
-                    f"it would take over {_MOST_PEOPLE:,} people: the test barely clears the bar"
-                )
-            low, high = high, min(4 * high, most)
-        while high - low > 200:
-            cases = np.linspace(low, high, 16).astype(np.int64)
-            unsafe = max(np.flatnonzero(~self._is_safe(cases[1:-1], power)) + 1, default=0)
-            low, high = cases[unsafe : unsafe + 2]
-        step = 256
-        while high > 0:
-            cases = np.arange(max(high - step, 0), high) + 1
-            if (short := cases[self.power(cases) < power]).size:
-                return int(short[-1]) + 1
-            high, step = high - step, 512
-        return 1
-
-    def _is_safe(self, cases: _Counts, power: float) -> NDArray[np.bool_]:
-        """A tooth is no deeper than the chance of the count at which the verdict turns."""
-        missed, sides = 1 - self.power(cases), zip(self.sizes(cases), self.errors, strict=True)
-        tooth = sum(_chances(n, error)[1].max(1) for n, error in sides if error)
-        return np.asarray(np.minimum(missed + tooth, 8 * missed) <= 1 - power)
-
-    def power(self, cases: _Counts) -> NDArray[np.float64]:
-        """For each count of one kind of error, bisect for the most of the other that passes."""
-        sizes = self.sizes(cases)
-        sides = [_chances(n, error) for n, error in zip(sizes, self.errors, strict=True)]
-        narrow, wide = sorted((0, 1), key=lambda side: sides[side][0].shape[1])
-        (listed, chance), (searched, weights) = sides[narrow], sides[wide]
-        low, high = np.zeros_like(listed), np.full_like(listed, searched.shape[1])
-        while (low < high).any():  # `low` is how many of the wide side's counts pass
-            middle = np.minimum((low + high) // 2, searched.shape[1] - 1)
-            errors = {narrow: listed, wide: np.take_along_axis(searched, middle, 1)}
-            passed = self._passed(sizes, errors[0], errors[1])
-            low, high = np.where(passed, middle + 1, low), np.where(passed, high, middle)
-        below = np.pad(weights.cumsum(1), ((0, 0), (1, 0)))
-        return np.asarray((chance * np.take_along_axis(below, low, 1)).sum(1).clip(0, 1))
-
-    def _passed(self, sizes: list[_Counts], fn: _Counts, fp: _Counts) -> NDArray[np.bool_]:
-        cells = {"tp": sizes[0][:, None] - fn, "fp": fp, "fn": fn, "tn": sizes[1][:, None] - fp}
-        tables = pl.LazyFrame({cell: values.ravel() for cell, values in cells.items()})
-        judged = with_terms(tables, {"pass": self.passes}, "_").select(
-            pl.col("pass").fill_null(False)
+def _require_clearing(metric: Metric, expected: Test, bar: float) -> None:
+    """Raise unless the test is expected to be better than the bar."""
+    value = pl.select(to_expr(metric.term(expected), metric.name)).item()
+    if value is None or value <= bar + ROUNDING:
+        raise PrevalenceError(
+            f"the expected {metric.name} is {value}, which does not clear {bar}, so no study is "
+            "likely to pass: lower the bar, or expect a better test"
         )
-        return collect(judged, in_memory=True).to_series().to_numpy().reshape(fn.shape)
 
 
-def _chances(people: _Counts, error: float) -> tuple[_Counts, NDArray[np.float64]]:
-    """For each size, a row of the likely counts of errors, and a row of their chances."""
-    if error == 0:
-        return np.zeros((len(people), 1), np.int64), np.ones((len(people), 1))
-    n, reach = people[:, None], math.ceil(6.5 * math.sqrt(people.max() * error * (1 - error)) + 6)
-    k = np.maximum((n * error).astype(np.int64) - reach, 0) + np.arange(2 * reach + 1)
-    with np.errstate(divide="ignore"):
-        steps = np.log(np.maximum(n - k, 0) / (k + 1) * (error / (1 - error)))
-    logs = np.pad(steps[:, :-1].cumsum(1), ((0, 0), (1, 0)))
-    weights = np.exp(logs - logs.max(1, keepdims=True))
-    return np.minimum(k, n), weights / weights.sum(1, keepdims=True)
+def _tables_that_pass(
+    passes: Term, tp: Integers, fp: Integers, fn: Integers, tn: Integers
+) -> Booleans:
+    """Evaluate the condition for a pass on arrays of counts."""
+    cells = {"tp": tp.ravel(), "fp": fp.ravel(), "fn": fn.ravel(), "tn": tn.ravel()}
+    judged = with_terms(pl.LazyFrame(cells), {"pass": passes}, temporary_prefix(cells))
+    passed = collect(judged.select(pl.col("pass").fill_null(False)), in_memory=True)
+    return passed.to_series().to_numpy().reshape(tp.shape)
+
+
+def _fewest_cases(study: PlannedStudy, power: float) -> int:
+    """Return the cases that the study needs, or raise if it would be too large."""
+    most_cases = math.floor(_MOST_PEOPLE / (1 + study.controls_per_case))
+    cases = study.fewest_cases(power, most_cases)
+    if cases is not None:
+        return cases
+    cause = "the test barely clears the bar"
+    if not 0.01 < study.controls_per_case < 100:
+        cause += f", or `controls_per_case={study.controls_per_case:g}` is too far from 1"
+    raise PrevalenceError(f"it would take over {_MOST_PEOPLE:,} people: {cause}")
+
+
+def _cohort(classes: Collection[str], prevalence: float) -> pl.Expr:
+    """Return how many people hold enough of these classes, on average; null if no number does."""
+    shares = {"cases": prevalence, "controls": 1 - prevalence}
+    people = pl.max_horizontal(pl.col(name) / shares[name] for name in classes)
+    # Without the factor, rounding error could add a person. Infinity is cast to null.
+    return (people * (1 - 1e-12)).ceil().cast(pl.Int64, strict=False)

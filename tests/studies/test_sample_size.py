@@ -1,3 +1,5 @@
+"""`sample_size`, against the chance of a pass over every table that a study could give."""
+
 import math
 
 import numpy as np
@@ -33,7 +35,7 @@ def chance_of_a_pass(a, b, cases, controls, bars, prevalence):
 def test_sample_size_by_brute_force(bars, prevalence, ratio):
     cases, controls, power = pp.sample_size(
         0.9, 0.93, at_least=bars, prevalence=prevalence, controls_per_case=ratio
-    ).row(0)
+    ).row(0)[:3]
     powers = [
         chance_of_a_pass(0.9, 0.93, n, math.ceil(n * ratio), bars, prevalence)
         for n in range(cases - 1, cases + 25)
@@ -55,8 +57,32 @@ def test_sample_size_by_brute_force(bars, prevalence, ratio):
         ({"at_least": {"sensitivity": 80}}, "percentage"),
         ({"at_least": {"fpr": 0.01}}, "a bar on sensitivity"),
         ({"at_least": {}}, "needs a bar"),
+        ({"at_least": {"specificity": 0.8}, "controls_per_case": 1e9}, "`controls_per_case=1e"),
+        ({"at_least": {"specificity": 0.8}, "controls_per_case": 1e-9}, "`controls_per_case=1e"),
+        ({"at_least": {"sensitivity": 0.8}, "controls_per_case": 1e5}, "over 2,000,000 people"),
     ],
 )
 def test_sample_size_mistakes(options, message):
     with pytest.raises(pp.PrevalenceError, match=message):
         pp.sample_size(0.9, 0.95, **options)
+
+
+@pytest.mark.parametrize(
+    ("bars", "prevalence", "scarce_class", "its_share"),
+    [
+        ({"sensitivity": 0.8}, 0.05, "cases", 0.05),
+        ({"specificity": 0.9}, 0.05, "controls", 0.95),
+        ({"sensitivity": 0.8, "specificity": 0.9}, 0.75, "controls", 0.25),
+        ({"ppv": 0.3}, 0.05, "cases", 0.05),
+    ],
+)
+def test_the_cohort_just_holds_the_class_that_the_bars_need(
+    bars, prevalence, scarce_class, its_share
+):
+    row = pp.sample_size(0.9, 0.95, at_least=bars, prevalence=prevalence).row(0, named=True)
+    assert (row["cohort"] - 1) * its_share < row[scarce_class] <= row["cohort"] * its_share + 1e-9
+
+
+def test_no_cohort_holds_cases_at_a_prevalence_of_zero():
+    found = pp.sample_size(0.9, 0.95, at_least={"sensitivity": 0.8}, prevalence=0)
+    assert found.select("cases", "cohort").row(0) == (112, None)
