@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import polars as pl
+import polars.selectors as cs
+
 from polars_prevalence._errors import ArgumentTypeError
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Rates
@@ -9,7 +12,7 @@ from polars_prevalence._graph.checks import COUNT, FINITE, RATE, Domain, null_if
 from polars_prevalence._graph.inputs import read
 from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits.evidence import Share
-from polars_prevalence._limits.pooled import Pooled, from_pool
+from polars_prevalence._limits.pooled import Pooled, from_pool, says_normal
 
 
 def pooled(*, suffix: str = "", strict: bool = True) -> Rates:
@@ -17,10 +20,11 @@ def pooled(*, suffix: str = "", strict: bool = True) -> Rates:
 
     Its intervals are those that `score` gives that table, at any confidence. It works wherever
     `rates` does, including `serial`, `parallel` and `compare`. Two pooled tests are taken to come
-    from separate studies.
+    from separate studies. To compare the levels of one fit, read its ``relative_`` columns instead.
 
     It reads the columns ``sensitivity``, ``specificity``, ``logit_sensitivity_se``,
-    ``logit_specificity_se``, ``logit_covariance``, ``studies``, ``cases`` and ``controls``.
+    ``logit_specificity_se``, ``logit_covariance``, ``studies``, ``cases`` and ``controls``, and
+    ``quantile`` and ``degrees_of_freedom`` if the table has them.
 
     Parameters
     ----------
@@ -41,8 +45,25 @@ def pooled(*, suffix: str = "", strict: bool = True) -> Rates:
     if not isinstance(suffix, str):
         raise ArgumentTypeError(f"suffix must be text, such as '_right', got {suffix!r}")
 
+    sensitivity, specificity = pooled_rates(suffix, strict=strict)
+    covariance = read("logit_covariance" + suffix, "logit_covariance", FINITE, strict=strict)
+    test = from_pool(sensitivity, specificity, covariance, strict=strict)
+    return Rates(test, _origin=Origin("pooled", {"suffix": suffix or None}))
+
+
+def pooled_rates(suffix: str = "", *, strict: bool = True) -> tuple[Pooled, Pooled]:
+    """Read the evidence about the sensitivity and the specificity from `pool`'s columns."""
+
     def column(name: str, domain: Domain) -> Term:
         return read(name + suffix, name, domain, strict=strict)
+
+    def optional(name: str) -> pl.Expr:
+        """A column that tables stored by release 0.2.0 lack. It is null there."""
+        if_present = cs.by_name(name + suffix, require_all=False)
+        return pl.coalesce(if_present, pl.lit(None)).alias(name)
+
+    takes_normal = says_normal(optional("quantile"))
+    freedom = read(optional("degrees_of_freedom"), "degrees_of_freedom", COUNT, strict=strict)
 
     def evidence(rate: Term, error: str, people: str) -> Pooled:
         return Pooled(
@@ -50,15 +71,14 @@ def pooled(*, suffix: str = "", strict: bool = True) -> Rates:
             error=column(error, COUNT),
             studies=column("studies", COUNT),
             people=column(people, COUNT),
+            takes_normal=takes_normal,
+            recorded_freedom=freedom,
         )
 
     sensitivity, specificity = null_if_any_invalid(
         [column("sensitivity", RATE), column("specificity", RATE)]
     )
-    test = from_pool(
+    return (
         evidence(sensitivity, "logit_sensitivity_se", "cases"),
         evidence(specificity, "logit_specificity_se", "controls"),
-        column("logit_covariance", FINITE),
-        strict=strict,
     )
-    return Rates(test, _origin=Origin("pooled", {"suffix": suffix or None}))

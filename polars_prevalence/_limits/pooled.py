@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from polars_prevalence._graph.terms import Term, defined, either
+import polars as pl
+
+from polars_prevalence._graph.terms import UNKNOWN, Term, defined, either, opaque
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import (
     Counted,
@@ -15,7 +17,11 @@ from polars_prevalence._limits.evidence import (
     ShareLimits,
     identify,
 )
-from polars_prevalence._limits.proportions import Limits, lower_limit_of_all_successes
+from polars_prevalence._limits.proportions import (
+    Limits,
+    lower_limit_of_all_successes,
+    normal_quantile,
+)
 from polars_prevalence._limits.quantiles import t_quantile
 
 
@@ -23,8 +29,8 @@ from polars_prevalence._limits.quantiles import t_quantile
 class Pooled(Estimated):
     """A pooled sensitivity or specificity. Each row is of one of four kinds.
 
-    - Fitted: the limits are logit(rate) ± t · error, with t on studies - 1 degrees of freedom.
-    - One study: the limits are those of that study's own counts.
+    - Fitted: the limits are logit(rate) ± t · error, or with the normal quantile in place of t.
+    - One study, with no standard error: the limits are those of that study's own counts.
     - Separated: every study had a rate of 1 (or every one 0), so there is no standard error. The
       limit is the exact one for all their people together.
     - Failed: there is no rate, and there are no limits.
@@ -33,6 +39,18 @@ class Pooled(Estimated):
     error: Term  # the standard error of the rate's logit
     studies: Term
     people: Term  # the cases of all the studies for a sensitivity, the controls for a specificity
+    # What the row records about its quantile. Without these, it is t on studies - 1 degrees.
+    takes_normal: Term = UNKNOWN  # 1 or 0
+    recorded_freedom: Term = UNKNOWN
+
+    @cached_property
+    def degrees_of_freedom(self) -> Term:
+        return either(self.recorded_freedom.is_known(), self.recorded_freedom, self.studies - 1)
+
+    @cached_property
+    def is_counted(self) -> Term:
+        """Whether the row rests on one study's counts, and not on a model."""
+        return (self.studies <= 1) & ~self.error.is_known()
 
     @cached_property
     def counts(self) -> Counted:
@@ -42,7 +60,7 @@ class Pooled(Estimated):
         return Counted(share=self.share, hits=hits, misses=misses)
 
     def where_counted(self, value: Term, otherwise: Term) -> Term:
-        return either(self.studies <= 1, value, otherwise)
+        return either(self.is_counted, value, otherwise)
 
     @property
     def known(self) -> Term:
@@ -50,9 +68,9 @@ class Pooled(Estimated):
         return self.where_counted(self.counts.known, self.error.is_known() | separated)
 
     def quantile(self, confidence: float) -> Term:
-        # With few studies, the normal quantile gives intervals that cover far too seldom.
-        t = t_quantile(confidence, self.studies - 1)
-        return self.where_counted(self.counts.quantile(confidence), t)
+        t = t_quantile(confidence, self.degrees_of_freedom)
+        fitted = either(self.takes_normal > 0, normal_quantile(confidence), t)
+        return self.where_counted(self.counts.quantile(confidence), fitted)
 
     def log_variances(self) -> LogVariances:
         # The delta method: against the logit, ln(rate) has slope 1 - rate, and ln(1 - rate) -rate.
@@ -67,16 +85,18 @@ class Pooled(Estimated):
     def ends(self, confidence: float) -> ShareLimits:
         fitted = self._logit_plus_or_minus(self.quantile(confidence) * self.error)
         of_several = _either_ends(self.error.is_known(), fitted, self._separated_ends(confidence))
-        return _either_ends(self.studies <= 1, self.counts.ends(confidence), of_several)
+        return _either_ends(self.is_counted, self.counts.ends(confidence), of_several)
 
     def prediction(self, tau: Term, confidence: float) -> Limits:
         """Return the prediction interval for a new study's rate. It needs three studies.
 
-        It is logit(rate) ± t · √(τ² + error²), with t on studies - 2 degrees of freedom (Higgins,
-        Thompson and Spiegelhalter, 2009). τ is the standard deviation of the studies' logits.
+        It is logit(rate) ± t · √(τ² + error²), where τ is the standard deviation of the studies'
+        logits (Higgins, Thompson and Spiegelhalter, 2009). Whatever quantile the row takes, this t
+        has one degree of freedom fewer than the row: studies - 2, without a covariate.
         """
         deviation = (tau.squared() + self.error.squared()).sqrt()
-        ends = self._logit_plus_or_minus(t_quantile(confidence, self.studies - 2) * deviation)
+        t = t_quantile(confidence, self.degrees_of_freedom - 1)
+        ends = self._logit_plus_or_minus(t * deviation)
         return defined(ends.lower.rate), defined(ends.upper.rate)
 
     def _logit_plus_or_minus(self, distance: Term) -> ShareLimits:
@@ -93,6 +113,11 @@ class Pooled(Estimated):
         return ShareLimits(
             Share.of(self.share.rate * limit), Share.of(self.share.complement * limit).flipped
         )
+
+
+def says_normal(quantile: pl.Expr) -> Term:
+    """Return 1 where the text in a `quantile` column of `pool` is "normal", and else 0 or null."""
+    return opaque((quantile.cast(pl.String) == "normal").cast(pl.Float64))
 
 
 def _from_odds(in_favour: Term, against: Term) -> Share:

@@ -1,162 +1,246 @@
-"""The bivariate binomial model, fitted to many groups of studies at once.
+"""The bivariate binomial model: its log likelihood and gradient, for many reviews at once.
 
-A study's logits of sensitivity and specificity are μ + Lv, with v standard normal. The parameters
-of a group are (μ₁, μ₂, L₁₁, L₂₁, L₂₂), and Newton's method maximises the Laplace likelihood. L is
-left unbounded: its signs do not matter, and a boundary is then an ordinary stationary point.
+A row of a review is one 2×2 table. For each of its two rates, sensitivity and specificity,
+
+    y ~ Binomial(n, p),    logit p = η = xᵀβ + u.                                           (1)
+
+Here y is the true positives or the true negatives, n is the cases or the controls, and x is the
+row of that rate's design matrix. The rows of one study share the pair of random effects
+
+    u = L·v,    v ~ Normal(0, I),                                                           (2)
+
+so L is the Cholesky factor of their covariance. The studies of a review come in one or more
+*blocks*, and each block has its own L.
+
+The likelihood is an integral over v. As in R's lme4, Laplace's approximation replaces it with
+
+    ℓ = Σ [y·ln p + (n-y)·ln(1-p)] - ½·vᵀv - ½·ln det H,    H = I + LᵀWL,                   (3)
+
+for each study, at the v that maximises the first two terms: the *mode*. W is diagonal, and holds
+the study's total of w = n·p·(1-p) for each rate.
+
+In every array, the rows or the studies run along the last axis. A first axis of length 2 is the
+rate. A 2×2 matrix for each study has the shape (2, 2, studies).
 """
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from polars_prevalence._numerics.arrays import Floats, Integers
+from polars_prevalence._numerics.runs import Runs
 
-_STARTS = ((1.0, 0.0, 1.0), (0.4, -0.3, 0.3), (0.5, 0.8, 0.5))  # the surface can have two peaks
-_STUDIES_AT_ONCE = 3000  # so that the arrays stay in the cache
-_MOST_STEPS, _LONGEST_STEP, _FLAT = 150, 2.0, 1e-7
+Model: TypeAlias = Literal["bivariate", "univariate", "fixed"]
+
+# The entries of L that each model estimates, as (row, column). The others are 0. They have no
+# bounds: their signs do not matter, and a fit on the boundary is then an ordinary stationary point.
+FACTOR_ENTRIES: dict[Model, tuple[tuple[int, int], ...]] = {
+    "bivariate": ((0, 0), (1, 0), (1, 1)),
+    "univariate": ((0, 0), (1, 1)),
+    "fixed": (),
+}
+
+_MOST_MODE_STEPS = 100
+_MODE_TOLERANCE = 1e-11
 
 
-class Fit(NamedTuple):
-    parameters: Floats  # a row of five for each group
-    covariance: Floats  # of μ: 2 by 2 for each group
-    log_likelihood: Floats
-    converged: NDArray[np.bool_]
+class _AtMode(NamedTuple):
+    """The terms of (3) at each study's mode."""
+
+    modes: Floats  # v
+    logits: Floats  # η, for each row
+    rates: Floats  # p, for each row
+    residuals: Floats  # r = y - n·p, for each row
+    weights: Floats  # w, for each row
+    inverse: Floats  # H⁻¹
+    determinant: Floats  # det H
 
 
-class _Studies:
-    """The studies of some groups, side by side. Arrays have a row for each of the two rates."""
+@dataclass(kw_only=True)
+class Reviews:
+    """The data of several reviews, sorted by review, block and study, and the model to fit to them.
 
-    def __init__(
-        self, hits: Floats, people: Floats, sizes: NDArray[np.intp], modes: Floats
-    ) -> None:
-        self.hits, self.people, self.sizes, self.modes = hits, people, sizes, modes
-        self._starts = np.cumsum(sizes) - sizes
+    A review's parameters are a row of numbers: β of sensitivity, β of specificity, and then the
+    estimated entries of each block's L.
+    """
 
-    def only(self, groups: NDArray[np.bool_]) -> _Studies:
-        kept = np.repeat(groups, self.sizes)
-        return _Studies(
-            self.hits[:, kept], self.people[:, kept], self.sizes[groups], self.modes[:, kept]
+    hits: Floats  # y
+    people: Floats  # n
+    designs: tuple[Floats, Floats]  # x, for each rate, with the shape (coefficients, rows)
+    rows_by_study: Runs
+    studies_by_block: Runs
+    blocks: int  # in each review
+    model: Model
+    # Where the last search for the modes ended. The next one starts there.
+    last_modes: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+
+    def __post_init__(self) -> None:
+        self.studies_by_review = self._by_review(self.studies_by_block.lengths)
+        self.rows_by_review = Runs(self.studies_by_review.total(self.rows_by_study.lengths))
+        if not self.last_modes.size:
+            self.last_modes = np.zeros((2, len(self.rows_by_study)))
+
+    def __len__(self) -> int:
+        return len(self.studies_by_review)
+
+    def _by_review(self, block_lengths: Integers) -> Runs:
+        return Runs(block_lengths.reshape(-1, self.blocks).sum(axis=1))
+
+    def select(self, reviews: Integers) -> Reviews:
+        """Return the reviews with these numbers. A number may repeat."""
+        rows = self.rows_by_review.places(reviews)
+        studies = self.studies_by_review.places(reviews)
+        block_lengths = self.studies_by_block.lengths.reshape(-1, self.blocks)[reviews]
+        return Reviews(
+            hits=self.hits.take(rows, axis=1),
+            people=self.people.take(rows, axis=1),
+            designs=(self.designs[0].take(rows, axis=1), self.designs[1].take(rows, axis=1)),
+            rows_by_study=Runs(self.rows_by_study.lengths[studies]),
+            studies_by_block=Runs(block_lengths.ravel()),
+            blocks=self.blocks,
+            model=self.model,
+            last_modes=self.last_modes.take(studies, axis=1),
         )
 
-    def by_group(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self._starts, axis=-1)
+    @property
+    def coefficient_count(self) -> int:
+        """The length of both β together."""
+        return len(self.designs[0]) + len(self.designs[1])
 
-    def likelihood(self, parameters: Floats) -> tuple[Floats, Floats]:
-        """Each group's log likelihood, less a constant, and its gradient."""
-        m1, m2, a, b, c = np.repeat(parameters.T, self.sizes, axis=1)
-        v = self.modes
-        for _ in range(100):  # each study's most likely v, from where it last was
-            logits = np.array([m1 + a * v[0], m2 + b * v[0] + c * v[1]])
-            p = 1 / (1 + np.exp(-logits))
-            r, w = self.hits - self.people * p, self.people * p * (1 - p)
-            h11, h12, h22 = 1 + a * a * w[0] + b * b * w[1], b * c * w[1], 1 + c * c * w[1]
-            determinant = h11 * h22 - h12 * h12
-            i11, i12, i22 = h22 / determinant, -h12 / determinant, h11 / determinant
-            g1, g2 = a * r[0] + b * r[1] - v[0], c * r[1] - v[1]
-            step = np.array([i11 * g1 + i12 * g2, i12 * g1 + i22 * g2])
-            size = np.maximum(abs(a * step[0]), abs(b * step[0] + c * step[1])) + 1e-300
-            if not (abs(step) > 1e-11).any():
+    def factors(self, parameters: Floats) -> Floats:
+        """Return each block's L, with the shape (2, 2, reviews · blocks)."""
+        entries = FACTOR_ENTRIES[self.model]
+        all_blocks = len(self.studies_by_block)
+        values = parameters[:, self.coefficient_count :].reshape(all_blocks, len(entries))
+        factors = np.zeros((2, 2, all_blocks))
+        for place, entry in enumerate(entries):
+            factors[entry] = values[:, place]
+        return factors
+
+    def value_and_gradient(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """Return each review's ℓ of (3), summed over its studies, and the gradient."""
+        factor = self.studies_by_block.spread(self.factors(parameters))
+        at_mode = self._find_modes(self._fixed_logits(parameters), factor)
+        return self._log_likelihood(at_mode), self._gradient(at_mode, factor)
+
+    def gradient(self, parameters: Floats) -> Floats:
+        """Return the gradient of each review's log likelihood."""
+        factor = self.studies_by_block.spread(self.factors(parameters))
+        at_mode = self._find_modes(self._fixed_logits(parameters), factor)
+        return self._gradient(at_mode, factor)
+
+    def _fixed_logits(self, parameters: Floats) -> Floats:
+        """Return xᵀβ of (1), for each rate and row."""
+        coefficients = self.rows_by_review.spread(parameters.T[: self.coefficient_count])
+        of_sensitivity = len(self.designs[0])
+        logits = np.empty_like(self.hits)
+        np.einsum("kr,kr->r", self.designs[0], coefficients[:of_sensitivity], out=logits[0])
+        np.einsum("kr,kr->r", self.designs[1], coefficients[of_sensitivity:], out=logits[1])
+        return logits
+
+    def _find_modes(self, fixed_logits: Floats, factor: Floats) -> _AtMode:
+        """Solve Lᵀ·Σr = v for each study, by Newton's method: the step is H⁻¹(Lᵀ·Σr - v)."""
+        by_study = self.rows_by_study
+        modes = self.last_modes
+        for _ in range(_MOST_MODE_STEPS):
+            logits = fixed_logits + by_study.spread(_times(factor, modes))
+            rates = 1 / (1 + np.exp(-logits))
+            expected = self.people * rates
+            residuals = self.hits - expected
+            weights = expected * (1 - rates)
+            inverse, determinant = _invert_curvature(factor, by_study.total(weights))
+            step = _times(inverse, _transposed_times(factor, by_study.total(residuals)) - modes)
+            logit_step = _times(factor, step)
+            if not (abs(step) > _MODE_TOLERANCE).any():
                 break
-            v = v + step * (np.log1p(size) / size)  # undamped, it overshoots for ever
-        self.modes = np.nan_to_num(v)
-        binomial = self.hits * logits - self.people * np.logaddexp(0, logits)
-        value = (binomial - v * v / 2).sum(0) - np.log(determinant) / 2
+            modes = modes + step * _damping(logit_step)
+        self.last_modes = np.where(np.isfinite(modes), modes, 0)
+        # The last, tiny step still moves r by w·Δη, which matters in a study of millions.
+        residuals -= weights * by_study.spread(logit_step)
+        return _AtMode(modes + step, logits, rates, residuals, weights, inverse, determinant)
 
-        # The determinant depends on the parameters directly, and through the modes.
-        k11, k12, k21, k22 = a * i11, a * i12, b * i11 + c * i12, b * i12 + c * i22  # L H⁻¹
-        s11, s12, s22 = a * k11, a * k21, b * k21 + c * k22  # L H⁻¹ Lᵀ
-        c1, c2 = np.array([s11, s22]) * w * (p - 0.5)
-        e1 = r[0] + c1 - w[0] * (s11 * c1 + s12 * c2)
-        e2 = r[1] + c2 - w[1] * (s12 * c1 + s22 * c2)
-        q1, q2 = k11 * c1 + k21 * c2, k12 * c1 + k22 * c2
-        by_factor = (
-            e1 * v[0] + r[0] * q1 - w[0] * k11,
-            e2 * v[0] + r[1] * q1 - w[1] * k21,
-            e2 * v[1] + r[1] * q2 - w[1] * k22,
-        )
-        return self.by_group(value), self.by_group(np.array([e1, e2, *by_factor])).T
+    def _log_likelihood(self, at_mode: _AtMode) -> Floats:
+        """Compute (3), and add it up for each review."""
+        logits = at_mode.logits
+        # y·ln p + (n-y)·ln(1-p) = y·η - n·ln(1 + exp η), written so that exp cannot overflow.
+        log_denominator = np.maximum(logits, 0) + np.log1p(np.exp(-abs(logits)))
+        binomial = (self.hits * logits - self.people * log_denominator).sum(axis=0)
+        penalty = ((at_mode.modes**2).sum(axis=0) + np.log(at_mode.determinant)) / 2
+        of_studies: Floats = self.rows_by_study.total(binomial) - penalty
+        return self.studies_by_review.total(of_studies)
 
-    def information(self, parameters: Floats, gradient: Floats) -> Floats:
-        """Minus the Hessian, by differences of the gradient."""
-        rows = np.stack(
-            [(gradient - self.likelihood(parameters + step)[1]) * 1e6 for step in np.eye(5) * 1e-6],
-            1,
-        )
-        return np.nan_to_num(rows + rows.transpose(0, 2, 1)) / 2
+    def _gradient(self, at_mode: _AtMode, factor: Floats) -> Floats:
+        """Differentiate (3). The result has a row for each review.
 
+        The first two terms are at a maximum in v, so only ln det H feels the mode move. With
+        K = L·H⁻¹, and sums over the rows of a study:
 
-def _climb(studies: _Studies, parameters: Floats) -> tuple[Floats, Floats]:
-    """The peak that each group reaches, and its height. Groups drop out as they arrive."""
-    found, (heights, gradient) = parameters.copy(), studies.likelihood(parameters)
-    active = np.arange(len(found))
-    for _ in range(_MOST_STEPS):
-        here = found[active]
-        curvature, axes = np.linalg.eigh(studies.information(here, gradient))
-        along = np.einsum("gij,gi->gj", axes, gradient) / np.maximum(abs(curvature), _FLAT)
-        step = np.einsum("gij,gj->gi", axes, along)
-        step *= _LONGEST_STEP / np.maximum(abs(step).max(1, keepdims=True), _LONGEST_STEP)
-        trying, moved = np.ones(len(active), bool), np.zeros(len(active), bool)
-        for _ in range(25):
-            part = studies if trying.all() else studies.only(trying)
-            height, slope = part.likelihood(here[trying] + step[trying])
-            old = heights[active[trying]]
-            rose = height >= old - 1e-12 * abs(old)
-            done = np.flatnonzero(trying)[rose]
-            found[active[done]], heights[active[done]], gradient[done] = (
-                here[done] + step[done],
-                height[rose],
-                slope[rose],
-            )
-            trying[done], moved[done] = False, True
-            if not trying.any():
-                break
-            step /= 3
-        going = moved & (abs(gradient).max(1) > 1e-8) & (abs(found[active] - here).max(1) > 1e-9)
-        if not going.any():
-            break
-        studies, active, gradient = studies.only(going), active[going], gradient[going]
-    return found, np.nan_to_num(heights, nan=-np.inf)
+            c = ∂(-½·ln det H)/∂η = diag(K·Lᵀ)·w·(p - ½)      for each row                  (4)
+            q = Kᵀ·Σc                                                                       (5)
+            e = ∂ℓ/∂(xᵀβ) = r + c - w·(L·q)                   for each row                  (6)
+            ∂ℓ/∂L = Σe·vᵀ + Σr·qᵀ - W·K                                                     (7)
+        """
+        by_study = self.rows_by_study
+        weights = at_mode.weights
+        gain = np.einsum("ijs,jks->iks", factor, at_mode.inverse)  # K
+        effect_variances = np.einsum("ijs,ijs->is", gain, factor)  # diag(K·Lᵀ)
+        direct = by_study.spread(effect_variances) * weights * (at_mode.rates - 0.5)  # (4)
+        through_mode = _transposed_times(gain, by_study.total(direct))  # (5)
+        indirect = weights * by_study.spread(_times(factor, through_mode))
+        by_logit = at_mode.residuals + direct - indirect  # (6)
+
+        parts = [
+            self.rows_by_review.total(design * by_logit[rate]).T
+            for rate, design in enumerate(self.designs)
+        ]
+        if entries := FACTOR_ENTRIES[self.model]:
+            study_by_logit = by_study.total(by_logit)
+            study_residuals = by_study.total(at_mode.residuals)
+            study_weights = by_study.total(weights)
+            by_entry = [  # (7)
+                study_by_logit[row] * at_mode.modes[column]
+                + study_residuals[row] * through_mode[column]
+                - study_weights[row] * gain[row, column]
+                for row, column in entries
+            ]
+            parts.append(self.studies_by_block.total(np.array(by_entry)).T.reshape(len(self), -1))
+        return np.hstack(parts)
 
 
-def _fit(hits: Floats, people: Floats, sizes: NDArray[np.intp]) -> Fit:
-    groups, tries = len(sizes), len(_STARTS)
-    studies = _Studies(hits, people, sizes, np.zeros_like(hits))
-    means = (studies.by_group(np.log((hits + 0.5) / (people - hits + 0.5))) / sizes).T
-    starts = np.vstack([np.hstack([means, np.tile(start, (groups, 1))]) for start in _STARTS])
-    copies = np.tile(hits, tries)
-    found, heights = _climb(
-        _Studies(copies, np.tile(people, tries), np.tile(sizes, tries), np.zeros_like(copies)),
-        starts,
-    )
-    best = found.reshape(tries, groups, 5)[
-        heights.reshape(tries, groups).argmax(0), np.arange(groups)
-    ]
-
-    height, gradient = studies.likelihood(best)
-    # On a boundary some directions are flat, so the inverse is the pseudo-inverse.
-    curvature, axes = np.linalg.eigh(studies.information(best, gradient))
-    inverse = np.where(curvature > 1e-5, 1 / curvature, 0)
-    covariance = np.einsum("gij,gj,gkj->gik", axes[:, :2], inverse, axes[:, :2])
-    unknown = (axes[:, :2] ** 2 * (curvature <= 1e-5)[:, None]).sum(2) * (
-        studies.by_group(people) > 0
-    ).T
-    log_factorial = np.vectorize(math.lgamma, otypes=[float])
-    ways = log_factorial(people + 1) - log_factorial(hits + 1) - log_factorial(people - hits + 1)
-    converged = (abs(gradient).max(1) < 1e-3) & (unknown.max(1) < 1e-3)
-    return Fit(best, covariance, height + studies.by_group(ways.sum(0)), converged)
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    """Multiply each study's matrix by its vector."""
+    return np.asarray(np.einsum("ijs,js->is", matrices, vectors))
 
 
-def fit(hits: Floats, people: Floats, sizes: NDArray[np.intp]) -> Fit:
-    """Fit each group. Its studies are consecutive columns, and `sizes` says how many it has."""
-    ends, parts = np.cumsum(sizes), []
-    with np.errstate(all="ignore"):
-        for groups in np.split(
-            np.arange(len(sizes)), np.flatnonzero(np.diff(ends // _STUDIES_AT_ONCE)) + 1
-        ):
-            columns = slice(ends[groups[0]] - sizes[groups[0]], ends[groups[-1]])
-            parts.append(_fit(hits[:, columns], people[:, columns], sizes[groups]))
-    return Fit._make(map(np.concatenate, zip(*parts, strict=True)))
+def _transposed_times(matrices: Floats, vectors: Floats) -> Floats:
+    """Multiply the transpose of each study's matrix by its vector."""
+    return np.asarray(np.einsum("jis,js->is", matrices, vectors))
+
+
+def _invert_curvature(factor: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the inverse and the determinant of each study's H = I + LᵀWL."""
+    # H = [[first + shared, cross], [cross, second]]
+    first = 1 + weights[0] * factor[0, 0] ** 2
+    second = 1 + weights[1] * factor[1, 1] ** 2
+    weighted_entry = weights[1] * factor[1, 0]
+    shared = weighted_entry * factor[1, 0]
+    cross = weighted_entry * factor[1, 1]
+    determinant = first * second + shared  # cross² cancels exactly, so it is never subtracted
+    inverse = np.empty_like(factor)
+    inverse[0, 0] = second / determinant
+    inverse[1, 1] = (first + shared) / determinant
+    inverse[0, 1] = -cross / determinant
+    inverse[1, 0] = inverse[0, 1]
+    return inverse, determinant
+
+
+def _damping(logit_step: Floats) -> Floats:
+    """Return ln(1+s)/s, where s is a step's largest change in a logit.
+
+    A full Newton step can overshoot from one flat tail of the logistic curve to the other for ever.
+    """
+    size = np.maximum(abs(logit_step[0]), abs(logit_step[1])) + 1e-300
+    return np.asarray(np.log1p(size) / size)

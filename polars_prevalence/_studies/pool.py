@@ -1,62 +1,107 @@
-"""`pool`: from several studies of a test to one estimate."""
+"""`pool`: from several studies of a test to one estimate, and to a comparison of tests."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-import numpy as np
 import polars as pl
 
-from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.requests import ScoreRequest
-from polars_prevalence._errors import PrevalenceError, listing, rows_text, warn
-from polars_prevalence._graph.checks import COUNT, refuse
-from polars_prevalence._graph.inputs import describe, read, read_confidence, read_float
-from polars_prevalence._graph.native import to_expr
+from polars_prevalence._errors import warn
+from polars_prevalence._expressions.pooled import pooled_rates
+from polars_prevalence._graph.inputs import read_float
+from polars_prevalence._graph.native import with_terms
 from polars_prevalence._graph.terms import Term, defined
-from polars_prevalence._limits.evidence import Share
-from polars_prevalence._limits.pooled import Pooled
-from polars_prevalence._numerics import bivariate
+from polars_prevalence._numerics.bivariate import Model
+from polars_prevalence._studies.comparisons import COMPARISONS, with_comparisons
+from polars_prevalence._studies.design import lay_out
+from polars_prevalence._studies.estimates import FITS, FittedDesign, with_estimates
+from polars_prevalence._studies.options import At, PoolOptions, Quantile, Variances
+from polars_prevalence._studies.study_table import StudyTable, read_studies
+from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, collect, to_polars
-from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
-from polars_prevalence._tables.header_words import stated_unit
-from polars_prevalence._tables.roles import COUNTS, ERRORS, RATES, SIZES, Columns, Role, Roles
-
-FITS = pl.Enum(["ok", "boundary", "large_tau", "separated", "one_study", "failed"])
+from polars_prevalence._tables.groups import By, warn_of_similar_keys
+from polars_prevalence._tables.naming import temporary_prefix
+from polars_prevalence._tables.roles import RATES, Columns
 
 _ENDS = ("", "_lower", "_upper", "_prediction_lower", "_prediction_upper")
 _RESULT = (
-    *("studies", *SIZES),
+    "studies",
+    "cases",
+    "controls",
     *(rate + end for rate in RATES for end in _ENDS),
-    *(*ERRORS, "logit_covariance", "tau_sensitivity", "tau_specificity"),
-    *("correlation", "log_likelihood", "fit"),
+    "logit_sensitivity_se",
+    "logit_specificity_se",
+    "logit_covariance",
+    "tau_sensitivity",
+    "tau_specificity",
+    "correlation",
+    "log_likelihood",
+    "fit",
+    "confidence",
+    "quantile",
+    "degrees_of_freedom",
 )
-_SMALLEST_FACTOR, _LARGE_TAU = 1e-4, 3
 
 
 def pool(
-    studies: Table, *, by: By = None, columns: Columns = None, confidence: float = 0.95
+    studies: Table,
+    *,
+    by: By = None,
+    covariate: Column | None = None,
+    study: Column | None = None,
+    at: At = None,
+    variances: Variances = "shared",
+    model: Model = "bivariate",
+    quantile: Quantile = "t",
+    columns: Columns = None,
+    confidence: float = 0.95,
+    strict: bool = True,
 ) -> pl.DataFrame:
-    """Pool the studies of each group with the bivariate binomial model.
+    """Pool the studies of each group with the bivariate binomial model, and compare tests.
 
-    It collects, so the result is a DataFrame, sorted by group. `score`, the charts and the report
-    take it as a table of tests, and allow for the covariance of its two rates. Do not sum the
-    studies' cells instead: that ignores how much they differ, and gives limits far too narrow.
+    It collects, so the result is a DataFrame, sorted by group. `score`, `pooled`, the charts and
+    the report take it as a table of tests, and allow for the covariance of its two rates. Do not
+    sum the studies' cells instead: that ignores how much they differ, and gives limits far too
+    narrow.
 
     A row has the `by` columns; ``studies``, ``cases`` and ``controls``; ``sensitivity`` and
     ``specificity``, each with ``_lower``, ``_upper``, ``_prediction_lower`` and
     ``_prediction_upper``; the model's standard errors, covariance, ``tau_`` (the standard deviation
-    of a logit between studies), ``correlation`` and ``log_likelihood``; and ``fit``, an Enum that
-    says when to be careful: ``ok``, ``boundary``, ``large_tau``, ``separated``, ``one_study`` or
-    ``failed``.
+    of a logit between studies), ``correlation`` and ``log_likelihood``; ``fit``, an Enum that says
+    when to be careful: ``ok``, ``boundary``, ``large_tau``, ``separated``, ``one_study`` or
+    ``failed``; and the ``confidence``, ``quantile`` and ``degrees_of_freedom`` of its limits.
+
+    With a covariate, a row also has its value; ``relative_sensitivity`` and
+    ``relative_specificity``, against the group's first row, with limits; and the group's
+    likelihood-ratio tests of the covariate: ``p_value`` for both rates, ``p_value_sensitivity`` and
+    ``p_value_specificity``.
 
     Parameters
     ----------
     studies
-        A row for each study, with whole counts. Rows without all four, and studies without cases or
-        without controls, are left out with a warning.
+        A row for each study of each test, with whole counts. Rows without all four, and studies
+        without cases or without controls, are left out with a warning.
+    by
+        Groups to pool apart, each with a model of its own.
+    covariate
+        What may change both rates, such as the test. Text gives a row for each level, sorted, and
+        the first is the reference. Numbers give a linear trend in each logit, and a row for each
+        value in `at`. ``"prevalence"`` is each study's own, if the table has no such column.
+    study
+        Names the study of each row. Rows of one study then share their random effects, as in the
+        Cochrane Handbook's comparison of tests. Without it, each row has its own.
+    at
+        For a numeric covariate, the values to report: by default, its quartiles in each group. For
+        text, the levels to put first, which chooses the reference.
+    variances
+        ``"separate"`` gives each level its own τs and correlation, and its own random effects.
+    model
+        For few studies: ``"univariate"`` has no correlation, and ``"fixed"`` no random effects.
+    quantile
+        ``"normal"`` gives the limits that published reviews print, which cover too seldom with few
+        studies. The fixed model always takes it. `score` follows the choice.
     columns
         As in `score`.
+    strict
+        An invalid count raises. With False, its row is left out with a warning.
 
     Examples
     --------
@@ -65,108 +110,76 @@ def pool(
     ... )
     >>> pp.pool(studies).select("studies", "sensitivity", "sensitivity_lower").row(0)
     (3, 0.89..., 0.3...)
+    >>> others = studies.with_columns(tp=pl.col("tp") - 10, fn=pl.col("fn") + 10)
+    >>> both = pl.concat([studies, others]).with_columns(
+    ...     test=pl.Series(list("AAABBB")), study=pl.Series([1, 2, 3, 1, 2, 3])
+    ... )
+    >>> compared = pp.pool(both, covariate="test", study="study")
+    >>> compared.select("test", "relative_sensitivity", "p_value_sensitivity").row(1)
+    ('B', 0.7..., ...e-05)
     """
-    frame, confidence = to_polars(studies).lazy(), read_confidence(confidence)
-    groups = Groups(frame, by, _RESULT)
-    rows = study_counts(frame.with_columns(groups.exprs), columns, groups.keys)
-    # A study of one class would count as evidence on how much the other's rate varies.
-    usable = ((pl.col("cases") > 0) & (pl.col("controls") > 0)).fill_null(False)
-    if left_out := rows.select(~usable).to_series().sum():
-        warn(
-            f"left out {rows_text(int(left_out))} without four counts, or without cases or controls"
-        )
-    rows = rows.with_columns(pl.when(usable).then(pl.col("tp", "tn", *SIZES)))
-    by_group = (pl.col(name).drop_nulls().implode() for name in ("tp", "tn", *SIZES))
-    lists = collect(groups.aggregate(rows.lazy(), *by_group), in_memory=True)
-    totals = lists.with_columns(
-        pl.col("tp", "tn", *SIZES).list.sum(), studies=pl.col("tp").list.len().cast(pl.Int64)
+    options = PoolOptions(
+        covariate=covariate,
+        study=study,
+        at=at,
+        variances=variances,
+        model=model,
+        quantile=quantile,
+        confidence=confidence,
+        strict=strict,
     )
-    result = _with_limits(_estimates(totals, lists), confidence)
-    result = groups.named(result.lazy().select(*groups.keys, *_RESULT)).collect()
-    warn_of_similar_keys(result, groups.names)
+    result_columns = _RESULT if covariate is None else (*_RESULT, *COMPARISONS)
+    table = read_studies(to_polars(studies).lazy(), by, columns, options, result_columns)
+    summaries = summarise(table, options)
+
+    names = dict(zip(table.groups.keys, table.groups.names, strict=True))
+    if table.covariate_name is not None:
+        names["covariate"] = table.covariate_name
+    result = summaries.select(*names, *result_columns).rename(names)
+    warn_of_similar_keys(result, names.values())
     return result
 
 
-def study_counts(frame: pl.LazyFrame, columns: Columns, kept: Sequence[str]) -> pl.DataFrame:
-    """The kept columns, the four counts as checked integers, `cases` and `controls`."""
-    schema = frame.collect_schema()
-    roles = Roles(schema, columns)
-    found = roles.all_of(COUNTS)
-    if found is None:
-        absent = next(role for role in COUNTS if roles[role] is None)
-        raise PrevalenceError(
-            f"pooling needs each study's tp, fp, fn and tn, and no column among {listing(schema)} "
-            f"is {absent}: name it with `columns={{{absent!r}: 'NAME'}}`"
-        )
-    if roles[Role.TP_VARIANCE] or any(map(stated_unit, found.values())):
-        raise PrevalenceError(
-            "these cells are weights or shares, and pooling needs counts of people"
-        )
-    cells = {}
-    for role, name in found.items():
-        count, rule = read(name, role, COUNT), "must be a whole number of people to be pooled"
-        broken = count.ceil() > count
-        whole = refuse(
-            count, broken, f"{describe(role, name)} {rule}", ", got ", count, strict=True
-        )
-        cells[str(role)] = to_expr(defined(whole), role).cast(pl.Int64)
-    sizes = {"cases": pl.col("tp") + pl.col("fn"), "controls": pl.col("tn") + pl.col("fp")}
-    return collect(frame.select(*kept, **cells).with_columns(**sizes), in_memory=True)
+def summarise(table: StudyTable, options: PoolOptions) -> pl.DataFrame:
+    """Return `pool`'s rows under our own names, with `review` and the working columns."""
+    design = lay_out(table, options)
+    fitted = [FittedDesign(part) for part in design.fittable_parts()]
+    summaries = _with_limits(with_estimates(design, fitted), options.confidence)
+    if table.covariate_name is not None:
+        summaries = with_comparisons(summaries, fitted, table)
+    _warn_of_too_few_studies(summaries, table)
+
+    # A review without a usable row still gets a row.
+    every_review = table.reviews.join(
+        summaries, on="review", how="left", maintain_order="left_right"
+    )
+    return every_review.with_columns(
+        pl.col("studies", "cases", "controls").fill_null(0),
+        pl.col("fit").fill_null(pl.lit("failed", FITS)),
+        pl.col("quantile").fill_null(options.quantile_used),
+        confidence=options.confidence,
+    )
 
 
-def _estimates(totals: pl.DataFrame, lists: pl.DataFrame) -> pl.DataFrame:
-    """A rate that every study puts at 0 or 1 has no finite logit, so the other is fitted alone."""
-    hits, people = totals["tp", "tn"].to_numpy(), totals[SIZES].to_numpy()
-    sizes = totals["studies"].to_numpy()
-    modelled = (hits > 0) & (hits < people) & (sizes > 1)[:, None]
-    fitted = modelled[:, 0] | modelled[:, 1]
-    parameters, covariance = np.full((len(sizes), 5), np.nan), np.full((len(sizes), 2, 2), np.nan)
-    likelihood, failed = np.full(len(sizes), np.nan), sizes == 0
-    if fitted.any():
-        flat = (
-            lists.filter(pl.Series(fitted))
-            .select(pl.col("tp", "tn", *SIZES).explode(empty_as_null=False))
-            .to_numpy()
-            .T
-        )
-        used = np.repeat(modelled[fitted], sizes[fitted], axis=0).T.astype(float)
-        fit = bivariate.fit(flat[:2] * used, flat[2:] * used, sizes[fitted])
-        parameters[fitted], covariance[fitted], likelihood[fitted] = fit[:3]
-        failed[fitted] = ~fit.converged
-    good, (a, b, c) = modelled & ~failed[:, None], parameters[:, 2:].T
-    with np.errstate(all="ignore"):
-        rates = np.where(modelled, 1 / (1 + np.exp(-parameters[:, :2])), hits / people)
-        taus = np.where(good, np.stack([abs(a), np.hypot(b, c)], 1), np.nan)
-        errors = np.where(good, np.sqrt(np.diagonal(covariance, axis1=1, axis2=2)), np.nan)
-        correlation = np.where(taus.min(1) >= _SMALLEST_FACTOR, np.sign(a) * b / taus[:, 1], np.nan)
-    flags = {
-        "failed": failed,
-        "one_study": sizes == 1,
-        "separated": ~modelled.all(1),
-        "large_tau": taus.max(1) > _LARGE_TAU,
-        "boundary": np.minimum(abs(a), abs(c)) < _SMALLEST_FACTOR,
-    }
-    found = {
-        **dict(zip(RATES, np.where(failed[:, None], np.nan, rates).T, strict=True)),
-        **dict(zip(ERRORS, errors.T, strict=True)),
-        **{f"tau_{rate}": tau for rate, tau in zip(RATES, taus.T, strict=True)},
-        "logit_covariance": np.where(good.all(1), covariance[:, 0, 1], np.nan),
-        "correlation": correlation,
-        "log_likelihood": np.where(failed, np.nan, likelihood),
-    }
-    numbers = (pl.Series(str(name), values).fill_nan(None) for name, values in found.items())
-    kinds = pl.Series("fit", np.select(list(flags.values()), list(flags), "ok").tolist(), FITS)
-    return totals.drop("tp", "tn").with_columns(*numbers, kinds)
+def _with_limits(summaries: pl.DataFrame, confidence: float) -> pl.DataFrame:
+    """Add each rate's confidence limits and prediction limits."""
+    limits: dict[str, Term] = {}
+    for rate, evidence in zip(RATES, pooled_rates(), strict=True):
+        tau = read_float(f"tau_{rate}", "tau")
+        lower, upper = evidence.ends(confidence)
+        ends = (defined(lower.rate), defined(upper.rate), *evidence.prediction(tau, confidence))
+        limits |= {rate + end: limit for end, limit in zip(_ENDS[1:], ends, strict=True)}
+    plan = with_terms(summaries.lazy(), limits, temporary_prefix(summaries.columns))
+    return collect(plan.select(*summaries.columns, *limits), in_memory=True)
 
 
-def _with_limits(estimates: pl.DataFrame, confidence: float) -> pl.DataFrame:
-    plan = plan_scores(estimates.lazy(), ScoreRequest(metrics=RATES, confidence=confidence))
-    predictions: dict[str, Term] = {}
-    for rate, error, size in zip(RATES, ERRORS, SIZES, strict=True):
-        share, spread, studies, people, tau = (
-            read_float(name, name) for name in (rate, error, "studies", size, f"tau_{rate}")
+def _warn_of_too_few_studies(summaries: pl.DataFrame, table: StudyTable) -> None:
+    """Warn where a τ rests on one degree of freedom, as it does with two studies."""
+    has_tau = pl.any_horizontal(pl.col("tau_sensitivity", "tau_specificity").is_not_null())
+    reviews = summaries.filter(has_tau, degrees_of_freedom=1)["review"]
+    if reviews.len():
+        warn(
+            f"there are too few studies{table.in_groups(reviews)} to tell how much studies differ, "
+            'so the limits say little. `model="fixed"` takes them not to differ, and gives usable '
+            "limits if that is so"
         )
-        evidence = Pooled(share=Share.of(share), error=spread, studies=studies, people=people)
-        limits = evidence.prediction(tau, confidence)
-        predictions |= {rate + end: limit for end, limit in zip(_ENDS[3:], limits, strict=True)}
-    return collect(plan.lazy(predictions, "native"), in_memory=True)

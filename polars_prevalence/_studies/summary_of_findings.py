@@ -1,17 +1,24 @@
-"""`summary_of_findings`: what tests would do to so many people."""
+"""`summary_of_findings`: the outcomes of each test among a given number of people."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
 from polars_prevalence._catalogues.named_tests import NamedTests, Naming, read_tests
 from polars_prevalence._errors import OptionError, listing, percent_text, warn
-from polars_prevalence._graph.inputs import is_number
+from polars_prevalence._graph.checks import PROBABILITY
+from polars_prevalence._graph.inputs import is_number, read_confidence, read_number
 from polars_prevalence._tables.frames import Table, as_list, collect
-from polars_prevalence._tables.roles import Columns, Percent
+from polars_prevalence._tables.roles import (
+    Columns,
+    Percent,
+    read_columns,
+    warn_of_ambiguous_prevalence,
+)
 
 _OUTCOMES = {
     "tp": "True positives (found)",
@@ -19,15 +26,7 @@ _OUTCOMES = {
     "tn": "True negatives (cleared)",
     "fp": "False positives (false alarms)",
 }
-
-
-def whole_people(shares: Sequence[float]) -> list[int]:
-    """Whole people who still add up: the largest remainders are rounded up."""
-    people = [math.floor(share) for share in shares]
-    by_remainder = sorted(range(len(shares)), key=lambda cell: people[cell] - shares[cell])
-    for cell in by_remainder[: round(sum(shares)) - sum(people)]:
-        people[cell] += 1
-    return people
+_DOUBTFUL_FITS = ["separated", "large_tau"]
 
 
 def summary_of_findings(
@@ -35,14 +34,16 @@ def summary_of_findings(
     *,
     prevalence: float | Iterable[float],
     per: int = 1000,
+    confidence: float = 0.95,
     label: Naming = None,
     columns: Columns = None,
     percent: Percent = False,
 ) -> pl.DataFrame:
-    """The table of a diagnostic review: the outcomes among `per` people, with their 95% limits.
+    """The table of a diagnostic review: the outcomes among `per` people, with their limits.
 
     It has a row for each ``test`` and ``outcome``, and a column of text for each prevalence. A
-    test's four outcomes are rounded so that they add up.
+    test's four outcomes are rounded so that they add up. For a result of `pool`, it ends with the
+    numbers of ``studies`` and ``participants`` behind each test.
 
     Parameters
     ----------
@@ -50,7 +51,7 @@ def summary_of_findings(
         A table of tests, such as the result of `pool`.
     label
         The column, or the columns, that name the tests. By default, the likeliest column of text.
-    columns, percent
+    confidence, columns, percent
         As in `score`.
 
     Examples
@@ -59,40 +60,85 @@ def summary_of_findings(
     >>> pp.summary_of_findings(test, prevalence=[0.02, 0.2]).row(0)
     ('A', 'True positives (found)', '19 (18 to 20)', '190 (178 to 196)')
     """
-    named = read_tests(tests, label, {**(columns or {}), "prevalence": None}, percent)
-    named = named.only(named.frame)
-    for key in (key for key, name in named.about.items() if name == "fit"):
-        unsure = collect(
-            named.frame.filter(pl.col(key).cast(pl.String).is_in(["separated", "large_tau"]))
-        )
-        if unsure.height:
-            warn(f"read `fit` before you quote the figures of {listing(unsure['test'], 10)}")
-    return _findings(named, as_list(prevalence), per)
-
-
-def _findings(tests: NamedTests, prevalences: Sequence[float], per: int) -> pl.DataFrame:
     if not (is_number(per) and per >= 1 and per % 1 == 0):
         raise OptionError(f"`per=` must be a whole number of people, got {per!r}")
-    prevalences = list(dict.fromkeys(prevalences))
-    scored = collect(tests.score([f"expected({int(per)})"], prevalences, 0.95))
-    if 0 < (rarest := min(prevalences)) * per < 1:
-        warn(f"at {percent_text(rarest)}, {per:,} people hold less than one case: raise `per=`")
-    columns: dict[str, list[str | None]] = {percent_text(p): [] for p in prevalences}
+    per = int(per)
+    confidence = read_confidence(confidence)
+    prevalences = _read_prevalences(prevalence, per)
+    warn_of_ambiguous_prevalence(prevalences, percent, read_as_percent=False)
+
+    named = read_tests(tests, label, {**read_columns(columns), "prevalence": None}, percent)
+    named = named.only(named.frame)
+    _warn_of_doubtful_fits(named)
+
+    texts: dict[str, list[str | None]] = {percent_text(share): [] for share in prevalences}
+    scored = collect(named.score([f"expected({per})"], prevalences, confidence))
     for row in scored.iter_rows(named=True):
-        names = [f"expected_{cell}_{int(per)}" for cell in _OUTCOMES]
-        shares = [row[name] for name in names]
-        cells: list[str | None] = [None] * len(names)
-        for place, people in enumerate(() if None in shares else whole_people(shares)):
-            lower, upper = row[f"{names[place]}_lower"], row[f"{names[place]}_upper"]
-            limits = (
-                ""
-                if lower is None
-                else f" ({min(round(lower), people):,} to {max(round(upper), people):,})"
-            )
-            cells[place] = f"{people:,}{limits}"
-        columns[percent_text(row["prevalence"])] += cells
+        texts[percent_text(row["prevalence"])] += _outcome_texts(row, per)
+
+    sizes = _numbers_of_studies_and_participants(named)
     outcomes = pl.DataFrame({"outcome": _OUTCOMES.values()})
-    rows = collect(tests.frame.select("test")).join(
-        outcomes, how="cross", maintain_order="left_right"
-    )
-    return rows.with_columns(pl.Series(name, cells, pl.String) for name, cells in columns.items())
+    rows = collect(named.frame.select("test", **sizes))
+    rows = rows.join(outcomes, how="cross", maintain_order="left_right")
+    figures = [pl.Series(heading, cells, pl.String) for heading, cells in texts.items()]
+    return rows.select("test", "outcome", *figures, *sizes)
+
+
+def whole_people(shares: Sequence[float]) -> list[int]:
+    """Round numbers of people so that they keep their total: the largest remainders go up."""
+    people = [math.floor(share) for share in shares]
+    by_remainder = sorted(range(len(shares)), key=lambda cell: people[cell] - shares[cell])
+    missing = round(sum(shares)) - sum(people)
+    for cell in by_remainder[:missing]:
+        people[cell] += 1
+    return people
+
+
+def _read_prevalences(given: float | Iterable[float], per: int) -> list[float]:
+    """Return the prevalences, one for each heading, and warn if `per` people hold no case."""
+    shares = [read_number(share, "prevalence", PROBABILITY) for share in as_list(given)]
+    if not shares:
+        raise OptionError("`prevalence=` needs at least one number, such as 0.02")
+    rarest = min(shares)
+    if 0 < rarest * per < 1:
+        warn(f"at {percent_text(rarest)}, {per:,} people hold less than one case: raise `per=`")
+    return list({percent_text(share): share for share in shares}.values())
+
+
+def _warn_of_doubtful_fits(tests: NamedTests) -> None:
+    """Warn of pooled tests whose `fit` calls for care, since the table does not show it."""
+    for own_name, users_name in tests.about.items():
+        if users_name == "fit":
+            is_doubtful = pl.col(own_name).cast(pl.String).is_in(_DOUBTFUL_FITS)
+            names = collect(tests.frame.filter(is_doubtful))["test"]
+            if names.len():
+                warn(f"read `fit` before you quote the figures of {listing(names, 10)}")
+
+
+def _outcome_texts(scored: Mapping[str, Any], per: int) -> list[str | None]:
+    """Write one test's four outcomes at one prevalence, each like "19 (18 to 20)"."""
+    names = [f"expected_{cell}_{per}" for cell in _OUTCOMES]
+    estimates = [scored[name] for name in names]
+    if None in estimates:
+        return [None] * len(names)
+    texts: list[str | None] = []
+    for name, people in zip(names, whole_people(estimates), strict=True):
+        text = f"{people:,}"
+        if scored[f"{name}_lower"] is not None:
+            # Rounding must not leave the estimate outside its limits.
+            lower = min(round(scored[f"{name}_lower"]), people)
+            upper = max(round(scored[f"{name}_upper"]), people)
+            text += f" ({lower:,} to {upper:,})"
+        texts.append(text)
+    return texts
+
+
+def _numbers_of_studies_and_participants(tests: NamedTests) -> dict[str, pl.Expr]:
+    """Return the columns that say how much evidence is behind pooled tests, or none for others."""
+    studies, cases, controls = (tests.columns[role] for role in ("studies", "cases", "controls"))
+    if not (studies and cases and controls):
+        return {}
+    return {
+        "studies": pl.col(studies).cast(pl.Int64),
+        "participants": (pl.col(cases) + pl.col(controls)).cast(pl.Int64),
+    }

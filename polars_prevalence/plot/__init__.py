@@ -11,6 +11,7 @@ from polars_prevalence._errors import require as _require
 _require("altair", "plot")
 
 from polars_prevalence.plot._calibration import calibration  # noqa: E402
+from polars_prevalence.plot._forest import forest  # noqa: E402
 from polars_prevalence.plot._headroom import headroom  # noqa: E402
 from polars_prevalence.plot._intervals import intervals  # noqa: E402
 from polars_prevalence.plot._people import people  # noqa: E402
@@ -19,7 +20,7 @@ from polars_prevalence.plot._predictive_values import predictive_values  # noqa:
 from polars_prevalence.plot._ratios import ratios  # noqa: E402
 from polars_prevalence.plot._roc_curve import roc_curve  # noqa: E402
 from polars_prevalence.plot._roc_space import roc_space  # noqa: E402
-from polars_prevalence.plot._studies import forest, sroc  # noqa: E402
+from polars_prevalence.plot._sroc import sroc  # noqa: E402
 
 __all__ = [
     "calibration",

@@ -1,3 +1,5 @@
+"""The charts of a review: `forest` and `sroc`."""
+
 import math
 
 import numpy as np
@@ -5,17 +7,14 @@ import polars as pl
 import pytest
 import vl_convert
 from scipy import stats
-from scipy.special import expit, logit
+from scipy.special import logit
 
 import polars_prevalence as pp
+from tests.studies.simulation import head_to_head, simulated
 
 
-def simulated(studies, seed=0, people=(40, 200)):
-    random = np.random.default_rng(seed)
-    rates = expit(random.multivariate_normal([1.5, 2], [[0.49, -0.21], [-0.21, 0.36]], studies)).T
-    n = random.integers(*people, (2, studies))
-    tp, tn = random.binomial(n, rates)
-    return pl.DataFrame({"tp": tp, "fn": n[0] - tp, "fp": n[1] - tn, "tn": tn})
+def renders(chart):
+    return "<svg" in vl_convert.vegalite_to_svg(chart.to_json())
 
 
 def test_the_charts_of_a_review():
@@ -37,14 +36,79 @@ def test_the_charts_of_a_review():
     ]
     assert reach == pytest.approx(math.sqrt(2 * stats.f.ppf(0.95, 2, 7)), rel=1e-3)
     for chart in (pp.plot.forest(few), pp.plot.sroc(studies, by="g"), pp.plot.sroc(few.head(1))):
-        assert "<svg" in vl_convert.vegalite_to_svg(chart.to_json())
+        assert renders(chart)
 
 
 def test_a_forest_plot_keeps_each_study_under_its_own_test():
     studies = simulated(4).with_columns(study=pl.Series([*"pqrs"]), g=pl.Series([*"BABA"]))
-    lines = pp.plot.forest(studies, by="g").data
+    lines = pp.plot.forest(studies, by="g", model="fixed").data
     assert [text[:14] for text in lines["text"]] == [
         *("B", "p", "r", "Pooled (2 of 2"),
         *("A", "q", "s", "Pooled (2 of 2"),
     ]
     assert pp.plot.forest(studies).data["line"].to_list() == [0, 1, 2, 3, 4]
+
+
+def test_a_forest_plot_groups_by_level_and_shows_what_pool_gives():
+    studies = head_to_head(3).reverse()
+    studies = pl.concat([studies, studies.head(1).with_columns(test=None)])
+    options = {"covariate": "test", "study": "study", "quantile": "normal", "confidence": 0.8}
+    with pytest.warns(pp.PrevalenceWarning, match="left out 1 row"):
+        chart, pooled = pp.plot.forest(studies, **options), pp.pool(studies, **options)
+    assert [text[:14] for text in chart.data["text"]] == [
+        *("A", "s2", "s1", "s0", "Pooled (3 of 3"),
+        *("B", "s2", "s1", "s0", "Pooled (3 of 3"),
+        *("(missing)", "s2"),
+    ]
+    assert chart.data.filter(kind="pool")["specificity_lower"].equals(pooled["specificity_lower"])
+    own = pp.score(studies.tail(1), "sensitivity", confidence=0.8)
+    assert chart.data["sensitivity_lower"][-1] == own["sensitivity_lower"].item()
+    assert "80% limits" in chart.title.subtitle[0]
+
+
+def test_a_forest_plot_of_a_trend_has_a_summary_for_each_value():
+    studies = simulated(5).with_columns(age=pl.int_range(5) * 10)
+    chart = pp.plot.forest(studies, covariate="age", at=[5, 32.5], label=pl.col("age") + 1)
+    texts = [text.partition(" (")[0] for text in chart.data["text"]]
+    assert texts == ["1", "11", "21", "31", "41", "At age 5", "At age 32.5"]
+    assert renders(pp.plot.sroc(studies, covariate="age", curve=True))
+
+
+def test_the_normal_quantile_gives_the_chi_square_region():
+    studies = simulated(9)
+    row = pp.pool(studies).row(0, named=True)
+    paths = pp.plot.sroc(studies, quantile="normal", confidence=0.9).layer[1].data
+    highest = paths.filter(region="90% confidence region")["sensitivity"].max()
+    reach = (logit(highest) - logit(row["sensitivity"])) / row["logit_sensitivity_se"]
+    assert reach == pytest.approx(math.sqrt(stats.chi2.ppf(0.9, 2)), rel=1e-3)
+
+
+def test_the_summary_curve_is_rutter_and_gatsonis_s_over_the_observed_range():
+    studies = simulated(9)
+    row = pp.pool(studies).row(0, named=True)
+    curve = pp.plot.sroc(studies, curve=True).layer[1].data.filter(region="Summary curve")
+    observed = studies["fp"] / (studies["fp"] + studies["tn"])
+    assert (curve["fpr"].min(), curve["fpr"].max()) == pytest.approx(
+        (observed.min(), observed.max())
+    )
+    # In the hierarchical model's terms: logit TPR = Λ·exp(-β/2) + exp(-β)·logit FPR.
+    beta = math.log(row["tau_specificity"] / row["tau_sensitivity"])
+    accuracy = math.exp(beta / 2) * logit(row["sensitivity"])
+    accuracy += math.exp(-beta / 2) * logit(row["specificity"])
+    expected = accuracy * math.exp(-beta / 2) + math.exp(-beta) * logit(curve["fpr"].to_numpy())
+    assert logit(curve["sensitivity"].to_numpy()) == pytest.approx(expected)
+    assert "Summary curve" not in pp.plot.sroc(studies).layer[1].data["region"]
+    without = pp.plot.sroc(studies, curve=True, model="fixed")
+    assert "no curve" in " ".join(without.title.subtitle)
+
+
+@pytest.mark.parametrize("grouping", ["by", "covariate"])
+def test_a_line_joins_the_rows_of_each_study(grouping):
+    studies = head_to_head(4).head(7)
+    chart = pp.plot.sroc(studies, study="study", **{grouping: "test"})
+    joined = chart.layer[3].data.group_by("pair", maintain_order=True).agg("sensitivity")
+    expected = (studies["tp"] / (studies["tp"] + studies["fn"])).to_numpy()[
+        [[0, 4], [1, 5], [2, 6]]
+    ]
+    assert np.array(joined["sensitivity"].to_list()) == pytest.approx(expected)
+    assert renders(chart)

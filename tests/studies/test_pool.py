@@ -1,3 +1,5 @@
+"""`pool` without a covariate: its fit, its limits, and the groups that it cannot fit."""
+
 import math
 import warnings
 
@@ -9,21 +11,11 @@ from scipy import optimize, stats
 from scipy.special import expit, logit
 
 import polars_prevalence as pp
-from polars_prevalence._numerics import bivariate
+from polars_prevalence._numerics import newton
+from tests.studies.simulation import covariance_of, laplace, simulated, tables
 
-CELLS = ["tp", "fn", "fp", "tn"]
-
-
-def simulated(studies, seed=0, people=(40, 200)):
-    random = np.random.default_rng(seed)
-    rates = expit(random.multivariate_normal([1.5, 2], [[0.49, -0.21], [-0.21, 0.36]], studies)).T
-    n = random.integers(*people, (2, studies))
-    tp, tn = random.binomial(n, rates)
-    return pl.DataFrame({"tp": tp, "fn": n[0] - tp, "fp": n[1] - tn, "tn": tn})
-
-
-def tables(*rows):
-    return pl.DataFrame(rows, CELLS, orient="row")
+RATES = ["sensitivity", "specificity"]
+TWO_STUDIES = tables((178, 2, 9, 117), (161, 0, 25, 91))
 
 
 def test_all_28_reviews_match_lme4(reference):
@@ -49,40 +41,27 @@ def test_all_28_reviews_match_lme4(reference):
                 assert row[name] == pytest.approx(row[f"{name}_r"], abs=1e-4)
 
 
-def test_a_plain_optimiser_finds_the_same_peak():
+@pytest.mark.parametrize(("model", "parameters"), [("bivariate", 5), ("univariate", 4)])
+def test_a_plain_optimiser_finds_the_same_peak(model, parameters):
     studies = simulated(7, seed=3)
 
-    def laplace(theta):
-        """On the logits themselves, with SciPy's densities."""
-        s1, s2, rho = math.exp(theta[2]), math.exp(theta[3]), math.tanh(theta[4])
-        spread = np.array([[s1 * s1, rho * s1 * s2], [rho * s1 * s2, s2 * s2]])
-        precision, total = np.linalg.inv(spread), 0
-        for tp, fn, fp, tn in studies.rows():
-            y, n = np.array([tp, tn]), np.array([tp + fn, tn + fp])
-            mode = optimize.fsolve(
-                lambda u, y=y, n=n: y - n * expit(u) - precision @ (u - theta[:2]),
-                theta[:2],
-                xtol=1e-12,
-            )
-            p, gap = expit(mode), mode - theta[:2]
-            curvature = np.diag(n * p * (1 - p)) + precision
-            total += stats.binom.logpmf(y, n, p).sum() - gap @ precision @ gap / 2
-            total -= np.linalg.slogdet(spread @ curvature)[1] / 2
-        return -total
+    def loss(theta):
+        return -sum(laplace([row], theta[:2], covariance_of(*theta[2:])) for row in studies.rows())
 
-    best = optimize.minimize(laplace, np.array([1.0, 1, -0.5, -0.5, 0]), method="BFGS")
-    row = pp.pool(studies).row(0, named=True)
+    best = optimize.minimize(loss, np.array([1.0, 1, -0.5, -0.5, 0][:parameters]), method="BFGS")
+    row = pp.pool(studies, model=model).row(0, named=True)
     found = [
         logit(row["sensitivity"]),
         logit(row["specificity"]),
         row["tau_sensitivity"],
         row["tau_specificity"],
-        row["correlation"],
         row["log_likelihood"],
     ]
-    assert found == pytest.approx(
-        [*best.x[:2], *np.exp(best.x[2:4]), math.tanh(best.x[4]), -best.fun], abs=2e-4
-    )
+    assert found == pytest.approx([*best.x[:2], *np.exp(best.x[2:4]), -best.fun], abs=2e-4)
+    if model == "bivariate":
+        assert row["correlation"] == pytest.approx(math.tanh(best.x[4]), abs=2e-4)
+    else:
+        assert (row["correlation"], row["logit_covariance"]) == (None, pytest.approx(0, abs=1e-8))
 
 
 def test_many_studies_recover_their_parameters():
@@ -165,7 +144,7 @@ def test_unusual_groups_never_stop_the_others(monkeypatch):
     assert scored["ppv_lower"].is_null().to_list() == [False, True, *[False] * 5]
     assert_frame_equal(scored.filter(g="one")[:, -9:], pp.score(groups["one"], **options)[:, -9:])
     assert pp.pool(studies.clear(), by="g").schema == pooled.schema
-    monkeypatch.setattr(bivariate, "_MOST_STEPS", 1)
+    monkeypatch.setattr(newton, "_MOST_STEPS", 1)
     assert pp.pool(groups["wild"]).select("fit", "sensitivity", "sensitivity_lower").row(0) == (
         "failed",
         None,
@@ -208,7 +187,95 @@ def test_mistakes(studies, message):
 
 
 def test_studies_of_one_class_do_not_narrow_the_other():
-    studies = simulated(2).select("tp", "fp", "fn", "tn")
-    with pytest.warns(pp.PrevalenceWarning, match="left out 2 rows"):
+    studies = simulated(3).select("tp", "fp", "fn", "tn")
+    with pytest.warns(pp.PrevalenceWarning, match="left out 3 rows"):
         padded = pp.pool(pl.concat([studies, studies.with_columns(pl.col("fp", "tn") * 0)]))
     assert padded.equals(pp.pool(studies))
+
+
+def test_without_strict_an_invalid_count_leaves_its_study_out():
+    studies = simulated(4).cast(pl.Float64)
+    invalid = tables((2.5, 1, 1, 1), (-1.0, 1, 1, 1), (math.inf, 1, 1, 1), (1e30, 1, 1, 1))
+    with pytest.warns(pp.PrevalenceWarning, match="left out 4 rows"):
+        pooled = pp.pool(pl.concat([invalid.cast(pl.Float64), studies]), strict=False)
+    assert_frame_equal(pooled, pp.pool(studies))
+
+
+def test_counts_and_groups_may_be_expressions():
+    studies = simulated(6).with_columns(g=pl.int_range(6))
+    given = studies.with_columns(cases=pl.col("tp") + pl.col("fn")).drop("fn")
+    pooled = pp.pool(given, by=pl.col("g") % 2, columns={"fn": pl.col("cases") - pl.col("tp")})
+    assert_frame_equal(pooled, pp.pool(studies.with_columns(pl.col("g") % 2), by="g"))
+
+
+def test_two_studies_draw_a_warning_that_names_the_fixed_model():
+    with pytest.warns(pp.PrevalenceWarning, match="in 'CT' .*`model=\"fixed\"`"):
+        pp.pool(TWO_STUDIES.with_columns(test=pl.lit("CT")), by="test")
+
+
+def test_the_fixed_model_is_one_binomial_for_each_rate():
+    with warnings.catch_warnings(action="error"):
+        row = pp.pool(TWO_STUDIES, model="fixed").row(0, named=True)
+    limits = expit(stats.norm.interval(0.95, math.log(339 / 2), math.sqrt(1 / 339 + 1 / 2)))
+    found = [row["sensitivity"], row["sensitivity_lower"], row["sensitivity_upper"]]
+    assert found == pytest.approx([339 / 341, *limits])
+    assert row["log_likelihood"] == pytest.approx(
+        stats.binom.logpmf([178, 161], [180, 161], 339 / 341).sum()
+        + stats.binom.logpmf([117, 91], [126, 116], 208 / 242).sum()
+    )
+    assert (row["fit"], row["quantile"]) == ("ok", "normal")
+    assert row["tau_sensitivity"] is row["sensitivity_prediction_lower"] is None
+
+
+@pytest.mark.usefixtures("backend")
+def test_score_and_pooled_follow_the_recorded_quantile():
+    studies = simulated(5)
+    by_t = pp.pool(studies)
+    by_normal = pp.pool(studies, quantile="normal")
+    row = by_normal.row(0, named=True)
+    limits = stats.norm.interval(0.95, logit(row["sensitivity"]), row["logit_sensitivity_se"])
+    assert [row["sensitivity_lower"], row["sensitivity_upper"]] == pytest.approx(expit(limits))
+    assert row["sensitivity_prediction_lower"] == by_t["sensitivity_prediction_lower"].item()
+
+    both = pl.concat([by_t, by_normal])
+    scored = pp.score(both, ["fnr", "dor"], confidence=0.95)
+    assert_frame_equal(scored.select(x=1 - pl.col("fnr_upper")), both.select(x="sensitivity_lower"))
+    widths = (scored["dor_upper"] / scored["dor_lower"]).log()
+    assert widths[0] / widths[1] == pytest.approx(stats.t.ppf(0.975, 4) / stats.norm.ppf(0.975))
+    lower = both.select(pp.pooled().interval("dor").struct.field("lower")).to_series()
+    assert lower.to_list() == pytest.approx(scored["dor_lower"].to_list())
+
+
+def test_a_table_without_the_recorded_quantile_takes_t():
+    """Release 0.2.0 stored such tables. They may also be stacked with ones that have it."""
+    pooled = pp.pool(simulated(5))
+    stored = pooled.drop("quantile", "degrees_of_freedom")
+    expected = pp.score(pooled, "dor", confidence=0.95)["dor_lower"].item()
+    for table in (stored, pl.concat([stored, pooled], how="diagonal")):
+        assert pp.score(table, "dor", confidence=0.95)["dor_lower"][0] == expected
+        assert table.select(pp.pooled().interval("dor"))[0, 0]["lower"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("people", [10**5, 10**8, 10**9])
+def test_a_huge_study_counts_as_one_whose_rates_are_known(people, seed):
+    """Beyond some tens of thousands of people, a study's size hardly changes the fit."""
+
+    def with_study_of(size):
+        huge = tables((size // 10 * 8, size // 10 * 2, size // 20, size // 20 * 19))
+        return pp.pool(pl.concat([simulated(4, seed), huge])).row(0, named=True)
+
+    small, found = with_study_of(50_000), with_study_of(people)
+    assert found["fit"] == small["fit"] != "failed"
+    for name in (*RATES, "logit_sensitivity_se", "logit_specificity_se"):
+        assert found[name] == pytest.approx(small[name], rel=5e-3)
+
+
+def test_huge_studies_give_the_normal_theory_of_their_logits():
+    """With exact logits, maximum likelihood gives their mean and its usual standard error."""
+    logits = np.random.default_rng(5).normal([1.5, 2], 0.5, (6, 2))
+    tp, tn = np.round(expit(logits) * 1e9).astype(np.int64).T
+    row = pp.pool(tables(*zip(tp, 10**9 - tp, 10**9 - tn, tn, strict=True))).row(0, named=True)
+    assert logit([row[rate] for rate in RATES]) == pytest.approx(logits.mean(0), abs=1e-6)
+    errors = [row[f"logit_{rate}_se"] for rate in RATES]
+    assert errors == pytest.approx(logits.std(0) / math.sqrt(6), rel=1e-5)

@@ -1,17 +1,10 @@
-import numpy as np
+"""`summary_of_findings`: whole people, with their limits, for counts and for pooled tests."""
+
 import polars as pl
 import pytest
-from scipy.special import expit
 
 import polars_prevalence as pp
-
-
-def simulated(studies, seed=0, people=(40, 200)):
-    random = np.random.default_rng(seed)
-    rates = expit(random.multivariate_normal([1.5, 2], [[0.49, -0.21], [-0.21, 0.36]], studies)).T
-    n = random.integers(*people, (2, studies))
-    tp, tn = random.binomial(n, rates)
-    return pl.DataFrame({"tp": tp, "fn": n[0] - tp, "fp": n[1] - tn, "tn": tn})
+from tests.studies.simulation import head_to_head, simulated
 
 
 def test_summary_of_findings():
@@ -44,3 +37,29 @@ def test_findings_name_numbered_groups_and_flag_a_doubtful_fit():
     with pytest.warns(pp.PrevalenceWarning, match="figures of '10'$"):
         table = pp.summary_of_findings(pooled, prevalence=0.1)
     assert table["test"].unique(maintain_order=True).to_list() == ["10", "(missing)"]
+
+
+def test_the_limits_have_the_level_asked_for():
+    test = pl.DataFrame({"tp": 95, "fn": 5, "fp": 10, "tn": 90})
+    found = pp.summary_of_findings(test, prevalence=0.5, confidence=0.5)
+    # Wilson's 50% limits for 95 of 100 are 0.933 to 0.963.
+    assert found["50%"][0] == "475 (467 to 481)"
+
+
+def test_pooled_tests_show_their_studies_and_participants():
+    studies = head_to_head(5).head(9)
+    pooled = pp.pool(studies, covariate="test", study="study")
+    found = pp.summary_of_findings(pooled, prevalence=0.1)
+    assert found.columns == ["test", "outcome", "10%", "studies", "participants"]
+    people = pl.sum_horizontal("tp", "fp", "fn", "tn").sum()
+    expected = studies.group_by("test", maintain_order=True).agg(pl.len(), people)
+    assert found.gather_every(4).select("test", "studies", "participants").rows() == expected.rows()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"prevalence": []}, {"prevalence": "p"}, {"prevalence": 2}, {"per": 0.5}, {"confidence": 95}],
+)
+def test_mistakes(options):
+    with pytest.raises(pp.PrevalenceError, match=next(iter(options))):
+        pp.summary_of_findings(simulated(1), **{"prevalence": 0.1, **options})

@@ -1,18 +1,75 @@
-"""The ``pool`` command: `pool`, and then `score`."""
+"""The ``pool`` command: `pool`, and then `score`. ``report --by`` shares its options."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
+import click
 import polars as pl
 
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli.command import command
+from polars_prevalence._errors import OptionError, PrevalenceError, log
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._metrics.parsing import parse_number, split_commas
+
+if TYPE_CHECKING:
+    from polars_prevalence._read.options import ReadOptions
+    from polars_prevalence._storage.inputs import File
+
+_MODEL_OPTIONS = (
+    click.option(
+        "--covariate",
+        metavar="COL",
+        help="Compare the levels of this column, such as the test, or fit a trend in its numbers. "
+        "'prevalence' is each study's own, if there is no such column.",
+    ),
+    click.option("--levels", is_flag=True, help="The covariate's numbers are codes for levels."),
+    click.option(
+        "--study", metavar="COL", help="Names the studies. Rows of one share their random effects."
+    ),
+    click.option(
+        "--at",
+        multiple=True,
+        metavar="A,B",
+        help="The covariate's values to report (default: its quartiles), or the reference level.",
+    ),
+    click.option(
+        "--variances",
+        type=click.Choice(["shared", "separate"]),
+        default="shared",
+        help="Whether the levels share their variances between studies (the default).",
+    ),
+    click.option(
+        "--model",
+        type=click.Choice(["bivariate", "univariate", "fixed"]),
+        default="bivariate",
+        help="For few studies: univariate has no correlation, and fixed no random effects.",
+    ),
+    click.option(
+        "--quantile",
+        type=click.Choice(["t", "normal"]),
+        default="t",
+        help="normal gives the limits that published reviews print, which cover less often.",
+    ),
+)
+# A cell such as 2009, -0.5, "1,5" or "12 %".
+_LIKE_A_NUMBER = r"^\s*[-+−]?[\d.,]*\d\s*%?\s*$"
+
+
+def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that choose the model of `pool`."""
+    for option in reversed(_MODEL_OPTIONS):
+        function = option(function)
+    return function
 
 
 @command
 @shared.inputs
 @shared.by("A column that says which studies belong together, such as the test.")
+@model_options
 @shared.prevalence("Where the tests will be used, such as 0.001,1%.")
 @shared.metrics
 @shared.output
@@ -22,15 +79,12 @@ from polars_prevalence._cli.command import command
 @shared.strict
 @shared.reading
 def pool(*, inputs: tuple[str, ...], **options: Any) -> None:
-    """Pool studies' counts with the bivariate binomial model, and score the result."""
-    from polars_prevalence._catalogues.requests import ScoreRequest
+    """Pool studies' counts with the bivariate binomial model, compare tests, and score them."""
     from polars_prevalence._catalogues.score import score
     from polars_prevalence._cli.checks import numeric_prevalences
     from polars_prevalence._cli.files import CommandFiles
-    from polars_prevalence._jobs.scored import checked_tests
     from polars_prevalence._read.columns.header import match_name
     from polars_prevalence._studies.pool import pool as pool_studies
-    from polars_prevalence._tables.roles import RATES
 
     prevalence = numeric_prevalences(options["prevalence"]) or None
     confidence = options["confidence"]
@@ -38,25 +92,98 @@ def pool(*, inputs: tuple[str, ...], **options: Any) -> None:
     study_files = files.find(inputs)
     deliver = files.table_output()
 
-    # Scoring the two rates reads every count, so an invalid one is reported with its file and row.
-    trial = ScoreRequest(metrics=RATES, prevalence=0.5)
-    studies = checked_tests(study_files, files.reading, trial)
+    studies, model = studies_and_model(study_files, files.reading, options)
     column_names = studies.collect_schema().names()
     by = [match_name(name, column_names, "--by") for name in options["by"]]
-    if not options["strict"]:
-        studies = _with_invalid_counts_null(studies)
-
-    pooled = pool_studies(studies, by=by, confidence=confidence)
+    pooled = pool_studies(studies, by=by, confidence=confidence, strict=options["strict"], **model)
     deliver(score(pooled, options["metrics"], prevalence=prevalence, confidence=confidence))
 
 
-def _with_invalid_counts_null(studies: pl.LazyFrame) -> pl.LazyFrame:
-    """Make negative and infinite counts null, so that pooling leaves their studies out."""
-    from polars_prevalence._graph.polars_ops import column
-    from polars_prevalence._tables.roles import COUNTS, Roles
+def studies_and_model(
+    files: Sequence[File], reading: ReadOptions, options: Mapping[str, Any]
+) -> tuple[pl.LazyFrame, dict[str, Any]]:
+    """Read files of studies. Return them, and the `model_options` as arguments of `pool`."""
+    from polars_prevalence._read.columns.header import match_name
 
-    count_columns = Roles(studies.collect_schema()).all_of(COUNTS) or {}
-    counts = [column(name) for name in count_columns.values()]
-    return studies.with_columns(
-        pl.when(count.is_finite() & (count >= 0)).then(count) for count in counts
-    )
+    model = {name: options[name] for name in ("variances", "model", "quantile")}
+    if options["covariate"] is not None:
+        studies, covariate = _with_covariate(files, reading, options)
+        # Each study's own prevalence is no column of the file, and is a number.
+        values = pl.LazyFrame({"own": 0.5}) if covariate is None else studies.select(covariate)
+        model["covariate"] = "prevalence" if covariate is None else covariate
+        model["at"] = _at(options["at"], values)
+    elif options["at"] or options["levels"]:
+        raise OptionError("--at and --levels are about a covariate: name it with --covariate")
+    else:
+        studies = _checked(files, reading)
+    if options["study"] is not None:
+        model["study"] = match_name(options["study"], studies.collect_schema().names(), "--study")
+    return studies, model
+
+
+def _checked(
+    files: Sequence[File], reading: ReadOptions, prevalence: str | float = 0.5
+) -> pl.LazyFrame:
+    """Read the studies. Scoring their rates finds an invalid count, and gives its file and row."""
+    from polars_prevalence._catalogues.requests import ScoreRequest
+    from polars_prevalence._jobs.scored import checked_tests
+
+    trial = ScoreRequest(metrics=["sensitivity", "specificity"], prevalence=prevalence)
+    return checked_tests(files, reading, trial)
+
+
+def _with_covariate(
+    files: Sequence[File], reading: ReadOptions, options: Mapping[str, Any]
+) -> tuple[pl.LazyFrame, pl.Expr | None]:
+    """Read the studies, and return them with the covariate, or None for their own prevalence.
+
+    A text file has no types, so this takes a first look at the column and then reads it for good.
+    """
+    from polars_prevalence._read.columns.header import match_name
+    from polars_prevalence._tables.roles import Role, Roles
+
+    log.disabled = True  # the second reading gives the same notes
+    try:
+        first_look = _checked(files, reading)
+    finally:
+        log.disabled = False
+    schema = first_look.collect_schema()
+    try:
+        name = match_name(options["covariate"], schema.names(), "--covariate")
+    except PrevalenceError:
+        if options["covariate"] != "prevalence":
+            raise
+        return _checked(files, reading), None
+
+    if options["levels"]:
+        return _checked(files, reading), column(name).cast(pl.String)
+    if name in Roles(schema).usual(Role.PREVALENCE):  # it may be in percent
+        studies = _checked(files, reading, prevalence=name)
+        fractions = Roles(studies.collect_schema())[Role.PREVALENCE]
+        return studies, column(fractions or name).alias("prevalence")
+    if schema[name] == pl.String and _mostly_numbers(first_look, name):
+        log.warning("%r is read as numbers, for a trend; if they are codes, give --levels", name)
+        reading = replace(reading, numbers=[name])
+    return _checked(files, reading), column(name)
+
+
+def _mostly_numbers(studies: pl.LazyFrame, name: str) -> bool:
+    """Say whether most filled cells of a column are numbers. A stray word is then a mistake."""
+    cells = column(name).str.strip_chars().replace("", None)
+    share = studies.select(cells.str.contains(_LIKE_A_NUMBER).mean()).collect().item()
+    return share is not None and share > 0.5
+
+
+def _at(texts: Sequence[str], covariate: pl.LazyFrame) -> list[Any] | None:
+    """Read ``--at`` as numbers or as levels, to suit the covariate."""
+    if not texts:
+        return None
+    if covariate.collect_schema().dtypes()[0].is_numeric():
+        parts = [part for text in texts for part in text.split(",")]
+        return [part if parse_number(part) is None else parse_number(part) for part in parts]
+    values = covariate.unique().collect().to_series()
+    levels = dict(zip(values.cast(pl.String), values, strict=True))
+    names: list[str] = []
+    for text in texts:
+        names += [text] if text in levels else split_commas(text)
+    return [levels.get(name, name) for name in names]

@@ -1,0 +1,144 @@
+"""What a covariate adds to `pool`'s result: relative rates and likelihood-ratio tests."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+from scipy.special import chdtrc, expit, ndtri, stdtrit
+
+from polars_prevalence._errors import warn
+from polars_prevalence._numerics import bivariate_fit
+from polars_prevalence._numerics.arrays import Floats
+from polars_prevalence._studies.design import HITS_AND_PEOPLE, is_separated
+from polars_prevalence._studies.estimates import FittedDesign
+from polars_prevalence._studies.study_table import StudyTable
+
+P_VALUES = ("p_value", "p_value_sensitivity", "p_value_specificity")
+COMPARISONS = (
+    *(f"relative_{rate}{end}" for rate in HITS_AND_PEOPLE for end in ("", "_lower", "_upper")),
+    *P_VALUES,
+)
+
+# The two models have as many parameters, so this gap in log likelihood is one of 6 in AIC.
+_MUCH_BETTER_FIT = 3
+
+
+def with_comparisons(
+    summaries: pl.DataFrame, fitted: list[FittedDesign], table: StudyTable
+) -> pl.DataFrame:
+    """Add the columns in `COMPARISONS` to summaries that have their rates and limits."""
+    compared = [part for part in fitted if part.design.coefficients > 1]
+    margins = [f"{rate}_margin" for rate in HITS_AND_PEOPLE]
+    schema = pl.Schema(
+        {"summary": summaries.schema["summary"]} | dict.fromkeys([*margins, *P_VALUES], pl.Float64)
+    )
+    parts = [schema.to_frame()]
+    for part in compared:
+        columns = [part.design.summaries["summary"]]
+        columns += [pl.Series(_log_ratio_margin(part, rate)) for rate in HITS_AND_PEOPLE]
+        columns += [pl.Series(p_value[part.review_places]) for p_value in _p_values(part)]
+        parts.append(pl.DataFrame(dict(zip(schema, columns, strict=True))).fill_nan(None))
+    summaries = summaries.join(pl.concat(parts), on="summary", how="left", maintain_order="left")
+    _warn_if_rows_fit_better(compared, table)
+    return summaries.with_columns(expr for rate in HITS_AND_PEOPLE for expr in _relative(rate))
+
+
+def _p_values(part: FittedDesign) -> list[Floats]:
+    """Return each review's likelihood-ratio tests, in the order of `P_VALUES`.
+
+    Each compares the full model with one that lacks the covariate on both rates, or on one. Twice
+    the loss in log likelihood is χ², with a degree of freedom for each coefficient dropped.
+    """
+    design = part.design
+    # A rate that is 1 in every row of a review, or 0, has no coefficient to test.
+    separated = design.summaries.select(
+        is_separated(rate, ["review"]).alias(rate) for rate in HITS_AND_PEOPLE
+    )[part.summaries_by_review.starts]
+    p_values = []
+    for dropped in (["sensitivity", "specificity"], ["sensitivity"], ["specificity"]):
+        kept = [rate for rate in HITS_AND_PEOPLE if rate not in dropped]
+        reduced = bivariate_fit.fit(design.reviews(covariate_on=kept))
+        chi_square = np.maximum(2 * (part.fit.log_likelihood - reduced.log_likelihood), 0)
+        rates_tested = np.count_nonzero(~separated.select(dropped).to_numpy(), axis=1)
+        freedom = rates_tested * (design.coefficients - 1)
+        is_valid = part.fit.converged & reduced.converged & (freedom > 0)
+        p_values.append(np.where(is_valid, chdtrc(freedom, chi_square), np.nan))
+    return p_values
+
+
+def _log_ratio_margin(part: FittedDesign, rate: str) -> Floats:
+    """Return the half-width of the interval for ln(rate / the reference's rate), for each summary.
+
+    It is the delta method: with p = expit(xᵀβ), the gradient of ln p in β is (1-p)·x.
+    """
+    by_review = part.summaries_by_review
+    reference = by_review.spread(by_review.starts)
+    of_log_rate = expit(-part.logits(rate))[:, None] * part.weights(rate)
+    gradient = of_log_rate - of_log_rate[reference]
+    standard_error = np.sqrt(np.maximum(part.covariance(gradient, gradient), 0))
+
+    options = part.design.options
+    upper_tail = (1 + options.confidence) / 2
+    if options.quantile_used == "normal":
+        quantile = np.full(len(reference), ndtri(upper_tail))
+    else:
+        freedom = part.design.summaries["degrees_of_freedom"].to_numpy()
+        quantile = stdtrit(np.minimum(freedom, freedom[reference]), upper_tail)
+    return np.asarray(quantile * standard_error)
+
+
+def _relative(rate: str) -> list[pl.Expr]:
+    """Return a rate over the reference's rate, with its limits. The reference itself has none."""
+
+    def of_reference(expr: pl.Expr) -> pl.Expr:
+        return expr.first().over("review")
+
+    estimate = pl.col(rate)
+    ratio = (estimate / of_reference(estimate)).fill_nan(None)
+
+    # A rate without a standard error has limits all the same. The method of variance estimates
+    # recovery (MOVER) adds the two rates' log distances to their limits in quadrature.
+    drop = (estimate / pl.col(f"{rate}_lower")).log()
+    rise = (pl.col(f"{rate}_upper") / estimate).log()
+    recovered_drop = (drop**2 + of_reference(rise) ** 2).sqrt()
+    recovered_rise = (rise**2 + of_reference(drop) ** 2).sqrt()
+
+    has_error = pl.col(f"logit_{rate}_se").is_not_null()
+    by_delta_method = has_error & of_reference(has_error)
+    margin = pl.col(f"{rate}_margin")
+    lower = ratio / pl.when(by_delta_method).then(margin).otherwise(recovered_drop).exp()
+    upper = ratio * pl.when(by_delta_method).then(margin).otherwise(recovered_rise).exp()
+
+    # One study's own limits allow nothing for the differences between studies.
+    allows_for_tau = pl.col("degrees_of_freedom").fill_null(1) >= 1
+    has_limits = (
+        allows_for_tau & of_reference(allows_for_tau) & ~pl.col("review").is_first_distinct()
+    )
+    return [
+        ratio.alias(f"relative_{rate}"),
+        pl.when(has_limits).then(lower.fill_nan(None)).alias(f"relative_{rate}_lower"),
+        pl.when(has_limits).then(upper.fill_nan(None)).alias(f"relative_{rate}_upper"),
+    ]
+
+
+def _warn_if_rows_fit_better(compared: list[FittedDesign], table: StudyTable) -> None:
+    """Warn of reviews that fit much better with random effects for each row than for each study.
+
+    Effects for each study assume that the tests differ by the same amount in every study.
+    """
+    doubtful: list[int] = []
+    for part in compared:
+        design = part.design
+        shares_effects = design.options.has_random_effects and design.options.variances == "shared"
+        if not (shares_effects and design.rows["study"].is_duplicated().any()):
+            continue
+        by_row = bivariate_fit.fit(design.reviews(HITS_AND_PEOPLE, effect_by_row=True))
+        gain = by_row.log_likelihood - part.fit.log_likelihood
+        reviews = design.summaries["review"].unique(maintain_order=True)
+        doubtful += reviews.filter(pl.Series(gain > _MUCH_BETTER_FIT)).to_list()
+    if doubtful:
+        warn(
+            f"the effect of {table.covariate_name!r} differs from study to study"
+            f"{table.in_groups(doubtful)}, but `study=` takes it to be the same in all. Its limits "
+            "and p-values are far too sure: leave out `study=`, since the rows fit better without"
+        )
