@@ -42,7 +42,7 @@ class _Bins(NamedTuple):
 
 
 class _Solution(NamedTuple):
-    """The solution of (1) at one tilt for each group: a row for each group, a column for each bin."""
+    """The solution of (1) at each group's tilt: a row for each group, a column for each bin."""
 
     live_probability: Floats  # m
     positive_share: Floats  # s
@@ -208,7 +208,7 @@ def _zero_between(
 
 
 def _goodness_of_fit(bins: _Bins) -> Floats:
-    """Return the chi-square p-value of the least deviance, or NaN where there is nothing to test."""
+    """Return the chi-square p-value of the least deviance, or NaN if there is nothing to test."""
     deviance = np.maximum(_deviance(bins, _most_likely_tilt(bins)), 0)
     degrees_of_freedom = len(bins.positives) - 2
     if degrees_of_freedom > 0:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from polars_prevalence._catalogues.named_tests import NamedTests, Naming, read_tests
-from polars_prevalence._errors import OptionError, listing, percent_text, warn
+from polars_prevalence._errors import OptionError, listing, log, percent_text, warn
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import is_number, read_confidence, read_number
 from polars_prevalence._tables.frames import Table, as_list, collect
@@ -70,6 +70,8 @@ def summary_of_findings(
     named = read_tests(tests, label, {**read_columns(columns), "prevalence": None}, percent)
     named = named.only(named.frame)
     _warn_of_doubtful_fits(named)
+    if named.is_shrunk:
+        log.warning(named.shrunk_note)
 
     texts: dict[str, list[str | None]] = {percent_text(share): [] for share in prevalences}
     scored = collect(named.score([f"expected({per})"], prevalences, confidence))
