@@ -1,3 +1,5 @@
+"""The `evaluate` command, against the functions that it wraps."""
+
 from pathlib import Path
 
 import polars as pl
@@ -141,3 +143,28 @@ def test_files_with_different_labels(run, other):
     Path("other.csv").write_text(f"y,p\n{other}\n")
     said = run("y,p\nSick,Sick\nWell,Well\n", "other.csv", *LABELS, verb="evaluate", status=1)
     assert "other.csv" in said.stderr
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
+def test_a_column_of_prevalences_as_in_the_function(command, name):
+    local = pl.col("g") / 10 + 0.1
+    rows = ROWS.with_columns(local=local, local_lower=local / 2, local_upper=local * 2)
+    rows.write_csv("p.csv")
+    rows.write_parquet("p.parquet")
+    common = ["evaluate", name, "--truth", "y", "--predicted", "guess", "-p", "local", "-m", "ppv"]
+    found = command(*common, "--by", "g", "--confidence", "0.95").frame
+    expected = pp.evaluate(
+        rows, "y", predicted="guess", by="g", prevalence="local", metrics="ppv", confidence=0.95
+    )
+    assert_frame_equal(found, expected)
+    assert "add its column to --by" in command(*common, status=1).stderr
+
+
+def test_scenarios_as_in_the_function(command):
+    ROWS.write_csv("p.csv")
+    Path("places.csv").write_text("place,prevalence (%)\nclinic,20\nstreet,0.5\n")
+    common = ["evaluate", "p.csv", *SCORES, "-m", "ppv", "--scenarios", "places.csv"]
+    places = pl.DataFrame({"place": ["clinic", "street"], "prevalence": [0.2, 0.005]})
+    expected = pp.evaluate(ROWS, "y", score="s", metrics="ppv", prevalence=places)
+    assert_frame_equal(command(*common).frame, expected)
+    assert "not both" in command(*common, "-p", "1%", status=2).stderr

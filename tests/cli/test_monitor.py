@@ -1,3 +1,5 @@
+"""The `monitor` command, against `estimate_prevalence`."""
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal

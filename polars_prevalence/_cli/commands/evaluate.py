@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -31,7 +32,13 @@ from polars_prevalence._cli.command import command
 @click.option("--frequency", is_flag=True, help="A row stands for as many rows as its weight.")
 @shared.output
 @shared.prevalence(
-    "Where the classifier will be used, such as 0.001,1%. By default, the rows' own."
+    "Where the classifier will be used, such as 0.001,1%, or a column that is constant within "
+    "each group. By default, the rows' own."
+)
+@click.option(
+    "--scenarios",
+    metavar="FILE",
+    help="A table with a prevalence column, to cross with the groups.",
 )
 @shared.threshold("Call scores of at least T positive.")
 @click.option(
@@ -59,19 +66,24 @@ from polars_prevalence._cli.command import command
 @shared.reading
 def evaluate(*, inputs: tuple[str, ...], scheduler: str | None, **options: Any) -> None:
     """Count and score rows of predictions, by group."""
-    from polars_prevalence._classifiers.evaluate import Evaluation
+    from polars_prevalence._classifiers.evaluation import Evaluation
     from polars_prevalence._classifiers.predictions import Predictions
-    from polars_prevalence._cli.checks import numeric_prevalences
     from polars_prevalence._cli.files import CommandFiles, fields_of
+    from polars_prevalence._errors import OptionError
     from polars_prevalence._expressions.sampling import Sampling
     from polars_prevalence._jobs.prediction_files import evaluate_files
+    from polars_prevalence._jobs.scenario_files import read_scenarios
 
-    options["prevalence"] = numeric_prevalences(options["prevalence"])
+    if options["scenarios"] and options["prevalence"] is not None:
+        raise OptionError("give `prevalence=` or `scenarios=`, not both")
     sampling = Sampling(**fields_of(Sampling, options))
     predictions = Predictions(sampling=sampling, **fields_of(Predictions, options))
     evaluation = Evaluation(predictions=predictions, **fields_of(Evaluation, options))
 
     files = CommandFiles(options)
     prediction_files = files.find(inputs)
+    if options["scenarios"]:
+        scenarios = read_scenarios(files.find([options["scenarios"]]), files.reading)
+        evaluation = replace(evaluation, prevalence=scenarios)
     deliver = files.table_output()
     deliver(evaluate_files(prediction_files, evaluation, files.reading, scheduler))
