@@ -129,7 +129,9 @@ def best_threshold(
         merit = -merit
     conditions = [bar.is_met(plan.results, by_limit=confidence is not None) for bar in bars]
     # One row is chosen for each group in each scenario.
-    scenarios = Groups(plan.lazy(), list(plan.scenario_columns) or pl.lit(True))
+    # Windows and joins need a key, so without either a constant stands in.
+    has_keys = bool(groups.keys or plan.scenario_columns)
+    scenarios = Groups(plan.lazy(), plan.scenario_columns if has_keys else pl.lit(True))
     scored = plan.lazy().with_columns(scenarios.exprs)
     keys = [*groups.keys, *scenarios.keys]
     qualifying = scored.filter(merit.is_not_null(), *conditions)

@@ -11,6 +11,7 @@ from polars_prevalence._classifiers.prevalences import (
     PREVALENCE,
     only_value,
     read_prevalence_column,
+    warn_of_stated_unit,
     warn_of_unused_prevalence,
 )
 from polars_prevalence._errors import OptionError
@@ -106,6 +107,7 @@ def calibration(
     elif isinstance(prevalence, str | pl.Expr):
         columns[PREVALENCE] = read_prevalence_column(prevalence, strict=strict)
         target = from_column(PREVALENCE)
+        warn_of_stated_unit(prevalence)
     else:
         target = read(read_number(prevalence, "prevalence"), "prevalence", PROBABILITY)
 

@@ -24,6 +24,7 @@ from polars_prevalence._classifiers.prevalences import (
     Scenario,
     only_value,
     read_scenarios,
+    warn_of_stated_unit,
     warn_of_unused_prevalence,
 )
 from polars_prevalence._classifiers.sweep import count_at_every_score
@@ -88,6 +89,7 @@ class Evaluation:
             log.warning("the threshold maximises f1 (`maximize=`, `minimize=`, `threshold=`)")
         if scenarios[0].value is None:
             warn_of_unused_prevalence(self.predictions.group_names)
+        warn_of_stated_unit(self.prevalence)
         self._warn_of_unused_limits([*rows.prevalence_columns, *scenarios[0].columns])
 
         tables = [
@@ -209,6 +211,8 @@ class Evaluation:
         best = best.select(curve.columns).drop(rows.prevalence_columns)
         if keys:
             table = table.join(best, on=keys, how="left", nulls_equal=True, maintain_order="left")
+        elif best.is_empty():  # no row was usable, so the curve is empty
+            table = table.hstack(best.clear(1))
         else:
             table = table.hstack(best)
         unmet = table["threshold"].null_count()

@@ -16,6 +16,7 @@ from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.terms import defined
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import as_list, collect, is_table, to_polars
+from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.roles import LIMITS, Role, Roles
 
 PREVALENCE = "prevalence"
@@ -78,7 +79,13 @@ def find_limit_columns(names: Sequence[str], prevalence: Column | None) -> dict[
         return {}
     roles = Roles(names, {Role.PREVALENCE: prevalence})
     found = {str(role): roles[role] for role in LIMITS[Role.PREVALENCE]}
-    return {role: name for role, name in found.items() if name is not None}
+    limits = {role: name for role, name in found.items() if name is not None}
+    if len(limits) == 1:
+        raise PrevalenceError(
+            f"{listing(limits.values())} is one limit of {prevalence!r}, but no column is the "
+            "other: add that one, or rename this"
+        )
+    return limits
 
 
 def _checked(value: Column, role: str, domain: Domain, strict: bool) -> pl.Expr:
@@ -89,6 +96,15 @@ def only_value(prevalence: pl.Expr) -> pl.Expr:
     """Aggregate a group's prevalences to their one value. It raises if they differ."""
     rule = "prevalence must be the same in every row of a group: add its column to `by=`"
     return pl.coalesce(fail_where(prevalence.n_unique() > 1, rule), prevalence.first())
+
+
+def warn_of_stated_unit(prevalence: Prevalence) -> None:
+    """Warn if the name of a column of prevalences states a unit, such as percent."""
+    if isinstance(prevalence, str) and stated_unit(prevalence) > 0:
+        warn(
+            f"bare numbers in {prevalence!r} are read as fractions, whatever its name says: "
+            "1 percent must be 0.01"
+        )
 
 
 def warn_of_unused_prevalence(group_names: Iterable[str]) -> None:

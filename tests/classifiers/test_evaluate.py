@@ -138,3 +138,16 @@ def test_expressions_of_one_column_do_not_overwrite_each_other():
     found = pp.evaluate(TWO, score > 1, score=score * 2, by=score > 0, **options)
     stored = TWO.select(y=score > 1, doubled=score * 2, s=score > 0)
     assert_frame_equal(found, pp.evaluate(stored, "y", score="doubled", by="s", **options))
+
+
+def test_a_column_of_prevalences_with_a_unit_or_half_an_interval():
+    rows = TWO.with_columns(pl.lit(0.5).alias("local (%)"), half=0.1, half_lower=0.05)
+    with pytest.warns(pp.PrevalenceWarning, match="read as fractions"):
+        pp.evaluate(rows, "y", predicted="guess", prevalence="local (%)")
+    with pytest.raises(pp.PrevalenceError, match="'half_lower' is one limit of 'half'"):
+        pp.evaluate(rows, "y", predicted="guess", prevalence="half")
+
+
+def test_no_usable_row_gives_no_threshold():
+    found = pp.evaluate(TWO.clear(3), "y", score="s", metrics="ppv")
+    assert found.select("roc_auc", "threshold", "ppv").rows() == [(None, None, None)]
