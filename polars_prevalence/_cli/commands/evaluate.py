@@ -38,7 +38,7 @@ from polars_prevalence._cli.command import command
 @click.option(
     "--scenarios",
     metavar="FILE",
-    help="A table with a prevalence column, to cross with the groups.",
+    help="A table with a prevalence column, to cross with groups.",
 )
 @shared.threshold("Call scores of at least T positive.")
 @click.option(
