@@ -7,6 +7,7 @@ limit of PPV, which is how the charts and the report rank.
 from __future__ import annotations
 
 import itertools
+import logging
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -16,7 +17,6 @@ import polars as pl
 from scipy.special import expit, logit
 
 import polars_prevalence as pp
-from polars_prevalence._catalogues.shrink import shrink
 
 PREVALENCE = 0.01
 DRAWS = 1000
@@ -93,7 +93,7 @@ def as_published(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def as_weighted(counts: pl.DataFrame) -> pl.DataFrame:
-    """Take the negative results among the controls as a sample of 1 in 5, each with a weight of 5."""
+    """Keep 1 in 5 of the true negatives, each with a weight of 5."""
     kept = pl.Series(np.random.default_rng(1).binomial(counts["tn"].to_numpy(), 0.2))
     return counts.with_columns(
         tn=5 * kept, tp_variance="tp", fn_variance="fn", fp_variance="fp", tn_variance=25 * kept
@@ -101,7 +101,7 @@ def as_weighted(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def as_pooled(counts: pl.DataFrame) -> pl.DataFrame:
-    """Replace each study by the pool of five of its size, whose logits vary by 0.4 about the truth."""
+    """Replace each study by the pool of five such, whose logits vary by 0.4 about the truth."""
     random = np.random.default_rng(2)
     studies = counts.join(pl.DataFrame({"study": range(_STUDIES_POOLED)}), how="cross")
     for rate, hit, miss in (("true_sensitivity", "tp", "fn"), ("true_specificity", "tn", "fp")):
@@ -111,10 +111,15 @@ def as_pooled(counts: pl.DataFrame) -> pl.DataFrame:
     return pp.pool(studies, by=["catalogue", "test", "true_sensitivity", "true_specificity"])
 
 
+def without_duds(counts: pl.DataFrame) -> pl.DataFrame:
+    """Drop the tests whose specificity was found to be under 90%."""
+    return counts.filter(pl.col("tn") >= 9 * pl.col("fp"))
+
+
 def judged(table: pl.DataFrame) -> pl.DataFrame:
     """Return one row of results for simulated catalogues as they are, and one after `shrink`."""
     with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
-        versions = {False: table, True: shrink(table, by="catalogue")}
+        versions = {False: table, True: pp.shrink(table, by="catalogue")}
     true = pl.col("true_ppv")
     lower = pl.col("ppv_lower")
     upper = pl.col("ppv_upper")
@@ -141,6 +146,7 @@ def judged(table: pl.DataFrame) -> pl.DataFrame:
 
 def results(
     evidence: Callable[[pl.DataFrame], pl.DataFrame] = pl.DataFrame.clone,
+    spreads: Iterable[str] = SPREADS,
     tests: Iterable[int] = TESTS,
     studies: Iterable[str] = STUDIES,
     draws: int = DRAWS,
@@ -150,7 +156,7 @@ def results(
         judged(evidence(catalogues(spread, size, draws, study))).with_columns(
             spread=pl.lit(spread), tests=size, studies=pl.lit(study)
         )
-        for spread, size, study in itertools.product(SPREADS, tests, studies)
+        for spread, size, study in itertools.product(spreads, tests, studies)
     )
 
 
@@ -177,15 +183,18 @@ def shrinkage_table() -> str:
         "| Mean width | Mean error | Winner's PPV: most too high by |",
         "|---|---|---|---|---|---|",
     ]
-    of_counts = results()
     for spread in SPREADS:
-        lines.append(_line(f"Counts, {spread}", of_counts.filter(spread=spread)))
-    lines.append(_line("Published limits", results(as_published, studies=["100/300"])))
-    lines.append(_line("Weighted counts", results(as_weighted, studies=["100/300"])))
-    lines.append(_line("Pooled", results(as_pooled, [20], ["30/80"], draws=200)))
+        lines.append(_line(spread.capitalize(), results(spreads=[spread])))
+    others = {
+        "15% duds, dropped first": results(without_duds, spreads=["15% duds"]),
+        "Published limits": results(as_published, studies=["100/300"]),
+        "Weighted counts": results(as_weighted, studies=["100/300"]),
+        "Pooled": results(as_pooled, tests=[20], studies=["30/80"], draws=200),
+    }
+    lines += [_line(title, cells) for title, cells in others.items()]
     return "\n".join(lines)
 
 
 if __name__ == "__main__":
-    pl.Config.set_tbl_rows(-1)
+    logging.disable()  # each call of `score` notes that the rates are shrunk
     print(shrinkage_table())

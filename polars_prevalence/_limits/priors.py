@@ -8,11 +8,18 @@ from typing import NamedTuple
 from polars_prevalence._graph.terms import Term, either, largest, where
 from polars_prevalence._limits.count_table import CountTable
 from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Counted, Evidence, Share, ShareLimits
+from polars_prevalence._limits.evidence import (
+    Counted,
+    Estimated,
+    Evidence,
+    LogVariances,
+    Share,
+    ShareLimits,
+)
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._metrics.state import ROUNDING
 
-_PRINTED_LEVEL = 0.95  # the level that published limits are taken to have
+_USUAL_LEVEL = 0.95  # published limits are taken to be at this level
 
 
 class Prior(NamedTuple):
@@ -36,22 +43,18 @@ def effective_counts(evidence: Evidence) -> tuple[Term, Term]:
     if isinstance(evidence, Counted):
         return evidence.hits, evidence.misses
     rate, complement = evidence.share
-    lower, upper = evidence.ends(_PRINTED_LEVEL)
+    lower, upper = evidence.ends(_USUAL_LEVEL)
     distance = largest(rate - lower.rate, upper.rate - rate)
     limit = largest(rate, complement) - distance  # for a rate under ½, it is 1 - l
-    z_squared = normal_quantile(_PRINTED_LEVEL) ** 2
+    z_squared = normal_quantile(_USUAL_LEVEL) ** 2
     size = z_squared * limit * (1 - limit) / distance.squared()
     size = where(evidence.known & (distance > ROUNDING) & (size > 0), size)
     return rate * size, complement * size
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Shrunk(Evidence):
-    """A rate with a prior added to its evidence. Its limits are Wilson's, of the summed counts.
-
-    It has no standard error, so that ratios get MOVER's limits and not the log method's. With no
-    false positive and a prior of a fifth of one, the log method's would span a factor of 6,000.
-    """
+class Shrunk(Estimated):
+    """A rate with a prior added to its evidence. Its limits are Wilson's, of the summed counts."""
 
     observed: Evidence
     posterior: Counted
@@ -86,6 +89,23 @@ class Shrunk(Evidence):
     @property
     def known(self) -> Term:
         return either(self.applies, self.posterior.known, self.observed.known)
+
+    def log_variances(self) -> LogVariances:
+        of_rate, of_complement = self.posterior.log_variances()
+        return LogVariances(_tempered(of_rate), _tempered(of_complement))
+
+
+def _tempered(log_variance: Term) -> Term:
+    """Hold back the variance of the logarithm of a count that is less than one.
+
+    The log method's upper limit of a count x is x·exp(z/√x). That falls with x down to x = z²/4,
+    and then rises again without bound: a test with no false positive and a prior of a fifth of one
+    would be judged far worse than a test with one. So a standard error s above 2/z becomes
+    (2/z)·(1 + ln(sz/2)), with which the 95% limit stays at its least value.
+    """
+    turning_point = 2 / normal_quantile(_USUAL_LEVEL)
+    excess = log_variance.sqrt() / turning_point
+    return either(excess > 1, (turning_point * (1 + excess.log())).squared(), log_variance)
 
 
 def _either_share(condition: Term, yes: Share, no: Share) -> Share:

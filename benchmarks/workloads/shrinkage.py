@@ -1,0 +1,48 @@
+"""Shrinking a catalogue. It has no peer in Python, so it is timed beside scoring with limits."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import polars_prevalence as pp
+from benchmarks.coverage.shrinkage import catalogues
+from benchmarks.workloads.contest import CELLS, Contestants, given, workload
+
+_TESTS_PER_GROUP = 100
+
+
+def _counts(rows: int) -> pl.DataFrame:
+    """One catalogue, whose studies have 20 to 500 cases."""
+    return catalogues("spread", rows, 1, "mixed").select(CELLS)
+
+
+def _in_groups(groups: int) -> pl.DataFrame:
+    return _counts(groups * _TESTS_PER_GROUP).with_columns(
+        group=np.arange(groups * _TESTS_PER_GROUP) % groups
+    )
+
+
+@workload("Shrinking one catalogue", [])
+def shrink(rows: int, _: Path) -> Contestants:
+    def score(tests: pl.DataFrame) -> pl.DataFrame:
+        return pp.score(tests, prevalence=0.01, confidence=0.95)
+
+    return {
+        "pp.shrink": given(lambda: _counts(rows), pp.shrink),
+        "pp.score, the default panel with limits": given(lambda: _counts(rows), score),
+    }
+
+
+@workload("Shrinking by group, 100 tests a group", [], rows=lambda rows: rows // 10)
+def shrink_by(rows: int, _: Path) -> Contestants:
+    most = max(rows // _TESTS_PER_GROUP, 100)
+    return {
+        f"pp.shrink, {groups:,} groups": given(
+            functools.partial(_in_groups, groups), lambda tests: pp.shrink(tests, by="group")
+        )
+        for groups in (most, most // 10, most // 100)
+    }
