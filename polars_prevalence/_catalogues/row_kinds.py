@@ -23,9 +23,10 @@ from typing import NamedTuple
 from polars_prevalence._catalogues.role_reader import RoleReader
 from polars_prevalence._errors import PrevalenceError, warn
 from polars_prevalence._graph.checks import COUNT, FINITE, LIMIT, RATE, null_if_any_invalid
+from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import UNKNOWN, Term, either, every
 from polars_prevalence._limits.diagnostic_test import NO_LIMITS, Test, from_cells, from_rates
-from polars_prevalence._limits.pooled import Pooled, from_pool
+from polars_prevalence._limits.pooled import Pooled, from_pool, says_normal
 from polars_prevalence._limits.priors import Prior, with_priors
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
 from polars_prevalence._tables.roles import (
@@ -43,6 +44,9 @@ from polars_prevalence._tables.roles import (
     VARIANCE_OF,
     Role,
 )
+
+# What `pool` records about its limits. Tables stored by release 0.2.0 have none of them.
+_RECORDED = (Role.CONFIDENCE, Role.QUANTILE, Role.DEGREES_OF_FREEDOM)
 
 
 class RowKind(NamedTuple):
@@ -93,7 +97,13 @@ def pooled_columns(reader: RoleReader) -> dict[Role, str] | None:
     """Return the columns of the fitted model, if limits are wanted and the table is from `pool`."""
     if not (reader.wants_limits and reader.column_of(Role.LOGIT_COVARIANCE)):
         return None
-    return reader.all_or_none(POOLED, "part of a pooled result", "the rest")
+    required = [role for role in POOLED if role not in _RECORDED]
+    columns = reader.all_or_none(required, "part of a pooled result", "the rest") or {}
+    for role in _RECORDED:
+        name = reader.column_of(role)
+        if name:
+            columns[role] = name
+    return columns
 
 
 def prior_columns(reader: RoleReader) -> dict[Role, str] | None:
@@ -194,13 +204,23 @@ def _kinds_from_pool(
     reader: RoleReader, pooled: dict[Role, str], published: Test, rows: Term | None
 ) -> list[RowKind]:
     """Read a result of `pool`. A row without a number of studies is read as published rates."""
-    model = {}
+    model = dict.fromkeys(_RECORDED, UNKNOWN)
     for role, name in pooled.items():
-        domain = FINITE if role is Role.LOGIT_COVARIANCE else COUNT
-        model[role] = reader.read(role, name, domain, rows)
+        if role is Role.QUANTILE:
+            model[role] = says_normal(column(name))
+        else:
+            domain = FINITE if role is Role.LOGIT_COVARIANCE else COUNT
+            model[role] = reader.read(role, name, domain, rows)
     studies = model[Role.STUDIES]
     sensitivity, specificity = (
-        Pooled(share=rate.share, error=model[error], studies=studies, people=model[size])
+        Pooled(
+            share=rate.share,
+            error=model[error],
+            studies=studies,
+            people=model[size],
+            takes_normal=model[Role.QUANTILE],
+            recorded_freedom=model[Role.DEGREES_OF_FREEDOM],
+        )
         for rate, error, size in zip(published.evidence, ERRORS, SIZES, strict=True)
     )
     covariance = model[Role.LOGIT_COVARIANCE]

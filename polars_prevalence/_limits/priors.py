@@ -91,21 +91,24 @@ class Shrunk(Estimated):
         return either(self.applies, self.posterior.known, self.observed.known)
 
     def log_variances(self) -> LogVariances:
+        hits = self.posterior.hits
+        misses = self.posterior.misses
         of_rate, of_complement = self.posterior.log_variances()
-        return LogVariances(_tempered(of_rate), _tempered(of_complement))
+        return LogVariances(
+            either(hits < 1, _log_variance_below_one(hits, hits + misses), of_rate),
+            either(misses < 1, _log_variance_below_one(misses, hits + misses), of_complement),
+        )
 
 
-def _tempered(log_variance: Term) -> Term:
-    """Hold back the variance of the logarithm of a count that is less than one.
+def _log_variance_below_one(count: Term, size: Term) -> Term:
+    """Return the variance of ln(count / size) that gives it the 95% upper limit of 1 / size.
 
-    The log method's upper limit of a count x is x·exp(z/√x). That falls with x down to x = z²/4,
-    and then rises again without bound: a test with no false positive and a prior of a fifth of one
-    would be judged far worse than a test with one. So a standard error s above 2/z becomes
-    (2/z)·(1 + ln(sz/2)), with which the 95% limit stays at its least value.
+    The log method's upper limit of a count x is about x·exp(z/√x). That is least near x = 1, and
+    below it rises without bound: a test with no false positive and a prior of a fifth of one would
+    be judged far worse than a test with one.
     """
-    turning_point = 2 / normal_quantile(_USUAL_LEVEL)
-    excess = log_variance.sqrt() / turning_point
-    return either(excess > 1, (turning_point * (1 + excess.log())).squared(), log_variance)
+    error_at_one = largest(1 - 1 / size, 0).sqrt()
+    return (error_at_one - count.log() / normal_quantile(_USUAL_LEVEL)).squared()
 
 
 def _either_share(condition: Term, yes: Share, no: Share) -> Share:

@@ -38,6 +38,9 @@ class Role(StrEnum):
     LOGIT_SENSITIVITY_SE = auto()
     LOGIT_SPECIFICITY_SE = auto()
     LOGIT_COVARIANCE = auto()
+    CONFIDENCE = auto()
+    QUANTILE = auto()
+    DEGREES_OF_FREEDOM = auto()
 
     __repr__ = str.__repr__  # Messages show 'tp', as the caller would type it.
 
@@ -69,8 +72,15 @@ SIZES = (Role.CASES, Role.CONTROLS)
 CELLS_OF = {Role.SENSITIVITY: (Role.TP, Role.FN), Role.SPECIFICITY: (Role.TN, Role.FP)}
 """From a rate to the cells of its right results and of its wrong results."""
 
-POOLED = (*ERRORS, Role.LOGIT_COVARIANCE, Role.STUDIES, *SIZES)
-"""What a result of `pool` has beside its rates, and what their intervals are computed from."""
+POOLED = (
+    *ERRORS,
+    Role.LOGIT_COVARIANCE,
+    Role.STUDIES,
+    *SIZES,
+    Role.CONFIDENCE,
+    Role.DEGREES_OF_FREEDOM,
+)
+"""The numbers in a result of `pool` that describe its model, and the intervals of its rates."""
 
 LIMITS = {
     Role.SENSITIVITY: Ends(Role.SENSITIVITY_LOWER, Role.SENSITIVITY_UPPER),
