@@ -13,27 +13,37 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_prevalence._errors import PrevalenceError, prefixed
+from polars_prevalence._errors import PrevalenceError, listing, prefixed
 from polars_prevalence._read.columns.cell_queries import CellQueries
 from polars_prevalence._read.columns.cell_reader import CellReader
-from polars_prevalence._read.columns.contradictions import note_contradictions
+from polars_prevalence._read.columns.contradictions import (
+    note_contradictions,
+    without_misread_totals,
+)
 from polars_prevalence._read.columns.conversion import convert_columns
-from polars_prevalence._read.columns.find_roles import find_roles
-from polars_prevalence._read.columns.header import find_number_columns
+from polars_prevalence._read.columns.empty_results import note_if_no_row_is_complete, percent_advice
+from polars_prevalence._read.columns.find_roles import find_roles, has_priors
+from polars_prevalence._read.columns.footnotes import find_footnotes
+from polars_prevalence._read.columns.header import find_expected_columns, find_number_columns
 from polars_prevalence._read.columns.planner import plan_columns
-from polars_prevalence._read.columns.totals import find_totals_row
+from polars_prevalence._read.columns.totals import (
+    find_subtotals,
+    find_totals_of_predictions,
+    find_totals_row,
+)
 from polars_prevalence._read.columns.units_row import find_units_row
 from polars_prevalence._read.formats.delimited import open_delimited
 from polars_prevalence._read.formats.text import unzipped
 from polars_prevalence._read.formats.typed import open_ipc, open_json, open_parquet
+from polars_prevalence._read.formats.unreadable import refuse_unreadable_format
 from polars_prevalence._read.formats.workbook import open_workbook
 from polars_prevalence._read.notes import Notes
-from polars_prevalence._read.options import ReadOptions
+from polars_prevalence._read.options import LimitUse, ReadOptions
 from polars_prevalence._read.raw_table import HEAD_ROWS, RawTable
 from polars_prevalence._storage.formats import EXTENSIONS, detect_format, extension
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._storage.temporary import TEMPORARY_PATH
-from polars_prevalence._tables.roles import Role
+from polars_prevalence._tables.roles import COUNTS, Role
 
 _SIGNS_OF_DAMAGE = (
     EOFError,
@@ -70,7 +80,7 @@ class FileTable:
     from_path
         The columns that come from `key=value` folders in the path, and their values.
     rows
-        The rows as the file has them, without a row of units or of totals.
+        The rows as the file has them, without units, totals or footnotes.
     plan
         Which column has which role, and how it is read.
     frame
@@ -95,9 +105,14 @@ class FileTable:
         """Find the used columns, leave out the rows that are not data, and convert the cells."""
         options = self._options
         notes = self._notes
+        if options.limits is LimitUse.UNUSED and has_priors(self.rows.names, options):
+            options = replace(options, limits=LimitUse.NEEDED)
         roles = find_roles(self.rows.names, options, notes)
+        roles = without_misread_totals(self.rows, roles, options, notes)
         number_columns = find_number_columns(self.rows, options)
         used = [*roles.values(), *number_columns]
+        # Counts of the wrong type are left for scoring to refuse: we compute nothing from them.
+        self.rows = self.rows.showing_as_text([roles[role] for role in roles if role not in COUNTS])
 
         has_text = any(self.rows.is_text(name) for name in used)
         if has_text and not self.rows.laid_out and self.rows.head.height < HEAD_ROWS:
@@ -106,29 +121,47 @@ class FileTable:
         self.counts_quickly = self.rows.in_memory or not (has_text or self.rows.laid_out)
 
         may_drop_rows = self.rows.laid_out and not options.keep_rows
-        units = self._take_units_row(used) if may_drop_rows else {}
+        units = {}
+        if may_drop_rows:
+            units = self._take_units_row(used)
+            with_values = [*used, *find_expected_columns(self.rows, options)]
+            self._leave_out(find_footnotes(self.rows, with_values), "the notes")
         queries = CellQueries(self.rows)
         self.plan = plan_columns(queries, roles, number_columns, units, options, notes)
         reader = CellReader(queries, self.plan, options.decimal, notes)
-
-        holds_tests = Role.TP in self.plan.columns or Role.SENSITIVITY in self.plan.columns
-        if may_drop_rows and holds_tests:
-            totals_row = find_totals_row(self.rows, used, reader, notes)
-            if totals_row is not None:
-                self.rows = self.rows.without_row(totals_row)
+        if may_drop_rows:
+            self._leave_out_totals(used, reader)
 
         converted = convert_columns(self.rows, self.plan, reader, notes, self.file.name)
         self.frame = converted.drop(self.rows.temporary_columns).with_columns(**self.plan.derived)
         note_contradictions(self.rows, self.plan, reader, notes)
+        note_if_no_row_is_complete(queries, self.plan, notes)
+        advice = None if options.strict else percent_advice(queries, self.plan)
+        if advice:
+            notes.add(advice)
 
     def _take_units_row(self, used: list[str]) -> dict[str, str]:
         """Remove a row of units from `rows`, if there is one, and return each column's unit."""
-        found = find_units_row(self.rows, used, ignored=self.from_path)
+        found = find_units_row(self.rows, used)
         if found is None:
             return {}
-        self._notes.add(f"left out the units in row {found.row}", override="keep_rows=True")
-        self.rows = self.rows.without_row(found.row)
+        self._leave_out([found.row], "the units")
         return found.units
+
+    def _leave_out_totals(self, used: list[str], reader: CellReader) -> None:
+        """Remove the totals from a table of tests or of predictions. In scenarios they are data."""
+        if self._options.expected:
+            self._leave_out(find_totals_of_predictions(self.rows, self._notes), "the totals")
+        elif Role.TP in self.plan.columns or Role.SENSITIVITY in self.plan.columns:
+            self._leave_out(find_subtotals(self.rows, used, reader), "the totals")
+            self._leave_out(find_totals_row(self.rows, used, reader, self._notes), "the totals")
+
+    def _leave_out(self, row_numbers: list[int], what: str) -> None:
+        """Remove some rows that are not data from `rows`, and say so."""
+        if row_numbers:
+            message = f"left out {what} in row {listing(row_numbers, 12)}"
+            self._notes.add(message, override="keep_rows=True")
+            self.rows = self.rows.without_rows(row_numbers)
 
     @cached_property
     def height(self) -> int:
@@ -147,6 +180,8 @@ def _open(file: File, options: ReadOptions, notes: Notes) -> RawTable:
     """Detect a file's format, and read its rows with that format's reader."""
     path = unzipped(file.path)
     file_format = options.format
+    if file_format != "csv":  # any text may be asked for as CSV
+        refuse_unreadable_format(path)
     if file_format is None:
         format_by_name = EXTENSIONS.get(extension(file.path))
         file_format = detect_format(path, format_by_name)
@@ -169,4 +204,8 @@ def _with_constant_columns(rows: RawTable, values: Mapping[str, object]) -> RawT
     for key, value in values.items():
         dtype = pl.Int64 if isinstance(value, int) else None  # a literal would be Int32
         columns.append(pl.lit(value, dtype).alias(key))
-    return rows.changed(lambda frame: frame.with_columns(columns))
+    if not columns:
+        return rows
+    return replace(
+        rows.changed(lambda frame: frame.with_columns(columns)), path_columns=list(values)
+    )

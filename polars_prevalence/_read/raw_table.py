@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.frames import is_text
+from polars_prevalence._tables.naming import temporary_prefix
 
 HEAD_ROWS = 10_000
 """How many of a large file's first rows are kept in memory, to answer questions about it."""
@@ -41,6 +42,10 @@ class RawTable:
     """The names that stood in the header more than once."""
     implies_decimal_point: bool = True
     """False for text whose separator is not a comma, which is how decimal commas are saved."""
+    path_columns: Collection[str] = ()
+    """The columns that come from `key=value` folders in the file's path, not from its rows."""
+    shown_columns: Mapping[str, str] = field(default_factory=dict)
+    """For a column that stores 0.95 where it shows 95%, say, the column of the text it shows."""
 
     # Only for a large text file:
     last_rows: pl.LazyFrame | None = None
@@ -51,8 +56,6 @@ class RawTable:
     """False if the file has no bracket, slash or percent sign, so that none need be looked for."""
 
     # Only for a workbook:
-    shown_columns: Mapping[str, str] = field(default_factory=dict)
-    """For a column that stores 0.95 where it shows 95%, say, the column of the text it shows."""
     formats_unseen: bool = False
     """Whether the number formats could not be read, so that 0.95 may be shown as 95%."""
     column_letters: Mapping[str, str] = field(default_factory=dict)
@@ -69,15 +72,26 @@ class RawTable:
             return self.frame.collect()
         return self.frame.head(HEAD_ROWS).collect()
 
+    @cached_property
+    def foot(self) -> pl.DataFrame:
+        """The last rows of a large text file, or every row of one in memory, less blank rows."""
+        frame = self.frame if self.last_rows is None else self.last_rows
+        return self.drop_blank_rows(frame.collect(engine="in-memory" if self.in_memory else "auto"))
+
     @property
     def temporary_columns(self) -> list[str]:
         return [self.row_column, *self.shown_columns.values()]
 
     @cached_property
     def names(self) -> list[str]:
-        """The names of the file's own columns."""
+        """The names of the columns that are not temporary."""
         temporary = set(self.temporary_columns)
         return [name for name in self.schema if name not in temporary]
+
+    @cached_property
+    def own_names(self) -> list[str]:
+        """The names of the columns that stand in the file itself."""
+        return [name for name in self.names if name not in self.path_columns]
 
     def source(self, name: str) -> str:
         """The column to read numbers from: the text that a sheet shows, or else `name` itself."""
@@ -97,10 +111,28 @@ class RawTable:
             table = replace(table, rescan=lambda types, rows: step(rescan(types, rows)))
         return table
 
-    def without_row(self, row: int) -> RawTable:
-        """The table without the row that has this number in the file."""
-        other_rows = pl.col(self.row_column) != row
+    def without_rows(self, rows: list[int]) -> RawTable:
+        """The table without the rows that have these numbers in the file."""
+        if not rows:
+            return self
+        other_rows = ~pl.col(self.row_column).is_in(rows)
         return self.changed(lambda frame: frame.filter(other_rows))
+
+    def showing_as_text(self, names: Collection[str]) -> RawTable:
+        """The table in which, of these columns, any of Booleans or dates is read from its text.
+
+        Cast to numbers, true would be 1. As text, it is a cell that cannot be read.
+        """
+        shown = {}
+        for name in names:
+            dtype = self.schema[self.source(name)]
+            if dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time):
+                shown[name] = f"{temporary_prefix(self.schema)}shown_{name}"
+        if not shown:
+            return self
+        texts = [column(name).cast(pl.String).alias(shown[name]) for name in shown]
+        table = self.changed(lambda frame: frame.with_columns(texts))
+        return replace(table, shown_columns={**self.shown_columns, **shown})
 
     def drop_blank_rows(self, batch: pl.DataFrame) -> pl.DataFrame:
         """A batch without the rows in which every cell is empty or only spaces."""
@@ -109,7 +141,7 @@ class RawTable:
         if any(series.dtype == pl.Float64 and not series.has_nulls() for series in batch):
             return batch  # one full column of numbers rules out every blank row, at no cost
         blank_rows = batch
-        for name in self.names:
+        for name in self.own_names:
             is_empty = column(name).is_null()
             if self.schema[name] == pl.String:
                 is_empty |= column(name).str.strip_chars() == ""
@@ -160,6 +192,11 @@ def map_in_stream(frame: pl.LazyFrame, step: BatchStep) -> pl.LazyFrame:
         projection_pushdown=False,
         slice_pushdown=False,
     )
+
+
+def is_filled(cell: object) -> bool:
+    """Whether a cell's value is anything but null or spaces."""
+    return cell is not None and bool(str(cell).strip())
 
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:

@@ -60,7 +60,7 @@ def scan(
     format, sheet, encoding, separator, decimal, header_row
         Overrides for what is detected. Sheets and rows are counted from 1.
     keep_rows
-        Keep a units row and a totals row as data.
+        Keep a row of units, rows of totals and footnotes as data.
     strict
         A cell that cannot be read raises. With False it is logged, and its row is invalid.
 

@@ -29,7 +29,7 @@ class CellReader:
     def __init__(
         self, queries: CellQueries, plan: ColumnPlan, decimal: str | None, notes: Notes
     ) -> None:
-        self._queries = queries
+        self.queries = queries
         self._rows = queries.rows
         self._plan = plan
         self._given_decimal = decimal
@@ -47,7 +47,7 @@ class CellReader:
             return marks
         for reading in self._plan.readings:
             marks[reading.name] |= decimal_marks_shown(
-                self._queries, [reading.name], is_share=reading.is_share, past_head=False
+                self.queries, [reading.name], is_share=reading.is_share, past_head=False
             )
             if "," in marks[reading.name]:
                 self._notes.add("decimal commas", override="decimal=")
@@ -73,6 +73,10 @@ class CellReader:
         parsed = self._parse(frame["cell"].drop_nulls().unique(), reading)
         frame = frame.join(parsed, on="cell", how="left", maintain_order="left")
         return frame.with_columns(value=pl.coalesce("bare", "value").fill_nan(None))
+
+    @property
+    def has_counts(self) -> bool:
+        return bool(self._plan.count_readings)
 
     def read_counts(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Read the count columns alone, under their own names."""
@@ -165,7 +169,7 @@ class CellReader:
         names = [count.name for count in plan.count_readings] if are_counts else [reading.name]
         rate_columns = [plan.found[rate] for rate in RATES if rate in plan.found]  # even if unread
         mark = find_decimal_mark(
-            self._queries,
+            self.queries,
             names,
             are_counts=are_counts,
             share_columns=rate_columns + [other.name for other in plan.readings if other.is_share],

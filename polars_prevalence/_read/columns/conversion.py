@@ -10,6 +10,7 @@ from polars_prevalence._errors import InvalidValueError, prefixed
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns.cell_reader import CellReader
 from polars_prevalence._read.columns.column_plan import ColumnPlan, Reading
+from polars_prevalence._read.columns.empty_results import percent_advice
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.raw_table import RawTable, Rescan, map_in_stream, whole_if_possible
 
@@ -134,9 +135,9 @@ class _Converter:
         elif reading.kind == "rate" and "/" in text and "(" in text:
             problem += ", or its two figures disagree (a bare 90 for 90% needs `percent=True`)"
         if not reading.lenient:
-            raise InvalidValueError(
-                f"{problem}. Correct it, or go on without it with `strict=False`"
-            )
+            message = f"{problem}. Correct it, or go on without it with `strict=False`"
+            advice = percent_advice(self._reader.queries, self._plan)
+            raise InvalidValueError(f"{message}. Either way, {advice}" if advice else message)
         self._notes.add(f"{problem}; such cells are not used")
 
     def _note_unused_parts(self, parsed: pl.DataFrame, reading: Reading) -> None:

@@ -1,23 +1,39 @@
 """Decide, from a file's header alone, which column has which role.
 
-`_tables/roles.py` knows each role's usual names. This adds what only files have: both limits in one
-column, limits known by their position, an error rate in place of a rate, and a unit in a name.
+`_tables/roles` knows each role's usual names. This adds what only files have: the further names in
+`file_headers.py`, the further forms of limits in `find_limits.py`, and a unit in a name.
 """
 
 from __future__ import annotations
 
-import re
+from collections.abc import Collection
 
 from polars_prevalence._errors import PrevalenceError, listing
-from polars_prevalence._read.columns.header import ERROR_RATE_NAMES, match_name
+from polars_prevalence._read.columns.file_headers import (
+    ABBREVIATIONS,
+    AGREEMENT_NAMES,
+    ERROR_RATE_NAMES,
+    RATE_NAMES,
+    SIZE_NAMES,
+)
+from polars_prevalence._read.columns.find_limits import (
+    both_limits_role,
+    find_both_limits,
+    find_limits_by_position,
+    find_named_limits,
+    limit_roles,
+    names_for,
+)
+from polars_prevalence._read.columns.header import match_name
 from polars_prevalence._read.notes import Notes, column_override
 from polars_prevalence._read.options import BOTH_LIMITS, LimitUse, ReadOptions
-from polars_prevalence._tables.header_words import PER, bare_end, normalized_header, says_interval
+from polars_prevalence._tables.header_words import PER, normalized_header, says_interval
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,
     LIMITS,
     POOLED,
+    PRIORS,
     RATES,
     SIZES,
     VARIANCE_OF,
@@ -33,19 +49,32 @@ ERROR_RATE_OF = {Role.SENSITIVITY: "fnr", Role.SPECIFICITY: "fpr"}
 SIZE_OF = dict(zip(RATES, SIZES, strict=True))
 """For each rate, the role of its denominator: the cases, or the controls."""
 
-# What a normalized header may say about an interval: "interval", "95igesvertrauensintervall",
-# "limits", or the final "2" that a repeated header was given.
-_INTERVAL_WORDS = re.compile(r"\d*(?:iges)?(?:vertrauens|konfidenz)?intervall?|limits|\d+$")
-
 
 def find_roles(names: list[str], options: ReadOptions, notes: Notes) -> dict[str, str]:
     """The column of each role that this run can use.
 
-    Besides the members of `Role`, the keys may be those in `BOTH_LIMITS` and `ERROR_RATE_OF`.
+    Besides the members of `Role`, the keys may be "fnr" and "fpr", the roles of their limits,
+    and roles such as "sensitivity_limits" for a column with both limits.
     """
     if options.expected:
         return {}
     return _RoleFinder(names, options, notes).find()
+
+
+def gives_all_counts(roles: Collection[str]) -> bool:
+    """Whether these roles give the four counts. Any two of tp, fn and cases give the third."""
+    for rate, cells in CELLS_OF.items():
+        present = [role for role in (*cells, SIZE_OF[rate]) if role in roles]
+        if len(present) < 2:
+            return False
+    return True
+
+
+def has_priors(names: list[str], options: ReadOptions) -> bool:
+    """Whether a table is a result of `shrink`, whose very estimates depend on its limits."""
+    if Role.TP_PRIOR in options.columns:
+        return options.columns[Role.TP_PRIOR] is not None
+    return any(normalized_header(name) in usual_names(Role.TP_PRIOR) for name in names)
 
 
 class _RoleFinder:
@@ -63,12 +92,12 @@ class _RoleFinder:
         self._roles = Roles(other_names, self._given)
         self._found: dict[str, str] = {}
 
-    def _take_both_limits(self) -> dict[Role, str]:
+    def _take_both_limits(self) -> dict[str, str]:
         """Take out of `_given` each column that the user named as holding both of a rate's limits.
 
         That is by the role `<rate>_limits`, or by giving one column for the lower and the upper.
         """
-        columns = {}
+        columns: dict[str, str] = {}
         for rate, role in BOTH_LIMITS.items():
             name = self._given.pop(role, None)
             lower, upper = LIMITS[rate]
@@ -86,13 +115,16 @@ class _RoleFinder:
         if Role.PREVALENCE not in self._given and Role.PREVALENCE not in self._found:
             self._find_prevalence_with_unit()
         self._note_unusual_names()
-        if not (self._has_all(*COUNTS) or self._has_all(*RATES)):
-            self._find_sizes()
+        self._find_sizes()
         if not any(cell in self._found for cell in COUNTS):
             self._find_error_rates()
-        for rate in LIMITS:
-            if rate in self._found:
-                self._find_limits_or_give_up(rate)
+        if not gives_all_counts(self._found):
+            self._find_rates_by_file_names()
+            self._note_agreement()
+        for quantity in (*LIMITS, *ERROR_RATE_NAMES):
+            if quantity in self._found:
+                self._find_limits_or_give_up(quantity)
+        self._look_for(*PRIORS)
         if self._limit_use is not LimitUse.UNUSED:
             if Role.TP in self._found:
                 self._look_for(*VARIANCE_OF)
@@ -118,7 +150,8 @@ class _RoleFinder:
                 self._found[Role.PREVALENCE] = name
                 return
         for name in self._names:
-            if any(word in normalized_header(name) for word in known):
+            header = normalized_header(name)
+            if header in ABBREVIATIONS[Role.PREVALENCE] or any(word in header for word in known):
                 message = f"{name!r} is not taken as the prevalence"
                 self._notes.add(message, override=f"prevalence={name!r}")
                 return
@@ -129,63 +162,127 @@ class _RoleFinder:
             if role not in self._given and normalized_header(name) not in usual_names(Role(role)):
                 self._notes.add(f"{role} in {name!r}", override=column_override(role))
 
+    def _unclaimed(self, known_names: Collection[str]) -> list[str]:
+        """The columns that have one of these normalized names, and as yet no role."""
+        return [name for name in self._free_columns() if normalized_header(name) in known_names]
+
+    def _free_columns(self) -> list[str]:
+        claimed = {*self._found.values(), *self._given.values(), *self._given_both_limits.values()}
+        return [name for name in self._names if name not in claimed]
+
     def _find_sizes(self) -> None:
-        """Look for the number of cases if tp or fn is missing, and likewise for the controls."""
+        """Look for the number of cases if tp or fn is missing, and likewise for the controls.
+
+        Beside both rates, they are taken only if they complete the counts, and cannot be an error.
+        """
+        has_rates = self._has_all(*RATES)
+        sizes: dict[str, str] = {}
         for rate, cells in CELLS_OF.items():
             found_cells = [cell for cell in cells if cell in self._found]
             said_absent = any(cell in self._given and self._given[cell] is None for cell in cells)
-            if len(found_cells) == 1 and not said_absent:
-                self._look_for(SIZE_OF[rate])
+            if len(found_cells) != 1 or said_absent:
+                continue
+            try:
+                name = self._size_column(SIZE_OF[rate])
+            except PrevalenceError as error:
+                if not has_rates:
+                    raise
+                self._notes.add(f"the rates are used, and not the counts, because {error}")
+                return
+            if name:
+                sizes[SIZE_OF[rate]] = name
+        if has_rates and not gives_all_counts([*self._found, *sizes]):
+            return
+        self._found.update(sizes)
+
+    def _size_column(self, size: Role) -> str | None:
+        """The column of the cases or of the controls, under a name such as "Total Positive" too."""
+        name = self._roles[size]
+        if name or size in self._given:
+            return name
+        return _only_one(self._unclaimed(SIZE_NAMES[size]), size)
 
     def _find_error_rates(self) -> None:
         """Look for a column such as "1 - Specificity" in place of each rate that is missing."""
         for rate, error_rate in ERROR_RATE_OF.items():
             if rate in self._found or rate in self._given:
                 continue
-            for name in self._names:
-                if normalized_header(name) in ERROR_RATE_NAMES[error_rate]:
-                    self._found[error_rate] = name
-                    break
+            names = self._unclaimed(ERROR_RATE_NAMES[error_rate])
+            names.sort(key=says_interval)  # "FPR" before "FPR 95% CI", which holds its limits
+            if names:
+                self._found[error_rate] = names[0]
 
-    def _find_limits_or_give_up(self, rate: Role) -> None:
-        """Find a rate's limits. That they are ambiguous is an error only if they are needed."""
+    def _find_rates_by_file_names(self) -> None:
+        """Look for names such as "PPA" and "Sp". They are taken if that gives both rates."""
+        candidates = {}
+        for rate in RATES:
+            if rate in self._found or ERROR_RATE_OF[rate] in self._found:
+                continue
+            names = self._unclaimed(RATE_NAMES[rate])
+            if rate in self._given or not names:
+                return
+            candidates[rate] = [name for name in names if not says_interval(name)] or names
+        has_a_rate = len(candidates) < len(RATES)
+        for rate, names in candidates.items():
+            # Beside "Specificity", "SE" is more likely its standard error than the sensitivity.
+            if has_a_rate and normalized_header(names[0]) in ABBREVIATIONS[rate]:
+                return
+            name = str(_only_one(names, rate))
+            self._found[rate] = name
+            self._notes.add(f"{rate} in {name!r}", override=column_override(rate))
+
+    def _note_agreement(self) -> None:
+        """Warn that rates which are headed PPA or NPA were not measured against the truth."""
+        names = [
+            self._found[rate]
+            for rate in RATES
+            if normalized_header(self._found.get(rate, "")) in AGREEMENT_NAMES[rate]
+        ]
+        if names:
+            self._notes.add(
+                f"agreement ({listing(names)}) is not accuracy: the results are about the "
+                "comparator's calls, and hold for the condition only so far as those are right"
+            )
+
+    def _find_limits_or_give_up(self, quantity: str) -> None:
+        """Find some limits. That they are ambiguous is an error only if they are needed."""
         try:
-            self._find_limits(rate)
+            self._find_limits(quantity)
         except PrevalenceError:
             if self._limit_use is LimitUse.NEEDED:
                 raise
 
-    def _find_limits(self, rate: Role) -> None:
-        """Find the confidence limits of a rate or of the prevalence, in two columns or in one."""
-        if rate in self._given_both_limits:
-            self._found[BOTH_LIMITS[rate]] = self._given_both_limits[rate]
+    def _find_limits(self, quantity: str) -> None:
+        """Find the limits of a rate, an error rate or the prevalence, in two columns or in one."""
+        if quantity in self._given_both_limits:
+            self._found[both_limits_role(quantity)] = self._given_both_limits[quantity]
             return
 
-        ends = LIMITS[rate]
-        self._look_for(*ends)
+        ends = limit_roles(quantity)
+        if quantity in LIMITS:
+            self._look_for(*map(Role, ends))
         if any(end in self._found for end in ends) or all(end in self._given for end in ends):
             return
 
-        position = self._names.index(self._found[rate])
-        next_two = self._names[position + 1 : position + 3]
-        if [bare_end(name) for name in next_two] == ["lower", "upper"]:
-            message = f"limits of {rate} in {listing(next_two)}"
-            self._notes.add(message, override=column_override(ends.lower))
-            self._found.update(zip(ends, next_two, strict=True))
+        header = self._found[quantity]
+        quantity_names = names_for(quantity, header)
+        pair = find_named_limits(self._free_columns(), quantity_names)
+        pair = pair or find_limits_by_position(self._names, header)
+        if pair:
+            override = column_override(ends[0]) if quantity in LIMITS else ""
+            self._notes.add(f"limits of {quantity} in {listing(pair)}", override=override)
+            self._found.update(zip(ends, pair, strict=True))
             return
+        both = find_both_limits(self._names, header, quantity_names)
+        if both:
+            self._found[both_limits_role(quantity)] = both
 
-        for name in self._names:
-            if self._holds_both_limits(name, rate, is_next=name in next_two[:1]):
-                self._found[BOTH_LIMITS[rate]] = name
-                return
 
-    def _holds_both_limits(self, name: str, rate: Role, *, is_next: bool) -> bool:
-        """Whether a header is like "Sensitivity 95% CI", or a bare "95% CI" next after the rate."""
-        rate_name = self._found[rate]
-        names_interval = says_interval(name) or re.search("interval|limits", name.casefold())
-        if name == rate_name or not names_interval:
-            return False
-        subject = _INTERVAL_WORDS.sub("", normalized_header(name))
-        if subject in all_names(rate) or subject == normalized_header(rate_name):
-            return True
-        return is_next and not subject
+def _only_one(names: list[str], role: Role) -> str | None:
+    """The one column that could have a role, or None. Several are an error."""
+    if len(names) > 1:
+        choice = {role: names[0]}
+        raise PrevalenceError(
+            f"{listing(names)} could each be {role}: choose with `columns={choice}`"
+        )
+    return names[0] if names else None

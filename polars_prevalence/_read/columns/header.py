@@ -10,16 +10,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
+from polars_prevalence._read.columns.file_headers import ALL_FILE_NAMES
 from polars_prevalence._read.options import MAX_COLUMNS, ReadOptions
 from polars_prevalence._read.raw_table import RawTable
 from polars_prevalence._tables.header_words import normalized_header
 from polars_prevalence._tables.roles import Role, all_names
-
-ERROR_RATE_NAMES = {
-    "fnr": ("fnr", "falsenegativerate", "1sensitivity", "1sens", "100sensitivity"),
-    "fpr": ("fpr", "falsepositiverate", "1specificity", "1spec", "100specificity"),
-}
-"""The normalized headers of the two error rates. "1 - Specificity" is `1specificity`."""
 
 _LONGEST_NAME = 200  # a longer cell is prose, and not worth normalizing
 
@@ -84,9 +79,7 @@ def _wanted_names(expected: tuple[str, ...], named: tuple[str, ...]) -> set[str]
     wanted = {normalized_header(name) for name in named if name}
     for role in Role:
         wanted.update(all_names(role))
-    for names in ERROR_RATE_NAMES.values():
-        wanted.update(names)
-    return wanted
+    return wanted | ALL_FILE_NAMES
 
 
 def column_names(header: Sequence[str]) -> tuple[list[str], set[str]]:
@@ -150,3 +143,9 @@ def find_number_columns(rows: RawTable, options: ReadOptions) -> list[str]:
                 f"`numbers=` selects a column that is not among {listing(rows.names)}"
             ) from None
     return list(dict.fromkeys(found))
+
+
+def find_expected_columns(rows: RawTable, options: ReadOptions) -> list[str]:
+    """The columns of a file of predictions that the caller will use, as far as they are there."""
+    expected = {normalized_header(name) for name in options.expected}
+    return [name for name in rows.names if normalized_header(name) in expected]

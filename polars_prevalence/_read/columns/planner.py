@@ -9,21 +9,24 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._errors import PrevalenceError, listing
 from polars_prevalence._graph.polars_ops import column, divide_exactly
 from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.columns.column_plan import CellKind, ColumnPlan, Reading
-from polars_prevalence._read.columns.find_roles import ERROR_RATE_OF, SIZE_OF
+from polars_prevalence._read.columns.find_limits import both_limits_role, limit_roles, stray_limits
+from polars_prevalence._read.columns.find_roles import ERROR_RATE_OF, SIZE_OF, gives_all_counts
 from polars_prevalence._read.columns.units import FRACTION, PER_THOUSAND, PERCENT, Units
 from polars_prevalence._read.notes import Notes, column_override
-from polars_prevalence._read.options import BOTH_LIMITS, LimitUse, ReadOptions
+from polars_prevalence._read.options import LimitUse, ReadOptions
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,
+    LIMIT_OF,
     LIMITS,
     PARSED,
     POOLED,
+    PRIORS,
     RATES,
     SHARES_NOT_PEOPLE,
     SIZES,
@@ -38,6 +41,14 @@ _HAS_RATIO = TEXT.str.contains("[0-9] ?(/|of)")
 _IS_MORE_THAN_A_NUMBER = (TEXT != "") & cells.plain_number(TEXT).is_null()
 # A confidence level other than 95% in a header, as in "Lower 90% CI".
 _UNUSUAL_LEVEL = re.compile(r"(?<![\d.])(?:80|90|99) ?%")
+
+# For each rate and error rate, the count in its numerator and the rest of its denominator.
+_CELLS_OF_RATIO: dict[str, tuple[Role, Role]] = {
+    Role.SENSITIVITY: (Role.TP, Role.FN),
+    Role.SPECIFICITY: (Role.TN, Role.FP),
+    "fnr": (Role.FN, Role.TP),
+    "fpr": (Role.FP, Role.TN),
+}
 
 
 def plan_columns(
@@ -62,6 +73,8 @@ def plan_columns(
     if Role.PREVALENCE in roles:
         planner.add_prevalence()
     planner.add_other_numbers(number_columns)
+    if options.limits is LimitUse.NEEDED:
+        planner.note_missing_limits()
     return planner.plan
 
 
@@ -98,7 +111,7 @@ class _Planner:
         self._units = units
         self._options = options
         self._notes = notes
-        self._has_counts = all(cell in roles for cell in COUNTS)
+        self._has_counts = gives_all_counts(roles)
         self._taken_names = {name.casefold() for name in self._rows.names}
         said_absent = [role for role, name in options.columns.items() if name is None]
         self.plan = ColumnPlan(found=roles, columns=dict.fromkeys(said_absent))
@@ -107,8 +120,9 @@ class _Planner:
 
     def add_counts(self) -> None:
         """Plan the four counts, and the numbers of cases and controls that may stand in for two."""
-        is_pooled = Role.LOGIT_COVARIANCE in self._roles  # its sizes are not those of one table
-        wanted = COUNTS if is_pooled else (*COUNTS, *SIZES)
+        # A result of `pool` has cases and controls too, but no counts for them to complete.
+        has_a_count = any(cell in self._roles for cell in COUNTS)
+        wanted = (*COUNTS, *SIZES) if has_a_count else ()
         present = [role for role in wanted if role in self._roles]
         for role in present:
             self._add(role, Reading(name=self._roles[role], kind="count"))
@@ -136,7 +150,7 @@ class _Planner:
         """Whether any row may lack a count. A large typed file is not read through to find out."""
         if not self._has_counts or not (self._rows.in_memory or self._rows.laid_out):
             return True
-        names = [self._roles[cell] for cell in COUNTS]
+        names = [reading.name for reading in self.plan.count_readings]
         has_empty_count = pl.any_horizontal(column(name).is_null() for name in names)
         by_batch = self._rows.map_batches(lambda batch: batch.select(has_empty_count.any()))
         if by_batch.collect().to_series().any():
@@ -146,37 +160,45 @@ class _Planner:
 
     # Rates and the prevalence
 
-    def add_rate(self, rate: Role) -> None:
-        """Plan the sensitivity or the specificity, with its limits and any counts in its cells."""
+    def add_rate(self, rate: str) -> None:
+        """Plan a rate or an error rate, with its limits and any counts in its cells."""
         reading = self._share_reading(rate, is_fallback=self._has_counts)
         needed = self._rates_are_needed
         limits_needed = needed and self._options.limits is not LimitUse.UNUSED
         if limits_needed:
             self._add_limit_columns(rate, reading)
         else:
-            for role in LIMITS[rate]:
+            for role in limit_roles(rate):
                 if role in self._roles:
                     self._add(role, Reading(name=self._roles[role], kind="rate"), needed=False)
 
         extra_targets = self._limits_inside_cells(rate, reading) if needed else {}
         if self._ratios_are_the_counts:
             self.plan.counts_from_rates = True
-            hits, misses = CELLS_OF[rate]
+            hits, misses = _CELLS_OF_RATIO[rate]
             extra_targets["hits"] = self._new_column(hits)
             extra_targets["misses"] = self._new_column(misses)
         self._add(rate, replace(reading, extra_targets=extra_targets), needed=needed)
 
     def add_rate_from_error_rate(self, rate: Role) -> None:
         """Plan a rate as one minus its error rate: the specificity from fpr, say."""
-        name = self._roles[ERROR_RATE_OF[rate]]
-        self._notes.add(f"{rate} is 1 less {name!r}")
-        unit = self._units.of_share(rate, name)
-        lenient = not self._options.strict
-        self.plan.readings.append(
-            Reading(name=name, kind="rate", target=name, unit=unit, lenient=lenient)
-        )
-        whole = 10**unit
-        self._derive(rate, divide_exactly(whole - column(name).cast(pl.Float64), whole))
+        error_rate = ERROR_RATE_OF[rate]
+        self._notes.add(f"{rate} is 1 less {self._roles[error_rate]!r}")
+        self.add_rate(error_rate)
+        lower, upper = limit_roles(error_rate)
+        self._replace_by_complement(error_rate, rate)
+        self._replace_by_complement(upper, LIMITS[rate].lower)  # more errors, a lower rate
+        self._replace_by_complement(lower, LIMITS[rate].upper)
+
+    def _replace_by_complement(self, error_role: str, role: Role) -> None:
+        """Take an error rate, or a limit of one, out of the plan, and derive one minus it."""
+        name = self.plan.columns.pop(error_role, None)
+        whole = 100 if error_role in self.plan.percent else 1
+        self.plan.percent.discard(error_role)
+        if name is None or (role in LIMIT_OF and self._options.limits is LimitUse.UNUSED):
+            return
+        errors = self.plan.derived.get(name, column(name)).cast(pl.Float64)
+        self._derive(role, divide_exactly(whole - errors, whole))
 
     def add_prevalence(self) -> None:
         """Plan the prevalence, with its limits if they may be used."""
@@ -187,7 +209,7 @@ class _Planner:
             extra_targets = self._limits_inside_cells(Role.PREVALENCE, reading)
         self._add(Role.PREVALENCE, replace(reading, extra_targets=extra_targets))
 
-    def _share_reading(self, role: Role, *, is_fallback: bool) -> Reading:
+    def _share_reading(self, role: str, *, is_fallback: bool) -> Reading:
         """How to read the column of a rate or of the prevalence."""
         name = self._roles[role]
         unit = self._units.of_share(role, name, lambda: not is_fallback or self._rates_are_needed)
@@ -205,9 +227,8 @@ class _Planner:
         """Whether the file has no counts of its own, but both rates have cells such as 27/30."""
         if any(cell in self._roles for cell in COUNTS):
             return False
-        return all(
-            rate in self._roles and self._any_cell_has(self._roles[rate], "size") for rate in RATES
-        )
+        names = [self._roles[rate] for rate in _CELLS_OF_RATIO if rate in self._roles]
+        return len(names) == 2 and all(self._any_cell_has(name, "size") for name in names)
 
     def _any_cell_has(self, name: str, part: str) -> bool:
         """Whether any cell has a part of `cells.rate`: `lower` for limits, `size` for a ratio."""
@@ -221,21 +242,21 @@ class _Planner:
 
     # Limits
 
-    def _add_limit_columns(self, rate: Role, rate_reading: Reading) -> None:
+    def _add_limit_columns(self, rate: str, rate_reading: Reading) -> None:
         """Plan the limits of a rate or of the prevalence that stand in columns of their own."""
-        both = BOTH_LIMITS[rate]
-        for role in (*LIMITS[rate], both):
+        both = both_limits_role(rate)
+        for role in (*limit_roles(rate), both):
             level = _UNUSUAL_LEVEL.search(self._roles.get(role, ""))
             if level:
                 self._notes.add(
                     f"the limits of {rate} are at {level[0]}, and so are those made from them"
                 )
-        for role in LIMITS[rate]:
+        for role in limit_roles(rate):
             if role in self._roles:
                 self._add(role, self._limit_reading(role, rate_reading))
         if both in self._roles and self._rows.is_text(self._roles[both]):
             message = f"limits of {rate} in {self._roles[both]!r}"
-            self._notes.add(message, override=column_override(both))
+            self._notes.add(message, override=column_override(both) if rate in LIMITS else "")
             reading = self._limit_reading(both, rate_reading)
             targets = self._new_limit_columns(rate)
             self.plan.readings.append(replace(reading, kind="limits", extra_targets=targets))
@@ -252,22 +273,45 @@ class _Planner:
             lenient=self._options.limits is LimitUse.IF_READABLE or not self._options.strict,
         )
 
-    def _limits_inside_cells(self, rate: Role, reading: Reading) -> dict[str, str]:
+    def _limits_inside_cells(self, rate: str, reading: Reading) -> dict[str, str]:
         """New columns for the limits in cells such as "0.9 (0.8-1)", unless they have others."""
-        has_limit_columns = self.plan.columns.get(LIMITS[rate].lower)
-        if has_limit_columns or not self._any_cell_has(reading.name, "lower"):
+        if self._has_limits(rate) or not self._any_cell_has(reading.name, "lower"):
             return {}
         return self._new_limit_columns(rate)
 
-    def _new_limit_columns(self, rate: Role) -> dict[str, str]:
-        ends = LIMITS[rate]
-        return {"lower": self._new_column(ends.lower), "upper": self._new_column(ends.upper)}
+    def _new_limit_columns(self, rate: str) -> dict[str, str]:
+        lower, upper = limit_roles(rate)
+        return {"lower": self._new_column(lower), "upper": self._new_column(upper)}
+
+    def _has_limits(self, rate: str) -> bool:
+        """Whether a rate's limits are planned."""
+        lower, _ = limit_roles(rate)
+        return bool(self.plan.columns.get(lower))
+
+    def note_missing_limits(self) -> None:
+        """Where a quantity has no limits, note any columns that look as if they might hold them."""
+        has_counts = self._has_counts or self.plan.counts_from_rates
+        quantities = [Role.PREVALENCE] if has_counts else list(LIMITS)
+        lacking = [
+            quantity
+            for quantity in quantities
+            if self.plan.columns.get(quantity) and LIMITS[quantity].lower not in self.plan.columns
+        ]
+        if not lacking:
+            return
+        stray = stray_limits(self._rows.names, used=self._roles.values())
+        if stray:
+            self._notes.add(
+                f"{lacking[0]} has no limits, and {listing(stray, 6)} look like some but are not "
+                "used",
+                override=column_override(LIMITS[lacking[0]].lower),
+            )
 
     # Any column
 
     def add_other_numbers(self, number_columns: list[str]) -> None:
-        """Plan the variances, the columns of a pooled result, and those that the user asked for."""
-        for role in (*VARIANCE_OF, *POOLED):
+        """Plan the variances, the columns that `shrink` and `pool` add, and any asked for."""
+        for role in (*VARIANCE_OF, *PRIORS, *POOLED):
             if role in self._roles and role not in self.plan.columns:
                 self._add(role, Reading(name=self._roles[role], kind="number"))
         planned = {reading.name for reading in self.plan.readings}

@@ -11,6 +11,8 @@ from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.checks import LIMIT
 from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
+from polars_prevalence._read.columns.find_limits import limit_roles
+from polars_prevalence._read.columns.find_roles import ERROR_RATE_OF
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._tables.header_words import stated_unit
@@ -25,6 +27,19 @@ _FIRST_NUMBER = cells.plain_number(TEXT.str.extract(r"([0-9]*[.,]?[0-9]+(?:e[+-]
 _IS_BARE = ~TEXT.str.contains("[%‰/]")
 
 
+def percent_option(role: str) -> str:
+    """The option, for a message, that says that a role's bare numbers are percentages."""
+    return "`percent=['prevalence']`" if role == Role.PREVALENCE else "`percent=True`"
+
+
+def looks_like_percent(queries: CellQueries, name: str) -> bool:
+    """Whether a column's first rows have bare numbers above 1, and none between 0 and 1."""
+    if not queries.any(name, _IS_BARE & (_FIRST_NUMBER > 1), past_head=False):
+        return False
+    is_fraction = _IS_BARE & _FIRST_NUMBER.is_between(0, 1, closed="none")
+    return not queries.any(name, is_fraction, past_head=False)
+
+
 class Units:
     """Finds units from the option `percent` or, failing that, from the header or the units row."""
 
@@ -35,7 +50,10 @@ class Units:
         self._rows = queries.rows
         self._units_row = units_row
         self._notes = notes
-        self._percent_roles = percent_roles(options.percent)
+        self._percent_roles = set(percent_roles(options.percent))
+        for rate, error_rate in ERROR_RATE_OF.items():
+            if rate in self._percent_roles:
+                self._percent_roles.update([error_rate, *limit_roles(error_rate)])
         self._percent_was_given = bool(options.percent)
         self._ignores_headers = options.percent is False or isinstance(options.percent, ExactRoles)
 
@@ -50,7 +68,7 @@ class Units:
         return stated_unit(self._units_row.get(name, "")) != FRACTION
 
     def of_share(self, role: str, name: str, is_read: Callable[[], bool] = lambda: True) -> int:
-        """The unit of a rate or of the prevalence. It is noted, unless it is plainly a fraction.
+        """The unit of a rate, an error rate or the prevalence. Any but a fraction is noted.
 
         A percent header over values that look like fractions is an error, if any row of the column
         is read. `is_read` says so, and is a function because finding out may take a pass.
@@ -61,11 +79,10 @@ class Units:
         if unit == PERCENT and self._could_be_fractions(role, name):
             if not is_read():
                 return FRACTION
-            option = "`percent=True`" if role in RATES else "`percent=['prevalence']`"
             raise PrevalenceError(
                 f"{name!r} is headed as a percentage, but has values that look like fractions. "
                 f"If 0.9 means 90%, give `percent=False`, which ignores the unit of every header; "
-                f"if 0.9%, {option}"
+                f"if 0.9%, {percent_option(role)}"
             )
         if unit != FRACTION:
             self._note_unit(name, unit)
@@ -90,8 +107,8 @@ class Units:
         if rate_unit == FRACTION and self._has_percent_signs(rate_name):
             rate_unit = PERCENT
         # Beside a rate in percent, limits are often fractions, and their size tells which.
-        # The limits of a prevalence may be under 1%, so theirs does not.
-        if rate_unit == FRACTION or role.startswith(Role.PREVALENCE):
+        # The limits of a prevalence or of an error rate may be under 1%, so theirs does not.
+        if rate_unit == FRACTION or not role.startswith(RATES):
             return rate_unit
         too_large_for_fractions = self._queries.any(name, LIMIT.high < _FIRST_NUMBER)
         return rate_unit if too_large_for_fractions else FRACTION
@@ -124,10 +141,10 @@ class Units:
         a single rate up to 1 raises the doubt. Elsewhere it takes a column with nothing above 1.
         A prevalence under 1% is usual, so it is doubted only where formats cannot be seen.
         """
-        if role in RATES and self._rows.formats_unseen:
+        if role != Role.PREVALENCE and self._rows.formats_unseen:
             is_low = _IS_BARE & _FIRST_NUMBER.is_between(0, 1, closed="right")
             return self._queries.first(name, is_low) is not None
-        if role not in RATES and not self._rows.formats_unseen:
+        if role == Role.PREVALENCE and not self._rows.formats_unseen:
             return False
         if self._queries.any(name, _IS_BARE & (_FIRST_NUMBER > 1)):
             return False

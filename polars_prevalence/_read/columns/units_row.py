@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 from typing import NamedTuple
 
 from polars_prevalence._read.raw_table import RawTable
@@ -27,22 +26,22 @@ class UnitsRow(NamedTuple):
     units: dict[str, str]  # its text in each used column
 
 
-def find_units_row(rows: RawTable, used: list[str], ignored: Collection[str]) -> UnitsRow | None:
+def find_units_row(rows: RawTable, used: list[str]) -> UnitsRow | None:
     """The first row that is not blank, if it has nothing but units in the used columns.
 
-    The `ignored` columns come from the file's path, and so say nothing about the row.
+    The rule under a Markdown table's header, such as ``|:--|--:|``, counts as such a row.
     """
     first_rows = rows.drop_blank_rows(rows.head.head(100))
     if first_rows.is_empty():
         return None
     row = first_rows.row(0, named=True)
     cells = {name: str(row[name]).strip() for name in used if row[name] is not None}
-    words = [cell for cell in cells.values() if cell.strip("-")]
+    words = [cell for cell in cells.values() if cell.strip("-:")]
     if words:
         gives_units = all(_UNIT.fullmatch(word.casefold()) for word in words)
     else:
         # A dash may mean "no unit" or a missing value. A test with no values would have a name.
-        others = [row[name] for name in rows.names if name not in used and name not in ignored]
-        has_name = any(str(cell or "").strip(" -") for cell in others)
+        others = [row[name] for name in rows.own_names if name not in used]
+        has_name = any(str(cell or "").strip(" -:") for cell in others)
         gives_units = bool(cells) and not has_name
     return UnitsRow(row[rows.row_column], cells) if gives_units else None

@@ -1,87 +1,143 @@
 """Everything that depends on openpyxl's private names.
 
 Its public reader either holds every cell of a sheet in memory, or leaves out merged and hidden
-cells. It also gives a formula or its result, never both. So we drive its parser ourselves.
+cells. It also gives a formula or its result, never both. So we drive its parsers ourselves.
 `tests/read/formats/test_openpyxl_private.py` fails, naming the cause, if openpyxl changes these.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple, Protocol
 
 from openpyxl.cell.read_only import ReadOnlyCell
-from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl.cell.text import Text
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.xml.functions import fromstring, iterparse
 
 
-class RawCell(NamedTuple):
-    """A cell as the file stores it."""
-
-    column: int  # counted from 1
-    value: Any  # for a formula, the result that was saved with it
-    is_numeric: bool  # whether its type is a number, as it also is by default when it has no value
-    style: int  # the index of its style, which `number_format` takes
-    formula: str | None  # empty for a formula that is shared with another cell
+def is_true(xml_boolean: str | None) -> bool:
+    """Read an XML Boolean, which is 1, true, 0 or false. One that is absent is false."""
+    return xml_boolean is not None and xml_boolean.strip() in ("1", "true")
 
 
-class RawRow(NamedTuple):
+class Interpret(Protocol):
+    """Decides what a cell holds, from what the file stores."""
+
+    def __call__(self, value: Any, is_numeric: bool, style: int, formula: str | None) -> Any:
+        """Return the cell's value.
+
+        `value` is text that is still escaped, a number, a Boolean, a date or None. For a formula it
+        is the result that was saved with it. `is_numeric` is also true for an empty cell that has
+        no other type. `style` is for `Workbook.number_format`. `formula` is None unless there is
+        one, and empty if it is shared with another cell.
+        """
+
+
+class Row(NamedTuple):
     number: int  # counted from 1
-    cells: list[RawCell]
-    attributes: dict[str, str]  # of its XML element, such as `hidden`
+    values: dict[int, Any]  # by column, counted from 1
+    is_hidden: bool
 
 
-class _Parser(WorkSheetParser):  # type: ignore[misc]
-    """openpyxl's parser, made to give each cell's formula as well as its value."""
+class _Reader(ExcelReader):  # type: ignore[misc]
+    """openpyxl's reader of a whole workbook, made to leave the shared strings escaped.
 
-    def parse_cell(self, element: Any) -> RawCell:
-        cell = super().parse_cell(element)
-        formula = element.findtext(FORMULA_TAG)
-        is_numeric = cell["data_type"] == "n"
-        return RawCell(cell["column"], cell["value"], is_numeric, cell["style_id"], formula)
+    Its own half-unescapes them, after which ``_x005F_x000D_``, a literal, looks like a line break.
+    """
+
+    def read_strings(self) -> None:
+        part = self.package.find(SHARED_STRINGS)
+        if part is None:
+            return
+        with self.archive.open(part.PartName.removeprefix("/")) as source:
+            for _, element in iterparse(source):
+                if element.tag == f"{{{SHEET_MAIN_NS}}}si":
+                    self.shared_strings.append(Text.from_tree(element).content)
+                    element.clear()
 
 
-class SheetParser:
-    """Reads one sheet of a workbook that was loaded with ``read_only=True``, a row at a time."""
+class Workbook:
+    """An open .xlsx file, whose sheets are not yet read."""
 
-    def __init__(self, workbook: Any, name: str) -> None:
-        sheet = workbook[name]
-        self._source = sheet._get_source()
-        self._parser = _Parser(
-            self._source,
+    def __init__(self, file: IO[bytes]) -> None:
+        self._reader = _Reader(file, read_only=True, data_only=True, keep_links=False)
+        self._reader.read()
+        self._book = self._reader.wb
+        self._first_sheet = self._book.worksheets[0]  # raises if openpyxl found none
+
+    def visible_sheets(self) -> dict[str, bool]:
+        """Each sheet's name, and whether it is visible."""
+        return {sheet.title: sheet.sheet_state == "visible" for sheet in self._book.worksheets}
+
+    def asks_for_calculation(self) -> bool:
+        """Whether the file asks that its formulas be calculated when it is opened.
+
+        openpyxl's own record of this is true by default, so it is read from the XML.
+        """
+        settings = fromstring(self._reader.archive.read(self._reader.parser.workbook_part_name))
+        calculation = settings.find(f"{{{SHEET_MAIN_NS}}}calcPr")
+        return calculation is not None and is_true(calculation.get("fullCalcOnLoad"))
+
+    def number_format(self, style: int) -> str:
+        """The format code of the style with this index, such as ``0.0%``."""
+        cell = ReadOnlyCell(self._first_sheet, row=1, column=1, value=None, style_id=style)
+        return str(cell.number_format)
+
+    def open_sheet(self, name: str, interpret: Interpret) -> SheetParser:
+        """A parser of one sheet, which the caller must close."""
+        sheet = self._book[name]
+        return SheetParser(
+            interpret,
+            sheet._get_source(),
             sheet._shared_strings,
             data_only=True,
-            epoch=workbook.epoch,
-            date_formats=workbook._date_formats,
-            timedelta_formats=workbook._timedelta_formats,
+            epoch=self._book.epoch,
+            date_formats=self._book._date_formats,
+            timedelta_formats=self._book._timedelta_formats,
         )
 
-    def rows(self) -> Iterator[RawRow]:
-        for number, cells in self._parser.parse():
+
+class SheetParser(WorkSheetParser):  # type: ignore[misc]
+    """openpyxl's parser of one sheet, made to hand each cell, with its formula, to `interpret`."""
+
+    def __init__(self, interpret: Interpret, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._interpret = interpret
+
+    def parse_cell(self, element: Any) -> tuple[int, Any]:
+        """Called by openpyxl for each cell. It gives the cell's column and value."""
+        if element.get("t") == "b":  # openpyxl knows only 1 and 0, of XML's four Booleans
+            stored = element.find(VALUE_TAG)
+            if stored is not None and stored.text:
+                stored.text = "1" if is_true(stored.text) else "0"
+        cell = super().parse_cell(element)
+        is_numeric = cell["data_type"] == "n"
+        formula = element.findtext(FORMULA_TAG)
+        value = self._interpret(cell["value"], is_numeric, cell["style_id"] or 0, formula)
+        return cell["column"], value
+
+    def rows(self) -> Iterator[Row]:
+        for number, cells in self.parse():
             # Taken out, or the parser would hold on to those of every row.
-            attributes = self._parser.row_dimensions.pop(str(number), {})
-            yield RawRow(number, cells, attributes)
+            attributes = self.row_dimensions.pop(str(number), {})
+            yield Row(number, dict(cells), is_true(attributes.get("hidden")))
 
     def merged_ranges(self) -> list[tuple[int, int, int, int]]:
         """Each merged cell's left, top, right and bottom. The file gives them after the rows."""
-        merged_cells = self._parser.merged_cells
-        if merged_cells is None:
+        if self.merged_cells is None:
             return []
-        return [merged.bounds for merged in merged_cells.mergeCell]
+        return [merged.bounds for merged in self.merged_cells.mergeCell]
 
-    def column_attributes(self) -> list[dict[str, str]]:
-        """The attributes of each run of columns, such as `min`, `max` and `hidden`."""
-        return list(self._parser.column_dimensions.values())
+    def hidden_columns(self) -> set[int]:
+        """The numbers of the hidden columns. The file gives them before the rows."""
+        hidden: set[int] = set()
+        for run in self.column_dimensions.values():
+            if is_true(run.get("hidden")):
+                hidden.update(range(int(run["min"]), int(run["max"]) + 1))
+        return hidden
 
     def close(self) -> None:
-        self._source.close()
-
-
-def number_format(workbook: Any, style: int) -> str:
-    """The format code of the style with this index, such as ``0.0%``."""
-    cell = ReadOnlyCell(workbook.worksheets[0], row=1, column=1, value=None, style_id=style)
-    return str(cell.number_format)
-
-
-def workbook_xml(workbook: Any) -> bytes:
-    """The XML of the workbook's own settings."""
-    return bytes(workbook._archive.read("xl/workbook.xml"))
+        self.source.close()

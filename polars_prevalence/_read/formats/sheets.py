@@ -43,7 +43,9 @@ class Sheet:
 
     def add_row(self, row: int, cells: Mapping[int, Any]) -> None:
         """Append a row, given as values by column number, unless it is empty."""
-        filled = {number: value for number, value in cells.items() if value not in (None, "")}
+        filled = {
+            number: value for number, value in cells.items() if value is not None and value != ""
+        }
         if not filled:
             return
         for number in filled.keys() - self.columns.keys():

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._read.formats.text import as_utf8, line_blocks
@@ -57,17 +58,55 @@ def open_json(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
     utf8_path = as_utf8(path, options.encoding, notes)
     json_path = spool(_as_valid_json(block) for block in line_blocks(utf8_path))
     if not _is_json_lines(json_path):
-        frame = pl.read_json(json_path, infer_schema_length=None).lazy()
+        frame = _read_document(json_path).lazy()
         _require_list_of_rows(frame)
         return typed_table(frame, in_memory=True)
 
-    # Later steps may pass over the rows several times, and Arrow is far quicker to read than JSON.
-    arrow_path = json_path.with_name("rows.arrow")
-    pl.scan_ndjson(json_path, infer_schema_length=None).sink_ipc(arrow_path, compression="lz4")
+    arrow_path = _lines_to_arrow(json_path)
     json_path.unlink()
     frame = pl.scan_ipc(arrow_path, glob=False, hive_partitioning=False)
     _require_list_of_rows(frame)
     return typed_table(frame)
+
+
+def _read_document(path: Path) -> pl.DataFrame:
+    """Read a JSON list of rows. A column that mixes numbers with true or false is kept as text."""
+    content = path.read_bytes()
+    frame = pl.read_json(content, infer_schema_length=None)
+    numeric = frame.select(cs.numeric()).columns
+    if not numeric or not (b"true" in content or b"false" in content):
+        return frame
+    # Polars has silently read any true among numbers as 1.
+    as_text = pl.read_json(content, schema=dict.fromkeys(numeric, pl.String))
+    return frame.with_columns(as_text[name] for name in _columns_with_booleans(as_text.lazy()))
+
+
+def _lines_to_arrow(path: Path) -> Path:
+    """Copy JSON Lines to Arrow, which is far quicker for the passes that later steps may make.
+
+    A column that mixes numbers with true or false is kept as text.
+    """
+    frame = pl.scan_ndjson(path, infer_schema_length=None)
+    copy = path.with_name("rows.arrow")
+    try:
+        frame.sink_ipc(copy, compression="lz4")
+    except pl.exceptions.ComputeError:  # as Polars raises for true among numbers
+        schema = frame.collect_schema()
+        numeric = [name for name, dtype in schema.items() if dtype.is_numeric()]
+        as_text = pl.scan_ndjson(path, schema=dict.fromkeys(numeric, pl.String))
+        mixed = _columns_with_booleans(as_text) if numeric else []
+        if not mixed:
+            raise
+        schema.update(dict.fromkeys(mixed, pl.String()))
+        copy = path.with_name("mixed_rows.arrow")  # the failed sink may still be writing the other
+        pl.scan_ndjson(path, schema=schema).sink_ipc(copy, compression="lz4")
+    return copy
+
+
+def _columns_with_booleans(text: pl.LazyFrame) -> list[str]:
+    """The columns, all of text, in which any value is true or false."""
+    has_boolean = text.select(pl.all().is_in(["true", "false"]).any()).collect(engine="streaming")
+    return [series.name for series in has_boolean if series.item()]
 
 
 def _as_valid_json(block: bytes) -> bytes:

@@ -22,6 +22,7 @@ from polars_prevalence._read.formats.sheets import (
     Sheet,
     as_text,
 )
+from polars_prevalence._read.formats.unreadable import refuse_other_zip
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import MAX_WORKBOOK_BYTES, ReadOptions
 from polars_prevalence._read.raw_table import RawTable, whole_if_possible
@@ -86,7 +87,9 @@ def _open_book(file: IO[bytes]) -> Book:
     from polars_prevalence._read.formats.xlsx import open_xlsx  # it imports openpyxl, an extra
 
     if zipfile.is_zipfile(file):
-        unpacked_bytes = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
+        archive = zipfile.ZipFile(file)
+        refuse_other_zip(archive)
+        unpacked_bytes = sum(part.file_size for part in archive.infolist())
         if unpacked_bytes > MAX_WORKBOOK_BYTES:
             raise PrevalenceError(
                 f"it unpacks to over the limit of {MAX_WORKBOOK_BYTES >> 30} GB: {TOO_LARGE_REMEDY}"

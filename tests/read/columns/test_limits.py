@@ -52,3 +52,47 @@ def test_limits_of_a_prevalence_in_one_column(run, header, cells):
         run("tp,fn,fp,tn\n90,10,10,990\n", *asked, "--scenarios", "s.csv"),
     ):
         assert result.frame["ppv", "ppv_lower", "ppv_upper"].row(0) == expected
+
+
+LIMITS_OF_PPV = "-m", "ppv", "--confidence", "0.95"
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("fpr,fpr_lower,fpr_upper", "0.005,0.003,0.008"),
+        ("1 - Specificity,lower,upper", "0.005,0.003,0.008"),
+        ("False positive rate (%),FPR LCL,FPR UCL", "0.5%,0.3,0.8"),
+        ("fpr,FPR 95% CI", "0.5%,0.3-0.8"),
+        ("fpr", "0.5% (0.3-0.8)"),
+        ("fpr ‰,lower,upper", "5,3,8"),
+        ("spec,sp_lo,sp_hi", "0.995,0.992,0.997"),
+    ],
+)
+def test_limits_of_an_error_rate_or_under_a_short_name(run, header, cells):
+    rest = "sens,sens_lower,sens_upper,prevalence,prev_lower,prev_upper\n"
+    result = run(f"{header},{rest}{cells},0.9,0.8,0.95,0.1,0.05,0.2\n", *LIMITS_OF_PPV)
+    plain = "spec,spec_lower,spec_upper," + rest.replace("prev_", "prevalence_")
+    expected = run(f"{plain}0.995,0.992,0.997,0.9,0.8,0.95,0.1,0.05,0.2\n", *LIMITS_OF_PPV)
+    names = ["ppv", "ppv_lower", "ppv_upper"]
+    assert result.frame[names].row(0) == pytest.approx(expected.frame[names].row(0))
+    assert result.frame["ppv_lower"].item() < 0.9
+
+
+def test_ratios_of_errors_are_counts(scan):
+    assert scan("fnr,fpr\n3/10,1/20\n")["tp", "fn", "fp", "tn"].row(0) == (7, 3, 1, 19)
+
+
+def test_an_unreadable_error_rate_keeps_its_text(run):
+    result = run("sens,fpr\n0.9,0.05\n0.9,low\n", "-p", "0.1", "-m", "ppv", "--no-strict")
+    assert result.frame["fpr", "ppv"].rows() == [("0.05", pytest.approx(2 / 3)), ("low", None)]
+    assert "1 row had an invalid value" in result.stderr
+
+
+def test_limits_that_are_not_recognised_are_noted(run):
+    table = "tp,fp,fn,tn,prevalence,{}\n7,1,3,19,0.1,0.05,0.2,0.3\n"
+    said = run(table.format("rate_low,rate_high,x"), *LIMITS_OF_PPV).stderr
+    assert "'rate_low', 'rate_high' look like some" in said
+    assert "--column prevalence_lower=NAME" in said
+    assert not run(table.format("rate_low,rate_high,rate"), *LIMITS_OF_PPV).stderr
+    assert not run(table.format("rate_low,rate_high,x"), "-m", "ppv").stderr

@@ -21,42 +21,51 @@ CHANGED = f"openpyxl {openpyxl.__version__} has changed: mend _read/formats/open
 
 
 @pytest.fixture
-def book():
+def file():
     file = io.BytesIO()
     with xlsxwriter.Workbook(file) as written:
         sheet = written.add_worksheet("Data")
-        sheet.write("A1", "text")
+        sheet.write("A1", "a_x0041_")
         sheet.write("B1", 0.5, written.add_format({"num_format": "0.0%"}))
         sheet.write_formula("C1", "=B1*4", value=2)
         sheet.write("D1", datetime.date(2024, 1, 2), written.add_format({"num_format": "d/m/yy"}))
         sheet.merge_range("A2:B3", "merged")
         sheet.set_row(1, options={"hidden": True})
         sheet.set_column("C:D", options={"hidden": True})
-    return openpyxl.load_workbook(file, read_only=True, data_only=True)
+    return file
 
 
-def test_the_private_names_exist(book):
-    for name in ("_archive", "_date_formats", "_timedelta_formats"):
+def test_the_private_names_exist(file):
+    book = openpyxl.load_workbook(file, read_only=True)
+    for name in ("_date_formats", "_timedelta_formats"):
         assert hasattr(book, name), CHANGED
     for name in ("_get_source", "_shared_strings"):
         assert hasattr(book["Data"], name), CHANGED
+    for name in ("parse", "parse_cell"):
+        assert hasattr(openpyxl_private.WorkSheetParser, name), CHANGED
+    assert hasattr(openpyxl_private.ExcelReader, "read_strings"), CHANGED
 
 
-def test_the_parser_gives_values_formulas_formats_and_layout(book):
-    parser = openpyxl_private.SheetParser(book, "Data")
+def test_the_parser_gives_values_formulas_formats_and_layout(file):
+    book = openpyxl_private.Workbook(file)
+    assert book.visible_sheets() == {"Data": True}, CHANGED
+    assert book.asks_for_calculation(), CHANGED
+
+    def interpret(value, is_numeric, style, formula):
+        return value, is_numeric, book.number_format(style), formula
+
+    parser = book.open_sheet("Data", interpret)
     first, second = parser.rows()
     parser.close()
-    assert [(cell.column, cell.value, cell.is_numeric, cell.formula) for cell in first.cells] == [
-        (1, "text", False, None),
-        (2, 0.5, True, None),
-        (3, 2, True, "B1*4"),
-        (4, datetime.datetime(2024, 1, 2), False, None),
-    ], CHANGED
-    assert openpyxl_private.number_format(book, first.cells[1].style) == "0.0%", CHANGED
-    assert (second.number, second.attributes["hidden"]) == (2, "1"), CHANGED
+    assert first.values == {
+        1: ("a_x005F_x0041_", False, "General", None),
+        2: (0.5, True, "0.0%", None),
+        3: (2, True, "General", "B1*4"),
+        4: (datetime.datetime(2024, 1, 2), False, "d/m/yy", None),
+    }, CHANGED
+    assert (first.is_hidden, second.is_hidden, second.number) == (False, True, 2), CHANGED
     assert parser.merged_ranges() == [(1, 2, 2, 3)], CHANGED
-    [run] = parser.column_attributes()
-    assert (run["min"], run["max"], run["hidden"]) == ("3", "4", "1"), CHANGED
+    assert parser.hidden_columns() == {3, 4}, CHANGED
 
 
 def test_no_other_module_imports_a_private_part_of_openpyxl():

@@ -2,8 +2,11 @@
 
 import gzip
 import io
+import json
+from datetime import date
 
 import polars as pl
+import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
@@ -44,3 +47,30 @@ def test_nan_as_python_writes_it_in_json(scan):
     assert scan('{"id": "a \\" NaN", "sens": NaN, "spec": 0.9}\n').rows() == [
         ('a " NaN', None, 0.9)
     ]
+
+
+def as_json_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("write", [json.dumps, as_json_lines])
+@pytest.mark.parametrize("name", ["spec", "tn"])
+def test_a_boolean_among_numbers_is_named(scan, write, name):
+    row = {"sens": 0.9, "spec": 0.8} if name == "spec" else {"tp": 1, "fp": 2, "fn": 3, "tn": 4}
+    with pytest.raises(pp.InvalidValueError, match=f"row 2: 'false' in column '{name}'"):
+        scan(write([row, {**row, name: False}]), "t.json")
+
+
+@pytest.mark.parametrize("write", [json.dumps, as_json_lines])
+def test_a_boolean_in_an_unused_column_is_kept(scan, write):
+    rows = [{"sens": 0.9, "spec": 1, "lot": lot, "new": True} for lot in (7, True)]
+    assert scan(write(rows), "t.json").rows() == [(0.9, 1, "7", True), (0.9, 1, "true", True)]
+
+
+@pytest.mark.parametrize("value", [True, date(2024, 1, 2)])
+@pytest.mark.parametrize("name", ["spec", "fpr", "prevalence per 1000"])
+def test_a_column_of_booleans_or_dates_is_no_rate(tmp_path, name, value):
+    others = {"spec": 0.8} if name.startswith("prevalence") else {}
+    pl.DataFrame({"sens": 0.9, **others, name: [value]}).write_parquet(tmp_path / "t.parquet")
+    with pytest.raises(pp.InvalidValueError, match=f"row 1: .* in column '{name}' is not a rate"):
+        pp.scan(tmp_path / "t.parquet")

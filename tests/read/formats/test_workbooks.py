@@ -1,6 +1,8 @@
 """A workbook is read as a person sees it: its sheets, formats, formulas and merged cells."""
 
+import zipfile
 from datetime import date
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -95,3 +97,82 @@ def test_merged_hidden_and_far_cells(command):
     result = command("score", workbook([HEADER, ["a", 7, 1, 3, 19], [None, 8, 1, 2, 19]], lay_out))
     assert result.frame["name", "tp"].rows() == [("a", 7), ("a", 8)]
     assert "hidden rows are read like the others: 3" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("0.0%", 0.5),
+        ("[Blue]0.0%;[Red]-0.0%", 0.5),
+        ("0.0%;@", 0.5),
+        ('"a;b" 0%', 0.5),
+        ("[<1]0.0%;0.0", 0.5),
+        ("[>=1]0.0;0.0%", 0.5),
+        ("[>1]0;[<0]0;0%", 0.5),
+        ("0.0_%", 0.005),
+        ("0.0*%", 0.005),
+        ("0.0;-0.0%", 0.005),
+        ("0.0;0.0;0%", 0.005),
+        ("[>=1]0%;0.0", 0.005),
+        ('0.0"%"', 0.005),
+        ("0.0\\%", 0.005),
+        ("0.0[$%-409]", 0.005),
+        ("0.0‰", 0.0005),
+        ('0.0" per 10,000"', 0.00005),
+        ('0.0000,"%"', 0.000005),
+    ],
+)
+def test_a_number_format_is_read_by_its_specification(command, code, expected):
+    def give_format(sheet):
+        sheet["C2"].number_format = code
+
+    path = workbook([["sens", "spec", "prevalence (%)"], [0.9, 0.9, 0.5]], give_format)
+    assert pp.scan(path).collect()["prevalence_parsed"].item() == pytest.approx(expected)
+
+
+def rewritten(path, old, new):
+    """Replace some of a workbook's XML, as another program might have written it."""
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    assert any(old in content for content in parts.values())
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content.replace(old, new))
+    return path
+
+
+def with_xlsxwriter(*rows):
+    """Unlike openpyxl, it escapes text as Excel does, and stores 0 for a formula's result."""
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+    return Path("t.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "is_set"),
+    [(b'="true"', True), (b"='1'", True), (b' = " true "', True), (b'="false"', False)],
+)
+def test_every_spelling_of_an_xml_boolean(command, spelling, is_set):
+    path = with_xlsxwriter(HEADER, ["a", 7, "=19-E2", 3, 19])
+    rewritten(path, b'fullCalcOnLoad="1"', b"fullCalcOnLoad" + spelling)
+    if is_set:
+        assert "(cell C2)" in command("score", path, status=1).stderr
+    else:
+        assert command("score", path).frame["fp"].item() == 0
+
+
+def test_a_boolean_cell_that_is_spelled_out(command):
+    path = with_xlsxwriter(["ill", "sens", "spec"], [True, 0.9, 0.8], [False, 0.9, 0.8])
+    rewritten(path, b't="b"><v>1<', b't="b"><v>true<')
+    rewritten(path, b't="b"><v>0<', b't="b"><v>false<')
+    assert pp.scan(path).collect()["ill"].to_list() == [True, False]
+
+
+def test_text_is_unescaped_once(command):
+    names = ["lot_x0041_b", "x005F_", "_x005F_", "a\x08b", "two\r\nlines"]
+    path = with_xlsxwriter(["name", "sens", "spec"], *([name, 0.9, 0.8] for name in names))
+    assert pp.scan(path).collect()["name"].to_list() == names
+    rewritten(path, b"two", b"_xD83D__xDE00_")
+    assert pp.scan(path).collect()["name"][-1] == "😀\r\nlines"
