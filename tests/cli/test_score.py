@@ -94,8 +94,6 @@ def test_limits_and_decisions(command):
         ("tests.csv --decimal x", 2, "--decimal must be"),
         ("tests.csv --header-row 0", 2, "counted from 1"),
         ("tests.csv --scheduler local", 2, "give a folder"),
-        ("s3://bucket/t.parquet", 1, "pl.scan_parquet('s3://bucket/t.parquet').pipe(pp.score)"),
-        ("tests.csv -o s3://bucket/t.parquet", 1, "sink_parquet"),
         ("tests.csv --column Se", 2, "ROLE=NAME"),
         ("tests.csv --encoding klingon", 2, "unknown encoding"),
         ("tests.csv --scenarios tests.parquet", 1, "'prevalence' column"),

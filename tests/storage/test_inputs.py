@@ -18,9 +18,10 @@ def test_a_loop_of_links(command, arguments):
     assert "loop.csv: Too many levels" in command("score", *arguments, status=1).stderr
 
 
-def test_an_address_gets_the_line_that_reads_it(command):
-    said = command("score", "s3://bucket/t.parquet", status=1).stderr
-    assert "pl.scan_parquet('s3://bucket/t.parquet').pipe(pp.score)\n" in said
+@pytest.mark.parametrize("role", [[], ["a.csv", "-o"]], ids=["input", "output"])
+def test_an_address_of_another_kind_is_refused(command, role):
+    said = command("score", *role, "ftp://127.0.0.1/t.parquet", status=1).stderr
+    assert said.startswith("error: ftp://")
     assert said.count("\n") == 1
 
 
