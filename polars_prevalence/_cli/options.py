@@ -134,6 +134,20 @@ catalogue = _together(
     ),
 )
 
+shrinking = _together(
+    click.option(
+        "--shrink",
+        is_flag=True,
+        help="Pull each test's rates towards the others', to allow for the luck of the best.",
+    ),
+    click.option(
+        "--shrink-by",
+        multiple=True,
+        metavar="COL",
+        help="Shrink within the groups of this column. It may repeat.",
+    ),
+)
+
 # Every command that reads files has these.
 reading = _together(
     click.option(

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
+from polars_prevalence._catalogues.catalogue import note_if_shrunk
+from polars_prevalence._catalogues.fitted_priors import FittedPriors, TableToShrink, fit_priors
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import ScoreRequest
@@ -15,7 +18,8 @@ from polars_prevalence._graph.backends import Backend
 from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import LimitUse, ReadOptions
 from polars_prevalence._storage.inputs import File
-from polars_prevalence._tables.roles import ExactRoles
+from polars_prevalence._tables.groups import By
+from polars_prevalence._tables.roles import ExactRoles, Roles
 
 # The fields of `ReadOptions` that we set, and users do not.
 _INTERNAL_READ_OPTIONS = ("limits", "expected", "overridable")
@@ -28,6 +32,10 @@ class Job:
     request: ScoreRequest
     reading: ReadOptions
     backend: Backend = "auto"
+    shrink: bool = False
+    shrink_by: By = None
+    priors: FittedPriors | None = None
+    """What shrinking adds to each file's rows, once `with_fitted_priors` has fitted it."""
 
     @property
     def prevalence(self) -> Prevalence:
@@ -54,7 +62,15 @@ class Job:
         for name, value in vars(self.reading).items():
             if name not in _INTERNAL_READ_OPTIONS:
                 settings[name] = sorted(value) if isinstance(value, frozenset) else value
+        if self.shrink:
+            settings["shrink"] = True
+            settings["shrink_by"] = self.shrink_by
         return settings
+
+    def with_fitted_priors(self, files: Sequence[File]) -> Job:
+        """The same job, with priors that are fitted to the rows of all these files."""
+        tables = [self._to_shrink(self.open(file)) for file in files]
+        return replace(self, priors=fit_priors(tables))
 
     def avoiding(self, names: frozenset[str]) -> Job:
         """The same job, but its results take none of these names."""
@@ -72,30 +88,35 @@ class Job:
         elif self.prevalence is not None and not has_expressions:
             columns["prevalence"] = None  # the file's own is not used
 
-        if self.request.wants_limits:
+        if self.request.wants_limits or self.shrink:
             limits = LimitUse.NEEDED
         elif has_expressions:
             limits = LimitUse.IF_READABLE
         else:
             limits = LimitUse.UNUSED
 
-        numbers = [*self.reading.numbers, *self._parameter_columns()]
+        numbers = list(self.reading.numbers)
+        for metric in self.request.named:
+            numbers += metric.columns_read
         reading = replace(self.reading, columns=columns, numbers=numbers, limits=limits)
-        return FileTable(file, reading)
+        table = FileTable(file, reading)
+        if self.priors is not None:
+            table.frame = self.priors.add_to(self._to_shrink(table))
+        return table
 
-    def _parameter_columns(self) -> list[str]:
-        """The columns that metrics take as parameters: ``seen``, in ``true_prevalence(seen)``."""
-        names = []
-        for item in self.request.named:
-            arguments = item.parameters | (item.bars or {})
-            for parameter, value in arguments.items():
-                if isinstance(value, str) and parameter != "metric":
-                    names.append(value)
-        return names
+    def _to_shrink(self, table: FileTable) -> TableToShrink:
+        """A file's tests, for fitting priors. Invalid rows are left for scoring to report."""
+        percent = ExactRoles(table.plan.percent)
+        with naming_file(table.file):
+            return TableToShrink(
+                table.frame, self.shrink_by, table.plan.columns, percent, strict=False
+            )
 
     def plan(self, table: FileTable) -> ScorePlan:
         """The plan that scores an opened file, with the columns and units that were found in it."""
         detected = table.plan
+        with naming_file(table.file):
+            note_if_shrunk(Roles(table.frame.collect_schema(), detected.columns))
         prevalence = self.prevalence
         uses_files_prevalence = prevalence is None
         if isinstance(prevalence, str) and detected.columns.get("prevalence"):

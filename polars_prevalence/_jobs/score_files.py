@@ -34,7 +34,9 @@ from polars_prevalence._storage.inputs import (
     refuse_address,
 )
 from polars_prevalence._storage.temporary import temporary_scope
-from polars_prevalence._tables.frames import is_table, to_polars
+from polars_prevalence._tables.frames import as_list, is_table, to_polars
+from polars_prevalence._tables.groups import By
+from polars_prevalence._tables.roles import warn_of_ambiguous_prevalence
 from polars_prevalence._write.targets import check_target
 from polars_prevalence._write.workbook import check_rows
 from polars_prevalence._write.writing import WriteOptions, output_format, write, write_csv
@@ -57,6 +59,8 @@ def score_files(
     scenarios: Inputs | None = None,
     confidence: float | None = None,
     method: Method | None = None,
+    shrink: bool = False,
+    shrink_by: By = None,
     backend: Backend | None = None,
     scheduler: Any = None,
     compression: str = "zstd",
@@ -77,9 +81,12 @@ def score_files(
         file for each input file, in the same partitions. An open binary file gets CSV, and a
         function is called with each batch of rows.
     metrics, prevalence, confidence, method
-        As in `score`. But `percent` is about the files: a number given here is always a fraction.
+        As in `score`. For how `percent` bears on a prevalence, see `score`.
     scenarios
         A file with a ``prevalence`` column, to cross with the tests.
+    shrink, shrink_by
+        Add the priors of `pp.shrink`, with `shrink_by` as its `by`. Giving that implies `shrink`.
+        One fit covers all the files, which are therefore read twice.
     backend
         As in `Config`, for this job and its workers.
     scheduler
@@ -110,6 +117,7 @@ def score_files(
         method=method,
     )
     read_options = ReadOptions(**reading)
+    warn_of_ambiguous_prevalence(request.prevalence, read_options.percent, read_as_percent=False)
     to_folder = isinstance(output, str | os.PathLike) and _names_a_folder(output)
     if scheduler is not None and not to_folder:
         raise OptionError(
@@ -121,7 +129,14 @@ def score_files(
     scenario_files = find_files(scenarios) if scenarios else []
     if scenario_files:
         request = replace(request, prevalence=read_scenarios(scenario_files, read_options))
-    job = Job(request=request, reading=read_options, backend=backend)
+    group_columns = as_list(shrink_by)
+    job = Job(
+        request=request,
+        reading=read_options,
+        backend=backend,
+        shrink=shrink or len(group_columns) > 0,
+        shrink_by=group_columns,
+    )
     write_options = WriteOptions(
         compression=compression, escape_formulas=escape_formulas, settings=job.settings
     )
@@ -129,11 +144,13 @@ def score_files(
 
     if isinstance(output, str | os.PathLike):
         _check_output(output, names, [*files, *scenario_files])
-        if to_folder:
-            with progress("files", lambda: len(files)) as advance:
-                return score_to_folder(
-                    job, files, Path(output), write_options, scheduler, done=lambda: advance(1)
-                )
+    if job.shrink:
+        job = job.with_fitted_priors(files)
+    if isinstance(output, str | os.PathLike) and to_folder:
+        with progress("files", lambda: len(files)) as advance:
+            return score_to_folder(
+                job, files, Path(output), write_options, scheduler, done=lambda: advance(1)
+            )
     scored = ScoredFiles(job, files)
     with progress("rows", scored.height_if_known) as advance, scored.locating_errors():
         scored.on_rows = advance

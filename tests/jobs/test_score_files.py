@@ -77,6 +77,7 @@ def test_columns_named_like_our_temporary_ones_are_kept(command):
         ({"inputs": b"tests.csv"}, "got bytes"),
         ({"output": None}, "the output is a path"),
         ({"output": 5}, "the output is a path"),
+        ({"metrics": 5}, "metric"),
         ({"metrics": [5]}, "metric"),
         ({"prevalence": object()}, "prevalence"),
         ({"scenarios": TESTS}, "give a table as `prevalence=`"),
@@ -84,6 +85,12 @@ def test_columns_named_like_our_temporary_ones_are_kept(command):
         ({"progress": True}, "progress"),
         ({"scheduler": 5, "output": "folder"}, "scheduler"),
         ({"confidense": 0.95}, "unexpected keyword argument 'confidense'"),
+        ({"columns": ["sens"]}, "columns"),
+        ({"percent": 5}, "percent"),
+        ({"header_row": "2"}, "header_row"),
+        ({"separator": 5}, "separator"),
+        ({"encoding": 5}, "encoding"),
+        ({"numbers": [5]}, "numbers"),
     ],
     ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
 )
@@ -101,6 +108,7 @@ def test_a_wrong_type_is_a_prevalence_error_and_a_type_error(command, tmp_path, 
         {"inputs": []},
         {"output": ""},
         {"confidence": "high"},
+        {"method": ["log"], "confidence": 0.9},
         {"backend": 5},
         {"compression": None},
         {"prevalence": [0.1, "x"]},
@@ -113,3 +121,11 @@ def test_any_other_mistake_is_a_prevalence_error(command, tmp_path, mistake):
     write_tests(tmp_path)
     with pytest.raises(pp.PrevalenceError):
         pp.score_files(**{"inputs": "tests.csv", "output": "o.csv", **mistake})
+
+
+def test_a_prevalence_beside_percent_is_a_fraction_and_python_warns_of_it(run):
+    result = run("sens,spec\n0.9,0.9\n", "-p", "50%", "--percent-in", "prevalence", "-m", "ppv")
+    assert result.frame["ppv"].item() == pytest.approx(0.9)
+    with pytest.warns(pp.PrevalenceWarning, match="read as 50%"):
+        pp.score_files("t.csv", "o.csv", "ppv", prevalence=0.5, percent=["prevalence"])
+    assert pl.read_csv("o.csv")["ppv"].item() == pytest.approx(0.9)
