@@ -18,10 +18,10 @@ from polars_prevalence._classifiers.predictions import (
 )
 from polars_prevalence._classifiers.prevalences import PREVALENCE
 from polars_prevalence._errors import PrevalenceError, log, prefixed, rows_text, warn
+from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.label_rule import Labels
 from polars_prevalence._expressions.labels import counts_from_rows
 from polars_prevalence._expressions.ranking import Ranking
-from polars_prevalence._expressions.rates_and_counts import Counts
 from polars_prevalence._expressions.rows import (
     PredictedRows,
     Rows,
