@@ -15,6 +15,7 @@ from polars_prevalence._catalogues.requests import USUAL_CONFIDENCE, ScoreReques
 from polars_prevalence._catalogues.row_kinds import pooled_columns
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.checks import LIMIT
+from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import Term
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.naming import temporary_prefix
@@ -22,20 +23,27 @@ from polars_prevalence._tables.roles import PARSED, RATES, Role
 
 # Limits that differ by less are the same. It allows for a table stored with five decimals.
 _SAME_LIMIT = 1e-4
+_SAME_LEVEL = 1e-6  # it allows for a level stored as Float32
 
 
 class OwnColumns:
     """Finds the table's columns that hold a rate, or a rate's limit, just as it was asked for.
 
-    `source` is the table if it is in memory. If it is None, no row may be read.
+    `source` is the table. Unless it is `in_memory`, only the level that `pool` recorded is read.
     """
 
     def __init__(
-        self, catalogue: Catalogue, request: ScoreRequest, source: pl.LazyFrame | None
+        self,
+        catalogue: Catalogue,
+        request: ScoreRequest,
+        source: pl.LazyFrame | None,
+        *,
+        in_memory: bool = True,
     ) -> None:
         self._catalogue = catalogue
         self._request = request
         self._source = source
+        self._in_memory = in_memory
 
     def of_rate(self, name: str, role: Role) -> str | None:
         """Return the table's column for a rate whose result would be called `name`, or None."""
@@ -75,14 +83,19 @@ class OwnColumns:
         """Whether the table's limits of the rates are at the level of the other results' limits.
 
         Published limits are, because all other limits are derived from them as they stand. But a
-        pooled row's limits come from its model, at whatever level is asked, and the table does not
-        record the level at which it was pooled.
+        pooled row's limits come from its model, at whatever level is asked. A table stored by release
+        0.2.0 does not record the level at which it was pooled.
         """
-        if pooled_columns(self._catalogue.reader) is None:
+        pooled = pooled_columns(self._catalogue.reader)
+        if pooled is None:
             return True
-        if self._source is None:
+        if self._source is not None and self._in_memory:
+            return self._largest_gap(self._source) < _SAME_LIMIT
+        if self._source is None or Role.CONFIDENCE not in pooled:
             return self._request.confidence == USUAL_CONFIDENCE
-        return self._largest_gap(self._source) < _SAME_LIMIT
+        level = column(pooled[Role.CONFIDENCE]).cast(pl.Float64, strict=False)
+        is_as_asked = (level - self._request.confidence).abs() < _SAME_LEVEL
+        return bool(collect(self._source.select(is_as_asked.all())).item())
 
     def _largest_gap(self, source: pl.LazyFrame) -> float:
         """Return how far the table's limits of the rates lie, at most, from those asked for."""

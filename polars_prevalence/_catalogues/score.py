@@ -83,8 +83,8 @@ def score(
     confidence
         Adds ``<metric>_lower`` and ``<metric>_upper`` at this level. Published limits are used as
         printed, with a warning unless this is 0.95. A result of `pool` gets limits at this level,
-        and if its own are at another, the new ones are ``sensitivity_lower_scored`` and so on. A
-        LazyFrame's own limits cannot be seen, and are taken to be at 0.95.
+        and if its own are at another, the new ones are ``sensitivity_lower_scored`` and so on. To
+        find that out, the ``confidence`` column of a pooled LazyFrame is read at once.
     method
         The interval method. It must suit each metric that is named; in the default panel and
         ``"all"`` it applies where it suits.
