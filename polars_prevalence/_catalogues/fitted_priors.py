@@ -112,6 +112,8 @@ class FittedPriors:
 
     def add_to(self, table: TableToShrink) -> pl.LazyFrame:
         """Return a table with its four columns of priors. A rate without evidence gets none."""
+        if not table.has_evidence:  # it is a file of bare rates, among others that have counts
+            return table.frame.select(map(column, table.own_columns))
         names = {cell: f"{name}_prior" for cell, name in table.cells.items()}
         priors = self.priors.select(pl.col(cell).alias(name) for cell, name in names.items())
         keys = table.groups.keys
@@ -205,7 +207,7 @@ def _fit_rate(hits: pl.DataFrame, misses: pl.DataFrame, sizes: pl.DataFrame) -> 
         return beta_binomial.Tally(lengths.to_numpy(), tally["value"].to_numpy(), rows.to_numpy())
 
     samples = beta_binomial.Samples(as_arrays(hits), as_arrays(misses), as_arrays(sizes))
-    alpha, beta = beta_binomial.fit_priors(samples)
+    alpha, beta = beta_binomial.fit_priors(samples, pl.thread_pool_size())
     counted = sizes.group_by("group", maintain_order=True).agg(pl.col("rows").sum())
     return counted.with_columns(
         alpha=pl.Series(alpha, nan_to_null=True), beta=pl.Series(beta, nan_to_null=True)

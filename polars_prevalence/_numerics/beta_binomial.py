@@ -14,6 +14,7 @@ takes the smallest weight that the data support: the lower end of its profile-li
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,10 +33,11 @@ _LEAST_WEIGHT = 0.01  # a lighter prior would change nothing
 _MOST_WEIGHT_PER_PERSON = 1000
 _GRID_POINTS = 12
 _TOLERANCE = 1e-4  # of a log-likelihood
+_PEAK_TOLERANCE = 3e-3  # of the heights at the ends of a bracket: its middle is much nearer
 _MOST_NEWTON_STEPS = 50
 _LONGEST_NEWTON_STEP = 2  # in the logit of the mean
 _STIRLING_FROM = 1e4  # above this, a difference of two log-gamma functions loses too many digits
-_ENTRIES_PER_BLOCK = 50_000  # groups are fitted in blocks, whose arrays fit the processor's cache
+_ENTRIES_PER_BLOCK = 25_000  # groups are fitted in blocks, whose arrays fit the processor's cache
 
 
 class Tally(NamedTuple):
@@ -105,7 +107,7 @@ class Samples(NamedTuple):
         return numerator - self.sizes.log_rising(alpha + beta)
 
 
-def fit_priors(samples: Samples) -> tuple[Floats, Floats]:
+def fit_priors(samples: Samples, threads: int = 1) -> tuple[Floats, Floats]:
     """Return α and β for each group: the lightest prior within `DROP` of the best likelihood.
 
     Both are NaN for a group of one row, for one with no hit or no miss at all, and for one whose
@@ -119,8 +121,11 @@ def fit_priors(samples: Samples) -> tuple[Floats, Floats]:
     if groups.size == 0:
         return alpha, beta
     block_numbers = np.cumsum(samples.sizes.lengths[groups]) // _ENTRIES_PER_BLOCK
-    for block in np.split(groups, np.flatnonzero(np.diff(block_numbers)) + 1):
-        alpha[block], beta[block] = _fit_block(samples.of(block))
+    blocks = np.split(groups, np.flatnonzero(np.diff(block_numbers)) + 1)
+    with ThreadPoolExecutor(threads) as executor:
+        fitted = executor.map(lambda block: _fit_block(samples.of(block)), blocks)
+        for block, shapes in zip(blocks, fitted, strict=True):
+            alpha[block], beta[block] = shapes
     return alpha, beta
 
 
@@ -165,7 +170,7 @@ def _peak(profile: _Profile, grid: Floats, heights: Floats) -> tuple[Floats, Flo
         lambda log_weights, some: -profile.height(log_weights, some),
         [grid[best[inner] + step, inner] for step in (-1, 0, 1)],
         args=(inner,),
-        tolerances={"fatol": _TOLERANCE, "xatol": 1e-9},
+        tolerances={"fatol": _PEAK_TOLERANCE, "xatol": 1e-9},
     )
     # Where the profile is flat to within rounding, the search fails and the grid's point stands.
     is_higher = -refined.f_x > peak[inner]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ import polars as pl
 
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli.command import command
-from polars_prevalence._errors import rows_text
+from polars_prevalence._errors import PrevalenceWarning, rows_text
 
 # Batches of this size fit the processor's cache. The library leaves this global setting to its
 # caller, but a command has the process to itself.
@@ -35,18 +36,21 @@ _BATCH_ROWS = 65_536
 )
 @shared.scoring
 @shared.catalogue
+@shared.shrinking
 @shared.strict
 @shared.reading
 def score(*, inputs: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Append metrics to a table of tests: counts, or sensitivity and specificity.
 
     INPUT is a Parquet, Arrow, CSV, JSON Lines or Excel file, a folder, a glob, or - for standard
-    input.
+    input. It and the output may be s3://, gs:// or az:// addresses.
     """
     from polars_prevalence._cli.display import Preview, progress_bar, say
     from polars_prevalence._cli.files import merge_percent_options
     from polars_prevalence._jobs.score_files import score_files
 
+    # Python's functions differ on a prevalence of 0.5 beside `percent=`, but the commands do not.
+    warnings.filterwarnings("ignore", "the prevalence .* is read as", PrevalenceWarning)
     options = merge_percent_options(options)
     output_path = None if output == "-" else output
     with pl.Config(streaming_chunk_size=_BATCH_ROWS):
