@@ -83,8 +83,8 @@ class OwnColumns:
         """Whether the table's limits of the rates are at the level of the other results' limits.
 
         Published limits are, because all other limits are derived from them as they stand. But a
-        pooled row's limits come from its model, at whatever level is asked. A table stored by release
-        0.2.0 does not record the level at which it was pooled.
+        pooled row's limits come from its model, at whatever level is asked. A table stored by
+        release 0.2.0 does not record the level at which it was pooled.
         """
         pooled = pooled_columns(self._catalogue.reader)
         if pooled is None:
