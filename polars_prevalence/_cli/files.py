@@ -13,10 +13,18 @@ import polars as pl
 
 from polars_prevalence._cli.display import show
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._storage.inputs import File, find_files, refuse_address
+from polars_prevalence._storage.addresses import Location, locate
+from polars_prevalence._storage.inputs import File, find_files
+from polars_prevalence._storage.storage_options import StorageSettings
 from polars_prevalence._tables.roles import RATES, ExactRoles, percent_roles
-from polars_prevalence._write.targets import check_target
-from polars_prevalence._write.writing import WriteOptions, output_format, write, write_csv
+from polars_prevalence._write.objects import uploading
+from polars_prevalence._write.writing import (
+    WriteOptions,
+    check_output,
+    output_format,
+    write,
+    write_csv,
+)
 
 
 def fields_of(record_type: Any, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,13 +70,15 @@ class CommandFiles:
     """
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = options
+        self._options = dict(options)
+        # The other options are recorded in a Parquet result, but these may hold secrets.
+        self._storage_options = self._options.pop("storage_options", None)
         self._inputs: list[File] = []
         self.reading = ReadOptions(**fields_of(ReadOptions, merge_percent_options(options)))
 
     def find(self, inputs: Sequence[str]) -> list[File]:
-        """The files that these names, folders and globs stand for."""
-        found = find_files(inputs)
+        """The files that these names, folders, globs and addresses stand for."""
+        found = find_files(inputs, self._storage_options)
         self._inputs += found
         return found
 
@@ -80,22 +90,28 @@ class CommandFiles:
         output = self._options["output"]
         writing = WriteOptions(settings=self._options, **fields_of(WriteOptions, self._options))
         if output not in (None, "-"):
-            refuse_address(output, "use the function, and write its result")
-            output_format(Path(output))
-            check_target(Path(output), self._inputs)
-            return lambda table: write(table.lazy(), Path(output), writing)
+            target = self._output_location()
+            output_format(target)
+            check_output(target, self._inputs)
+            return lambda table: write(table.lazy(), target, writing)
         if sys.stdout.isatty():
             return self._show
         return lambda table: write_csv(table.lazy(), sys.stdout.buffer, writing)
 
     def _show(self, table: pl.DataFrame) -> None:
-        group_columns = [name for name in self._options.get("by", ()) if name in table]
-        show(table, group_columns)
+        group_columns = [*self._options.get("by", ()), self._options.get("covariate")]
+        show(table, [name for name in group_columns if name in table.columns])
 
     @contextmanager
     def file_output(self) -> Iterator[Path]:
         """Check the output now, and give a local path at which the block is to write it."""
-        output = self._options["output"]
-        refuse_address(output, "write the file here, and copy it")
-        check_target(Path(output), self._inputs)
-        yield Path(output)
+        target = self._output_location()
+        check_output(target, self._inputs)
+        if isinstance(target, Path):
+            yield target
+        else:
+            with uploading(target) as path:
+                yield path
+
+    def _output_location(self) -> Location:
+        return locate(self._options["output"], StorageSettings(self._storage_options))

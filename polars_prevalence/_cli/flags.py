@@ -28,6 +28,8 @@ def _respell(option: re.Match[str]) -> str:
 def _as_flags(name: str, value: object) -> str:
     """What to type on the command line to give this argument this value."""
     flag = name.replace("_", "-")
+    if name == "storage_options":
+        flag = "storage-option"
     if isinstance(value, bool):
         return f"--{flag}" if value else f"--no-{flag}"
     if value is None:

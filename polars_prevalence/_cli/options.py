@@ -161,4 +161,12 @@ reading = _together(
     ),
     click.option("--header-row", type=int, metavar="N", help="The header's row, from 1."),
     click.option("--keep-rows", is_flag=True, help="Keep a units row and a totals row as data."),
+    click.option(
+        "--storage-option",
+        "storage_options",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=values.secret_pairs,
+        help="For s3://, gs:// and az:// inputs and outputs, such as aws_region=eu-west-1.",
+    ),
 )

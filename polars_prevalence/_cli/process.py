@@ -25,6 +25,7 @@ from polars_prevalence._errors import (
     log,
 )
 from polars_prevalence._graph.polars_errors import is_broken_pipe, without_query_plan
+from polars_prevalence._storage.request_errors import StorageError, explain, is_request_error
 from polars_prevalence._storage.temporary import remove_temporary
 
 _STOP_SIGNALS = [
@@ -106,6 +107,8 @@ def _exit_interrupted(signal_number: int, frame: FrameType | None) -> NoReturn:
 
 def _exit_with_message(error: BaseException) -> NoReturn:
     """Print an expected error as one line. The status is 2 for a mistaken option, and else 1."""
+    if is_request_error(error):  # from a lazy frame, collected by code that knows no address
+        error = StorageError(f"object storage: {explain(error)}")
     if isinstance(error, click.ClickException) or not isinstance(error, _EXPECTED_ERRORS):
         raise error
     if not isinstance(error, PrevalenceError) and is_broken_pipe(error):

@@ -60,6 +60,17 @@ def pairs(
     return found
 
 
+def secret_pairs(
+    context: click.Context, option: click.Parameter, texts: Sequence[str]
+) -> dict[str, str]:
+    """As `pairs`, for values that may be secrets: a mistaken text is not quoted."""
+    try:
+        given = pairs(context, option, texts)
+    except click.BadParameter:
+        raise click.BadParameter(f"write {option.metavar}, once for each key") from None
+    return {key: value or "" for key, value in given.items()}
+
+
 def metric_bounds(
     context: click.Context, option: click.Parameter, texts: Sequence[str]
 ) -> dict[str, float]:

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from polars_prevalence._errors import (
@@ -84,8 +85,9 @@ def _run_on_cluster(
         log.warning("the cluster has no workers: waiting for one")
     file_of_future = {}
     for file in files:
-        # A worker may have another working directory.
-        sent = file._replace(path=file.path.absolute())
+        sent = file
+        if isinstance(file.path, Path):  # a worker may have another working directory
+            sent = file._replace(path=file.path.absolute())
         file_of_future[client.submit(_run_on_worker, task, sent, pure=False)] = file
     result_of_future = {}
     try:

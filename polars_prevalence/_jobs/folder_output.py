@@ -15,10 +15,12 @@ from polars_prevalence._jobs.job import Job
 from polars_prevalence._jobs.result_names import FileColumns, names_to_avoid
 from polars_prevalence._jobs.scored import ScoredFiles
 from polars_prevalence._jobs.summary import Summary
+from polars_prevalence._storage.addresses import Address, Location
 from polars_prevalence._storage.formats import is_named_parquet
 from polars_prevalence._storage.inputs import File
+from polars_prevalence._write.objects import replacing_folder
 from polars_prevalence._write.targets import atomically, check_folder
-from polars_prevalence._write.writing import WriteOptions, write_in_place
+from polars_prevalence._write.writing import WriteOptions, write, write_in_place
 
 
 class _WrittenPart(NamedTuple):
@@ -31,7 +33,7 @@ class _WrittenPart(NamedTuple):
 def score_to_folder(
     job: Job,
     files: Sequence[File],
-    output: Path,
+    output: Location,
     options: WriteOptions,
     scheduler: Any,
     done: Callable[[], None],
@@ -42,21 +44,36 @@ def score_to_folder(
         raise PrevalenceError(
             "two inputs have the same name: give their common folder as the input"
         )
+    if isinstance(output, Address):
+        with replacing_folder(output, parts, in_process=scheduler is None) as run:
+            return _score_parts(job, files, output, replace(options, run=run), scheduler, done)
     check_folder(output, parts)
-    with atomically(output, parts) as folder:
+    with atomically(output, parts) as built:
         for part in parts:
-            (folder / part).parent.mkdir(parents=True, exist_ok=True)
-        task = functools.partial(_score_part, job, options, folder)
-        written = for_each_file(task, files, scheduler, done)
-        # A result may have got different names in different parts. That is rare, and to know it
-        # beforehand every file would have to be opened here, so the parts are then written again.
-        avoided = names_to_avoid({part.columns for part in written})
-        if avoided:
-            task = functools.partial(_score_part, job.avoiding(avoided), options, folder)
-            written = for_each_file(task, files, scheduler)
+            (built / part).parent.mkdir(parents=True, exist_ok=True)
+        return _score_parts(job, files, built, options, scheduler, done)
+
+
+def _score_parts(
+    job: Job,
+    files: Sequence[File],
+    folder: Location,
+    options: WriteOptions,
+    scheduler: Any,
+    done: Callable[[], None],
+) -> Summary:
+    """Score each file into its part of a folder that is ready for them, and add up the counts."""
+    task = functools.partial(_score_part, job, options, folder)
+    written = for_each_file(task, files, scheduler, done)
+    # A result may have got different names in different parts. That is rare, and to know it
+    # beforehand every file would have to be opened here, so the parts are then written again.
+    avoided = names_to_avoid({part.columns for part in written})
+    if avoided:
+        task = functools.partial(_score_part, job.avoiding(avoided), options, folder)
+        written = for_each_file(task, files, scheduler)
     total = Summary()
-    for written_part in written:
-        total += written_part.summary
+    for part in written:
+        total += part.summary
     return total
 
 
@@ -67,17 +84,19 @@ def _part_path(file: File) -> Path:
     return file.relative.with_name(file.relative.name + ".parquet")
 
 
-def _score_part(job: Job, options: WriteOptions, folder: Path, file: File) -> _WrittenPart:
-    """Score one file into its part.
-
-    It is safe to run twice, because the part is written outside the folder and then moved in.
-    """
+def _score_part(job: Job, options: WriteOptions, folder: Location, file: File) -> _WrittenPart:
+    """Score one file into its part. It is safe to run twice, since a part appears only whole."""
     scored = ScoredFiles(job, [file])
     part = _part_path(file)
-    built = folder.parent / f"{uuid.uuid4().hex}.parquet"
+    options = replace(options, part=part.as_posix())
     partition_columns = list(scored.tables[0].from_path)  # the part's path holds these
+    frame = scored.frame.drop(partition_columns)
     with scored.locating_errors():
-        frame = scored.frame.drop(partition_columns)
-        write_in_place(frame, built, replace(options, part=part.as_posix()))
-    built.replace(folder / part)
+        if isinstance(folder, Address):
+            write(frame, folder / part, options)
+        else:
+            # Beside the folder, so that a worker which dies leaves nothing in it.
+            built = folder.parent / f"{uuid.uuid4().hex}.parquet"
+            write_in_place(frame, built, options)
+            built.replace(folder / part)
     return _WrittenPart(scored.summary, scored.first_file_columns)

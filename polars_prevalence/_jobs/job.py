@@ -17,6 +17,7 @@ from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.backends import Backend
 from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import LimitUse, ReadOptions
+from polars_prevalence._storage.addresses import naming_addresses
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import ExactRoles, Roles
@@ -70,7 +71,8 @@ class Job:
     def with_fitted_priors(self, files: Sequence[File]) -> Job:
         """The same job, with priors that are fitted to the rows of all these files."""
         tables = [self._to_shrink(self.open(file)) for file in files]
-        return replace(self, priors=fit_priors(tables))
+        with naming_addresses(file.path for file in files):
+            return replace(self, priors=fit_priors(tables))
 
     def avoiding(self, names: frozenset[str]) -> Job:
         """The same job, but its results take none of these names."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -24,22 +24,27 @@ from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.scan import scan
+from polars_prevalence._storage.addresses import Address, Location, locate
 from polars_prevalence._storage.inputs import (
-    File,
     Inputs,
     PathLike,
     find_files,
     input_names,
     real_path,
-    refuse_address,
 )
+from polars_prevalence._storage.storage_options import StorageOptions, StorageSettings
 from polars_prevalence._storage.temporary import temporary_scope
 from polars_prevalence._tables.frames import as_list, is_table, to_polars
 from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import warn_of_ambiguous_prevalence
-from polars_prevalence._write.targets import check_target
 from polars_prevalence._write.workbook import check_rows
-from polars_prevalence._write.writing import WriteOptions, output_format, write, write_csv
+from polars_prevalence._write.writing import (
+    WriteOptions,
+    check_output,
+    output_format,
+    write,
+    write_csv,
+)
 
 Progress: TypeAlias = Callable[
     [str, Callable[[], int | None]], AbstractContextManager[Callable[[int], None]]
@@ -63,6 +68,7 @@ def score_files(
     shrink_by: By = None,
     backend: Backend | None = None,
     scheduler: Any = None,
+    storage_options: StorageOptions | None = None,
     compression: str = "zstd",
     escape_formulas: bool = False,
     progress: Progress | None = None,
@@ -70,7 +76,8 @@ def score_files(
 ) -> Summary:
     """Score files into a file or a folder, streaming: what ``polars-prevalence score`` does.
 
-    The output appears whole or not at all.
+    The output appears whole or not at all. The exception is a folder in object storage: a run that
+    fails can leave it unfinished, and `scan` then refuses it until the job is run again.
 
     Parameters
     ----------
@@ -78,8 +85,9 @@ def score_files(
         As the path of `scan`.
     output
         A file, whose extension gives the format; or a folder (no extension), which gets one Parquet
-        file for each input file, in the same partitions. An open binary file gets CSV, and a
-        function is called with each batch of rows.
+        file for each input file, in the same partitions. Either may be an ``s3://``, ``gs://`` or
+        ``az://`` address. An open binary file gets CSV, and a function is called with each batch
+        of rows.
     metrics, prevalence, confidence, method
         As in `score`. For how `percent` bears on a prevalence, see `score`.
     scenarios
@@ -92,6 +100,8 @@ def score_files(
     scheduler
         A Dask scheduler's address, a Dask client, or ``"local"`` to start a cluster on this
         machine. The workers need this package, and the same paths to the input and the output.
+    storage_options
+        As in `scan`, for the inputs, the scenarios and the output. It is sent to the workers.
     compression
         The Parquet codec.
     escape_formulas
@@ -118,15 +128,17 @@ def score_files(
     )
     read_options = ReadOptions(**reading)
     warn_of_ambiguous_prevalence(request.prevalence, read_options.percent, read_as_percent=False)
-    to_folder = isinstance(output, str | os.PathLike) and _names_a_folder(output)
-    if scheduler is not None and not to_folder:
+    settings = StorageSettings(storage_options)
+    target = locate(output, settings) if isinstance(output, str | os.PathLike) else output
+    folder = target if isinstance(target, Location) and _is_folder(target, str(output)) else None
+    if scheduler is not None and folder is None:
         raise OptionError(
             "`scheduler=` writes one file for each input: give a folder as the output"
         )
 
     names = input_names(inputs)
-    files = find_files(names)
-    scenario_files = find_files(scenarios) if scenarios else []
+    files = find_files(names, storage_options)
+    scenario_files = find_files(scenarios, storage_options) if scenarios else []
     if scenario_files:
         request = replace(request, prevalence=read_scenarios(scenario_files, read_options))
     group_columns = as_list(shrink_by)
@@ -142,19 +154,22 @@ def score_files(
     )
     progress = progress or _no_progress
 
-    if isinstance(output, str | os.PathLike):
-        _check_output(output, names, [*files, *scenario_files])
+    if isinstance(target, Location):
+        _refuse_output_inside(target, [locate(name, settings) for name in names])
+        check_output(target, [*files, *scenario_files], folder=folder is not None)
+        if folder is None:
+            output_format(target)
     if job.shrink:
         job = job.with_fitted_priors(files)
-    if isinstance(output, str | os.PathLike) and to_folder:
+    if folder is not None:
         with progress("files", lambda: len(files)) as advance:
             return score_to_folder(
-                job, files, Path(output), write_options, scheduler, done=lambda: advance(1)
+                job, files, folder, write_options, scheduler, done=lambda: advance(1)
             )
     scored = ScoredFiles(job, files)
     with progress("rows", scored.height_if_known) as advance, scored.locating_errors():
         scored.on_rows = advance
-        _write_one_output(scored, output, write_options)
+        _write_one_output(scored, target, write_options)
     return scored.summary
 
 
@@ -199,31 +214,30 @@ def _no_progress(unit: str, find_total: object) -> Iterator[Callable[[int], None
     yield lambda amount: None
 
 
-def _names_a_folder(output: PathLike) -> bool:
-    """Whether the output is a folder already, ends in a slash, or has no extension."""
-    path = Path(output)
-    return path.is_dir() or os.fspath(output).endswith(("/", os.sep)) or not path.suffix
+def _is_folder(output: Location, as_given: str) -> bool:
+    """Whether the output ends in a slash, has no extension, or is a folder already."""
+    return as_given.endswith(("/", os.sep)) or not Path(output.name).suffix or output.is_dir()
 
 
-def _check_output(output: PathLike, inputs: Sequence[str], files: Sequence[File]) -> None:
-    """Refuse an output that cannot be written, or that a second run would take for an input."""
-    refuse_address(output, f"end a chain with .sink_parquet({output!r})")
-    path = Path(output)
-    for source in map(Path, inputs):
-        if source.is_dir() and real_path(source) in real_path(path).parents:
+def _refuse_output_inside(output: Location, inputs: Iterable[Location]) -> None:
+    """Refuse an output in an input folder, where a second run would take it for an input."""
+    for source in inputs:
+        if isinstance(source, Path) and isinstance(output, Path):
+            is_inside = source.is_dir() and real_path(source) in real_path(output).parents
+        elif isinstance(source, Address) and isinstance(output, Address):
+            is_inside = source.holds(output)
+        else:
+            is_inside = False
+        if is_inside:
             raise PrevalenceError(f"{output} is inside the input folder: choose a place outside it")
-    is_folder = _names_a_folder(output)
-    check_target(path, files, folder=is_folder)
-    if not is_folder:
-        output_format(path)
 
 
-def _write_one_output(scored: ScoredFiles, output: PathLike | Sink, options: WriteOptions) -> None:
+def _write_one_output(scored: ScoredFiles, output: Location | Sink, options: WriteOptions) -> None:
     """Compute the scores into one file, one open file or one function."""
-    if isinstance(output, str | os.PathLike):
-        if output_format(Path(output)) == "excel":
+    if isinstance(output, Location):
+        if output_format(output) == "excel":
             check_rows(scored.height())
-        write(scored.frame, Path(output), options)
+        write(scored.frame, output, options)
     elif callable(output):
         # An empty batch comes first, so the function learns the columns even if there are no rows.
         output(scored.frame.clear().collect())

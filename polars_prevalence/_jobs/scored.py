@@ -6,7 +6,7 @@ import itertools
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,6 +23,7 @@ from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.scan import resolved
+from polars_prevalence._storage.addresses import naming_addresses
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import PARSED, Role
@@ -149,13 +150,14 @@ class ScoredFiles:
         """A rough number of rows that each plan computes, for choosing the back end."""
         rows = self.height_if_known()
         if not rows:
-            size = sum(table.file.path.stat().st_size for table in self.tables)
+            size = sum(table.file.size() for table in self.tables)
             rows = self._job.rows_per_test * size // _BYTES_PER_TEXT_ROW
         return rows // len(self._plans)
 
     def height(self) -> int:
         """The number of rows that `frame` has, found without scoring them."""
-        return self._job.rows_per_test * sum(table.height for table in self.tables)
+        with self._naming_addresses():
+            return self._job.rows_per_test * sum(table.height for table in self.tables)
 
     def height_if_known(self) -> int | None:
         """`height`, or None if finding it would mean reading a file through."""
@@ -167,7 +169,7 @@ class ScoredFiles:
     def locating_errors(self) -> Iterator[None]:
         """If running `frame` fails in the block, say which file and row is at fault."""
         try:
-            with restating():
+            with restating(), self._naming_addresses():
                 yield
         except _FailedCheckError:
             self._raise_for_first_invalid_row()
@@ -177,6 +179,10 @@ class ScoredFiles:
         except pl.exceptions.PolarsError:
             self._raise_for_first_invalid_row()
             raise
+
+    def _naming_addresses(self) -> AbstractContextManager[None]:
+        """If object storage fails in the block, say which of the files was being read."""
+        return naming_addresses(table.file.path for table in self.tables)
 
     def _raise_for_first_invalid_row(self) -> None:
         """Read the files a second time, one by one, and raise at an invalid row or a bad file."""
@@ -236,7 +242,10 @@ def checked_tests(
     The request is run and its scores are discarded. An invalid value is thus reported with its file
     and row, which a function that is later given the frame could not do.
     """
-    scored = ScoredFiles(Job(request=request, reading=reading), files)
+    with warnings.catch_warnings():
+        # The scores are discarded, so it does not matter that some had to be renamed.
+        warnings.filterwarnings("ignore", "the table already has .*, so the new columns are")
+        scored = ScoredFiles(Job(request=request, reading=reading), files)
     with scored.locating_errors():
         scored.frame.sink_batches(lambda batch: None, engine="streaming")
     for note in scored.summary.notes(reading.strict):

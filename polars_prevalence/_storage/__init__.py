@@ -1,1 +1,1 @@
-"""What reading and writing share: formats, paths and temporary files."""
+"""What reading and writing share: formats, paths, object storage and temporary files."""

@@ -21,11 +21,12 @@ EXTENSIONS = {
 
 # The bytes that files of each format start with.
 PARQUET_START = b"PAR1"
+# With the first byte of a page's header, since a CSV file could start with the letters alone.
+PARQUET_SIGNATURE = PARQUET_START + b"\x15"
 ARROW_STREAM = b"\xff\xff\xff\xff"
 _GZIP_START = b"\x1f\x8b"
 _SIGNATURES = {
-    # With the first byte of a page's header, since a CSV file could start with the letters alone.
-    PARQUET_START + b"\x15": "parquet",
+    PARQUET_SIGNATURE: "parquet",
     b"ARROW1\0": "ipc",
     ARROW_STREAM: "ipc",
     b"PK\x03\x04": "excel",  # a zip archive: .xlsx, .xlsb or .ods

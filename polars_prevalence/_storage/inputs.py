@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import glob
+import io
 import os
-import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from polars_prevalence._errors import ArgumentTypeError, PrevalenceError, listing, log
-from polars_prevalence._storage.formats import (
-    EXTENSIONS,
-    PARQUET_START,
-    chunks,
-    extension,
-    first_bytes,
+from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
+from polars_prevalence._storage.addresses import Address, Location, locate
+from polars_prevalence._storage.folder_contents import (
+    is_hidden_folder,
+    note_skipped,
+    split_data_from_skipped,
 )
+from polars_prevalence._storage.folder_results import is_marker, unfinished_error
+from polars_prevalence._storage.formats import PARQUET_SIGNATURE, chunks
+from polars_prevalence._storage.object_search import find_objects
 from polars_prevalence._storage.partitions import (
     Partition,
     convert_partition_values,
     read_partition,
 )
+from polars_prevalence._storage.storage_options import StorageOptions, StorageSettings
 from polars_prevalence._storage.temporary import spool
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -33,7 +36,7 @@ Inputs: TypeAlias = PathLike | Iterable[PathLike]
 class File(NamedTuple):
     """One input file."""
 
-    path: Path
+    path: Location
     """Where to read it. For standard input or a pipe, this is a temporary copy."""
     name: str
     """What messages call it."""
@@ -42,38 +45,65 @@ class File(NamedTuple):
     partition: Partition
     """The columns that the names of its folders give it."""
 
+    def size(self) -> int:
+        """Its size in bytes."""
+        return self.path.size if isinstance(self.path, Address) else self.path.stat().st_size
+
+    def is_parquet_in_storage(self) -> bool:
+        """Whether it is a Parquet object, which Polars can scan without downloading it."""
+        if not isinstance(self.path, Address):
+            return False
+        return self.path.first_bytes(len(PARQUET_SIGNATURE)) == PARQUET_SIGNATURE
+
+    def local_path(self) -> Path:
+        """Its path on this machine. An object is downloaded to a temporary file for this."""
+        return self.path.download() if isinstance(self.path, Address) else self.path
+
 
 def input_names(inputs: Inputs) -> list[str]:
     """One path or several, as a list of text. Anything else is refused."""
-    # Text and frames can be iterated over, but they are not lists of paths.
-    is_one_thing = isinstance(inputs, str | bytes) or hasattr(type(inputs), "columns")
+    if hasattr(type(inputs), "columns"):
+        raise ArgumentTypeError(
+            f"an input is a path, got {type(inputs).__name__}: for a frame, use pp.score"
+        )
     items: list[object] = [inputs]
-    if isinstance(inputs, Iterable) and not is_one_thing:
+    # Text and an open file can be iterated over too, but not over paths.
+    if isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes | io.IOBase):
         items = list(inputs)
     names = []
     for item in items:
-        if not isinstance(item, str | os.PathLike):
+        name = os.fspath(item) if isinstance(item, os.PathLike) else item
+        if not isinstance(name, str):
             raise ArgumentTypeError(
-                f"an input is the path of a file or a folder, got {type(item).__name__}. "
-                "For a table in memory, use pp.score"
+                "an input is the path of a file or a folder, a glob, or a list of those, "
+                f"got {type(name).__name__}"
             )
-        names.append(os.fspath(item))
+        if "\0" in name or ("\n" in name and not os.path.lexists(name)):
+            raise OptionError("an input is a file's path, not its content: save that to a file")
+        names.append(name)
     return names
 
 
-def find_files(inputs: Inputs) -> list[File]:
+def find_files(inputs: Inputs, storage_options: StorageOptions | None = None) -> list[File]:
     """The files that these names, folders and globs stand for: in that order, and each once.
 
-    ``-`` is standard input.
+    Each is local, or an address in object storage. ``-`` is standard input.
     """
-    names = [] if inputs is None else input_names(inputs)
+    settings = StorageSettings(storage_options)
+    names = input_names(inputs)
     if not names:
         raise PrevalenceError("no input was given")
-    by_real_path: dict[Path, File] = {}
+    by_location: dict[Location, File] = {}
     for name in names:
-        for file in _files_named(name):
-            by_real_path.setdefault(real_path(file.path), file)
-    files = list(by_real_path.values())
+        location = locate(name, settings)
+        if isinstance(location, Address):
+            found = _files_in_storage(location, is_folder=name.endswith("/"))
+        else:
+            found = _local_files(name)
+        for file in found:
+            key = real_path(file.path) if isinstance(file.path, Path) else file.path
+            by_location.setdefault(key, file)
+    files = list(by_location.values())
     convert_partition_values([file.partition for file in files])
     return files
 
@@ -86,15 +116,21 @@ def real_path(path: Path) -> Path:
     return path.resolve()
 
 
-def refuse_address(item: PathLike, remedy: str) -> None:
-    """Raise if this is a URL."""
-    if re.match(r"[a-z][a-z0-9+]+://", os.fspath(item)):
-        raise PrevalenceError(f"{item}: only local files are read and written. In Python, {remedy}")
+def _files_in_storage(address: Address, *, is_folder: bool) -> list[File]:
+    """The files that one address stands for."""
+    single = None if is_folder else address.find_object()
+    if single is not None:
+        return [File(single, str(single), Path(single.name), {})]
+    root, objects = find_objects(address)
+    files = []
+    for found in objects:
+        relative = Path(found.relative_to(root))
+        files.append(File(found, str(found), relative, read_partition(relative)))
+    return files
 
 
-def _files_named(name: str) -> list[File]:
-    """The files that one input stands for."""
-    refuse_address(name, f"use pl.scan_parquet({name!r}).pipe(pp.score)")
+def _local_files(name: str) -> list[File]:
+    """The files that one local name stands for."""
     if name == "-":
         if sys.stdin is None:
             raise PrevalenceError("standard input is closed: name a file")
@@ -132,6 +168,9 @@ def _matching(pattern: Path) -> list[Path]:
     found = []
     for match in map(Path, glob.glob(str(pattern), recursive=True)):  # noqa: PTH207
         found += _data_files_in(match) if match.is_dir() else [match]
+    for path in found:
+        if is_marker(path.name):
+            raise unfinished_error(path.parent)
     return found
 
 
@@ -144,45 +183,20 @@ def _data_files_in(folder: Path) -> list[Path]:
         # Links come last, so that a folder that is also linked to is read under its own name.
         for name in sorted(subfolders, key=lambda name: (Path(parent, name).is_symlink(), name)):
             path = Path(parent, name)
-            if real_path(path) in visited or _is_hidden_folder(name):
+            if real_path(path) in visited or is_hidden_folder(name):
                 subfolders.remove(name)  # which stops `os.walk` from entering it
                 skipped.append(f"{path.relative_to(folder)}{os.sep}")
             else:
                 visited.add(real_path(path))
-        for name in file_names:
-            path = Path(parent, name)
-            hidden = _is_hidden_file(name)
-            has_data_extension = extension(path) in EXTENSIONS
-            if hidden and not has_data_extension:  # a marker such as _SUCCESS needs no note
-                continue
-            if not hidden and (has_data_extension or _is_parquet_without_extension(path)):
-                found.append(path)
-            else:
-                skipped.append(str(path.relative_to(folder)))
-    if skipped:
-        log.warning(
-            "%s: skipped %s. To read such a file, name it", folder, listing(sorted(skipped), 10)
-        )
+        if any(map(is_marker, file_names)):  # in a copy of a folder in object storage
+            raise unfinished_error(parent)
+        data, other_files = split_data_from_skipped(Path(parent, name) for name in file_names)
+        found += data
+        skipped += [str(path.relative_to(folder)) for path in other_files]
+    note_skipped(folder, skipped)
     return found
-
-
-def _is_hidden_folder(name: str) -> bool:
-    """Such as ``.git`` or Spark's ``_temporary``, but not the partition ``_id=3``."""
-    return name.startswith((".", "_")) and "=" not in name
-
-
-def _is_hidden_file(name: str) -> bool:
-    """Such as ``.DS_Store``, Spark's ``_SUCCESS``, or Excel's lock file ``~$book.xlsx``."""
-    return name.startswith((".", "_", "~$"))
 
 
 def _raise(error: OSError) -> None:
     """For `os.walk`, which would otherwise pass over a folder that it cannot read."""
     raise error
-
-
-def _is_parquet_without_extension(path: Path) -> bool:
-    """Whether this is Parquet under a bare name, as Hive and Athena write it."""
-    if path.suffix or not path.is_file():
-        return False
-    return first_bytes(path, len(PARQUET_START)) == PARQUET_START

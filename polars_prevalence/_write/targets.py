@@ -1,4 +1,4 @@
-"""Put a file or a folder in place so that it is whole, and nothing else is lost.
+"""Put a local file or folder in place so that it is whole, and nothing else is lost.
 
 A *folder result* is an output that has one Parquet file, called a *part*, for each input file.
 """
@@ -6,10 +6,9 @@ A *folder result* is an output that has one Parquet file, called a *part*, for e
 from __future__ import annotations
 
 import errno
-import json
 import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,7 +16,10 @@ import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.polars_errors import failed_write_reason
+from polars_prevalence._storage.addresses import Location
+from polars_prevalence._storage.folder_results import is_marker, read_local_record
 from polars_prevalence._storage.inputs import File, real_path
+from polars_prevalence._storage.request_errors import is_request_error
 from polars_prevalence._storage.temporary import (
     REMOVAL_LOCK,
     TEMPORARY_PATH,
@@ -25,8 +27,7 @@ from polars_prevalence._storage.temporary import (
     temporary_scope,
 )
 
-METADATA_KEY = "polars_prevalence"
-_FILE_BROWSER_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory")
+FILE_BROWSER_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".directory")
 _ANY_WRITE_PERMISSION = 0o222
 # How a file system, such as some SMB and WSL shares, says that it has no such operation.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS)
@@ -36,10 +37,8 @@ def check_target(path: Path, inputs: Iterable[File], *, folder: bool = False) ->
     """Refuse, before any work, an output that cannot be written or that would replace an input."""
     target = real_path(path)
     for file in inputs:
-        if _is_or_holds(target, file.path):
-            raise PrevalenceError(
-                f"{path} is, or holds, the input {file.name}: choose another output"
-            )
+        if isinstance(file.path, Path) and _is_or_holds(target, file.path):
+            raise input_overwritten_error(path, file)
     if not target.parent.is_dir():
         raise PrevalenceError(f"{path}: the folder {path.parent} does not exist: create it first")
     if target.exists():
@@ -81,31 +80,41 @@ def _count_earlier_parts(folder: Path, subfolder: Path, new_parts: Collection[Pa
             parts = 0
         elif path.is_dir():
             parts = _count_earlier_parts(folder, relative, new_parts)
-        elif path.name in _FILE_BROWSER_LITTER:
+        elif path.name in FILE_BROWSER_LITTER or is_marker(path.name):
             continue
         else:
-            parts = 1 if path.is_file() and _is_earlier_part(path, relative, new_parts) else 0
+            record = read_local_record(path) if path.is_file() else None
+            parts = 1 if is_earlier_part(record, relative, new_parts) else 0
         if parts == 0:
-            raise PrevalenceError(
-                f"{folder} holds {relative}, which is not an earlier result written to this folder "
-                "as a whole: move it, or choose a new or empty folder"
-            )
+            raise foreign_file_error(folder, relative)
         _refuse_read_only(path)
         total += parts
     return total
 
 
-def _is_earlier_part(path: Path, relative: Path, new_parts: Collection[Path]) -> bool:
-    """Whether a file's metadata says that we wrote it as the part at this place in a folder."""
-    try:
-        with path.open("rb") as file:
-            record = json.loads(pl.read_parquet_metadata(file)[METADATA_KEY])
-        if "part" in record:
-            return bool(record["part"] == relative.as_posix())
-    except (pl.exceptions.PolarsError, OSError, LookupError, TypeError, ValueError):
+def is_earlier_part(
+    record: Mapping[str, object] | None, relative: Path, new_parts: Collection[Path]
+) -> bool:
+    """Whether a file's record says that we wrote it as the part at this place in a folder."""
+    if record is None:
         return False
+    if "part" in record:
+        return record["part"] == relative.as_posix()
     # Release 0.1.0 did not record the place, so only a new part of the same name may replace it.
     return relative in new_parts
+
+
+def foreign_file_error(folder: Location, relative: Path) -> PrevalenceError:
+    """The error for an output folder that holds something which is not ours to replace."""
+    return PrevalenceError(
+        f"{folder} holds {relative}, which is not an earlier result written to this folder "
+        "as a whole: move it, or choose a new or empty folder"
+    )
+
+
+def input_overwritten_error(output: Location, file: File) -> PrevalenceError:
+    """The error for an output that would replace an input."""
+    return PrevalenceError(f"{output} is, or holds, the input {file.name}: choose another output")
 
 
 @contextmanager
@@ -116,7 +125,7 @@ def atomically(path: Path, parts: Collection[Path] = ()) -> Iterator[Path]:
     Polars sink that has failed goes on writing, and would create a bare file again after we had
     removed it.
     """
-    with temporary_scope(), _naming_the_output(path):
+    with temporary_scope(), naming_the_output(path):
         extensions = "".join(path.suffixes[-2:])  # two, for .csv.gz
         built = temporary_folder(real_path(path).parent) / f"new{extensions}"
         yield built
@@ -124,7 +133,7 @@ def atomically(path: Path, parts: Collection[Path] = ()) -> Iterator[Path]:
 
 
 @contextmanager
-def _naming_the_output(path: Path) -> Iterator[None]:
+def naming_the_output(path: Location) -> Iterator[None]:
     """Restate a failure to write so that it names the user's path, and not our temporary one."""
     try:
         yield
@@ -134,6 +143,8 @@ def _naming_the_output(path: Path) -> Iterator[None]:
             raise
         raise OSError(f"{path}: it could not be written: {reason}") from None
     except OSError as error:
+        if is_request_error(error):
+            raise  # an input in object storage could not be read
         if error.filename and not TEMPORARY_PATH.search(str(error.filename)):
             raise  # it is about another file, such as an input
         reason = TEMPORARY_PATH.sub("", error.strerror or str(error).partition("\n")[0])

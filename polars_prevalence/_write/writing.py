@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -14,9 +14,19 @@ import polars.selectors as cs
 
 from polars_prevalence._errors import OptionError, require
 from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._storage.addresses import Address, Location, polars_arguments
+from polars_prevalence._storage.folder_results import METADATA_KEY
 from polars_prevalence._storage.formats import EXTENSIONS, extension
+from polars_prevalence._storage.inputs import File
+from polars_prevalence._storage.request_errors import (
+    StorageError,
+    explain,
+    is_failed_read,
+    is_request_error,
+)
 from polars_prevalence._version import __version__
-from polars_prevalence._write.targets import METADATA_KEY, atomically
+from polars_prevalence._write.objects import check_address, uploading
+from polars_prevalence._write.targets import atomically, check_target
 from polars_prevalence._write.workbook import write_sheet
 
 COMPRESSIONS = ("zstd", "lz4", "snappy", "gzip", "brotli", "uncompressed")
@@ -37,6 +47,8 @@ class WriteOptions:
     """The options of the run, to record in a Parquet file's metadata."""
     part: str | None = None
     """The file's path within a folder result, if it is a part of one. It is recorded too."""
+    run: str | None = None
+    """For a part in object storage, the identifier of the run, which is also recorded."""
 
     def __post_init__(self) -> None:
         if self.compression not in COMPRESSIONS:
@@ -45,14 +57,15 @@ class WriteOptions:
             )
 
 
-def output_format(path: Path) -> str:
+def output_format(output: Location) -> str:
     """The format that an output's extension names. Raises unless we can write it."""
+    path = Path(output.name)
     file_format = EXTENSIONS.get(extension(path))
     is_other_workbook = file_format == "excel" and extension(path) != ".xlsx"
     is_wrongly_zipped = _is_named_gzip(path) and file_format != "csv"
     if file_format is None or is_other_workbook or is_wrongly_zipped:
         raise OptionError(
-            f"{path}: the extension gives the format, so end it with .parquet, .arrow, .csv, "
+            f"{output}: the extension gives the format, so end it with .parquet, .arrow, .csv, "
             ".csv.gz, .tsv, .jsonl or .xlsx"
         )
     if file_format == "excel":
@@ -64,10 +77,43 @@ def _is_named_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def write(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> None:
+def check_output(output: Location, inputs: Iterable[File], *, folder: bool = False) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    if isinstance(output, Address):
+        check_address(output, inputs, folder=folder)
+    else:
+        check_target(output, inputs, folder=folder)
+
+
+def write(frame: pl.LazyFrame, output: Location, options: WriteOptions) -> None:
     """Write in the format that the extension names, whole or not at all."""
-    with atomically(path) as built:
-        write_in_place(frame, built, options)
+    if isinstance(output, Path):
+        with atomically(output) as built:
+            write_in_place(frame, built, options)
+    elif output_format(output) == "parquet" and _failed_sink_uploads_nothing():
+        _sink_to_storage(frame, output, options)
+    else:
+        with uploading(output) as built:
+            write_in_place(frame, built, options)
+
+
+def _failed_sink_uploads_nothing() -> bool:
+    """Whether Polars abandons an upload when its query fails.
+
+    Polars 1.44 completes it, and so replaces the earlier object with one that lacks rows.
+    """
+    major, minor = pl.__version__.split(".")[:2]
+    return (int(major), int(minor)) >= (2, 2)
+
+
+def _sink_to_storage(frame: pl.LazyFrame, address: Address, options: WriteOptions) -> None:
+    """Stream Parquet to object storage. The object appears only when its upload is complete."""
+    try:
+        _write_parquet(frame, address, options)
+    except OSError as error:
+        if not is_request_error(error) or is_failed_read(error):
+            raise  # it is about an input, which the caller can name
+        raise StorageError(f"{address}: {explain(error)}") from None
 
 
 def write_in_place(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> None:
@@ -94,13 +140,16 @@ def write_in_place(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> No
         write_sheet(as_flat(frame).collect(engine="streaming"), path)
 
 
-def _write_parquet(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> None:
+def _write_parquet(frame: pl.LazyFrame, output: Location, options: WriteOptions) -> None:
     """Write Parquet, with our version and the run's settings in its metadata."""
     record = {"version": __version__, "settings": options.settings, "part": options.part}
+    if options.run is not None:
+        record["run"] = options.run
     # Parquet cannot hold a struct with no fields, which is what {} in a JSON input becomes.
     schema = frame.collect_schema()
     unstorable = [name for name, dtype in schema.items() if _has_empty_struct(dtype)]
     codec: Any = options.compression
+    path, storage_keywords = polars_arguments(output)
     frame.with_columns(map(_as_json, unstorable)).sink_parquet(
         path,
         compression=codec,
@@ -108,6 +157,7 @@ def _write_parquet(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> No
         compression_level=1 if codec == "zstd" else None,
         metadata={METADATA_KEY: json.dumps(record, default=str)},
         engine="streaming",
+        **storage_keywords,
     )
 
 

@@ -1,0 +1,97 @@
+"""Restate a failed request to object storage in one line that holds no secret.
+
+Polars and obstore both pass on the text of the Rust library ``object_store``. That text has the
+request's URL and the server's whole answer, either of which may contain a key or a token. So only
+the host, the HTTP status and the server's error code are taken from it.
+"""
+
+from __future__ import annotations
+
+import re
+from urllib.parse import unquote, urlsplit
+
+from polars_prevalence._errors import PrevalenceError
+
+_FROM_OBJECT_STORE = re.compile(
+    r"Error performing [A-Z]+ http|Generic (S3|GCS|MicrosoftAzure|Config) error|object-store error"
+)
+_REQUEST = re.compile(r"Error performing (?P<method>[A-Z]+) (?P<url>http\S+)")
+_STATUS = re.compile(r"status code: (\d{3})")
+_ERROR_CODE = re.compile(r"<Code>([A-Za-z.]{1,60})</Code>")
+_UNKNOWN_KEY = re.compile(r"Configuration key: '(\w{1,60})' is not valid")
+_MISSING_KEY = re.compile(r"error: Missing (\w+)")
+
+# Without credentials, a client asks the machine's metadata service for some, at these hosts.
+_METADATA_HOSTS = ("169.254.", "metadata.google.internal")
+_GIVE_CREDENTIALS = "in `storage_options=` or the environment"
+
+
+class StorageError(PrevalenceError):
+    """A request to object storage failed."""
+
+
+def is_request_error(error: BaseException) -> bool:
+    """Whether this is Polars' or obstore's report that object storage failed."""
+    return not isinstance(error, PrevalenceError) and bool(_FROM_OBJECT_STORE.search(str(error)))
+
+
+def is_failed_read(error: BaseException) -> bool:
+    """Whether the request that failed was reading, and not writing."""
+    text = str(error)
+    request = _REQUEST.search(text)
+    if request is None:  # the answer broke off, which only a download's is long enough to do
+        return "body" in text
+    return request["method"] in ("GET", "HEAD")
+
+
+def requested_path(error: BaseException) -> str:
+    """The path in the URL of the request that failed, or "" if the error does not give it."""
+    request = _REQUEST.search(str(error))
+    return unquote(urlsplit(request["url"]).path) if request else ""
+
+
+def explain(error: BaseException) -> str:
+    """The cause of a failed request, and its remedy."""
+    text = str(error)
+    request = _REQUEST.search(text)
+    host = (urlsplit(request["url"]).hostname or "") if request else ""
+    status = _first_group(_STATUS, text)
+    code = _first_group(_ERROR_CODE, text)
+    answer = f"HTTP {status} {code}".strip()
+
+    if host.startswith(_METADATA_HOSTS):
+        return f"no credentials were found: give them {_GIVE_CREDENTIALS}"
+    if code in ("NoSuchBucket", "ContainerNotFound"):
+        return "the bucket does not exist: check its name, or create it"
+    if status in ("401", "403") or code in ("ExpiredToken", "InvalidToken"):
+        return f"access was refused ({answer}): check the credentials {_GIVE_CREDENTIALS}"
+    if status == "404":
+        return f"it was not found ({answer}): check the address"
+    if "incorrectly configured region" in text or code == "AuthorizationHeaderMalformed":
+        return "the bucket is in another region: give it as the storage option 'aws_region'"
+    if status:
+        return (
+            f"the server failed or refused the request ({answer}): run this again, or ask its owner"
+        )
+    server = f"the server at {host}" if host else "the server"
+    return (
+        f"{server} cannot be reached, or went away: "
+        "check the endpoint and the network, and run this again"
+    )
+
+
+def explain_bad_settings(error: BaseException) -> str:
+    """Why a client could not be made from the storage options, and the remedy."""
+    unknown_key = _first_group(_UNKNOWN_KEY, str(error))
+    if unknown_key:
+        return f"{unknown_key!r} is not a storage option for this address: check its spelling"
+    missing_key = _first_group(_MISSING_KEY, str(error))
+    if missing_key:
+        return f"the credentials lack {missing_key}: give it {_GIVE_CREDENTIALS}"
+    return f"a setting is missing or malformed: check those {_GIVE_CREDENTIALS}"
+
+
+def _first_group(pattern: re.Pattern[str], text: str) -> str:
+    """What the pattern captures in the text, or "" if it does not match."""
+    found = pattern.search(text)
+    return found[1] if found else ""
