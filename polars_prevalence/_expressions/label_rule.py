@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._errors import ArgumentTypeError
+from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._graph.inputs import Input, as_expr, describe, is_number
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.type_checks import require_type, with_known_type
 
 Label: TypeAlias = str | int | float | bool
+Indeterminate: TypeAlias = Literal["exclude", "negative", "positive", "wrong"]
 
 # Text that means "no label". Unlike in a column of numbers, "none" and "-" can name a class.
 _MISSING = r"(?i)^\s*(?:|\.|na|n/a|#n/a|<na>|nan|null)\s*$"
@@ -27,6 +29,93 @@ _NAME_THE_POSITIVE = (
 )
 _GIVE_AS_SCORE = "if these are probabilities, give the column as `score=`"
 _MEND_THE_SHEET = "mend that cell, or calculate the sheet and save it"
+_SAY_HOW_TO_COUNT = (
+    "it is neither `positive=` nor `negative=`. If it is an indeterminate result, say how it "
+    "counts with `indeterminate=`: exclude, negative, positive or wrong"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelRule:
+    """Which labels are positive and negative, as the caller said. `labels` describes the fields.
+
+    Each public function makes one from its keywords, and passes it on whole.
+    """
+
+    positive: Label | None = None
+    negative: Label | Collection[Label] | None = None
+    indeterminate: Indeterminate | None = None
+
+    def __post_init__(self) -> None:
+        if self.positive is not None:
+            _require_label("positive", self.positive)
+        if self.negative is not None:
+            self._check_negatives()
+        if self.indeterminate is not None:
+            self._check_indeterminate()
+
+    @property
+    def negatives(self) -> tuple[Label, ...]:
+        """The labels that were named as negative, if any were."""
+        if self.negative is None:
+            return ()
+        if isinstance(self.negative, Collection) and not isinstance(self.negative, str):
+            return tuple(self.negative)
+        return (self.negative,)
+
+    @property
+    def keywords(self) -> dict[str, object]:
+        """The caller's keywords, to be printed. Those left at their defaults are None."""
+        return {
+            "positive": self.positive,
+            "negative": self.negative,
+            "indeterminate": self.indeterminate,
+        }
+
+    @property
+    def positive_or_one(self) -> Label:
+        """The positive label, which is 1 (or true) unless another was named."""
+        return 1 if self.positive is None else self.positive
+
+    @property
+    def truth_identity(self) -> Hashable:
+        """Equal for two rules that read a column of true labels alike."""
+        if self.positive is None:  # 0 is then negative, whether or not it was named
+            return 1, frozenset(self.negatives) - {0}
+        return self.positive, frozenset(self.negatives)
+
+    def _check_negatives(self) -> None:
+        if not self.negatives:
+            raise OptionError("`negative=` is empty: give one label or several")
+        positive = self.positive_or_one
+        for label in self.negatives:
+            _require_label("negative", label)
+            if isinstance(label, str) != isinstance(positive, str):
+                raise OptionError(
+                    f"the negative label is {label!r} and the positive one is {positive!r}: "
+                    "give `positive=` and `negative=` both as text, or both as numbers"
+                )
+            if label == positive or str(label).strip() == str(positive).strip():
+                raise OptionError(
+                    f"{label!r} is both positive and negative: give `positive=` another label"
+                )
+
+    def _check_indeterminate(self) -> None:
+        rule = "`indeterminate=` must be exclude, negative, positive or wrong"
+        if not isinstance(self.indeterminate, str):
+            raise ArgumentTypeError(f"{rule}, got {self.indeterminate!r}")
+        if self.indeterminate not in get_args(Indeterminate):
+            raise OptionError(f"{rule}, got {self.indeterminate!r}")
+        if self.negative is None:
+            raise OptionError(
+                "`indeterminate=` is for labels that are neither positive nor negative: "
+                "name the negative ones with `negative=`"
+            )
+
+
+def _require_label(keyword: str, label: object) -> None:
+    if not (isinstance(label, str | bool) or is_number(label)):
+        raise ArgumentTypeError(f"{keyword} must be text, a number or a Boolean, got {label!r}")
 
 
 class Labels(NamedTuple):
@@ -49,26 +138,44 @@ def spelled_number(text: pl.Expr) -> pl.Expr:
     return digits.replace({"true": "1", "false": "0"}).cast(pl.Float64, strict=False)
 
 
-def read_labels(value: Input, role: str, positive: Label | None, *, strict: bool) -> Labels:
-    """Read a column of labels as Booleans. The role is "truth" or "predicted"."""
-    if not (positive is None or isinstance(positive, str | bool) or is_number(positive)):
-        raise ArgumentTypeError(f"positive must be text, a number or a Boolean, got {positive!r}")
+def read_labels(value: Input, role: str, rule: LabelRule | Label | None, *, strict: bool) -> Labels:
+    """Read a column of labels as Booleans. The role is "truth" or "predicted".
+
+    A bare label stands for the rule that names only that one, as positive. An indeterminate truth
+    is null, and so is a prediction that is to count as wrong: see `read_predictions`.
+    """
+    if not isinstance(rule, LabelRule):
+        rule = LabelRule(positive=rule)
     column = as_expr(value, role)
-    rule = _LabelRule(
-        subject=describe(role, value),
-        positive=positive,
-        is_prediction=role == "predicted",
-        strict=strict,
-    )
-    loose = with_known_type(column, rule.read)
-    if not isinstance(positive, str):
+    reader = _ColumnReader.of(value, role, rule, strict=strict)
+    loose = with_known_type(column, reader.read)
+    if rule.negatives or not isinstance(rule.positive, str):
         return Labels(loose, loose)
-    exact = with_known_type(column, replace(rule, ignore_case=False).read)
+    exact = with_known_type(column, replace(reader, ignore_case=False).read)
     return Labels(loose, exact)
 
 
+def read_predictions(value: Input, truth: Labels, rule: LabelRule, *, strict: bool) -> Labels:
+    """Read predicted labels. One that is to count as wrong becomes the opposite of the truth."""
+    predicted = read_labels(value, "predicted", rule, strict=strict)
+    if rule.indeterminate != "wrong":
+        return predicted
+    is_unclear = is_indeterminate(value, "predicted", rule)
+    called = pl.when(is_unclear).then(~truth.loose).otherwise(predicted.loose)
+    return Labels(called, called)
+
+
+def is_indeterminate(value: Input, role: str, rule: LabelRule) -> pl.Expr:
+    """Return whether each label is neither positive, negative nor missing. It is never null."""
+    column = as_expr(value, role)
+    if not rule.negatives:
+        return column.is_null() & False
+    reader = _ColumnReader.of(value, role, rule, strict=False)
+    return with_known_type(column, reader.is_indeterminate)
+
+
 @dataclass(frozen=True, kw_only=True)
-class _LabelRule:
+class _ColumnReader:
     """How to read one column of labels.
 
     The column's type is unknown until Polars plans the query. So the expressions test the type
@@ -77,21 +184,40 @@ class _LabelRule:
 
     subject: str  # what error messages call the column
     positive: Label | None
+    negatives: tuple[Label, ...]
+    indeterminate: Indeterminate | None
     is_prediction: bool
     strict: bool
-    ignore_case: bool = True
+    ignore_case: bool
+
+    @classmethod
+    def of(cls, value: Input, role: str, rule: LabelRule, *, strict: bool) -> _ColumnReader:
+        """Make the reader of one input."""
+        positive = rule.positive_or_one if rule.negatives else rule.positive
+        negatives_in_lower_case = {str(label).strip().lower() for label in rule.negatives}
+        return cls(
+            subject=describe(role, value),
+            positive=positive,
+            negatives=rule.negatives,
+            indeterminate=rule.indeterminate,
+            is_prediction=role == "predicted",
+            strict=strict,
+            ignore_case=str(positive).strip().lower() not in negatives_in_lower_case,
+        )
 
     def read(self, label: pl.Expr) -> pl.Expr:
         """Return whether each label is positive. It raises if the column's type cannot serve."""
         if self.positive is None:
             result = self._read_zero_or_one(label)
+        elif self.negatives:
+            result = self._match_named_classes(label)
         elif isinstance(self.positive, str):
             result = self._match_text(label, self.positive)
         else:
             result = self._match_number(label, float(self.positive))
 
         if self._could_be_given_probabilities:
-            is_fraction = _as_number(label).is_between(0, 1, closed="none")
+            is_fraction = _is_fraction(label)
             refusal = self._refuse(label, is_fraction, _GIVE_AS_SCORE)
             result = pl.when(is_fraction).then(refusal).otherwise(result)
 
@@ -108,7 +234,8 @@ class _LabelRule:
         """Whether scores, given as predictions by mistake, would silently count as negative."""
         if not self.is_prediction or self.positive is None:
             return False
-        return isinstance(self.positive, str) or self.positive % 1 == 0
+        named = (self.positive, *self.negatives)
+        return all(isinstance(label, str) or label % 1 == 0 for label in named)
 
     @property
     def _true_means_positive(self) -> bool:
@@ -155,17 +282,55 @@ class _LabelRule:
 
     def _match_text(self, label: pl.Expr, positive: str) -> pl.Expr:
         """Compare each label with a text, ignoring spaces around either."""
-        spellings = pl.escape_regex(positive.strip())
-        if self.is_prediction:
-            spellings += "|(?i:true)"
-        flags = "(?i)" if self.ignore_case else ""
         text = label.cast(pl.String)
-        is_positive = text.str.contains(rf"{flags}^\s*(?:{spellings})\s*$")
-
+        is_positive = self._is_one_of(label, [positive], or_boolean="true")
         is_fault = text.str.contains(_SPREADSHEET_FAULT)
         refusal = self._refuse(label, is_fault, _MEND_THE_SHEET)
         not_positive = pl.when(is_fault).then(refusal).when(is_label(text)).then(False)
         return pl.when(is_positive).then(True).otherwise(not_positive)
+
+    def _is_one_of(self, label: pl.Expr, named: Collection[Label], *, or_boolean: str) -> pl.Expr:
+        """Return whether each label is among those named.
+
+        Beside labels that are text, a prediction may also be a Boolean that is written as text.
+        """
+        if not isinstance(self.positive, str):
+            return _as_number(label).is_in([float(number) for number in named])
+        spellings = [pl.escape_regex(str(text).strip()) for text in named]
+        if self.is_prediction:
+            spellings.append(f"(?i:{or_boolean})")
+        flags = "(?i)" if self.ignore_case else ""
+        return label.cast(pl.String).str.contains(rf"{flags}^\s*(?:{'|'.join(spellings)})\s*$")
+
+    def _named_class(self, label: pl.Expr) -> pl.Expr:
+        """Return true for the positive label, false for a negative one, and null for any other."""
+        assert self.positive is not None
+        is_positive = self._is_one_of(label, [self.positive], or_boolean="true")
+        is_negative = self._is_one_of(label, self.negatives, or_boolean="false")
+        return pl.when(is_positive).then(True).when(is_negative).then(False)
+
+    def _match_named_classes(self, label: pl.Expr) -> pl.Expr:
+        """Read labels of which both classes are named, so that any third is indeterminate."""
+        is_fault = label.cast(pl.String).str.contains(_SPREADSHEET_FAULT)
+        is_third = self.is_indeterminate(label)
+        if self.is_prediction and self.indeterminate is None:
+            third = self._refuse(label, is_third, _SAY_HOW_TO_COUNT)
+        elif self.is_prediction and self.indeterminate in ("positive", "negative"):
+            third = pl.when(is_third).then(self.indeterminate == "positive")
+        else:
+            third = pl.lit(None, pl.Boolean)
+        fault = self._refuse(label, is_fault, _MEND_THE_SHEET)
+        return pl.coalesce(self._named_class(label), fault, third)
+
+    def is_indeterminate(self, label: pl.Expr) -> pl.Expr:
+        """Return whether each label is a valid one that is neither positive nor negative."""
+        text = label.cast(pl.String)
+        is_valid = is_label(text) & ~text.str.contains(_SPREADSHEET_FAULT)
+        if self._could_be_given_probabilities:
+            is_valid &= ~_is_fraction(label).fill_null(False)
+        if self._true_means_positive:
+            is_valid &= ~pl.dtype_of(label).matches(cs.boolean())
+        return (self._named_class(label).is_null() & is_valid).fill_null(False)
 
     def _refuse(self, label: pl.Expr, bad: pl.Expr, remedy: str) -> pl.Expr:
         """Return a null Boolean. If the rule is strict, it raises where `bad` is true."""
@@ -176,6 +341,10 @@ class _LabelRule:
         shown = pl.when(is_text).then(" '" + text + "'").otherwise(" " + text)
         failure = fail_where(bad, f"{self.subject} has the label", shown, pl.lit(f": {remedy}"))
         return failure.cast(pl.Boolean)
+
+
+def _is_fraction(label: pl.Expr) -> pl.Expr:
+    return _as_number(label).is_between(0, 1, closed="none")
 
 
 def _as_number(label: pl.Expr) -> pl.Expr:

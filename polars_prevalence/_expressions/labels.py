@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from polars_prevalence._expressions.counts import Counts
-from polars_prevalence._expressions.label_rule import Label, read_labels
+from polars_prevalence._expressions.label_rule import (
+    Indeterminate,
+    Label,
+    LabelRule,
+    read_predictions,
+)
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rows import PredictedRows, read_rows
 from polars_prevalence._expressions.sampling import Sampling
@@ -15,6 +22,8 @@ def labels(
     predicted: Input,
     *,
     positive: Label | None = None,
+    negative: Label | Collection[Label] | None = None,
+    indeterminate: Indeterminate | None = None,
     weight: Input | None = None,
     frequency: bool = False,
     strict: bool = True,
@@ -29,9 +38,16 @@ def labels(
         Boolean or 0/1, or those as text. Anything else needs `positive`. In text, spaces around
         a label do not count, and nothing, ``.``, ``NA``, ``N/A``, ``NaN`` or ``null`` is missing.
     positive
-        The positive label. Every other label is then negative. Letter case is ignored, unless
-        that would leave the truth with one class. A Boolean `predicted` may go with
-        it, and is true for positive.
+        The positive label. Without `negative`, every other label is then negative. Letter case is
+        ignored, unless that would leave the truth with one class. A Boolean `predicted` may go
+        with it, and is true for positive.
+    negative
+        The negative label, or a list of them. Any third label, such as "equivocal" or "not done",
+        is then indeterminate. A row with an indeterminate truth is left out.
+    indeterminate
+        How an indeterminate prediction counts: ``"exclude"`` leaves its row out, ``"negative"``
+        and ``"positive"`` take it as that result, and ``"wrong"`` as the opposite of the truth.
+        Without this, it is an invalid label.
     weight
         Each row's weight, finite and not negative. Intervals take them as sampling weights: a row
         that was kept one time in 50 weighs 50, and is still one observation.
@@ -47,9 +63,10 @@ def labels(
     [{'tp': 2, 'fp': 1, 'fn': 1, 'tn': 1}]
     """
     sampling = Sampling(weight=weight, frequency=frequency)
-    rows = read_rows(truth, positive, sampling, strict=strict)
-    predictions = read_labels(predicted, "predicted", positive, strict=strict)
-    inputs = {"truth": truth, "predicted": predicted, "positive": positive, **sampling.keywords}
+    rule = LabelRule(positive=positive, negative=negative, indeterminate=indeterminate)
+    rows = read_rows(truth, rule, sampling, strict=strict)
+    predictions = read_predictions(predicted, rows.labels, rule, strict=strict)
+    inputs = {"truth": truth, "predicted": predicted, **rule.keywords, **sampling.keywords}
     return counts_from_rows(PredictedRows(rows, predictions), Origin("labels", inputs))
 
 

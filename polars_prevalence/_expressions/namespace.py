@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import polars as pl
 
 from polars_prevalence._expressions.counts import Counts, counts
-from polars_prevalence._expressions.label_rule import Label
+from polars_prevalence._expressions.label_rule import Indeterminate, Label
 from polars_prevalence._expressions.labels import labels
 from polars_prevalence._expressions.ranking import Ranking, ranking
 from polars_prevalence._expressions.rates import Rates, rates
@@ -104,6 +106,8 @@ class PrevalenceNamespace:
         predicted: Input,
         *,
         positive: Label | None = None,
+        negative: Label | Collection[Label] | None = None,
+        indeterminate: Indeterminate | None = None,
         weight: Input | None = None,
         frequency: bool = False,
         strict: bool = True,
@@ -113,6 +117,8 @@ class PrevalenceNamespace:
             self._receiver,
             predicted,
             positive=positive,
+            negative=negative,
+            indeterminate=indeterminate,
             weight=weight,
             frequency=frequency,
             strict=strict,
@@ -123,6 +129,8 @@ class PrevalenceNamespace:
         score: Input,
         *,
         positive: Label | None = None,
+        negative: Label | Collection[Label] | None = None,
+        lower_is_positive: bool = False,
         weight: Input | None = None,
         frequency: bool = False,
         strict: bool = True,
@@ -132,6 +140,8 @@ class PrevalenceNamespace:
             self._receiver,
             score,
             positive=positive,
+            negative=negative,
+            lower_is_positive=lower_is_positive,
             weight=weight,
             frequency=frequency,
             strict=strict,

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import polars as pl
 
-from polars_prevalence._errors import UnavailableError
+from polars_prevalence._errors import OptionError, UnavailableError
 from polars_prevalence._expressions.average_precision import (
     average_precision,
     average_precision_interval,
 )
 from polars_prevalence._expressions.counts import Counts
+from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.group_prevalence import GroupPrevalence, read_group_prevalence
-from polars_prevalence._expressions.label_rule import Label, Labels
+from polars_prevalence._expressions.label_rule import Label, LabelRule, Labels
 from polars_prevalence._expressions.labels import counts_from_rows
 from polars_prevalence._expressions.losses import LOSSES, mean_loss, mean_loss_interval
 from polars_prevalence._expressions.origin import Origin
@@ -48,6 +50,7 @@ class RankingAtPrevalence:
     _score_input: Input
     _origin: Origin = field(default_factory=lambda: Origin("ranking"))
     _prevalence: GroupPrevalence | None = None  # None for the rows' own
+    _lower_is_positive: bool = False
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._origin}>"
@@ -61,12 +64,18 @@ class RankingAtPrevalence:
 
     @cached_property
     def _score(self) -> pl.Expr:
-        """The scores as Float64, of any size."""
-        return read_score(self._score_input)
+        """The scores as Float64, of any size, turned so that a higher one is more positive."""
+        return read_score(self._score_input, lower_is_positive=self._lower_is_positive)
 
     @cached_property
     def _probability(self) -> pl.Expr:
         """The scores as Float64, checked to be from 0 to 1."""
+        if self._lower_is_positive:
+            raise OptionError(
+                "with `lower_is_positive=True` the scores are not probabilities of being positive, "
+                "so they have no Brier score or log loss. If they are probabilities of being "
+                "negative, rank `1 - pl.col(...)` instead"
+            )
         return read_probability(self._score_input, strict=self._rows.strict)
 
     def _prevalence_for(self, given: Input | None) -> GroupPrevalence | None:
@@ -98,7 +107,9 @@ class RankingAtPrevalence:
         """
         checked = read_group_prevalence(prevalence, limits, strict=self._rows.strict)
         origin = self._origin.then("at", prevalence=prevalence, limits=limits)
-        return RankingAtPrevalence(self._rows, self._score_input, origin, checked)
+        return RankingAtPrevalence(
+            self._rows, self._score_input, origin, checked, self._lower_is_positive
+        )
 
     def roc_auc(self) -> pl.Expr:
         """The area under the ROC curve: the chance that a positive outranks a negative.
@@ -255,15 +266,17 @@ class RankingAtPrevalence:
         return ranked.interval("average_precision", confidence=confidence)
 
     def cut(self, threshold: Input) -> Population:
-        """The test that calls a score of at least `threshold` positive, at this prevalence."""
+        """The test that calls a score positive if it reaches `threshold`, at this prevalence."""
         counts = self._counts_at(threshold)
         assert self._prevalence is not None
         test = self._prevalence.apply_to(counts._state)
         return Population(test, counts._counted_from, counts._origin)
 
     def _counts_at(self, threshold: Input) -> Counts:
-        """Count the rows, with a score of at least the threshold as a positive prediction."""
-        is_positive = reaches_threshold(self._score_input, threshold)
+        """Count the rows, with a score that reaches the threshold as a positive prediction."""
+        is_positive = reaches_threshold(
+            self._score_input, threshold, lower_is_positive=self._lower_is_positive
+        )
         rows = PredictedRows(self._rows, Labels(is_positive, is_positive))
         return counts_from_rows(rows, self._origin.then("cut", threshold=threshold))
 
@@ -272,11 +285,13 @@ class RankingAtPrevalence:
 class Ranking(RankingAtPrevalence):
     """Rows of true labels and scores, at their own prevalence. Make one with `pp.ranking`.
 
-    A higher score means more likely positive.
+    A higher score means more likely positive, unless it was made with `lower_is_positive`.
     """
 
     def cut(self, threshold: Input) -> Counts:
         """The counts when a score of at least `threshold` is called positive.
+
+        With `lower_is_positive`, a score of at most `threshold` is.
 
         Examples
         --------
@@ -302,6 +317,8 @@ def ranking(
     score: Input,
     *,
     positive: Label | None = None,
+    negative: Label | Collection[Label] | None = None,
+    lower_is_positive: bool = False,
     weight: Input | None = None,
     frequency: bool = False,
     strict: bool = True,
@@ -310,8 +327,32 @@ def ranking(
 
     Rows with a missing label, score or weight, or a weight of 0, are left out. The other parameters
     are those of `labels`.
+
+    Parameters
+    ----------
+    lower_is_positive
+        A lower score means more likely positive, as with the Ct value of a PCR. Thresholds stay on
+        the score's own scale. Such scores are not probabilities of being positive, so `brier` and
+        `log_loss` raise.
+
+    Examples
+    --------
+    >>> rows = pl.DataFrame({"y": [1, 1, 0, 0], "ct": [21.0, 35.0, 33.0, 40.0]})
+    >>> pcr = pp.ranking("y", "ct", lower_is_positive=True)
+    >>> rows.select(pcr.roc_auc(), pcr.cut(35).sensitivity()).row(0)
+    (0.75, 1.0)
     """
+    check_flags(lower_is_positive=lower_is_positive)
+    rule = LabelRule(positive=positive, negative=negative)
     sampling = Sampling(weight=weight, frequency=frequency)
-    rows = read_rows(truth, positive, sampling, strict=strict)
-    inputs = {"truth": truth, "score": score, "positive": positive, **sampling.keywords}
-    return Ranking(rows, as_expr(score, "score"), Origin("ranking", inputs))
+    rows = read_rows(truth, rule, sampling, strict=strict)
+    inputs = {
+        "truth": truth,
+        "score": score,
+        "positive": positive,
+        "negative": negative,
+        "lower_is_positive": lower_is_positive or None,
+        **sampling.keywords,
+    }
+    origin = Origin("ranking", inputs)
+    return Ranking(rows, as_expr(score, "score"), origin, _lower_is_positive=lower_is_positive)

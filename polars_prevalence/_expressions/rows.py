@@ -13,7 +13,7 @@ import polars.selectors as cs
 
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._expressions.label_rule import Label, Labels, read_labels
+from polars_prevalence._expressions.label_rule import Label, LabelRule, Labels, read_labels
 from polars_prevalence._expressions.sampling import CheckedSampling, Sampling
 from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
 from polars_prevalence._graph.inputs import Input, as_expr, read, read_float
@@ -116,13 +116,17 @@ def as_term(aggregate: pl.Expr) -> Term:
     return opaque(aggregate.cast(pl.Float64))
 
 
-def read_rows(truth: Input, positive: Label | None, sampling: Sampling, *, strict: bool) -> Rows:
+def read_rows(
+    truth: Input, rule: LabelRule | Label | None, sampling: Sampling, *, strict: bool
+) -> Rows:
     """Read and check a caller's true labels and sampling design."""
     check_flags(strict=strict)
+    if not isinstance(rule, LabelRule):
+        rule = LabelRule(positive=rule)
     checked = _read_sampling(sampling, strict=strict)
-    labels = read_labels(truth, "truth", positive, strict=strict)
+    labels = read_labels(truth, "truth", rule, strict=strict)
     # Terms, unlike expressions, can be compared with ==.
-    identity = (opaque(as_expr(truth, "truth")), True if positive is None else positive)
+    identity = (opaque(as_expr(truth, "truth")), rule.truth_identity)
     return Rows(labels, checked, strict, identity)
 
 
@@ -150,9 +154,10 @@ def read_weight(weight: Input | None, *, strict: bool) -> pl.Expr | None:
     return to_expr(defined(read(weight, "weight", COUNT, strict=strict)), "weight")
 
 
-def read_score(score: Input) -> pl.Expr:
-    """Return the scores as Float64. NaN becomes null."""
-    return to_expr(defined(read_float(score, "score")), "score")
+def read_score(score: Input, *, lower_is_positive: bool = False) -> pl.Expr:
+    """Return the scores as Float64, negated if lower ones are positive. NaN becomes null."""
+    scores = to_expr(defined(read_float(score, "score")), "score")
+    return -scores if lower_is_positive else scores
 
 
 def read_probability(value: Input, *, strict: bool) -> pl.Expr:
@@ -160,10 +165,15 @@ def read_probability(value: Input, *, strict: bool) -> pl.Expr:
     return to_expr(defined(read(value, "probability", PROBABILITY, strict=strict)), "probability")
 
 
-def reaches_threshold(score: Input, threshold: Input) -> pl.Expr:
-    """Return whether each score is at least the threshold."""
+def reaches_threshold(
+    score: Input, threshold: Input, *, lower_is_positive: bool = False
+) -> pl.Expr:
+    """Return whether each score is at least the threshold or, if lower is positive, at most."""
     checked = to_expr(defined(read(threshold, "threshold", ANY)), "threshold")
-    return read_score(score) >= like_scores(checked, as_expr(score, "score"))
+    rounded = like_scores(checked, as_expr(score, "score"))
+    if lower_is_positive:
+        return read_score(score) <= rounded
+    return read_score(score) >= rounded
 
 
 def like_scores(threshold: pl.Expr, score: pl.Expr) -> pl.Expr:
