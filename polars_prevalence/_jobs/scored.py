@@ -30,7 +30,8 @@ from polars_prevalence._tables.roles import PARSED, Role
 from polars_prevalence._tables.stacking import stack
 
 # Each of these is a term of a `ScorePlan`, whose sum over the rows is that field of the `Summary`.
-_FAULTS = ("invalid", "outside_limits", "no_width")
+# Beside it is the value for a plan that cannot have the fault, in the term's type.
+_FAULTS = {"invalid": False, "outside_limits": 0.0, "no_width": 0.0}
 # Each query takes memory, so with more than this many it is better to reorder the files.
 _MOST_QUERIES = 16
 _BYTES_PER_TEXT_ROW = 60  # a row is seldom longer
@@ -109,7 +110,7 @@ class ScoredFiles:
         for fault, name in self._fault_columns.items():
             term = getattr(plan, fault)
             if term is None:
-                impossible_faults.append(pl.lit(False).alias(name))
+                impossible_faults.append(pl.lit(_FAULTS[fault]).alias(name))
             else:
                 fault_terms[name] = term
         backend = backend_for(plan.terms.values(), self._rows_per_plan, self._job.backend)

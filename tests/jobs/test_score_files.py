@@ -129,3 +129,10 @@ def test_a_prevalence_beside_percent_is_a_fraction_and_python_warns_of_it(run):
     with pytest.warns(pp.PrevalenceWarning, match="read as 50%"):
         pp.score_files("t.csv", "o.csv", "ppv", prevalence=0.5, percent=["prevalence"])
     assert pl.read_csv("o.csv")["ppv"].item() == pytest.approx(0.9)
+
+
+def test_faults_are_counted_where_only_some_files_can_have_them(command):
+    Path("counts.csv").write_text("tp,fp,fn,tn\n8,1,2,9\n-1,1,2,9\n")
+    Path("rates.csv").write_text("sens,sens_lower,sens_upper,spec\n0.9,0.92,0.99,0.9\n1,1,1,0.9\n")
+    summary = pp.score_files("*.csv", "o.parquet", "fnr", confidence=0.95, strict=False)
+    assert summary == pp.Summary(rows=4, invalid=1, outside_limits=1, no_width=1)
