@@ -106,6 +106,11 @@ class Reviews:
         )
 
     @property
+    def data_size(self) -> int:
+        """The number of rows in all the reviews."""
+        return int(self.hits.shape[1])
+
+    @property
     def coefficient_count(self) -> int:
         """The length of both β together."""
         return len(self.designs[0]) + len(self.designs[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ _STARTING_FACTORS = np.array(
         [[0.5, 0.0], [0.8, 0.5]],
     ]
 )
+_WIDE = np.eye(2)
+_NARROW = 0.1 * np.eye(2)
 _ROWS_AT_ONCE = 3000  # so that the arrays stay in the cache
 # With more people than this in a class, forward differences are too coarse to climb by.
 _HUGE_STUDY = 100_000
@@ -77,10 +80,16 @@ def _starts(reviews: Reviews) -> list[Floats]:
     entries = FACTOR_ENTRIES[reviews.model]
     if not entries:
         return [coefficients]
+    # Each choice lists the factors for the blocks to take in turn.
+    choices = [[factor] for factor in _STARTING_FACTORS]
+    if reviews.blocks > 1:
+        # Where blocks share a coefficient, each block can draw it to a peak of its own.
+        choices += [[_WIDE, _NARROW], [_NARROW, _WIDE]]
     starts = []
-    for factor in _STARTING_FACTORS:
-        values = [factor[entry] for entry in entries]
-        starts.append(np.hstack([coefficients, np.tile(values, (len(reviews), reviews.blocks))]))
+    for choice in choices:
+        factors = itertools.islice(itertools.cycle(choice), reviews.blocks)
+        values = [factor[entry] for factor in factors for entry in entries]
+        starts.append(np.hstack([coefficients, np.tile(values, (len(reviews), 1))]))
     return starts
 
 

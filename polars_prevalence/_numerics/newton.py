@@ -15,6 +15,7 @@ _MOST_STEPS = 150
 _MOST_SHORTENINGS = 25
 _LONGEST_STEP = 2.0  # in any one parameter
 _LEAST_CURVATURE = 1e-7
+_DATA_AT_ONCE = 8000  # so that the arrays stay in the cache
 _DIFFERENCE = 1e-6  # the change in a parameter by which the gradient is differentiated
 # A problem is finished when one more step promises to raise its value by less than this.
 _NEGLIGIBLE_RISE = 1e-15
@@ -22,6 +23,10 @@ _NEGLIGIBLE_RISE = 1e-15
 
 class Problems(Protocol):
     """Functions to maximise, one for each row of parameters."""
+
+    @property
+    def data_size(self) -> int:
+        """The length of the arrays that a gradient is computed on."""
 
     def value_and_gradient(self, parameters: Floats) -> tuple[Floats, Floats]: ...
     def gradient(self, parameters: Floats) -> Floats: ...
@@ -58,16 +63,34 @@ def curvature_at(
 
     Central differences take twice as long as forward ones, and are far more accurate.
     """
-    rows = []
-    for change in np.eye(parameters.shape[1]) * _DIFFERENCE:
-        ahead = problems.gradient(parameters + change)
-        if central:
-            rows.append((problems.gradient(parameters - change) - ahead) / (2 * _DIFFERENCE))
-        else:
-            rows.append((gradient - ahead) / _DIFFERENCE)
-    matrices = np.stack(rows, axis=1)
+    changes = np.eye(parameters.shape[1]) * _DIFFERENCE
+    ahead = _gradients_after(problems, parameters, changes)
+    if central:
+        behind = _gradients_after(problems, parameters, -changes)
+        slopes = (behind - ahead) / (2 * _DIFFERENCE)
+    else:
+        slopes = (gradient - ahead) / _DIFFERENCE
+    matrices = slopes.transpose(1, 0, 2)
     symmetric = np.nan_to_num(matrices + matrices.transpose(0, 2, 1)) / 2
     return Curvature(*np.linalg.eigh(symmetric))
+
+
+def _gradients_after(problems: Problems, parameters: Floats, changes: Floats) -> Floats:
+    """Return the gradients after each change, with the shape (changes, problems, parameters).
+
+    Small problems are copied, to take several changes in one call: NumPy's time is then mostly the
+    cost of a call.
+    """
+    count, width = parameters.shape
+    at_once = _DATA_AT_ONCE // problems.data_size
+    if at_once < 2:
+        return np.array([problems.gradient(parameters + change) for change in changes])
+    gradients = []
+    for first in range(0, len(changes), at_once):
+        changed = parameters + changes[first : first + at_once, None]
+        copies = problems.select(np.tile(np.arange(count), len(changed)))
+        gradients.append(copies.gradient(changed.reshape(-1, width)).reshape(changed.shape))
+    return np.concatenate(gradients)
 
 
 def maximise(problems: Problems, start: Floats, *, central: bool) -> tuple[Floats, Floats]:

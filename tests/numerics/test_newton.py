@@ -11,6 +11,7 @@ class Valleys:
 
     def __init__(self, a):
         self.a = a
+        self.data_size = len(a)
 
     def select(self, problems):
         return Valleys(self.a[problems])

@@ -1,0 +1,205 @@
+"""What each choice in `pool` costs: `python -m benchmarks.coverage.reviews`.
+
+Some of these choices are known to cover too seldom, so they have tables of their own. All the
+studies are synthetic, with 20 to 150 cases and 50 to 400 controls.
+"""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+import polars_prevalence as pp
+
+RATES = ("sensitivity", "specificity")
+_TESTS = ((0.8, 0.9), (0.9, 0.97))
+_TAUS = (0.3, 0.8)
+_CORRELATION = np.array([[1, -0.4], [-0.4, 1]])
+# What the second test adds to the two logits. With no effect, a small p-value is a false alarm.
+_EFFECTS = ((0.0, 0.0), (-0.6, 0.4))
+
+MODELS: dict[str, dict[str, Any]] = {
+    "Bivariate, t (the default)": {},
+    "Bivariate, normal": {"quantile": "normal"},
+    "Univariate, t": {"model": "univariate"},
+    "Univariate, normal": {"model": "univariate", "quantile": "normal"},
+    "Fixed": {"model": "fixed"},
+}
+
+
+class Comparison(NamedTuple):
+    """How a comparison's studies are drawn, and how they are pooled."""
+
+    layout: str  # "apart", "paired" or "trend"
+    options: Mapping[str, Any]
+    # In paired studies, the deviation of each row's own random effects, as a share of τ.
+    own_share: float = 0
+
+
+COMPARISONS = {
+    "Separate studies": Comparison("apart", {}),
+    "Separate studies, normal": Comparison("apart", {"quantile": "normal"}),
+    "Separate studies and variances": Comparison("apart", {"variances": "separate"}),
+    "Head to head, with `study`": Comparison("paired", {"study": "study"}),
+    "Head to head, with `study`, normal": Comparison(
+        "paired", {"study": "study", "quantile": "normal"}
+    ),
+    "The difference varies, with `study`": Comparison("paired", {"study": "study"}, own_share=0.5),
+    "The difference varies, without": Comparison("paired", {}, own_share=0.5),
+    "A numeric covariate": Comparison("trend", {"at": [0.25, 0.75]}),
+}
+
+
+def _random_effects(random: np.random.Generator, tau: float, count: int) -> NDArray[np.float64]:
+    return tau * random.multivariate_normal([0, 0], _CORRELATION, count)
+
+
+def _counts(random: np.random.Generator, logits: NDArray[np.float64]) -> pl.DataFrame:
+    """Draw a study for each pair of logits."""
+    cases, controls = random.integers([[20], [50]], [[150], [400]], (2, len(logits)))
+    tp, tn = random.binomial([cases, controls], expit(logits).T)
+    return pl.DataFrame({"tp": tp, "fn": cases - tp, "tn": tn, "fp": controls - tn})
+
+
+def _pool(parts: Sequence[pl.DataFrame], **options: Any) -> pl.DataFrame:
+    """Pool every simulated review. What is known about a review is among its keys."""
+    studies = pl.concat(parts)
+    by = ["cell", "size", "review", *(name for name in studies.columns if name.startswith("true_"))]
+    with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
+        return pp.pool(studies, by=by, **options)
+
+
+def _coverage(pooled: pl.DataFrame, metrics: Sequence[str]) -> pl.DataFrame:
+    """Return each cell's coverage and median width for each metric. No interval is a miss."""
+    parts = []
+    for metric in metrics:
+        lower = pl.col(f"{metric}_lower")
+        upper = pl.col(f"{metric}_upper")
+        holds = pl.col(f"true_{metric}").is_between(lower, upper).fill_null(False)
+        parts.append(
+            pooled.group_by("size", "cell").agg(
+                metric=pl.lit(metric), coverage=holds.mean(), width=(upper - lower).median()
+            )
+        )
+    return pl.concat(parts)
+
+
+def of_model(name: str, sizes: Sequence[int], reviews: int, taus: Sequence[float]) -> pl.DataFrame:
+    """Return the coverage of the pooled rates under one of `MODELS`, for each number of studies."""
+    random = np.random.default_rng(21)
+    parts = []
+    for size, rates, tau in itertools.product(sizes, _TESTS, taus):
+        logits = logit(rates) + _random_effects(random, tau, reviews * size)
+        parts.append(
+            _counts(random, logits).with_columns(
+                cell=pl.lit(f"{rates}, τ {tau}"),
+                size=size,
+                review=pl.int_range(pl.len()) // size,
+                true_sensitivity=rates[0],
+                true_specificity=rates[1],
+            )
+        )
+    return _coverage(_pool(parts, **MODELS[name]), RATES)
+
+
+def _compared_studies(
+    random: np.random.Generator,
+    comparison: Comparison,
+    size: int,
+    reviews: int,
+    cell: tuple[tuple[float, float], float, tuple[float, float]],
+) -> pl.DataFrame:
+    """Draw reviews of `size` studies. The covariate `x` says how much of the effect a row has."""
+    rates, tau, effect = cell
+    study = np.arange(reviews * size)
+    effects = _random_effects(random, tau, len(study))
+    compared = (0.0, 1.0)
+    if comparison.layout == "paired":
+        x = np.repeat(compared, len(study))
+        study = np.tile(study, 2)
+        effects = effects[study] + _random_effects(random, comparison.own_share * tau, len(study))
+    elif comparison.layout == "apart":
+        x = (study % size % 2).astype(float)
+    else:
+        x = random.random(len(study))
+        compared = comparison.options["at"]
+    first, second = expit(logit(rates) + np.outer(compared, effect))
+    return _counts(random, logit(rates) + effects + np.outer(x, effect)).with_columns(
+        x=pl.Series(x) if comparison.layout == "trend" else pl.Series(x).cast(pl.String),
+        study=study,
+        cell=pl.lit(f"{rates}, τ {tau}, effect {effect}"),
+        size=size,
+        review=study // size,
+        true_null=not any(effect),
+        true_sensitivity=second[0],
+        true_specificity=second[1],
+        true_relative_sensitivity=second[0] / first[0],
+        true_relative_specificity=second[1] / first[1],
+    )
+
+
+def of_comparison(
+    name: str, sizes: Sequence[int], reviews: int
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the coverage under one of `COMPARISONS`, and its share of false alarms at 5%.
+
+    The coverage is of the second test's rates, and of those relative to the first's.
+    """
+    random = np.random.default_rng(22)
+    comparison = COMPARISONS[name]
+    parts = [
+        _compared_studies(random, comparison, size, reviews, cell)
+        for size in sizes
+        for cell in itertools.product(_TESTS, _TAUS, _EFFECTS)
+    ]
+    second = _pool(parts, covariate="x", **comparison.options).gather_every(2, offset=1)
+    is_alarm = (pl.col("p_value") < 0.05).fill_null(False)
+    alarms = second.filter("true_null").group_by("size").agg(false_alarms=is_alarm.mean())
+    metrics = [*RATES, *(f"relative_{rate}" for rate in RATES)]
+    return _coverage(second, metrics), alarms.sort("size")
+
+
+def _by_size(cells: pl.DataFrame) -> list[str]:
+    """Write the mean coverage and width at each number of studies, and then the worst cell."""
+    means = cells.group_by("size").agg(pl.mean("coverage", "width")).sort("size")
+    texts = [f"{coverage:.1%} ({width:.2f})" for _, coverage, width in means.iter_rows()]
+    return [*texts, f"{cells.select(pl.min('coverage')).item():.0%}"]
+
+
+def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = ["| " + " | ".join(row) + " |" for row in (header, *rows)]
+    lines.insert(1, "|---" * len(header) + "|")
+    return "\n".join(lines)
+
+
+def model_table() -> str:
+    """The coverage of the pooled rates under each model and quantile."""
+    sizes = (2, 3, 5, 10, 20)
+    rows = [[name, *_by_size(of_model(name, sizes, 200, _TAUS))] for name in MODELS]
+    rows.append(["Fixed, where τ is 0", *_by_size(of_model("Fixed", sizes, 400, [0]))])
+    return _markdown(["Model", *(f"{size} studies" for size in sizes), "Worst cell"], rows)
+
+
+def comparison_table() -> str:
+    """The coverage of the relative rates and of the rates, and the false alarms of `p_value`."""
+    sizes = (5, 10, 30)
+    is_relative = pl.col("metric").str.starts_with("relative")
+    rows = []
+    for name in COMPARISONS:
+        cells, alarms = of_comparison(name, sizes, 100)
+        of_rates = cells.filter(~is_relative).select(pl.mean("coverage")).item()
+        shares = ", ".join(f"{share:.0%}" for share in alarms["false_alarms"])
+        rows.append([name, *_by_size(cells.filter(is_relative)), f"{of_rates:.1%}", shares])
+    sizes_header = [f"{size} studies" for size in sizes]
+    return _markdown(["Design", *sizes_header, "Worst cell", "The rates", "False alarms"], rows)
+
+
+if __name__ == "__main__":
+    print(model_table(), comparison_table(), sep="\n\n")
