@@ -20,7 +20,7 @@ def pool(rows: int, _: Path) -> Contestants:
 
 
 def _head_to_head(rows: int) -> pl.DataFrame:
-    """Twelve studies a review, each with a row for two tests whose logits differ by -0.5 and 0.3."""
+    """Twelve studies a review, each with rows for two tests whose logits differ by -0.5 and 0.3."""
     generator = np.random.default_rng(0)
     studies = rows // 2
     of_study = generator.normal([[1.7], [2.4]], 0.6, (2, studies))

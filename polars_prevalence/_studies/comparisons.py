@@ -82,7 +82,7 @@ def _log_ratio_margin(part: FittedDesign, rate: str) -> Floats:
     if options.quantile_used == "normal":
         quantile = np.full(len(reference), ndtri(upper_tail))
     else:
-        freedom = part.design.summaries["degrees_of_freedom"].to_numpy()
+        freedom = part.design.summaries["comparison_freedom"].to_numpy()
         quantile = stdtrit(np.minimum(freedom, freedom[reference]), upper_tail)
     return np.asarray(quantile * standard_error)
 

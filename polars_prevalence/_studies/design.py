@@ -239,20 +239,23 @@ def _values_to_report(table: StudyTable, options: PoolOptions) -> pl.Expr:
 def _with_degrees_of_freedom(
     summaries: pl.DataFrame, rows: pl.DataFrame, options: PoolOptions
 ) -> pl.DataFrame:
-    """Add the degrees of freedom for estimating τ: the review's, and those behind each summary.
+    """Add the degrees of freedom of each review's τs, of each summary, and of its relative rates.
 
-    A review has its rows less its coefficients, but no more than its studies less one. With
-    separate variances, a level has only its own studies less one.
+    Call a study at one value of the covariate an arm. A relative rate has the review's arms less
+    its coefficients. So do the τs, but no more than the studies less one, since the arms of a study
+    share their random effects. With separate variances, a level has its own studies less one.
     """
+    arms = pl.struct("study", "covariate").n_unique().cast(pl.Int64)
+    studies = pl.col("study").n_unique().cast(pl.Int64)
     of_review = rows.group_by("review").agg(
-        review_freedom=pl.min_horizontal(
-            pl.len().cast(pl.Int64) - pl.first("coefficients"),
-            pl.col("study").n_unique().cast(pl.Int64) - 1,
-        )
+        comparison_freedom=arms - pl.first("coefficients"), review_freedom=studies - 1
     )
-    summaries = summaries.join(of_review, on="review", maintain_order="left")
+    summaries = summaries.join(of_review, on="review", maintain_order="left").with_columns(
+        review_freedom=pl.min_horizontal("review_freedom", "comparison_freedom")
+    )
     if not options.has_random_effects:
         return summaries.with_columns(degrees_of_freedom=pl.lit(None, pl.Int64))
     if options.variances == "separate":
-        return summaries.with_columns(degrees_of_freedom=pl.col("studies") - 1)
+        own = pl.col("studies") - 1
+        return summaries.with_columns(degrees_of_freedom=own, comparison_freedom=own)
     return summaries.with_columns(degrees_of_freedom="review_freedom")

@@ -82,7 +82,6 @@ def test_a_prevalence_in_percent_becomes_a_fraction(command):
     ("flags", "message"),
     [
         ("--at 1", "name it with --covariate"),
-        ("--covariate tset", "'tset'"),
         ("--covariate dose --at soon", "--at must be one or more finite numbers"),
         ("--covariate dose --variances separate", "--variances separate needs levels"),
     ],

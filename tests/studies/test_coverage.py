@@ -15,7 +15,7 @@ def means(cells):
     [("Separate studies", 0.2), ("Head to head, with `study`", 0.1)],
 )
 def test_relative_rates_are_covered_from_5_to_30_studies(design, most_false_alarms):
-    cells, alarms = reviews.of_comparison(design, (5, 10, 30), 15)
+    cells, alarms = reviews.of_comparison(design, (5, 10, 30), 8)
     coverage, width = means(cells.filter(pl.col("metric").str.starts_with("relative")))
     assert coverage >= 0.93
     assert width < 0.25

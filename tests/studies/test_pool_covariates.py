@@ -132,6 +132,24 @@ def test_a_plain_optimiser_finds_the_same_peak_and_likelihood_ratio():
     assert pooled.select("studies", "degrees_of_freedom").rows() == [(5, 4), (4, 4)]
 
 
+@pytest.mark.parametrize(
+    ("options", "of_relative_rate", "of_rate"),
+    [({}, 7, 7), ({"study": "study"}, 7, 4), ({"variances": "separate"}, 3, 3)],
+)
+def test_the_degrees_of_freedom_of_five_and_four_studies(options, of_relative_rate, of_rate):
+    studies = head_to_head(5).head(9)
+    by_t, by_normal = (
+        pp.pool(studies, covariate="test", quantile=quantile, **options).row(1, named=True)
+        for quantile in ("t", "normal")
+    )
+    for name, scale, freedom in [
+        ("relative_specificity", math.log, of_relative_rate),
+        ("specificity", logit, of_rate),
+    ]:
+        wide, narrow = (scale(row[name]) - scale(row[f"{name}_lower"]) for row in (by_t, by_normal))
+        assert wide / narrow == pytest.approx(stats.t.ppf(0.975, freedom) / stats.norm.ppf(0.975))
+
+
 def test_the_fixed_model_is_logistic_regression():
     studies = simulated(6).with_columns(year=pl.Series([1990, 1995, 1996, 2004, 2010, 2021]))
     pooled = quietly(studies, covariate="year", at=[2000, 2020], model="fixed")
