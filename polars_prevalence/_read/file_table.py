@@ -34,7 +34,12 @@ from polars_prevalence._read.columns.totals import (
 from polars_prevalence._read.columns.units_row import find_units_row
 from polars_prevalence._read.formats.delimited import open_delimited
 from polars_prevalence._read.formats.text import unzipped
-from polars_prevalence._read.formats.typed import open_ipc, open_json, open_parquet
+from polars_prevalence._read.formats.typed import (
+    is_json_under_comments,
+    open_ipc,
+    open_json,
+    open_parquet,
+)
 from polars_prevalence._read.formats.unreadable import refuse_unreadable_format
 from polars_prevalence._read.formats.workbook import open_workbook
 from polars_prevalence._read.notes import Notes
@@ -185,6 +190,8 @@ def _open(file: File, options: ReadOptions, notes: Notes) -> RawTable:
     if file_format is None:
         format_by_name = EXTENSIONS.get(extension(file.path))
         file_format = detect_format(path, format_by_name)
+        if file_format == "csv" and is_json_under_comments(path):
+            file_format = "jsonl"
         if format_by_name not in (None, file_format):
             notes.add(f"format {file_format}, whatever its name says", override="format=")
     if file_format == "parquet":

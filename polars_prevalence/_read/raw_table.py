@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import polars as pl
 
@@ -201,5 +201,8 @@ def is_filled(cell: object) -> bool:
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:
     """Floats as Int64 if all are whole, and small enough for a float to have held them exactly."""
-    is_whole = (numbers == numbers.round()) & (numbers.abs() < 2**53)
-    return numbers.cast(pl.Int64) if is_whole.all() else numbers
+    integers = numbers.cast(pl.Int64, strict=False)
+    if not integers.cast(pl.Float64).equals(numbers):
+        return numbers
+    extremes: list[Any] = [integers.min() or 0, integers.max() or 0]
+    return integers if max(map(abs, extremes)) < 2**53 else numbers

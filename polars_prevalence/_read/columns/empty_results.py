@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import polars as pl
 
 from polars_prevalence._errors import listing
@@ -13,13 +15,13 @@ from polars_prevalence._read.columns.file_headers import RATE_NAMES
 from polars_prevalence._read.columns.find_roles import ERROR_RATE_OF
 from polars_prevalence._read.columns.units import FRACTION, looks_like_percent, percent_option
 from polars_prevalence._read.notes import Notes, column_override
-from polars_prevalence._read.raw_table import RawTable
+from polars_prevalence._read.raw_table import HEAD_ROWS, RawTable
 from polars_prevalence._tables.header_words import normalized_header
 from polars_prevalence._tables.roles import RATES, Role, all_names
 
 _RATE_ROLES = (*RATES, *ERROR_RATE_OF.values())
 _MOST_COLUMNS_TRIED = 30
-_FIRST_ROWS = 20
+_DIGIT = r"\d"
 
 
 def percent_advice(queries: CellQueries, plan: ColumnPlan) -> str | None:
@@ -59,15 +61,21 @@ def note_if_no_row_is_complete(queries: CellQueries, plan: ColumnPlan, notes: No
     if not enough:
         return  # scoring will say which column is missing
 
+    # The first row nearly always settles it, which spares a pass over a large file.
+    if rows.in_memory or rows.laid_out:
+        first_row = rows.head.head(1)
+    else:
+        first_row = rows.frame.head(1).collect(engine="in-memory")
+    for row in first_row.iter_rows(named=True):
+        for names in enough:
+            if all(re.search(_DIGIT, str(row[rows.source(name)])) for name in names):
+                return
     is_complete = pl.any_horizontal(
         pl.all_horizontal(_has_value(rows, name) for name in names) for names in enough
     )
-    # The first rows nearly always settle it, which spares a pass over a large file.
-    head = rows.head.lazy() if rows.in_memory or rows.laid_out else rows.frame
-    if head.head(_FIRST_ROWS).select(is_complete.any()).collect(engine="in-memory").item():
-        return
-    if rows.frame.select(is_complete.any()).collect(engine="streaming").item():
-        return
+    for frame in (rows.frame.head(HEAD_ROWS), rows.frame):
+        if frame.select(is_complete.any()).collect(engine="streaming").item():
+            return
     if rows.drop_blank_rows(rows.head).is_empty():
         notes.add("it has a header, but no rows")
         return
@@ -89,7 +97,7 @@ def _has_value(rows: RawTable, name: str) -> pl.Expr:
     """Whether a cell has a number. For text, it is enough that it has a digit."""
     cell = column(rows.source(name))
     if rows.is_text(name):
-        return cell.cast(pl.String).str.contains(r"\d").fill_null(False)
+        return cell.cast(pl.String).str.contains(_DIGIT).fill_null(False)
     if rows.schema[name].is_float():
         return cell.is_not_nan().fill_null(False)
     return cell.is_not_null()

@@ -14,7 +14,6 @@ from polars_prevalence._tables.header_words import (
     says_interval,
 )
 from polars_prevalence._tables.roles import Role, all_names
-from polars_prevalence._tables.roles.headers import limit_names
 
 # What a normalized header may say about an interval: "interval", "95igesvertrauensintervall",
 # "limits", or the final "2" that a repeated header was given.
@@ -55,12 +54,22 @@ def find_named_limits(free_columns: list[str], quantity_names: set[str]) -> list
     stems = quantity_names - {_subject(name) for name in free_columns}
     found = []
     for end in LIMIT_WORDS:
-        expected = limit_names(stems, end)
-        matches = [name for name in free_columns if _subject(name) in expected]
+        matches = [name for name in free_columns if _is_limit_of(name, stems, end)]
         if len(matches) != 1:
             return None
         found.append(matches[0])
     return found
+
+
+def _is_limit_of(header: str, stems: Collection[str], end: str) -> bool:
+    """Whether a header is one of `stems`, before or after a word for the lower or upper `end`."""
+    subject = _subject(header)
+    for word in LIMIT_WORDS[end]:
+        if subject.endswith(word) and subject.removesuffix(word) in stems:
+            return True
+        if subject.startswith(word) and subject.removeprefix(word) in stems:
+            return True
+    return False
 
 
 def find_limits_by_position(names: list[str], header: str) -> list[str] | None:
@@ -94,8 +103,12 @@ def stray_limits(names: list[str], used: Collection[str]) -> list[str]:
     unused = [name for name in names if name not in used]
     like_limits = [name for name in unused if _looks_like_a_limit(name)]
     others = {_subject(name) for name in unused if name not in like_limits} - {""}
-    about_others = others | limit_names(others, "lower") | limit_names(others, "upper")
-    return [name for name in like_limits if _subject(name) not in about_others]
+    return [
+        name
+        for name in like_limits
+        if _subject(name) not in others
+        and not any(_is_limit_of(name, others, end) for end in LIMIT_WORDS)
+    ]
 
 
 def _looks_like_a_limit(header: str) -> bool:

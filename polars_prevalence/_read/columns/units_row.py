@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+import polars as pl
+
 from polars_prevalence._read.raw_table import RawTable
 
 _UNIT_WORDS = (
@@ -27,7 +29,7 @@ class UnitsRow(NamedTuple):
 
 
 def find_units_row(rows: RawTable, used: list[str]) -> UnitsRow | None:
-    """The first row that is not blank, if it has nothing but units in the used columns.
+    """The first row that is not blank, if it has nothing but units in the `used` number columns.
 
     The rule under a Markdown table's header, such as ``|:--|--:|``, counts as such a row.
     """
@@ -35,13 +37,40 @@ def find_units_row(rows: RawTable, used: list[str]) -> UnitsRow | None:
     if first_rows.is_empty():
         return None
     row = first_rows.row(0, named=True)
-    cells = {name: str(row[name]).strip() for name in used if row[name] is not None}
-    words = [cell for cell in cells.values() if cell.strip("-:")]
-    if words:
-        gives_units = all(_UNIT.fullmatch(word.casefold()) for word in words)
+    cells = {name: str(row[name]).strip() for name in rows.own_names if row[name] is not None}
+    units = {name: cells[name] for name in used if name in cells}
+    if used:
+        gives_units = _gives_units_of_numbers(list(units.values()), list(cells.values()))
     else:
-        # A dash may mean "no unit" or a missing value. A test with no values would have a name.
-        others = [row[name] for name in rows.own_names if name not in used]
-        has_name = any(str(cell or "").strip(" -:") for cell in others)
-        gives_units = bool(cells) and not has_name
-    return UnitsRow(row[rows.row_column], cells) if gives_units else None
+        gives_units = _gives_units_of_labels(cells, rows.head)
+    return UnitsRow(row[rows.row_column], units) if gives_units else None
+
+
+def _gives_units_of_numbers(used_cells: list[str], all_cells: list[str]) -> bool:
+    """Judge a row by its cells in the used columns or, if those have no words, by all of them."""
+    words = _without_dashes(used_cells)
+    if words:
+        return all(_UNIT.fullmatch(word.casefold()) for word in words)
+    # A dash may mean "no unit" or a missing value. A test with no values would have a name.
+    return bool(used_cells) and not _without_dashes(all_cells)
+
+
+def _gives_units_of_labels(cells: dict[str, str], head: pl.DataFrame) -> bool:
+    """Judge the first row of a table of labels, where "no" is data and even a dash may be.
+
+    It must have a dash in a column whose labels are not + and -, and any word must be in brackets.
+    """
+    words = _without_dashes(list(cells.values()))
+    if not all(word[0] in "([" and _UNIT.fullmatch(word.casefold()) for word in words):
+        return False
+    dashed = [name for name, cell in cells.items() if cell and cell not in words]
+    for name in dashed:
+        labels = head[name].alias("label").cast(pl.String).str.strip_chars()
+        if cells[name] == "-" and labels.is_in(["+", "-"]).sum() > 1:
+            return False
+    return bool(dashed)
+
+
+def _without_dashes(cells: list[str]) -> list[str]:
+    """The cells that hold more than dashes and the colons of a Markdown rule."""
+    return [cell for cell in cells if cell.strip(" -:")]

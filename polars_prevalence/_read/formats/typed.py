@@ -23,6 +23,8 @@ from polars_prevalence._tables.naming import temporary_prefix
 _AS_VALID_JSON = {b"NaN": b"null", b"Infinity": repr(sys.float_info.max).encode()}
 # One of those words, or a whole string such as "a \" NaN", so that a word inside it is passed over.
 _STRING_OR_INVALID_WORD = re.compile(rb'"(?:[^"\\]|\\.)*"|NaN|Infinity')
+# A line that opens or closes a Markdown code block, or is a comment. No line of JSON starts so.
+_FENCE_OR_COMMENT = re.compile(rb"^(?:```|//).*", re.MULTILINE)
 
 
 def typed_table(frame: pl.LazyFrame, *, in_memory: bool = False) -> RawTable:
@@ -48,6 +50,13 @@ def open_ipc(path: Path) -> RawTable:
             file.seek(0)
             return typed_table(pl.read_ipc_stream(file).lazy())
     return typed_table(pl.scan_ipc(path, glob=False, hive_partitioning=False))
+
+
+def is_json_under_comments(path: Path) -> bool:
+    """Whether a file starts with a list of JSON rows, once fences and comments are taken out."""
+    with path.open("rb") as file:
+        head = _as_valid_json(file.read(1024))
+    return bool(re.match(rb'\s*\[?\s*\{\s*"', head))
 
 
 def open_json(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
@@ -110,10 +119,13 @@ def _columns_with_booleans(text: pl.LazyFrame) -> list[str]:
 
 
 def _as_valid_json(block: bytes) -> bytes:
-    """Mend what Polars refuses in some lines: NaN, Infinity, a byte-order mark and CR line ends."""
+    """Mend what Polars refuses: NaN, Infinity, a byte-order mark, CRs, fences and comments."""
     if b"NaN" in block or b"Infinity" in block:
         block = _STRING_OR_INVALID_WORD.sub(_replace_invalid_word, block)
-    return block.removeprefix(codecs.BOM_UTF8).replace(b"\r", b"\n")
+    block = block.removeprefix(codecs.BOM_UTF8).replace(b"\r", b"\n")
+    if b"```" in block or b"\n//" in block or block.startswith(b"//"):
+        block = _FENCE_OR_COMMENT.sub(b"", block)
+    return block
 
 
 def _replace_invalid_word(match: re.Match[bytes]) -> bytes:

@@ -138,3 +138,17 @@ def test_arbitrary_text_is_a_number_or_missing_or_a_clear_error(tmp_path_factory
         assert not any(digit in cell for digit in "123456789")
     elif header != "sens ci":
         assert any(digit in cell for digit in "0123456789") or "inf" in cell.lower()
+
+
+@pytest.mark.parametrize(
+    ("cells", "dtype"),
+    [
+        (["7", ""], pl.Int64),
+        (["", ""], pl.Int64),
+        (["7", "2.5"], pl.Float64),
+        (["7", "inf"], pl.Float64),
+        (["7", "1e16"], pl.Float64),
+    ],
+)
+def test_counts_are_integers_where_that_is_exact(read, cells, dtype):
+    assert read({"tp": cells, "fp": [1, 1], "fn": [1, 1]})["tp"].dtype == dtype

@@ -120,3 +120,20 @@ def test_rows_of_prose_with_a_label_are_data(tmp_path, last):
     [file] = find_files(tmp_path / "t.csv")
     frame = FileTable(file, ReadOptions(expected=["y", "pred"])).frame.collect()
     assert frame["pred"][-1] == "pos"
+
+
+@pytest.mark.parametrize(
+    ("second_row", "is_data"),
+    [(":--,---,--:", False), ("(id),-,-", False), ("-,no,no", True), ("(a),no,no", True)],
+)
+def test_a_rule_or_units_above_labels(run, second_row, is_data):
+    content = f"id,y,pred\n{second_row}\nb,yes,yes\nc,no,no\n"
+    result = run(
+        content, "--truth", "y", "--predicted", "pred", "--positive", "yes", verb="evaluate"
+    )
+    assert result.frame["tn"].item() == (2 if is_data else 1)
+
+
+def test_a_first_row_of_minus_signs_is_a_true_negative(run):
+    asked = "--truth", "y", "--predicted", "pred", "--positive", "+"
+    assert run("y,pred\n-,-\n+,+\n", *asked, verb="evaluate").frame["tn"].item() == 1

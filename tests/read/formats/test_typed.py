@@ -74,3 +74,11 @@ def test_a_column_of_booleans_or_dates_is_no_rate(tmp_path, name, value):
     pl.DataFrame({"sens": 0.9, **others, name: [value]}).write_parquet(tmp_path / "t.parquet")
     with pytest.raises(pp.InvalidValueError, match=f"row 1: .* in column '{name}' is not a rate"):
         pp.scan(tmp_path / "t.parquet")
+
+
+@pytest.mark.parametrize("name", ["t.json", "t.jsonl"])
+@pytest.mark.parametrize("around", ["```json\n{}\n```\n", "// exported\n{}"])
+def test_json_in_a_code_block_or_under_a_comment(scan, name, around):
+    rows = [{"url": "https://example.org ```", "sens": 0.9, "spec": 0.8}]
+    text = json.dumps(rows, indent=1) if name == "t.json" else as_json_lines(rows)
+    assert scan(around.format(text), name).to_dicts() == rows
