@@ -45,6 +45,7 @@ from polars_prevalence._read.formats.workbook import open_workbook
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import LimitUse, ReadOptions
 from polars_prevalence._read.raw_table import HEAD_ROWS, RawTable
+from polars_prevalence._storage.addresses import naming_addresses
 from polars_prevalence._storage.formats import EXTENSIONS, detect_format, extension
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._storage.temporary import TEMPORARY_PATH
@@ -64,7 +65,7 @@ _SIGNS_OF_DAMAGE = (
 @contextmanager
 def naming_file(file: File) -> Iterator[None]:
     """Put the file's name before any error, and restate a parser's error as a damaged file."""
-    with prefixed(file.name):
+    with prefixed(file.name), naming_addresses([file.path]):
         try:
             yield
         except PrevalenceError:  # some of ours are also Polars errors
@@ -183,12 +184,14 @@ class FileTable:
 
 def _open(file: File, options: ReadOptions, notes: Notes) -> RawTable:
     """Detect a file's format, and read its rows with that format's reader."""
-    path = unzipped(file.path)
     file_format = options.format
+    if file_format in (None, "parquet") and file.is_parquet_in_storage():
+        return open_parquet(file.path)
+    path = unzipped(file.local_path())
     if file_format != "csv":  # any text may be asked for as CSV
         refuse_unreadable_format(path)
     if file_format is None:
-        format_by_name = EXTENSIONS.get(extension(file.path))
+        format_by_name = EXTENSIONS.get(extension(file.relative))
         file_format = detect_format(path, format_by_name)
         if file_format == "csv" and is_json_under_comments(path):
             file_format = "jsonl"

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import io
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import polars as pl
 
-from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
+from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.polars_ops import column, divide_exactly
 from polars_prevalence._read.file_table import FileTable
 from polars_prevalence._read.options import ReadOptions, checked_columns
 from polars_prevalence._storage.inputs import Inputs, find_files
-from polars_prevalence._tables.frames import as_list, is_table
+from polars_prevalence._storage.storage_options import StorageOptions
+from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.roles import PARSED, Role, Roles
 from polars_prevalence._tables.stacking import stack
@@ -35,6 +34,7 @@ def scan(
     header_row: int | None = None,
     keep_rows: bool = False,
     strict: bool = True,
+    storage_options: StorageOptions | None = None,
 ) -> pl.LazyFrame:
     """Read tables of tests as people save them, ready for `score`.
 
@@ -48,7 +48,8 @@ def scan(
     ----------
     path
         A file, a folder (hive partitions become columns), a glob, ``"-"`` for standard input, or a
-        list of those.
+        list of those. Each may be an ``s3://``, ``gs://`` or ``az://`` address, with the ``cloud``
+        extra.
     columns
         From role to column. Besides the roles of `score`, there are ``sensitivity_limits`` and
         ``specificity_limits``, for a column with both limits in each cell.
@@ -63,6 +64,9 @@ def scan(
         Keep a row of units, rows of totals and footnotes as data.
     strict
         A cell that cannot be read raises. With False it is logged, and its row is invalid.
+    storage_options
+        For addresses: Polars' own keys, such as ``aws_region`` and ``aws_endpoint_url``. What is
+        not given comes from the environment. They never appear in our metadata, notes or errors.
 
     Examples
     --------
@@ -83,28 +87,8 @@ def scan(
         keep_rows=keep_rows,
         strict=strict,
     )
-    files = find_files(_checked_paths(path))
+    files = find_files(path, storage_options)
     return resolved([FileTable(file, options) for file in files])
-
-
-def _checked_paths(path: Any) -> list[str]:
-    """The `path` argument as a list of strings."""
-    if is_table(path):
-        raise ArgumentTypeError("scan reads files: a frame can go straight to pp.score")
-    # An open file and bytes can be iterated too, but not over paths.
-    is_several = isinstance(path, Iterable) and not isinstance(path, str | bytes | io.IOBase)
-    paths = []
-    for item in path if is_several else [path]:
-        text = os.fspath(item) if isinstance(item, os.PathLike) else item
-        if not isinstance(text, str):
-            raise ArgumentTypeError(
-                "scan needs the path of a file or folder, a glob, or a list of those, "
-                f"got {type(text).__name__}"
-            )
-        if "\0" in text or ("\n" in text and not os.path.lexists(text)):
-            raise OptionError("scan needs a file's path, not its content: save that to a file")
-        paths.append(text)
-    return paths
 
 
 def resolved(tables: Sequence[FileTable]) -> pl.LazyFrame:

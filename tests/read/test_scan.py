@@ -139,7 +139,7 @@ def test_an_option_with_a_wrong_value_is_refused(scan, mistake, message):
 
 @pytest.mark.parametrize("path", [None, 5, [5], b"t.csv", io.StringIO(CLEAN), EXPECTED])
 def test_what_is_not_a_path_is_refused(path):
-    with pytest.raises(pp.PrevalenceError, match=r"^scan ") as raised:
+    with pytest.raises(pp.PrevalenceError, match=r"^an input is ") as raised:
         pp.scan(path)
     assert isinstance(raised.value, TypeError)
 

@@ -15,6 +15,7 @@ from polars_prevalence._read.formats.text import as_utf8, line_blocks
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.raw_table import RawTable
+from polars_prevalence._storage.addresses import Location, scan_parquet
 from polars_prevalence._storage.formats import ARROW_STREAM
 from polars_prevalence._storage.temporary import spool
 from polars_prevalence._tables.naming import temporary_prefix
@@ -29,7 +30,10 @@ _FENCE_OR_COMMENT = re.compile(rb"^(?:```|//).*", re.MULTILINE)
 
 def typed_table(frame: pl.LazyFrame, *, in_memory: bool = False) -> RawTable:
     """Number the rows of a frame that a program wrote, and that so holds nothing but data."""
-    row_column = f"{temporary_prefix(frame.collect_schema())}row"
+    # Asked of a copy: once a scan has given its schema, Polars no longer pushes the row numbers
+    # into it, and then no filter either.
+    names = frame.clone().collect_schema()
+    row_column = f"{temporary_prefix(names)}row"
     return RawTable(
         frame=frame.with_row_index(row_column, offset=1),
         row_column=row_column,
@@ -38,9 +42,9 @@ def typed_table(frame: pl.LazyFrame, *, in_memory: bool = False) -> RawTable:
     )
 
 
-def open_parquet(path: Path) -> RawTable:
-    """Scan a Parquet file. Its path is taken literally, even if it looks like a glob."""
-    return typed_table(pl.scan_parquet(path, glob=False, hive_partitioning=False))
+def open_parquet(location: Location) -> RawTable:
+    """Scan a Parquet file, on a disk or in object storage."""
+    return typed_table(scan_parquet(location))
 
 
 def open_ipc(path: Path) -> RawTable:
