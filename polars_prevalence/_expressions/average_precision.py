@@ -13,12 +13,10 @@ import polars as pl
 from polars_prevalence._expressions.class_lists import (
     ClassList,
     class_lists,
-    list_items,
     sorted_classes,
-    summarise,
-    summarise_as_terms,
 )
 from polars_prevalence._expressions.group_prevalence import GroupPrevalence
+from polars_prevalence._expressions.list_struct import list_items, summarise, summarise_as_terms
 from polars_prevalence._expressions.rows import Rows
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.terms import Term, defined, either, opaque, total

@@ -6,12 +6,10 @@ import polars as pl
 
 from polars_prevalence._expressions.class_lists import (
     ClassList,
-    Fields,
     class_lists,
-    list_items,
     split_by_class,
-    summarise_as_terms,
 )
+from polars_prevalence._expressions.list_struct import Fields, list_items, summarise_as_terms
 from polars_prevalence._expressions.roc_auc import (
     AucEstimate,
     independent_pairs,

@@ -16,9 +16,9 @@ import polars as pl
 from polars_prevalence._expressions.class_lists import (
     class_lists,
     split_by_class,
-    summarise_as_terms,
 )
 from polars_prevalence._expressions.group_prevalence import GroupPrevalence
+from polars_prevalence._expressions.list_struct import summarise_as_terms
 from polars_prevalence._expressions.rows import Rows, as_term
 from polars_prevalence._graph.terms import (
     ONE,

@@ -21,9 +21,8 @@ from polars_prevalence._expressions.class_lists import (
     ClassList,
     class_lists,
     sorted_classes,
-    summarise,
-    summarise_as_terms,
 )
+from polars_prevalence._expressions.list_struct import summarise, summarise_as_terms
 from polars_prevalence._expressions.rows import Rows
 from polars_prevalence._graph.terms import Term, defined, either, largest, opaque, smallest
 from polars_prevalence._limits.mover import Interval, bounded_interval
