@@ -10,6 +10,7 @@ import polars as pl
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population
+from polars_prevalence._expressions.stored_evidence import optional_column, stored_clusters
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT
@@ -19,7 +20,7 @@ from polars_prevalence._graph.inputs import (
     read_confidence,
 )
 from polars_prevalence._graph.terms import defined
-from polars_prevalence._limits.count_table import VARIANCES
+from polars_prevalence._limits.count_table import CASE_WEIGHT, CLUSTER_COLUMNS, VARIANCES
 from polars_prevalence._limits.diagnostic_test import (
     from_cells,
 )
@@ -53,10 +54,12 @@ class Counts(Population, CountMetrics):
         return CELLS[:3]
 
     def evidence(self) -> list[pl.Expr]:
-        """What to put beside weighted `cells`, so that `score` gives them honest limits.
+        """What to put beside `cells`, so that `score` knows how their rows were sampled.
 
-        The expressions are named ``tp_variance`` and so on, and each is the sum of the squared
-        weights in its cell. They add up across groups, as the cells do.
+        The first expressions are named ``tp_variance`` and so on, and each is the sum of the
+        squared weights in its cell. With clusters or strata, 18 sums over the clusters follow,
+        from ``cluster_count`` on. All add up across groups that share no cluster, as the cells do,
+        and each such group then counts as a stratum.
 
         Examples
         --------
@@ -69,9 +72,11 @@ class Counts(Population, CountMetrics):
         assert table is not None
         # Without sampling weights each row weighs 1, so a cell's sum of squares is its count.
         variances = table.variances or table.cells
-        return [
-            native.to_expr(defined(variances[name]), VARIANCES[name]) for name in self._cell_names()
-        ]
+        terms = {VARIANCES[name]: variances[name] for name in self._cell_names()}
+        if table.clusters is None:
+            return [native.to_expr(defined(term), name) for name, term in terms.items()]
+        terms |= {name: table.clusters.sums[name] for name in CLUSTER_COLUMNS}
+        return [native.to_expr(defined(term), name) for name, term in terms.items()]
 
     def true_prevalence_interval(
         self, *, positives: Input, tested: Input, confidence: float = 0.95
@@ -117,8 +122,8 @@ def counts(
         Each a column name, an expression or a number; fractions are valid. They are keywords,
         because tools disagree on their order. ``tn=None`` says that no true negatives exist.
     weighted
-        The cells are sums of sampling weights, and intervals are to read the columns that
-        `Counts.evidence` or a weighted `sweep` put beside them.
+        The cells come from rows with sampling weights, clusters or strata, and intervals are to
+        read the columns that `Counts.evidence` or `sweep` put beside them.
     strict
         An invalid value raises. With False, its row gives null.
 
@@ -133,9 +138,15 @@ def counts(
     if tn is not None:
         inputs["tn"] = tn
     cells = [read(value, name, COUNT, strict=strict) for name, value in inputs.items()]
-    variances = []
-    if weighted:
-        columns = [VARIANCES[name] for name in inputs]
-        variances = [read(column, column, COUNT, strict=strict) for column in columns]
     origin = Origin("counts", {**inputs, "weighted": weighted or None})
-    return Counts(from_cells(cells, variances, strict=strict), _origin=origin)
+    if not weighted:
+        return Counts(from_cells(cells, strict=strict), _origin=origin)
+    columns = [VARIANCES[name] for name in inputs]
+    test = from_cells(
+        cells,
+        [read(column, column, COUNT, strict=strict) for column in columns],
+        clusters=stored_clusters(),
+        case_weight=optional_column(CASE_WEIGHT),
+        strict=strict,
+    )
+    return Counts(test, _origin=origin)

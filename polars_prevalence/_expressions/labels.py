@@ -26,6 +26,8 @@ def labels(
     indeterminate: Indeterminate | None = None,
     weight: Input | None = None,
     frequency: bool = False,
+    cluster: Input | None = None,
+    strata: Input | None = None,
     strict: bool = True,
 ) -> Counts:
     """Counts as aggregations over rows of true and predicted labels.
@@ -53,8 +55,14 @@ def labels(
         that was kept one time in 50 weighs 50, and is still one observation.
     frequency
         A row stands for as many identical rows as its weight.
+    cluster
+        The patient, user or site that each row belongs to. Intervals then allow for the rows of
+        one cluster being alike. The estimates do not change. One cluster gives null limits.
+    strata
+        The stratum that each row, or its whole cluster, was sampled from.
     strict
-        An invalid label or weight raises. With False, its row is left out.
+        An invalid label or weight raises, and so does a missing cluster or stratum.
+        With False, its row is left out.
 
     Examples
     --------
@@ -62,7 +70,7 @@ def labels(
     >>> rows.select(pp.labels("y", "y_hat").cells()).to_dicts()
     [{'tp': 2, 'fp': 1, 'fn': 1, 'tn': 1}]
     """
-    sampling = Sampling(weight=weight, frequency=frequency)
+    sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)
     rule = LabelRule(positive=positive, negative=negative, indeterminate=indeterminate)
     rows = read_rows(truth, rule, sampling, strict=strict)
     predictions = read_predictions(predicted, rows.labels, rule, strict=strict)

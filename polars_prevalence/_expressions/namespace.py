@@ -110,6 +110,8 @@ class PrevalenceNamespace:
         indeterminate: Indeterminate | None = None,
         weight: Input | None = None,
         frequency: bool = False,
+        cluster: Input | None = None,
+        strata: Input | None = None,
         strict: bool = True,
     ) -> Counts:
         """Counts against these true labels: `pp.labels`."""
@@ -121,6 +123,8 @@ class PrevalenceNamespace:
             indeterminate=indeterminate,
             weight=weight,
             frequency=frequency,
+            cluster=cluster,
+            strata=strata,
             strict=strict,
         )
 
@@ -133,6 +137,8 @@ class PrevalenceNamespace:
         lower_is_positive: bool = False,
         weight: Input | None = None,
         frequency: bool = False,
+        cluster: Input | None = None,
+        strata: Input | None = None,
         strict: bool = True,
     ) -> Ranking:
         """A ranking against these true labels: `pp.ranking`."""
@@ -144,6 +150,8 @@ class PrevalenceNamespace:
             lower_is_positive=lower_is_positive,
             weight=weight,
             frequency=frequency,
+            cluster=cluster,
+            strata=strata,
             strict=strict,
         )
 

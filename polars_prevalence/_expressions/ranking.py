@@ -321,6 +321,8 @@ def ranking(
     lower_is_positive: bool = False,
     weight: Input | None = None,
     frequency: bool = False,
+    cluster: Input | None = None,
+    strata: Input | None = None,
     strict: bool = True,
 ) -> Ranking:
     """Rows of true labels and scores, as aggregations. A higher score means more likely positive.
@@ -344,7 +346,7 @@ def ranking(
     """
     check_flags(lower_is_positive=lower_is_positive)
     rule = LabelRule(positive=positive, negative=negative)
-    sampling = Sampling(weight=weight, frequency=frequency)
+    sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)
     rows = read_rows(truth, rule, sampling, strict=strict)
     inputs = {
         "truth": truth,

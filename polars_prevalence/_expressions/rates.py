@@ -12,6 +12,7 @@ from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rows import PredictedRows
+from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT, LIMIT, PROBABILITY, RATE, Domain, between
 from polars_prevalence._graph.inputs import (
@@ -140,7 +141,7 @@ class Rates(RateMetrics):
         call = parse_metric(metric)
         entry, parameters = call.resolve(**parameters)
         limits = intervals.interval(self._state, entry, parameters, confidence, method)
-        return limits.to_expr(call.name)
+        return refuse_clustered_table(limits.to_expr(call.name), self._origin)
 
     def verdict(
         self,
@@ -169,7 +170,8 @@ class Rates(RateMetrics):
         strict = self._state.strict
         assert entry.range is not None  # a metric that is not a number has no interval
         bars = verdicts.read_bars(entry.name, entry.range, at_least, at_most, strict=strict)
-        return to_expr(verdicts.verdict(limits, bars), f"{call.name}_verdict")
+        verdict = to_expr(verdicts.verdict(limits, bars), f"{call.name}_verdict")
+        return refuse_clustered_table(verdict, self._origin)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

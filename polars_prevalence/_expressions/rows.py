@@ -4,23 +4,32 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._expressions.cluster_sums import over_clusters
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.label_rule import Label, LabelRule, Labels, read_labels
+from polars_prevalence._expressions.list_struct import list_items, summarise_as_terms
 from polars_prevalence._expressions.sampling import CheckedSampling, Sampling
 from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
-from polars_prevalence._graph.inputs import Input, as_expr, read, read_float
+from polars_prevalence._graph.inputs import Input, as_expr, describe, read, read_float
 from polars_prevalence._graph.native import to_expr
+from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.terms import Term, defined, opaque
 from polars_prevalence._graph.type_checks import with_known_type
+from polars_prevalence._limits.clusters import ClusterSums
+from polars_prevalence._limits.count_table import DENOMINATORS
 from polars_prevalence._limits.diagnostic_test import Test, from_cells
+from polars_prevalence._metrics.state import CELLS
+
+Pattern: TypeAlias = Sequence[bool | None]
+"""The wanted value of the truth, and then that of each prediction. None stands for either."""
 
 # The truth and the prediction of the rows in tp, fp, fn and tn.
 _CELL_PATTERNS = ((True, True), (False, True), (True, False), (False, False))
@@ -39,30 +48,56 @@ class Rows:
     @property
     def truth(self) -> pl.Expr:
         """True for a positive row, false for a negative one, and null for a missing label."""
-        return self._with_letter_case_rule(lambda truth: truth)
+        return self.with_letter_case_rule(lambda truth: truth)
 
     def count(
         self, pattern: Sequence[bool], *predictions: Labels, squared_weights: bool = False
     ) -> pl.Expr:
-        """Count the rows that follow a pattern or, if they have weights, sum those.
-
-        The pattern gives the wanted value of the truth, and then that of each prediction.
-        """
+        """Count the rows that follow a pattern or, if they have weights, sum those."""
         weight = self.sampling.squared_weight if squared_weights else self.sampling.weight
 
         def count_matches(*columns: pl.Expr) -> pl.Expr:
-            conditions = [
-                column if wanted else ~column
-                for column, wanted in zip(columns, pattern, strict=True)
-            ]
-            matches = functools.reduce(operator.and_, conditions)
+            matches = _follows(pattern, columns)
             if weight is None:
                 return matches.sum().cast(pl.Int64)
             return pl.when(matches).then(weight).sum()
 
-        return self._with_letter_case_rule(count_matches, *predictions)
+        return self.with_letter_case_rule(count_matches, *predictions)
 
-    def _with_letter_case_rule(
+    def cluster_sums(
+        self,
+        patterns: Mapping[str, Pattern],
+        denominators: Mapping[str, Sequence[str]],
+        *predictions: Labels,
+    ) -> ClusterSums:
+        """Count each cluster's rows by named patterns, and return the sums over the clusters.
+
+        A cluster is left out if none of its rows has a truth, every prediction and some weight.
+        """
+        labels = {"truth": self.truth}
+        for number, prediction in enumerate(predictions):
+            labels[f"call{number}"] = self.with_letter_case_rule(lambda _, call: call, prediction)
+        columns = labels | self.sampling.columns
+
+        row = pl.struct(**columns)  # it repeats a literal for every row
+        is_usable = pl.all_horizontal(_item_field(name).is_not_null() for name in labels)
+        if self.sampling.weight is not None:
+            is_usable &= _item_field("weight") > 0
+        steps = [
+            {"rows": row.implode()},
+            {"is_usable": is_usable.implode()},
+            {name: _item_field(name).filter(list_items("is_usable")).implode() for name in columns},
+        ]
+
+        design = {name: list_items(name) for name in self.sampling.columns}
+        values = {}
+        for name, pattern in patterns.items():
+            matches = _follows(pattern, [list_items(label) for label in labels])
+            values[name] = matches.cast(pl.Float64) * design.get("weight", 1.0)
+        summary = over_clusters(self.sampling, design, values, denominators)
+        return ClusterSums(summarise_as_terms([*steps, *summary.steps], summary.summaries))
+
+    def with_letter_case_rule(
         self, compute: Callable[..., pl.Expr], *predictions: Labels
     ) -> pl.Expr:
         """Call `compute` on the truth and the predictions, as Boolean expressions.
@@ -76,6 +111,21 @@ class Rows:
             return ignoring_case
         minding_case = compute(*[labels.exact for labels in columns])
         return pl.when(self.labels.loose.all()).then(minding_case).otherwise(ignoring_case)
+
+
+def _follows(pattern: Pattern, columns: Sequence[pl.Expr]) -> pl.Expr:
+    """Return whether each row has the pattern's value in every column for which it has one."""
+    conditions = [
+        column if wanted else ~column
+        for column, wanted in zip(columns, pattern, strict=True)
+        if wanted is not None
+    ]
+    return functools.reduce(operator.and_, conditions)
+
+
+def _item_field(name: str) -> pl.Expr:
+    """Return one column of the gathered rows."""
+    return list_items("rows").struct.field(name)
 
 
 class PredictedRows(NamedTuple):
@@ -97,16 +147,21 @@ class PredictedRows(NamedTuple):
         variances = []
         if self.rows.sampling.has_sampling_weights:
             variances = [as_term(cell) for cell in self.cells(squared_weights=True)]
-        return from_cells(cells, variances, strict=self.rows.strict)
+        clusters = None
+        if self.rows.sampling.is_clustered:
+            patterns = dict(zip(CELLS, _CELL_PATTERNS, strict=True))
+            clusters = self.rows.cluster_sums(patterns, DENOMINATORS, self.predicted)
+        return from_cells(cells, variances, clusters=clusters, strict=self.rows.strict)
 
 
 def are_the_same_rows(first: Rows, second: Rows) -> bool:
-    """Return whether two sets of rows have the same truth. If so, their weights must agree too."""
+    """Return whether two sets of rows have the same truth. If so, their designs must agree too."""
     if first.truth_identity != second.truth_identity:
         return False
     if first.sampling.identity != second.sampling.identity:
         raise PrevalenceError(
-            "the two count the same rows with different weights: give both the same"
+            "the two count the same rows with different weights, clusters or strata: "
+            "give both the same"
         )
     return True
 
@@ -125,6 +180,9 @@ def read_rows(
         rule = LabelRule(positive=rule)
     checked = _read_sampling(sampling, strict=strict)
     labels = read_labels(truth, "truth", rule, strict=strict)
+    for role, ids in (("cluster", sampling.cluster), ("strata", sampling.strata)):
+        if ids is not None:
+            labels = _only_with_id(labels, ids, role, strict=strict)
     # Terms, unlike expressions, can be compared with ==.
     identity = (opaque(as_expr(truth, "truth")), rule.truth_identity)
     return Rows(labels, checked, strict, identity)
@@ -138,13 +196,53 @@ def checked_rows(truth: pl.Expr, sampling: CheckedSampling, *, strict: bool) -> 
 def _read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:
     """Turn the caller's description of the design into checked expressions."""
     weight = read_weight(sampling.weight, strict=strict)
-    if weight is None:
+    inputs = {"weight": sampling.weight, "cluster": sampling.cluster, "strata": sampling.strata}
+    given = {role: as_expr(value, role) for role, value in inputs.items() if value is not None}
+    if not given:
         return CheckedSampling()
     return CheckedSampling(
         weight=weight,
-        squared_weight=weight * weight if sampling.has_sampling_weights else None,
-        identity=(opaque(as_expr(sampling.weight, "weight")), sampling.frequency),
+        squared_weight=None if weight is None or sampling.frequency else weight * weight,
+        cluster=given.get("cluster"),
+        stratum=given.get("strata"),
+        identity=(*[(role, opaque(expr)) for role, expr in given.items()], sampling.frequency),
     )
+
+
+def _only_with_id(truth: Labels, ids: Input, role: str, *, strict: bool) -> Labels:
+    """Return the truth, with null in a row that has no id. If strict, such a row raises."""
+
+    def checked(is_positive: pl.Expr) -> pl.Expr:
+        is_kept = has_id(ids, role, is_needed=is_positive.is_not_null(), strict=strict)
+        return pl.when(is_kept).then(is_positive)
+
+    loose = checked(truth.loose)
+    return Labels(loose, loose if truth.exact is truth.loose else checked(truth.exact))
+
+
+def has_id(ids: Input, role: str, *, is_needed: pl.Expr, strict: bool) -> pl.Expr:
+    """Return whether each row has a cluster or a stratum: anything but null, NaN or blank text.
+
+    The role is "cluster" or "strata". If strict, it raises for a row that needs one and has none.
+    """
+    is_missing = with_known_type(as_expr(ids, role), _is_missing_id)
+    if not strict:
+        return ~is_missing
+    rule = f"{describe(role, ids)} is missing in a row: give every row one, or drop such rows"
+    return fail_where(is_missing & is_needed, rule).is_null() & ~is_missing
+
+
+def _is_missing_id(ids: pl.Expr) -> pl.Expr:
+    dtype = pl.dtype_of(ids)
+    text = ids.cast(pl.String, strict=False)
+    is_blank = (
+        pl.when(dtype.matches(cs.string(include_categorical=True) | cs.enum()))
+        .then(text.str.strip_chars() == "")
+        .when(dtype.matches(cs.float()))
+        .then(text == "NaN")
+        .otherwise(False)
+    )
+    return ids.is_null() | is_blank
 
 
 def read_weight(weight: Input | None, *, strict: bool) -> pl.Expr | None:

@@ -22,6 +22,8 @@ class Sampling:
 
     weight: Input | None = None
     frequency: bool = False  # whether a weight counts identical rows, and is no sampling weight
+    cluster: Input | None = None
+    strata: Input | None = None
 
     def __post_init__(self) -> None:
         check_flags(frequency=self.frequency)
@@ -34,9 +36,19 @@ class Sampling:
         return self.weight is not None and not self.frequency
 
     @property
+    def is_clustered(self) -> bool:
+        """Whether variances come from clusters. Under strata alone, each row is a cluster."""
+        return self.cluster is not None or self.strata is not None
+
+    @property
     def keywords(self) -> dict[str, object]:
         """The caller's keywords, to be printed. Those left at their defaults are None."""
-        return {"weight": self.weight, "frequency": self.frequency or None}
+        return {
+            "weight": self.weight,
+            "frequency": self.frequency or None,
+            "cluster": self.cluster,
+            "strata": self.strata,
+        }
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,6 +58,8 @@ class CheckedSampling:
     weight: pl.Expr | None = None
     squared_weight: pl.Expr | None = None
     """Only for sampling weights. A row that stands for several has the sum of their squares."""
+    cluster: pl.Expr | None = None
+    stratum: pl.Expr | None = None
     identity: Hashable = None
     """Equal for two designs that were read from the same inputs."""
 
@@ -53,3 +67,14 @@ class CheckedSampling:
     def has_sampling_weights(self) -> bool:
         """Whether a row is still one observation, however large its weight."""
         return self.squared_weight is not None
+
+    @property
+    def is_clustered(self) -> bool:
+        """Whether variances come from clusters. Under strata alone, each row is a cluster."""
+        return self.cluster is not None or self.stratum is not None
+
+    @property
+    def columns(self) -> dict[str, pl.Expr]:
+        """The weight, the cluster and the stratum by those names, as far as there are any."""
+        columns = {"weight": self.weight, "cluster": self.cluster, "stratum": self.stratum}
+        return {name: column for name, column in columns.items() if column is not None}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from polars_prevalence._graph.checks import null_if_any_invalid
 from polars_prevalence._graph.terms import ONE, UNKNOWN, Term, constant, either
+from polars_prevalence._limits.clusters import ClusterSums
 from polars_prevalence._limits.count_table import CountTable
 from polars_prevalence._limits.evidence import (
     Correlations,
@@ -69,10 +70,15 @@ class Test(State):
 
     @property
     def correlations(self) -> Correlations:
-        """The correlation of the two rates, in the form that `mover` takes."""
-        if self.correlation is None:
-            return {}
-        return {(self.sensitivity_evidence, self.specificity_evidence): self.correlation}
+        """The correlations between the pieces of evidence, in the form that `mover` takes."""
+        found = {}
+        if self.correlation is not None:
+            found[self.sensitivity_evidence, self.specificity_evidence] = self.correlation
+        if self.prevalence_source is not None:
+            prevalence = self.prevalence_source.evidence
+            for rate, correlation in prevalence.correlated_with.items():
+                found[rate, prevalence] = correlation
+        return found
 
     def at(self, prevalence: Term, limits: Limits | None = None) -> Test:
         """Return the test at a given prevalence, which is exact in rows that have neither limit."""
@@ -157,13 +163,26 @@ def from_rates(
     )
 
 
-def from_cells(cells: Sequence[Term], variances: Sequence[Term] = (), *, strict: bool) -> Test:
+def from_cells(
+    cells: Sequence[Term],
+    variances: Sequence[Term] = (),
+    *,
+    clusters: ClusterSums | None = None,
+    case_weight: Term | None = None,
+    strict: bool,
+) -> Test:
     """Make a test from tp, fp, fn and, if there are any, tn, at their own prevalence.
 
     Under sampling weights, `variances` has each cell's sum of squared weights, in the same order.
+    `clusters` and `case_weight` are as in `CountTable`.
     """
+    if clusters is not None and not variances:
+        variances = cells  # each row weighs 1
     table = CountTable(
-        _by_cell(null_if_any_invalid(cells)), _by_cell(variances) if variances else None
+        _by_cell(null_if_any_invalid(cells)),
+        _by_cell(variances) if variances else None,
+        clusters,
+        case_weight,
     )
     given = _by_cell(cells)
     study = identify(*cells)
@@ -172,23 +191,36 @@ def from_cells(cells: Sequence[Term], variances: Sequence[Term] = (), *, strict:
         identity = identify(given[hits], given[misses], otherwise=(study, hits))
         return table.share(hits, misses, identity)
 
+    # A cluster can hold both classes, so the errors of the three shares can go together.
+    earlier: dict[Evidence, tuple[str, str]] = {}
+
+    def correlated(evidence: Counted, hits: str, misses: str) -> Counted:
+        if clusters is not None:
+            links = {piece: table.correlation(of, (hits, misses)) for piece, of in earlier.items()}
+            evidence = replace(evidence, correlated_with=links)
+            earlier[evidence] = (hits, misses)
+        return evidence
+
     has = Needs.PREVALENCE | Needs.COUNTS
+    sensitivity = correlated(rate("tp", "fn"), "tp", "fn")
     specificity: Evidence
     if len(cells) == len(CELLS):
         has |= Needs.TRUE_NEGATIVES
-        specificity = rate("tn", "fp")
+        specificity = correlated(rate("tn", "fp"), "tn", "fp")
     else:
         # Every control is then a false positive. The sensitivity and the prevalence are enough to
         # describe the three cells, so the specificity adds no uncertainty.
         specificity = Exact(share=Share(constant(0), ONE))
+    controls = "fp tn" if clusters is None or len(cells) == len(CELLS) else "fp"
+    prevalence = correlated(table.share("tp fn", controls), "tp fn", controls)
     counted = Cells.counted(**table.cells)
     return Test.of(
-        rate("tp", "fn"),
+        sensitivity,
         specificity,
         cells=counted,
         has=has,
         strict=strict,
-        prevalence_source=PrevalenceSource(table.share("tp fn", "fp tn"), counted.total),
+        prevalence_source=PrevalenceSource(prevalence, counted.total),
         counts=table,
     )
 

@@ -1,0 +1,188 @@
+"""Limits of counts whose rows were sampled in clusters and strata."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
+
+import polars_prevalence as pp
+from tests.synthetic import ROWS
+
+RAISES = pl.exceptions.InvalidOperationError
+
+
+def synthetic_patients(patients=30, seed=1):
+    """Patients with 1 to 12 rows, whose effect moves the truth and the calls."""
+    random = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(patients), random.integers(1, 13, patients))
+    effect = random.normal(size=patients)[patient]
+    y = effect + random.normal(size=len(patient)) > 0.3
+    s = 1.5 * y + effect + random.normal(size=len(patient))
+    columns = {"id": patient, "site": patient % 3, "g": patient % 2, "w": 1 + patient % 3}
+    frame = pl.DataFrame({**columns, "y": y, "s": s, "z": s > 1})
+    return frame.sample(fraction=1, shuffle=True, seed=seed)
+
+
+PATIENTS = synthetic_patients()
+DESIGNS = [
+    {"cluster": "id"},
+    {"cluster": "id", "strata": "site", "weight": "w"},
+    {"strata": "site", "weight": "w"},
+]
+
+
+def ends(expr, frame):
+    found = frame.select(expr).item()
+    return found["lower"], found["upper"]
+
+
+def covariance(table, first, second):
+    """The delta method on the stored covariances of the cells, for two rates."""
+    gradients = []
+    for hits, misses in (first, second):
+        size = table[hits] + table[misses]
+        gradients.append({hits: table[misses] / size**2, misses: -table[hits] / size**2})
+    return sum(
+        u * v * table.get(f"{a}_{b}_covariance", table.get(f"{b}_{a}_covariance"))
+        for a, u in gradients[0].items()
+        for b, v in gradients[1].items()
+    )
+
+
+def test_variances_and_covariances_match_r_survey(reference):
+    mitoses = reference("data/clustered_mitoses")
+    frames = {
+        "mitotic microscope": mitoses.filter(modality="microscope"),
+        "mitotic scanner.A": mitoses.filter(modality="scanner.A"),
+        "thyroids": reference("data/clustered_parathyroids"),
+        "synthetic": reference("data/clustered_synthetic").with_row_index("1"),
+    }
+    cells_of = {"sensitivity": ("tp", "fn"), "specificity": ("tn", "fp")}
+    for row in reference("expected/survey_rates").iter_rows(named=True):
+        words = dict(word.partition("=")[::2] for word in row["design"].split())
+        counts = pp.labels(
+            "truth",
+            row["test"],
+            cluster=words["ids"],
+            strata=(words["strata"] or "stratum") if "strata" in words else None,
+            weight="weight" if "weights" in words else None,
+        )
+        table = frames[row["dataset"]].select(*counts.cells(), *counts.evidence())
+        table = table.row(0, named=True)
+        rate = cells_of[row["rate"]]
+        assert covariance(table, rate, rate) == pytest.approx(row["variance"], rel=1e-9)
+        assert table["cluster_degrees"] == row["df_design"]
+        if row["covariance"] is not None:
+            found = covariance(table, *cells_of.values())
+            assert found == pytest.approx(row["covariance"], rel=1e-9, abs=1e-15)
+
+
+def jackknife_error(frame, metric):
+    ids = frame["id"].unique()
+    values = np.array([frame.filter(pl.col("id") != i).select(metric).item() for i in ids])
+    return values.std() * (len(ids) - 1) ** 0.5
+
+
+@pytest.mark.parametrize("confidence", [0.95, 0.8])
+def test_a_rate_has_wilsons_limits_at_its_effective_size(confidence, backend):
+    cases = PATIENTS.filter("y").group_by("id").agg(x=pl.sum("z"), n=pl.len())
+    x = cases["x"].to_numpy().astype(float)
+    n = cases["n"].to_numpy().astype(float)
+    f = x.sum() / n.sum()
+    variance = 30 / 29 * ((x - f * n) ** 2).sum() / n.sum() ** 2
+    level = (1 + confidence) / 2
+    t = stats.t.ppf(level, n.sum() ** 2 / (n**2).sum() - 1)
+    size = f * (1 - f) / variance * (stats.norm.ppf(level) / t) ** 2
+    expected = proportion_confint(f * size, size, 1 - confidence, "wilson")
+    counts = pp.labels("y", "z", cluster="id")
+    found = ends(counts.interval("sensitivity", confidence=confidence, method="bounds"), PATIENTS)
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("metric", ["youden", "mcc", "lr_positive", "ppv"])
+def test_the_covariances_are_kept(metric):
+    """The two rates err in opposite ways here, and the prevalence goes with both."""
+    frame = synthetic_patients(150)
+    lower, upper = ends(pp.labels("y", "z", cluster="id").interval(metric), frame)
+    error = jackknife_error(frame, getattr(pp.labels("y", "z"), metric)())
+    assert (upper - lower) / 2 / 1.98 == pytest.approx(error, rel=0.1)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_every_context_and_a_stored_table_agree(design, backend, tmp_path):
+    def results(counts):
+        return [counts.interval("mcc"), counts.at(0.01).interval("ppv", confidence=0.9)]
+
+    counts = pl.col("y").prevalence.labels("z", **design)
+    grouped = PATIENTS.group_by("g").agg(results(counts)).sort("g")
+    for engine in ("in-memory", "streaming"):
+        query = PATIENTS.lazy().group_by("g").agg(results(counts)).sort("g")
+        assert_frame_equal(query.collect(engine=engine), grouped)
+    windows = PATIENTS.select("g", *(result.over("g") for result in results(counts)))
+    assert_frame_equal(windows.unique("g").sort("g"), grouped)
+    assert_frame_equal(PATIENTS.filter(g=0).select(results(counts)), grouped.head(1).drop("g"))
+
+    table = PATIENTS.group_by("g").agg(*counts.cells(), *counts.evidence()).sort("g")
+    table.write_parquet(tmp_path / "table.parquet")
+    stored = pl.scan_parquet(tmp_path / "table.parquet")
+    assert_frame_equal(stored.select("g", *results(pp.counts(weighted=True))).collect(), grouped)
+
+
+def test_one_row_to_a_cluster_is_nearly_independent_rows():
+    rows = ROWS.with_row_index("id")
+    for metric in ("sensitivity", "f1", "lr_positive", "mcc"):
+        clustered = ends(pp.labels("y", "guess", cluster="id").interval(metric), rows)
+        plain = ends(pp.labels("y", "guess").interval(metric), rows)
+        assert clustered[1] - clustered[0] == pytest.approx(plain[1] - plain[0], rel=0.04)
+
+
+@pytest.mark.parametrize("design", [{"cluster": "id"}, {"strata": "site"}])
+def test_frequency_weights_are_repeated_rows(design):
+    repeated = PATIENTS[np.repeat(range(PATIENTS.height), PATIENTS["w"])]
+    weighted = pp.labels("y", "z", weight="w", frequency=True, **design)
+    plain = pp.labels("y", "z", **design)
+    assert_frame_equal(PATIENTS.select(weighted.evidence()), repeated.select(plain.evidence()))
+
+
+def test_a_perfect_rate_counts_each_cluster_once():
+    rows = pl.DataFrame({"y": 1, "z": 1, "id": np.repeat(range(10), 20)})
+    size = 10 * (stats.norm.ppf(0.975) / stats.t.ppf(0.975, 9)) ** 2
+    found = ends(pp.labels("y", "z", cluster="id").interval("sensitivity"), rows)
+    assert found == pytest.approx(proportion_confint(size, size, method="wilson"))
+
+
+@pytest.mark.parametrize("frame", [PATIENTS.with_columns(id=7), PATIENTS.clear()])
+@pytest.mark.parametrize("strata", [None, pl.lit("all")])
+def test_one_cluster_gives_null_limits(frame, strata):
+    counts = pp.labels("y", "z", cluster="id", strata=strata)
+    for metric in ("sensitivity", "lr_positive", "dor", "mcc", "f1"):
+        assert ends(counts.interval(metric), frame) == (None, None)
+
+
+@pytest.mark.parametrize("ids", [[1, None, 2], ["a", " ", "b"], [1.0, np.nan, 2.0]])
+@pytest.mark.parametrize("keyword", ["cluster", "strata"])
+def test_a_missing_id(ids, keyword):
+    rows = pl.DataFrame({"y": [1, 1, 0], "z": [1, 1, 0], "id": ids})
+    with pytest.raises(RAISES, match=rf"{keyword} \(column 'id'\) is missing"):
+        rows.select(pp.labels("y", "z", **{keyword: "id"}).f1())
+    lenient = pp.labels("y", "z", **{keyword: "id"}, strict=False)
+    assert rows.select(*lenient.cells(), lenient.evidence()[4]).row(0) == (1, 0, 0, 1, 2)
+
+
+def test_a_cluster_in_two_strata_is_refused():
+    afresh = PATIENTS.with_columns(id=(pl.col("id") // 3).cast(pl.String).cast(pl.Categorical))
+    with pytest.raises(RAISES, match="more than one stratum"):
+        afresh.select(pp.labels("y", "z", cluster="id", strata="site").interval("f1"))
+    nested = pp.labels("y", "z", cluster=pl.struct("site", "id"), strata="site")
+    expected = ends(pp.labels("y", "z", cluster="id", strata="site").interval("f1"), PATIENTS)
+    assert ends(nested.interval("f1"), afresh) == pytest.approx(expected)
+
+
+def test_a_lone_cluster_is_compared_with_the_whole_sample():
+    rows = pl.DataFrame({"y": 1, "z": [1, 1, 1, 0, 0, 0], "id": [1, 1, 2, 2, 3, 3]})
+    counts = pp.labels("y", "z", cluster="id", strata=pl.col("id") == 3)
+    table = rows.select(*counts.cells(), *counts.evidence()).row(0, named=True)
+    # The residuals are 1 and 0 in one stratum, and -1 alone in the other.
+    assert covariance(table, ("tp", "fn"), ("tp", "fn")) == pytest.approx((2 * 0.5 + 1) / 36)
