@@ -52,6 +52,7 @@ plugins:
 nav:
   - README.md
   - docs/concepts.md
+  - docs/glossary.md
   - Guides:
       - docs/guide-tests.md
       - docs/guide-reviews.md

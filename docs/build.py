@@ -109,16 +109,22 @@ def performance() -> str:
     return "\n\n".join(parts)
 
 
-def headline() -> str:
-    def figure(workload: str, contestant: str, rows: int = 10**7, name: str = "ratio") -> Any:
-        return results().filter(workload=workload, contestant=contestant, rows=rows)[name].item()
+def _figure(workload: str, contestant: str, rows: int = 10**7, column: str = "ratio") -> Any:
+    """Look up one figure of the saved benchmark run."""
+    return results().filter(workload=workload, contestant=contestant, rows=rows)[column].item()
 
-    panel, parquet = "Eight metrics from rates", "Parquet to Parquet (zstd)"
-    numpy = figure(panel, "NumPy, the paper's formulas")
+
+def headline() -> str:
+    """Write the README's paragraph on speed."""
+    panel = "Eight metrics from rates"
+    numpy = _figure(panel, "NumPy, the paper's formulas")
+    duckdb = _figure(panel, "DuckDB")
+    by_hand = _figure(panel, "Polars by hand, lazy")
+    native = _figure(panel, "pp.score, native")
+    auc = _figure("AUC", "scikit-learn")
+    parquet = "Parquet to Parquet (zstd)"
     largest = max(results().filter(workload=parquet)["rows"])
-    memory = figure(parquet, "polars-prevalence score", largest, "megabytes")
-    duckdb, auc = figure(panel, "DuckDB"), figure("AUC", "scikit-learn")
-    by_hand, native = figure(panel, "Polars by hand, lazy"), figure(panel, "pp.score, native")
+    memory = _figure(parquet, "polars-prevalence score", largest, "megabytes")
     return textwrap.fill(
         "With all those checks on, the fused back end scores eight metrics over 10 million rows "
         f"{numpy:.0f} times as fast as the paper's formulas in NumPy, {duckdb:.1f} times as fast "
@@ -130,25 +136,46 @@ def headline() -> str:
     )
 
 
-WRITERS: dict[str, Callable[[], str]] = {f.__name__: f for f in (metrics, performance, headline)}
+WRITERS: dict[str, Callable[[], str]] = {
+    "metrics": metrics,
+    "performance": performance,
+    "headline": headline,
+}
+"""The parts that are quick to write. The tests check that the pages hold them as they are now."""
+
+
+def simulation_writers() -> dict[str, Callable[[], str]]:
+    """Return the writers of the parts that take minutes, because they simulate."""
+    from benchmarks import coverage
+    from benchmarks.coverage import classifiers, shrinkage, thresholds
+
+    return {
+        "coverage": coverage.coverage_table,
+        "prevalence error": classifiers.error_table,
+        "threshold rules": thresholds.threshold_table,
+        "shrinkage": shrinkage.shrinkage_table,
+    }
 
 
 def refreshed(page: Path, writers: Mapping[str, Callable[[], str]]) -> str:
-    def part(found: re.Match[str]) -> str:
-        return f"{found[1]}{writers[found[2]]()}\n{found[3]}" if found[2] in writers else found[0]
+    """Return the page's text, with each part that has one of these writers written anew."""
 
-    return _PART.sub(part, page.read_text(encoding="utf-8"))
+    def rewrite(part: re.Match[str]) -> str:
+        opening, name, closing = part.groups()
+        if name not in writers:
+            return part[0]
+        return f"{opening}{writers[name]()}\n{closing}"
+
+    return _PART.sub(rewrite, page.read_text(encoding="utf-8"))
+
+
+def main() -> None:
+    writers = dict(WRITERS)
+    if "--simulate" in sys.argv:
+        writers |= simulation_writers()
+    for page in PAGES:
+        page.write_text(refreshed(page, writers), encoding="utf-8")
 
 
 if __name__ == "__main__":
-    if "--simulate" in sys.argv:
-        from benchmarks import coverage
-        from benchmarks.coverage import classifiers, thresholds
-
-        WRITERS |= {
-            "coverage": coverage.coverage_table,
-            "prevalence error": classifiers.error_table,
-            "threshold rules": thresholds.threshold_table,
-        }
-    for path in PAGES:
-        path.write_text(refreshed(path, WRITERS), encoding="utf-8")
+    main()
