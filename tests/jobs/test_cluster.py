@@ -13,21 +13,17 @@ from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
 from polars_prevalence._jobs.cluster import _client
+from tests.storage.servers import DASK_ON_LOOPBACK
 from tests.synthetic import ROWS
 
 TABLES = pl.select(id=pl.int_range(600), fp=3, fn=7, tn=50).with_columns(
     tp=pl.col("id") % 41, region=pl.format("r{}", pl.col("id") % 3), week=pl.col("id") % 2
 )
-LOOPBACK = {
-    "host": "127.0.0.1",
-    "dashboard_address": "127.0.0.1:0",
-    "scheduler_kwargs": {"dashboard": False},
-}
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as started:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **DASK_ON_LOOPBACK) as started:
         yield started
 
 
@@ -168,7 +164,7 @@ def test_workers_leave_no_temporary_copies(command, cluster):
 
 
 def test_no_workers_and_then_no_scheduler(source, process, tmp_path):
-    with LocalCluster(n_workers=0, **LOOPBACK) as idle:
+    with LocalCluster(n_workers=0, **DASK_ON_LOOPBACK) as idle:
         started = process("score", "in", "-o", "out", "--scheduler", idle.scheduler_address)
         assert b"no workers: waiting" in started.stderr.readline()
     said = started.communicate(timeout=90)[1].decode()

@@ -10,14 +10,21 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
+BUCKET = "tests"  # each server starts with this one
 KEY_ID = "dummy-key-id"
 SECRET = "dummy/secret+key"
 
 NO_METADATA_LOOKUPS = {"AWS_EC2_METADATA_DISABLED": "true"}
+DASK_ON_LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+}
 
 
 def storage_options(port: int) -> dict[str, str]:
@@ -29,6 +36,11 @@ def storage_options(port: int) -> dict[str, str]:
         "aws_access_key_id": KEY_ID,
         "aws_secret_access_key": SECRET,
     }
+
+
+def as_flags(options: dict[str, str]) -> list[str]:
+    """The same options, for the command line."""
+    return [f"--storage-option={key}={value}" for key, value in options.items()]
 
 
 def client(port: int) -> Any:
@@ -85,7 +97,26 @@ def moto(folder: Path) -> Iterator[int]:
     [port] = free_ports(1)
     line = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
     with _running(line, folder, client(port).list_buckets):
+        client(port).create_bucket(Bucket=BUCKET)
         yield port
+
+
+@contextmanager
+def checking_keys(port: int) -> Iterator[None]:
+    """Within the block, moto refuses keys that it did not issue. SeaweedFS always checks them."""
+
+    def allow_unchecked(requests: bytes) -> None:
+        with closing(HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request(
+                "POST", "/moto-api/reset-auth", requests, {"Content-Type": "text/plain"}
+            )
+            connection.getresponse()
+
+    allow_unchecked(b"0")
+    try:
+        yield
+    finally:
+        allow_unchecked(b"inf")
 
 
 def has_seaweedfs() -> bool:
@@ -116,8 +147,8 @@ def seaweedfs(folder: Path) -> Iterator[int]:
 
     def can_store() -> None:
         if not s3.list_buckets()["Buckets"]:
-            s3.create_bucket(Bucket="ready")
-        s3.put_object(Bucket="ready", Key="ready", Body=b"ready")
+            s3.create_bucket(Bucket=BUCKET)
+        s3.put_object(Bucket=BUCKET, Key="ready", Body=b"ready")
 
     with _running(line, folder, can_store):
         yield ports["-s3.port"]
