@@ -65,9 +65,10 @@ _SIGNS_OF_DAMAGE = (
 @contextmanager
 def naming_file(file: File) -> Iterator[None]:
     """Put the file's name before any error, and restate a parser's error as a damaged file."""
-    with prefixed(file.name), naming_addresses([file.path]):
+    with prefixed(file.name):
         try:
-            yield
+            with naming_addresses([file.path]):
+                yield
         except PrevalenceError:  # some of ours are also Polars errors
             raise
         except _SIGNS_OF_DAMAGE as error:

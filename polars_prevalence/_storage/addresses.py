@@ -25,7 +25,7 @@ from polars_prevalence._storage.request_errors import (
     is_request_error,
     requested_path,
 )
-from polars_prevalence._storage.storage_options import StorageSettings
+from polars_prevalence._storage.storage_options import StorageSettings, check_s3_environment
 from polars_prevalence._storage.temporary import spool
 
 _SCHEMES = ("s3", "gs", "az")
@@ -46,6 +46,8 @@ class Bucket:
     def client(self) -> Any:
         """The obstore client for this bucket."""
         store = require("obstore.store", "cloud")
+        if self.url.startswith("s3://"):
+            check_s3_environment()
         try:
             return store.from_url(self.url, **self.settings.for_obstore())
         except Exception as error:  # of many types, and any of them may quote a secret

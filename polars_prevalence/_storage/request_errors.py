@@ -13,9 +13,10 @@ from urllib.parse import unquote, urlsplit
 from polars_prevalence._errors import PrevalenceError
 
 _FROM_OBJECT_STORE = re.compile(
-    r"Error performing [A-Z]+ http|Generic (S3|GCS|MicrosoftAzure|Config) error|object-store error"
+    r"Error performing [A-Z]+ |Generic (S3|GCS|MicrosoftAzure|Config) error|object-store error"
 )
-_REQUEST = re.compile(r"Error performing (?P<method>[A-Z]+) (?P<url>http\S+)")
+# In place of a URL that has a signature in it, the library may print the word REDACTED.
+_REQUEST = re.compile(r"Error performing (?P<method>[A-Z]+) (?P<url>\S+)")
 _STATUS = re.compile(r"status code: (\d{3})")
 _ERROR_CODE = re.compile(r"<Code>([A-Za-z.]{1,60})</Code>")
 _UNKNOWN_KEY = re.compile(r"Configuration key: '(\w{1,60})' is not valid")

@@ -6,12 +6,13 @@ dictionary, and obstore takes those for the store, the HTTP client and retries a
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any, TypeAlias
 
-from polars_prevalence._errors import ArgumentTypeError, OptionError
+from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
 
 StorageOptions: TypeAlias = Mapping[str, str | int | float | bool]
 
@@ -23,6 +24,7 @@ _HTTP_CLIENT_KEY = re.compile(
 # Polars' own keys, whose values are numbers. All the others take text.
 _POLARS_KEY = re.compile(r"max_retries|file_cache_ttl|(retry|rate)_\w+")
 _ENDPOINT_KEY = re.compile(r"(storage_)?endpoint(_url(_s3)?)?|base_url")
+_HTTP_URL = re.compile(r"https?://\S+")
 
 
 class StorageSettings:
@@ -68,6 +70,13 @@ class StorageSettings:
         return {"config": store, "client_options": client, "retry_config": retries}
 
 
+def check_s3_environment() -> None:
+    """Refuse an endpoint with no scheme in the environment, since the client would crash on it."""
+    for name in ("AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
+        if name in os.environ and not _HTTP_URL.fullmatch(os.environ[name]):
+            raise PrevalenceError(f"the variable {name} must start with https:// or http://")
+
+
 def _checked_value(key: str, value: str | float) -> str | float:
     """A value in the type that its key takes. No message quotes it, since it may be a secret."""
     if isinstance(value, bool):
@@ -80,6 +89,6 @@ def _checked_value(key: str, value: str | float) -> str | float:
             return float(text)
         raise OptionError(f"the storage option {key!r} must be a whole number")
     is_endpoint = _ENDPOINT_KEY.fullmatch(_PROVIDER_PREFIX.sub("", key))
-    if is_endpoint and not re.fullmatch(r"https?://\S+", text):
+    if is_endpoint and not _HTTP_URL.fullmatch(text):
         raise OptionError(f"the storage option {key!r} must start with https:// or http://")
     return text

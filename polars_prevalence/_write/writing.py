@@ -110,7 +110,7 @@ def _sink_to_storage(frame: pl.LazyFrame, address: Address, options: WriteOption
     """Stream Parquet to object storage. The object appears only when its upload is complete."""
     try:
         _write_parquet(frame, address, options)
-    except OSError as error:
+    except (OSError, pl.exceptions.PolarsError) as error:
         if not is_request_error(error) or is_failed_read(error):
             raise  # it is about an input, which the caller can name
         raise StorageError(f"{address}: {explain(error)}") from None

@@ -125,7 +125,7 @@ def test_any_other_mistake_is_a_prevalence_error(command, tmp_path, mistake):
 
 def test_a_prevalence_beside_percent_is_a_fraction_and_python_warns_of_it(run):
     result = run("sens,spec\n0.9,0.9\n", "-p", "50%", "--percent-in", "prevalence", "-m", "ppv")
-    assert result.frame["ppv"].item() == pytest.approx(0.9)
+    assert (result.frame["ppv"].item(), result.stderr) == (pytest.approx(0.9), "")
     with pytest.warns(pp.PrevalenceWarning, match="read as 50%"):
         pp.score_files("t.csv", "o.csv", "ppv", prevalence=0.5, percent=["prevalence"])
     assert pl.read_csv("o.csv")["ppv"].item() == pytest.approx(0.9)
@@ -136,3 +136,8 @@ def test_faults_are_counted_where_only_some_files_can_have_them(command):
     Path("rates.csv").write_text("sens,sens_lower,sens_upper,spec\n0.9,0.92,0.99,0.9\n1,1,1,0.9\n")
     summary = pp.score_files("*.csv", "o.parquet", "fnr", confidence=0.95, strict=False)
     assert summary == pp.Summary(rows=4, invalid=1, outside_limits=1, no_width=1)
+
+
+def test_a_command_that_only_checks_the_tests_does_not_speak_of_renamed_scores(run):
+    rows = "tp,fn,fp,tn,sensitivity,ppv\n18,2,5,95,0.9,x\n40,10,1,99,0.8,x\n9,3,9,91,0.75,x\n"
+    assert "already has" not in run(rows, verb="pool").stderr

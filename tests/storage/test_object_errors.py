@@ -11,7 +11,10 @@ import polars as pl
 import pytest
 
 import polars_prevalence as pp
+from polars_prevalence._storage.addresses import locate, naming_addresses, scan_parquet
 from polars_prevalence._storage.request_errors import explain
+from polars_prevalence._storage.storage_options import StorageSettings
+from polars_prevalence._write.writing import WriteOptions, write
 from tests.storage import servers
 from tests.storage.relay import Relay
 from tests.storage.sample_files import names_in, write_many, write_studies
@@ -168,7 +171,7 @@ def options_for(scheme, port):
     [
         (403, "AccessDenied", "access was refused (HTTP 403 AccessDenied)"),
         (400, "ExpiredToken", "access was refused (HTTP 400 ExpiredToken)"),
-        (503, "SlowDown", "(HTTP 503 SlowDown): run this again"),
+        (503, "SlowDown", "the server failed or refused the request (HTTP 503"),
     ],
 )
 def test_no_secret_in_a_servers_answer_is_repeated(error_line, scheme, status, code, message):
@@ -179,6 +182,20 @@ def test_no_secret_in_a_servers_answer_is_repeated(error_line, scheme, status, c
         with pytest.raises(pp.PrevalenceError) as raised:
             pp.scan(f"{scheme}://tests/in/", storage_options=options | NO_RETRIES)
     assert SECRET not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs", "az"])
+def test_polars_reaches_the_same_server_and_its_errors_hold_no_secret(scheme):
+    with echoing_server(403, "AccessDenied") as port:
+        settings = StorageSettings(options_for(scheme, port) | NO_RETRIES)
+        address = locate(f"{scheme}://tests/t.parquet", settings)
+        refused = rf"^{address}: access was refused \(HTTP 403( AccessDenied)?\): [^:]*$"
+        with pytest.raises(pp.PrevalenceError, match=refused), naming_addresses([address]):
+            scan_parquet(address).collect()
+        with pytest.raises(pp.PrevalenceError, match=refused):
+            address.upload(b"x")
+        with pytest.raises(pp.PrevalenceError, match=refused):
+            write(pl.LazyFrame({"a": [1]}), address, WriteOptions())
 
 
 @pytest.mark.parametrize(
@@ -201,6 +218,12 @@ def test_a_mistaken_address_or_option(error_line, address, changed, status, mess
     options = servers.storage_options(*servers.free_ports(1)) | changed
     options = {key: value for key, value in options.items() if value is not None}
     assert message in error_line(address, options=options, status=status)
+
+
+def test_an_endpoint_with_no_scheme_in_the_environment(error_line, monkeypatch):
+    options = servers.storage_options(*servers.free_ports(1))
+    monkeypatch.setenv("AWS_ENDPOINT_URL", options["aws_endpoint_url"].removeprefix("http://"))
+    assert "AWS_ENDPOINT_URL must start with" in error_line("s3://tests/t", options=options)
 
 
 def test_a_malformed_flag_is_not_quoted(command):
