@@ -33,8 +33,10 @@ class Part(NamedTuple):
 
 
 def _logit_variance(evidence: Estimated) -> Term:
-    """Return var logit(rate), which is var ln(rate) / (1 - rate)² by the delta method."""
-    return evidence.log_variances().of_rate / evidence.share.complement.squared()
+    """Return the variance of the rate's logit, by the delta method."""
+    of_rate, of_complement = evidence.log_variances()
+    # The logit is ln(rate) - ln(1 - rate), whose two errors are opposite, so standard errors add.
+    return (of_rate.sqrt() + of_complement.sqrt()).squared()
 
 
 RATE = Part(
