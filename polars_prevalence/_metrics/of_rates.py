@@ -23,7 +23,7 @@ class RateMetrics(Formulas):
     def sensitivity(self) -> Term:
         """The share of those with the condition who test positive.
 
-        ``a = tp / (tp + fn)``. Also called `recall`.
+        ``a = tp / (tp + fn)``. Also called `recall` and `ppa`.
         """
         return self._state.sensitivity
 
@@ -31,13 +31,21 @@ class RateMetrics(Formulas):
         """`sensitivity`, under the name that machine learning uses."""
         return self.sensitivity().alias("recall")
 
+    def ppa(self) -> pl.Expr:
+        """Positive percent agreement: `sensitivity`, against a comparator that may be wrong."""
+        return self.sensitivity().alias("ppa")
+
     @metric(Needs.TRUE_NEGATIVES, proportion=("tn", "fp"))
     def specificity(self) -> Term:
         """The share of those without the condition who test negative.
 
-        ``b = tn / (tn + fp)``.
+        ``b = tn / (tn + fp)``. Also called `npa`.
         """
         return self._state.specificity
+
+    def npa(self) -> pl.Expr:
+        """Negative percent agreement: `specificity`, against a comparator that may be wrong."""
+        return self.specificity().alias("npa")
 
     @metric(Needs.TRUE_NEGATIVES, proportion=("fp", "tn"), best="low")
     def fpr(self) -> Term:

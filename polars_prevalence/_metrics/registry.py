@@ -66,7 +66,7 @@ MetricName: TypeAlias = Literal[
     "chi_square",
 ]
 
-SYNONYMS = {"precision": "ppv", "recall": "sensitivity"}
+SYNONYMS = {"precision": "ppv", "recall": "sensitivity", "ppa": "sensitivity", "npa": "specificity"}
 
 # Other libraries' names. They are not accepted, but the error gives ours.
 _NAMES_ELSEWHERE = {
@@ -226,7 +226,7 @@ def unavailable(name: str) -> UnavailableError:
     if (entry and Needs.COUNTS in entry.needs) or name in _METHODS_OF_COUNTS:
         return UnavailableError(
             f"{name} needs a study's own counts (tp, fp, fn, tn): call it on pp.counts(), "
-            "before any .at()"
+            "before any .at(). An audit has none: its estimated table is .expected()"
         )
     if entry or name in _METHODS_OF_POPULATIONS:
         return UnavailableError(
