@@ -13,8 +13,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from polars_prevalence._graph.terms import SOURCES, Op, Term, constant, smallest, walk
-from polars_prevalence._limits.proportions import normal_quantile, wilson
+from polars_prevalence._graph.terms import SOURCES, Op, Term, constant, either, smallest, walk
+from polars_prevalence._limits.proportions import BinomialInterval, normal_quantile, wilson
 from polars_prevalence._metrics.state import ROUNDING
 
 
@@ -33,6 +33,13 @@ class Share(NamedTuple):
     def flipped(self) -> Share:
         """The share of the opposite event."""
         return Share(self.complement, self.rate)
+
+
+def either_share(condition: Term, yes: Share, no: Share) -> Share:
+    """Return the share `yes` in the rows where the condition is true, and `no` in the rest."""
+    return Share(
+        either(condition, yes.rate, no.rate), either(condition, yes.complement, no.complement)
+    )
 
 
 class ShareLimits(NamedTuple):
@@ -77,6 +84,11 @@ class Evidence(ABC):
     def counts(self) -> Counted | None:
         """The hits and misses behind the share, if any row rests on a binomial sample."""
         return None
+
+    @property
+    def binomials(self) -> Sequence[Counted]:
+        """The binomial samples whose Wilson limits give this one's limits, in every row."""
+        return []
 
     def where_counted(self, value: Term, otherwise: Term) -> Term:
         """Return `value` in the rows that rest on `counts`, and `otherwise` in the rest."""
@@ -136,8 +148,12 @@ class Counted(Estimated):
         return cls(share=share, hits=hits, misses=misses, identity=identity)
 
     def ends(self, confidence: float) -> ShareLimits:
-        rate_lower, rate_upper = wilson(self.hits, self.misses, confidence)
-        complement_lower, complement_upper = wilson(self.misses, self.hits, confidence)
+        return self.ends_by(wilson, confidence)
+
+    def ends_by(self, interval: BinomialInterval, confidence: float) -> ShareLimits:
+        """Return the share at the limits of any binomial interval."""
+        rate_lower, rate_upper = interval(self.hits, self.misses, confidence)
+        complement_lower, complement_upper = interval(self.misses, self.hits, confidence)
         return ShareLimits(Share(rate_lower, complement_upper), Share(rate_upper, complement_lower))
 
     @property
@@ -147,6 +163,10 @@ class Counted(Estimated):
     @property
     def counts(self) -> Counted:
         return self
+
+    @property
+    def binomials(self) -> Sequence[Counted]:
+        return [self]
 
     def log_variances(self) -> LogVariances:
         # By the delta method, var ln(rate) = 1/hits - 1/n. This form of it does not cancel.

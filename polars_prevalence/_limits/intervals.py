@@ -7,8 +7,7 @@ from typing import Any
 
 from polars_prevalence._errors import warn
 from polars_prevalence._graph.inputs import read_confidence
-from polars_prevalence._graph.terms import UNKNOWN, Term, defined
-from polars_prevalence._limits import verdicts
+from polars_prevalence._graph.terms import UNKNOWN, defined
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Evidence, Published
 from polars_prevalence._limits.methods import METHODS, choose_method
@@ -63,12 +62,3 @@ def warn_of_published_level(evidence: Iterable[Evidence], confidence: float) -> 
 
 def _has_published_limits(evidence: Evidence) -> bool:
     return isinstance(evidence, Published) and evidence.likely and evidence.lower is not UNKNOWN
-
-
-def compare_with_bars(
-    test: Test, entry: Metric, limits: Interval, at_least: Any, at_most: Any
-) -> tuple[Term, Term]:
-    """Return whether the whole interval meets the bars, and whether any of it does."""
-    bars = verdicts.read_bars(entry.name, entry.range, at_least, at_most, strict=test.strict)
-    swapped = Interval(limits.estimate, limits.upper, limits.lower)
-    return verdicts.passes(limits, bars), verdicts.passes(swapped, bars)

@@ -14,9 +14,8 @@ from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits import metric_limits, proportions
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Estimated
-from polars_prevalence._limits.metric_limits import BinomialInterval
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.proportions import Limits
+from polars_prevalence._limits.proportions import BinomialInterval, Limits
 from polars_prevalence._metrics.registry import Metric
 
 Method: TypeAlias = Literal[
@@ -25,6 +24,8 @@ Method: TypeAlias = Literal[
 
 
 def _all_evidence_is_known(question: MetricOfTest) -> list[Term]:
+    if question.is_proportion:
+        return [question.proportion.known]
     return [piece.known for piece in question.evidence]
 
 
@@ -48,9 +49,14 @@ def _binomial(interval: BinomialInterval, *, needs_no_bounding: bool = False) ->
     return IntervalMethod(
         suits=lambda question: question.is_proportion,
         limits=functools.partial(metric_limits.by_binomial, interval),
-        conditions=lambda question: [question.proportion.known],
         needs_no_bounding=needs_no_bounding,
     )
+
+
+def _rests_on_counts(question: MetricOfTest) -> bool:
+    """Return whether the metric is a proportion, or both rates come from binomial samples."""
+    sources = [source for rate in question.test.rate_evidence for source in rate.sources]
+    return question.is_proportion or all(source.binomials for source in sources)
 
 
 def _has_log_variance(question: MetricOfTest) -> bool:
@@ -67,7 +73,7 @@ def _is_monotone(question: MetricOfTest) -> bool:
 
 METHODS: dict[str, IntervalMethod] = {
     "wilson": _binomial(proportions.wilson, needs_no_bounding=True),
-    "exact": _binomial(proportions.exact),
+    "exact": IntervalMethod(_rests_on_counts, metric_limits.by_exact, may_be_default=False),
     "jeffreys": _binomial(proportions.jeffreys),
     "agresti_coull": _binomial(proportions.agresti_coull),
     "log": IntervalMethod(_has_log_variance, metric_limits.by_log),

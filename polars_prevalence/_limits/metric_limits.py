@@ -7,7 +7,15 @@ from collections.abc import Callable
 from math import inf
 from typing import TypeAlias
 
-from polars_prevalence._graph.terms import Term, constant, either, every, smallest, where
+from polars_prevalence._graph.terms import (
+    Term,
+    constant,
+    either,
+    every,
+    smallest,
+    substitute,
+    where,
+)
 from polars_prevalence._limits import ratio_limits
 from polars_prevalence._limits.evidence import Evidence
 from polars_prevalence._limits.metric_of_test import MetricOfTest
@@ -17,15 +25,14 @@ from polars_prevalence._limits.mover import (
     either_limits,
     mover,
     part_way,
+    relevant,
     widened,
 )
-from polars_prevalence._limits.proportions import Limits, wilson
+from polars_prevalence._limits.proportions import BinomialInterval, Limits, exact, wilson
 from polars_prevalence._limits.ratios import Ratio
 from polars_prevalence._limits.surveys import unclipped_limits
 from polars_prevalence._metrics.registry import METRICS
 
-BinomialInterval: TypeAlias = Callable[[Term, Term, float], Limits]
-"""Limits from the hits, the misses and the confidence, as in `proportions.py`."""
 _PosteriorOdds: TypeAlias = Callable[[Ratio, Interval, Evidence, float], Limits]
 
 
@@ -52,7 +59,8 @@ def by_log(question: MetricOfTest, confidence: float) -> Limits:
 def by_bounds(question: MetricOfTest, confidence: float) -> Limits:
     """Return the metric with all its evidence at the worse limit, and at the better one."""
     if question.ratio is None:
-        return bounds(question.formula, question.evidence, confidence)
+        rates = relevant(question.formula, question.test.rate_evidence)
+        return bounds(question.formula, rates, confidence)
     limits = ratio_limits.by_bounds(question.ratio, question.test, confidence)
     return _from_ratio(question, limits, confidence, ratio_limits.posterior_odds_by_bounds)
 
@@ -74,6 +82,19 @@ def by_mover(question: MetricOfTest, confidence: float) -> Limits:
     limits = _allow_for_products(question, limits, confidence)
     limits = _allow_for_survey(question, limits, confidence)
     return _allow_for_sign_change(question, limits, confidence)
+
+
+def by_exact(question: MetricOfTest, confidence: float) -> Limits:
+    """Return `by_mover`'s limits, with Clopper and Pearson's in place of each Wilson limit."""
+    if question.is_proportion:
+        return by_binomial(exact, question, confidence)
+    replacements: dict[Term, Term] = {}
+    for sample in question.binomials:
+        ends = zip(sample.ends(confidence), sample.ends_by(exact, confidence), strict=True)
+        for wilson_end, exact_end in ends:
+            replacements.update(zip(wilson_end, exact_end, strict=True))
+    lower, upper = by_mover(question, confidence)
+    return substitute(lower, replacements), substitute(upper, replacements)
 
 
 def _from_ratio(

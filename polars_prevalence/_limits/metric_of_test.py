@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from polars_prevalence._graph.terms import Term
+from polars_prevalence._limits.audits import AuditedTest
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Counted, Evidence, Moves
 from polars_prevalence._limits.mover import relevant
@@ -44,12 +45,20 @@ class MetricOfTest:
         return relevant(self.formula, self.test.evidence)
 
     @property
+    def binomials(self) -> list[Counted]:
+        """The binomial samples behind the test's rates and its prevalence."""
+        sources = [source for piece in self.test.evidence for source in piece.sources]
+        return [sample for source in sources for sample in source.binomials]
+
+    @property
     def needs_prevalence(self) -> bool:
         return Needs.PREVALENCE in self.entry.needs
 
     @property
     def at_own_prevalence(self) -> bool:
-        """Whether the metric depends on the prevalence, and that is the counts' own."""
+        """Whether the metric depends on the prevalence, and that is the counts' or rows' own."""
+        if isinstance(self.test, AuditedTest):
+            return self.needs_prevalence and self.test.prevalence_source is None
         return self.needs_prevalence and Needs.COUNTS in self.test.has
 
     @property
@@ -70,17 +79,23 @@ class MetricOfTest:
 
         The PPV is one at the counts' own prevalence, and at no other.
         """
-        if self.entry.proportion is None or self.test.counts is None:
-            return False
-        return self.at_own_prevalence or not self.needs_prevalence
+        return self._proportion is not None
 
     @property
     def proportion(self) -> Counted:
         """The hits and misses of a metric that `is_proportion`."""
-        assert self.entry.proportion is not None
-        assert self.test.counts is not None
-        hits, misses = self.entry.proportion
-        return self.test.counts.share(hits, misses)
+        assert self._proportion is not None
+        return self._proportion
+
+    @cached_property
+    def _proportion(self) -> Counted | None:
+        if self.entry.proportion is None or (self.needs_prevalence and not self.at_own_prevalence):
+            return None
+        if isinstance(self.test, AuditedTest):
+            return self.test.proportion(*self.entry.proportion)
+        if self.test.counts is None:
+            return None
+        return self.test.counts.share(*self.entry.proportion)
 
     @property
     def ratio(self) -> Ratio | None:

@@ -6,13 +6,16 @@ Brown, Cai and DasGupta (2001) review all four intervals.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TypeAlias
 
-from polars_prevalence._graph.terms import Term
+from polars_prevalence._graph.terms import Term, either
 from polars_prevalence._limits.quantiles import beta_quantile
 
 Limits: TypeAlias = tuple[Term, Term]
 """A lower and an upper confidence limit."""
+BinomialInterval: TypeAlias = Callable[[Term, Term, float], Limits]
+"""Limits from the hits, the misses and the confidence."""
 
 
 def normal_quantile(confidence: float) -> float:
@@ -50,13 +53,10 @@ def agresti_coull(hits: Term, misses: Term, confidence: float) -> Limits:
 
 
 def exact(hits: Term, misses: Term, confidence: float) -> Limits:
-    """Return Clopper and Pearson's (1934) limits, which are quantiles of beta distributions.
-
-    At 0/n and n/n one limit is undefined, and `bounded_interval` makes it the end of the range.
-    """
+    """Return Clopper and Pearson's (1934) limits, which are quantiles of beta distributions."""
     lower = beta_quantile((1 - confidence) / 2, hits, misses + 1)
     upper = beta_quantile((1 + confidence) / 2, hits + 1, misses)
-    return lower, upper
+    return either(hits <= 0, 0, lower), either(misses <= 0, 1, upper)
 
 
 def jeffreys(hits: Term, misses: Term, confidence: float) -> Limits:
