@@ -27,15 +27,54 @@ def label(a: float, b: float, sizes: tuple[int, int]) -> str:
 def held(
     draws: pl.DataFrame, interval: pl.Expr, truth: pl.Expr, metric: str, method: str
 ) -> pl.DataFrame:
-    """The coverage in each `cell`. Draws may have a `chance`. A null interval is a miss."""
-    lower, upper = (pl.col("interval").struct.field(end) for end in ("lower", "upper"))
-    hit = ((lower <= pl.col("truth") + 1e-12) & (pl.col("truth") - 1e-12 <= upper)).fill_null(False)
-    chance = pl.col("chance") if "chance" in draws else pl.lit(1) + 0 * hit
+    """Return each `cell`'s `coverage`, its intervals' mean `width`, and its estimates' `spread`.
+
+    Draws may have a `chance`. A null interval is a miss, and an infinite one has no part in the
+    mean width. The spread is the width of the middle 95% of the estimates, if the interval has any.
+    """
+    found = draws.with_columns(interval=interval, truth=truth)
+    found = found.select(
+        "cell",
+        "truth",
+        pl.col("interval").struct.unnest(),
+        chance=pl.col("chance") if "chance" in draws else pl.lit(1.0),
+    )
+    if "estimate" not in found:
+        found = found.with_columns(estimate=pl.lit(None, pl.Float64))
+
+    lower, upper, chance = map(pl.col, ("lower", "upper", "chance"))
+    holds = (lower <= pl.col("truth") + 1e-12) & (pl.col("truth") - 1e-12 <= upper)
+    has_width = (upper - lower).is_finite()
     return (
-        draws.with_columns(interval=interval, truth=truth)
+        found.sort("estimate")
         .group_by("cell")
-        .agg(coverage=(chance * hit).sum() / chance.sum())
+        .agg(
+            coverage=chance.filter(holds).sum() / chance.sum(),
+            width=(chance * (upper - lower)).filter(has_width).sum()
+            / chance.filter(has_width).sum(),
+            spread=_quantile_of_estimates(0.975) - _quantile_of_estimates(0.025),
+        )
         .with_columns(metric=pl.lit(metric), method=pl.lit(method))
+    )
+
+
+def _quantile_of_estimates(level: float) -> pl.Expr:
+    """Return a quantile of sorted estimates, each of which has a chance."""
+    chance = pl.col("chance") * pl.col("estimate").is_not_null()
+    return pl.col("estimate").filter(chance.cum_sum() >= level * chance.sum()).first()
+
+
+def mean_widths(cells: pl.DataFrame) -> pl.DataFrame:
+    """Return each metric's mean `width` and mean `spread` over the cells, and their `ratio`.
+
+    Cells in which either is infinite or unknown are left out.
+    """
+    return (
+        cells.filter(pl.col("width").is_finite(), pl.col("spread").is_finite())
+        .group_by("metric", "method")
+        .agg(pl.mean("width"), pl.mean("spread"))
+        .filter(pl.col("spread") > 0)
+        .with_columns(ratio=pl.col("width") / pl.col("spread"))
     )
 
 
