@@ -30,7 +30,7 @@ from polars_prevalence._limits.mover import (
 )
 from polars_prevalence._limits.proportions import BinomialInterval, Limits, exact, wilson
 from polars_prevalence._limits.ratios import Ratio
-from polars_prevalence._limits.surveys import unclipped_limits
+from polars_prevalence._limits.surveys import limits_around_clipped
 from polars_prevalence._metrics.registry import METRICS
 
 _PosteriorOdds: TypeAlias = Callable[[Ratio, Interval, Evidence, float], Limits]
@@ -165,7 +165,7 @@ def _allow_for_survey(question: MetricOfTest, limits: Limits, confidence: float)
     least, greatest = question.range
     # A metric whose range starts at 1 divides by the prevalence, so it has no value below 0.
     if least <= 0:
-        limits = widened(limits, *unclipped_limits(question, confidence))
+        limits = widened(limits, *limits_around_clipped(question, confidence))
     lower, upper = limits
     clipped = lower.clip(least, greatest), upper.clip(least, greatest)
     widest = widened(limits, *_values_at_corners(question, 1, confidence))

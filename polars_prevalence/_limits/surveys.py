@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input
-from polars_prevalence._graph.terms import Term, largest, smallest, where
+from polars_prevalence._graph.terms import Term, either, largest, smallest, where
 from polars_prevalence._limits.diagnostic_test import PrevalenceSource, Test
 from polars_prevalence._limits.evidence import Counted, Exact, Moves, Share
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.mover import mover
+from polars_prevalence._limits.mover import either_limits, mover
 from polars_prevalence._limits.proportions import Limits, normal_quantile
 from polars_prevalence._metrics.registry import METRICS
 
@@ -27,10 +29,34 @@ def unclipped_limits(question: MetricOfTest, confidence: float) -> Limits:
     each one first would hide that.
     """
 
-    def formula(moves: Moves) -> Term:
-        return question.value(question.test.moved(moves, clipped=False))
-
+    formula = functools.partial(_unclipped, question)
     return mover(formula({}), formula, question.evidence, confidence, question.test.correlations)
+
+
+def _unclipped(question: MetricOfTest, moves: Moves) -> Term:
+    return question.value(question.test.moved(moves, clipped=False))
+
+
+def limits_around_clipped(question: MetricOfTest, confidence: float) -> Limits:
+    """Return `unclipped_limits`, widened where the prevalence's estimate had to be clipped."""
+    limits = unclipped_limits(question, confidence)
+    return _from_best_possible(_unclipped(question, {}), question.formula({}), limits)
+
+
+def _from_best_possible(centre: Term, clipped: Term, limits: Limits) -> Limits:
+    """Measure limits from the best possible value, `clipped`, and not from an impossible `centre`.
+
+    A likelihood interval holds the values whose deviance is within z² of the least that is
+    possible. Take the deviance as z²·((x - centre) / distance)², where the distance is from the
+    centre to its limit. On the side of `clipped`, the limit then lies √(distance² + gap²) from the
+    centre, where the gap is from the centre to `clipped`. Without this, a survey with fewer
+    positives than the false positives alone would give a prevalence ever closer to exactly 0.
+    """
+    lower, upper = limits
+    gap = clipped - centre
+    lowered = centre - ((centre - lower).squared() + gap.squared()).sqrt()
+    raised = centre + ((upper - centre).squared() + gap.squared()).sqrt()
+    return either(gap < 0, lowered, lower), either(gap > 0, raised, upper)
 
 
 def survey_agrees(test: Test, confidence: float) -> Term:
@@ -48,7 +74,8 @@ def lang_reiczigel(cases: Counted, controls: Counted, survey: Counted, confidenc
     """Return Lang and Reiczigel's (2014) limits for a Rogan-Gladen prevalence.
 
     They allow for the error of all three samples: the `cases` and the `controls` of the study that
-    validated the test, and the `survey`.
+    validated the test, and the `survey`. Where their centre lies outside 0 to 1, they are widened
+    as in `_from_best_possible`, unless all of the interval does.
     """
     z = normal_quantile(confidence)
 
@@ -78,4 +105,6 @@ def lang_reiczigel(cases: Counted, controls: Counted, survey: Counted, confidenc
     # The authors shift the centre, because the estimate's distribution is skewed.
     skew = prevalence * sensitivity_variance - (1 - prevalence) * specificity_variance
     centre = prevalence + skew * (2 * z * z)
-    return centre - half_width, centre + half_width
+    limits = centre - half_width, centre + half_width
+    widened = _from_best_possible(centre, centre.clip(0, 1), limits)
+    return either_limits(is_possible(*limits), widened, limits)
