@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._expressions.label_rule import Label, Labels, read_labels
+from polars_prevalence._expressions.label_rule import (
+    Indeterminate,
+    Label,
+    LabelRule,
+    Labels,
+    is_indeterminate,
+    read_labels,
+)
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population, Rates
 from polars_prevalence._expressions.rows import (
@@ -17,6 +25,7 @@ from polars_prevalence._expressions.rows import (
     Rows,
     are_the_same_rows,
     as_term,
+    has_id,
     read_rows,
 )
 from polars_prevalence._expressions.sampling import Sampling
@@ -31,6 +40,8 @@ def audit(
     predicted: Input,
     *,
     positive: Label | None = None,
+    negative: Label | Collection[Label] | None = None,
+    indeterminate: Indeterminate | None = None,
     strata: Input | None = None,
     strict: bool = True,
 ) -> Population:
@@ -51,12 +62,14 @@ def audit(
         As in `labels`, and missing in the rows that were not checked.
     predicted
         As in `labels`. A row without a prediction is left out.
-    positive
-        As in `labels`.
+    positive, negative, indeterminate
+        As in `labels`. A row with an indeterminate truth counts as not checked. Indeterminate
+        predictions may have been checked more often than the rest, so they are a stratum.
     strata
         Whatever else decided a row's chance of being checked, such as its site or risk band.
     strict
-        An invalid label raises. With False, it counts as missing.
+        An invalid label or a missing stratum raises. With False, an invalid truth counts as not
+        checked, and any other such row is left out.
 
     Examples
     --------
@@ -66,37 +79,68 @@ def audit(
     >>> rows.select(pp.audit("truth", "alert").interval("specificity")).item()
     {'estimate': 0.9368..., 'lower': 0.92..., 'upper': 0.94...}
     """
-    rows = read_rows(truth, positive, Sampling(), strict=strict)
-    # TEMPORARY: until Sampling takes strata.
-    object.__setattr__(rows.sampling, "strata", None if strata is None else pl.col(strata))
-    predictions = read_labels(predicted, "predicted", positive, strict=strict)
-    test = from_audit(
-        _count_group(rows, [predictions], [True]),
-        _count_group(rows, [predictions], [False]),
-        strict=strict,
-    )
-    inputs = {"truth": truth, "predicted": predicted, "positive": positive, "strata": strata}
+    sampling = Sampling(strata=strata)
+    rule = LabelRule(positive=positive, negative=negative, indeterminate=indeterminate)
+    rows = read_rows(truth, rule, sampling, strict=strict)
+
+    def with_stratum(labels: Labels) -> Labels:
+        return labels if strata is None else _only_with_stratum(labels, strata, strict=strict)
+
+    wrong = None
+    if indeterminate == "wrong":
+        is_unclear = is_indeterminate(predicted, "predicted", rule)
+        wrong = _count_group(rows, [with_stratum(Labels(is_unclear, is_unclear))], [True])
+        predictions = read_labels(
+            predicted, "predicted", replace(rule, indeterminate="exclude"), strict=strict
+        )
+    else:
+        predictions = read_labels(predicted, "predicted", rule, strict=strict)
+    if indeterminate in ("positive", "negative"):
+        rows = _divided_by(rows, is_indeterminate(predicted, "predicted", rule))
+    predictions = with_stratum(predictions)
+
+    called_positive = _count_group(rows, [predictions], [True])
+    called_negative = _count_group(rows, [predictions], [False])
+    test = from_audit(called_positive, called_negative, wrong, strict=strict)
+    inputs = {"truth": truth, "predicted": predicted, **rule.keywords, "strata": strata}
     return Population(test, (PredictedRows(rows, predictions),), Origin("audit", inputs))
+
+
+def _only_with_stratum(predictions: Labels, strata: Input, *, strict: bool) -> Labels:
+    """Return the predictions, with null in a row without a stratum. If strict, that raises."""
+    is_kept = has_id(strata, "strata", is_needed=predictions.loose.is_not_null(), strict=strict)
+    return Labels._make(pl.when(is_kept).then(reading) for reading in predictions)
+
+
+def _divided_by(rows: Rows, key: pl.Expr | None) -> Rows:
+    """Return the rows with each stratum divided further by a key, if there is one."""
+    if key is None:
+        return rows
+    stratum = rows.sampling.stratum
+    divided = key if stratum is None else pl.struct(stratum=stratum, key=key)
+    return replace(rows, sampling=replace(rows.sampling, stratum=divided))
 
 
 def _count_group(rows: Rows, predictions: Sequence[Labels], calls: Sequence[bool]) -> AuditCounts:
     """Count the rows whose predictions are these calls, and the cases and controls among them."""
 
-    def count(truths: Sequence[bool], strata: pl.Expr | None = None) -> Term:
-        """Count the group's rows with this truth, or with any if `truths` is empty."""
+    def count(wanted_truth: bool | None, stratum: pl.Expr | None) -> Term:
+        """Count the group's rows that have a truth, or all of them: in all, or in each stratum."""
 
         def count_matches(truth: pl.Expr, *predicted: pl.Expr) -> pl.Expr:
-            wanted = [*zip(predicted, calls, strict=True), *((truth, each) for each in truths)]
+            wanted = list(zip(predicted, calls, strict=True))
+            if wanted_truth is not None:
+                wanted.append((truth, wanted_truth))
             conditions = [column if value else ~column for column, value in wanted]
             matches = functools.reduce(operator.and_, conditions).sum()
-            return matches if strata is None else matches.over(strata)
+            return matches if stratum is None else matches.over(stratum)
 
-        counted = rows._with_letter_case_rule(count_matches, *predictions)
-        return as_term(counted if strata is None else counted.filter(strata.is_first_distinct()))
+        counted = rows.with_letter_case_rule(count_matches, *predictions)
+        return as_term(counted if stratum is None else counted.filter(stratum.is_first_distinct()))
 
-    strata = rows.sampling.strata
-    counts = AuditCounts(count([], strata), count([True], strata), count([False], strata))
-    return counts if strata is None else counts.merged(count([]))
+    stratum = rows.sampling.stratum
+    counts = AuditCounts(count(None, stratum), count(True, stratum), count(False, stratum))
+    return counts if stratum is None else counts.merged(count(None, None))
 
 
 def is_audit(test: Rates) -> bool:
@@ -110,17 +154,26 @@ def pair_audits(first: Rates, second: Rates) -> tuple[Test, Test]:
     Two audits of the same rows are counted again, by their joint predictions. Which rows were
     checked may then depend on both.
     """
-    if len(first._counted_from) != 1 or len(second._counted_from) != 1:
-        return first._state, second._state
-    (one,), (other,) = first._counted_from, second._counted_from
+    for test in (first, second):
+        is_one_study = is_audit(test) or test._state.counts is not None
+        if not (is_one_study and test._counted_from):
+            return first._state, second._state
+    one = first._counted_from[0]
+    other = second._counted_from[0]
     if not are_the_same_rows(one.rows, other.rows):
         return first._state, second._state
-    if not (is_audit(first) and is_audit(second)):
+    if not (isinstance(first._state, AuditedTest) and isinstance(second._state, AuditedTest)):
         raise PrevalenceError(
             "the two count the same rows, but only one is an audit: make both with pp.audit"
         )
+    if first._state.table.wrong or second._state.table.wrong:
+        raise PrevalenceError(
+            "two audits of the same rows cannot be compared with `indeterminate='wrong'`: "
+            "compare their sensitivities with 'negative', and their specificities with 'positive'"
+        )
+    rows = _divided_by(one.rows, other.rows.sampling.stratum)
     both, only_first, only_second, neither = (
-        _count_group(one.rows, [one.predicted, other.predicted], calls)
+        _count_group(rows, [one.predicted, other.predicted], calls)
         for calls in ((True, True), (True, False), (False, True), (False, False))
     )
     paired = from_paired_audit(both, only_first, only_second, neither, strict=one.rows.strict)

@@ -126,11 +126,12 @@ class _Table(NamedTuple):
 
     positive: Sequence[_Group]
     negative: Sequence[_Group]
+    wrong: Sequence[_Group] = ()  # indeterminate results that count as errors, whatever the truth
 
     @property
     def evidence(self) -> list[Evidence]:
         """The independent shares that the cells are made of."""
-        groups = [*self.positive, *self.negative]
+        groups = [*self.positive, *self.negative, *self.wrong]
         splits = [split.evidence for group in groups for split in group.splits]
         return [*dict.fromkeys(splits), *(group.case_share for group in groups)]
 
@@ -138,10 +139,11 @@ class _Table(NamedTuple):
         """Return the cells as shares of all rows, with some estimates replaced."""
         positive = [group.cases_and_controls(moves) for group in self.positive]
         negative = [group.cases_and_controls(moves) for group in self.negative]
+        wrong = [group.cases_and_controls(moves) for group in self.wrong]
         return Cells.counted(
             tp=total(cases for cases, _ in positive),
-            fp=total(controls for _, controls in positive),
-            fn=total(cases for cases, _ in negative),
+            fp=total(controls for _, controls in positive + wrong),
+            fn=total(cases for cases, _ in negative + wrong),
             tn=total(controls for _, controls in negative),
         )
 
@@ -227,6 +229,8 @@ class AuditedTest(Test):
 
     def proportion(self, hits: str, misses: str) -> Counted | None:
         """Return the binomial sample behind a proportion of the cells, if it is of one group."""
+        if self.table.wrong:
+            return None
         for groups, cells in ((self.table.positive, "tp fp"), (self.table.negative, "fn tn")):
             cases, controls = cells.split()
             if len(groups) == 1 and {hits, misses} == {cases, controls}:
@@ -251,13 +255,28 @@ def _audited_test(table: _Table, *, strict: bool) -> AuditedTest:
     return test
 
 
-def from_audit(positive: AuditCounts, negative: AuditCounts, *, strict: bool) -> AuditedTest:
-    """Make a test from the counts of the rows that it called positive, and negative."""
-    all_rows = positive.rows + negative.rows
+def from_audit(
+    positive: AuditCounts, negative: AuditCounts, wrong: AuditCounts | None = None, *, strict: bool
+) -> AuditedTest:
+    """Make a test from the counts of the rows that it called positive, and negative.
+
+    `wrong` counts any rows with an indeterminate result, if those are to be taken as errors.
+    """
+    clear_rows = positive.rows + negative.rows
     called_positive, called_negative = _split(positive.rows, negative.rows)
+    if wrong is None:
+        table = _Table(
+            positive=[_Group([called_positive], _CaseShare.of(positive, clear_rows))],
+            negative=[_Group([called_negative], _CaseShare.of(negative, clear_rows))],
+        )
+        return _audited_test(table, strict=strict)
+
+    all_rows = clear_rows + wrong.rows
+    clear, unclear = _split(clear_rows, wrong.rows)
     table = _Table(
-        positive=[_Group([called_positive], _CaseShare.of(positive, all_rows))],
-        negative=[_Group([called_negative], _CaseShare.of(negative, all_rows))],
+        positive=[_Group([clear, called_positive], _CaseShare.of(positive, all_rows))],
+        negative=[_Group([clear, called_negative], _CaseShare.of(negative, all_rows))],
+        wrong=[_Group([unclear], _CaseShare.of(wrong, all_rows))],
     )
     return _audited_test(table, strict=strict)
 

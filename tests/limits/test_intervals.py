@@ -238,8 +238,9 @@ def test_bounds_at_a_zero_cell():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda t: t.interval("mcc", method="wilson"), "does not suit mcc.*use mover$"),
-        (lambda t: t.at(0.1).interval("ppv", method="exact"), "use log, bounds, mover$"),
+        (lambda t: t.interval("mcc", method="wilson"), "does not suit mcc.*use mover, exact$"),
+        (lambda t: t.at(0.1).interval("ppv", method="wilson"), "use log, exact, bounds, mover$"),
+        (lambda t: LIMITED.interval("dor", method="exact"), "use mover, bounds$"),
         (lambda t: t.interval("ppv", method="log"), "use wilson, exact, jeffreys, agresti_coull"),
         (lambda t: LIMITED.interval("dor", method="log"), "use mover, bounds$"),
         (lambda t: t.interval("ppv", method=pl.col("x")), "must be a name such as 'wilson'"),
@@ -254,7 +255,7 @@ def test_bounds_at_a_zero_cell():
         (lambda t: pp.serial(t, t, dependence=0.1, covariance_negative=0.001), "not both"),
         (lambda t: pp.serial(t, t, dependence=30), "dependence must be between 0 and 1"),
         (lambda t: pp.labels("y", "z", frequency=True), "give `weight=`"),
-        (lambda t: pp.score(TABLES, "mcc", confidence=0.9, method="exact"), "does not suit"),
+        (lambda t: pp.score(TABLES, "mcc", confidence=0.9, method="wilson"), "does not suit"),
         (lambda t: pp.score(TABLES, confidence=0.9, method="wald"), "must be one of"),
     ],
 )
