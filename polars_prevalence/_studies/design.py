@@ -247,12 +247,11 @@ def _with_degrees_of_freedom(
     """
     arms = pl.struct("study", "covariate").n_unique().cast(pl.Int64)
     studies = pl.col("study").n_unique().cast(pl.Int64)
+    spare_arms = arms - pl.first("coefficients")
     of_review = rows.group_by("review").agg(
-        comparison_freedom=arms - pl.first("coefficients"), review_freedom=studies - 1
+        comparison_freedom=spare_arms, review_freedom=pl.min_horizontal(spare_arms, studies - 1)
     )
-    summaries = summaries.join(of_review, on="review", maintain_order="left").with_columns(
-        review_freedom=pl.min_horizontal("review_freedom", "comparison_freedom")
-    )
+    summaries = summaries.join(of_review, on="review", maintain_order="left")
     if not options.has_random_effects:
         return summaries.with_columns(degrees_of_freedom=pl.lit(None, pl.Int64))
     if options.variances == "separate":

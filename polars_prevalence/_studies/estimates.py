@@ -10,11 +10,13 @@ from polars_prevalence._numerics.arrays import Floats, Integers
 from polars_prevalence._numerics.bivariate_fit import Fit
 from polars_prevalence._numerics.runs import Runs
 from polars_prevalence._studies.design import HITS_AND_PEOPLE, Design, is_separated
+from polars_prevalence._studies.options import PoolOptions
 
 FITS = pl.Enum(["ok", "boundary", "large_tau", "separated", "one_study", "failed"])
 
 NEGLIGIBLE_TAU = 1e-4  # a smaller τ, or diagonal entry of the Cholesky factor, counts as 0
 _LARGE_TAU = 3
+_TAUS = pl.col("tau_sensitivity", "tau_specificity")
 # The columns that `FittedDesign.at_summaries` gives.
 _FITTED_NUMBERS = (
     "logit_sensitivity",
@@ -100,49 +102,48 @@ def with_estimates(design: Design, fitted: list[FittedDesign]) -> pl.DataFrame:
     A rate that the model cannot estimate is the observed one, and has no standard error. That is so
     where it is separated, and where there is one study and no other to take τ from.
     """
+    options = design.options
     figures = pl.concat([FITTED_SCHEMA.to_frame(), *(part.at_summaries() for part in fitted)])
     summaries = design.summaries.lazy().join(
         figures.lazy(), on="summary", how="left", maintain_order="left"
     )
-    failed = ~pl.col("converged").fill_null(True)
-    if design.options.has_random_effects:
+    is_trend = pl.col("coefficients") > pl.col("level").n_unique().over("review")
+    if options.has_random_effects:
         enough_studies = pl.col("degrees_of_freedom") >= 1
     else:
-        enough_studies = pl.col("studies") > 1
+        enough_studies = is_trend | (pl.col("studies") > 1)
+    # A level can fall back on its observed rates, but a value along a trend has none.
+    failed = ~pl.col("converged").fill_null(True) | (is_trend & ~enough_studies)
     separated = {rate: is_separated(rate, ["summary"]) for rate in HITS_AND_PEOPLE}
     modelled = {rate: enough_studies & ~separated[rate] & ~failed for rate in HITS_AND_PEOPLE}
 
     summaries = summaries.with_columns(
-        *(expr for rate in modelled for expr in _of_rate(rate, modelled[rate], failed, design)),
+        *(expr for rate in modelled for expr in _of_rate(rate, modelled[rate], failed, options)),
         pl.when(pl.all_horizontal(modelled.values())).then("logit_covariance"),
         pl.when(pl.any_horizontal(modelled.values()).any().over("review")).then("log_likelihood"),
     )
-    taus = pl.col("tau_sensitivity", "tau_specificity")
-    has_correlation = pl.all_horizontal(taus >= NEGLIGIBLE_TAU) & (
-        design.options.model == "bivariate"
-    )
-    on_boundary = (pl.col("least_diagonal") < NEGLIGIBLE_TAU) & design.options.has_random_effects
-    fit = (
-        pl.when(failed)
-        .then(pl.lit("failed"))
-        .when(pl.col("studies") == 1)
-        .then(pl.lit("one_study"))
-        .when(pl.any_horizontal(separated.values()))
-        .then(pl.lit("separated"))
-        .when(pl.any_horizontal(taus > _LARGE_TAU))
-        .then(pl.lit("large_tau"))
-        .when(on_boundary)
-        .then(pl.lit("boundary"))
-        .otherwise(pl.lit("ok"))
-    )
+    has_correlation = pl.all_horizontal(_TAUS >= NEGLIGIBLE_TAU) & (options.model == "bivariate")
     return summaries.with_columns(
         correlation=pl.when(has_correlation).then("correlation"),
-        fit=fit.cast(FITS),
-        quantile=pl.lit(design.options.quantile_used),
+        fit=_kind_of_fit(failed, pl.any_horizontal(separated.values()), options),
+        quantile=pl.lit(options.quantile_used),
     ).collect(engine="in-memory")
 
 
-def _of_rate(rate: str, modelled: pl.Expr, failed: pl.Expr, design: Design) -> list[pl.Expr]:
+def _kind_of_fit(failed: pl.Expr, separated: pl.Expr, options: PoolOptions) -> pl.Expr:
+    """Return the first of the reasons for care that applies to a summary, or "ok"."""
+    reasons = {
+        "failed": failed,
+        "one_study": pl.col("studies") == 1,
+        "separated": separated,
+        "large_tau": pl.any_horizontal(_TAUS > _LARGE_TAU),
+        "boundary": (pl.col("least_diagonal") < NEGLIGIBLE_TAU) & options.has_random_effects,
+    }
+    names = [pl.when(applies).then(pl.lit(name)) for name, applies in reasons.items()]
+    return pl.coalesce(*names, pl.lit("ok")).cast(FITS)
+
+
+def _of_rate(rate: str, modelled: pl.Expr, failed: pl.Expr, options: PoolOptions) -> list[pl.Expr]:
     """Return a rate's estimate, standard error and τ."""
     hits, people = HITS_AND_PEOPLE[rate]
     estimate = (
@@ -154,5 +155,5 @@ def _of_rate(rate: str, modelled: pl.Expr, failed: pl.Expr, design: Design) -> l
     return [
         estimate.alias(rate),
         pl.when(modelled).then(f"logit_{rate}_se"),
-        pl.when(modelled & design.options.has_random_effects).then(f"tau_{rate}"),
+        pl.when(modelled & options.has_random_effects).then(f"tau_{rate}"),
     ]

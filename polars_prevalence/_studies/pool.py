@@ -35,10 +35,9 @@ _RESULT = (
     "correlation",
     "log_likelihood",
     "fit",
-    "confidence",
-    "quantile",
-    "degrees_of_freedom",
 )
+# How the limits were computed. `score` and `pooled` follow it.
+_RECORD = ("confidence", "quantile", "degrees_of_freedom")
 
 
 def pool(
@@ -128,16 +127,27 @@ def pool(
         confidence=confidence,
         strict=strict,
     )
-    result_columns = _RESULT if covariate is None else (*_RESULT, *COMPARISONS)
-    table = read_studies(to_polars(studies).lazy(), by, columns, options, result_columns)
+    table = read_studies(to_polars(studies).lazy(), by, columns, options, _reserved(options))
     summaries = summarise(table, options)
 
     names = dict(zip(table.groups.keys, table.groups.names, strict=True))
     if table.covariate_name is not None:
         names["covariate"] = table.covariate_name
-    result = summaries.select(*names, *result_columns).rename(names)
+    record = [name for name in _RECORD if name not in names.values()]
+    comparisons = () if covariate is None else COMPARISONS
+    result = summaries.select(*names, *_RESULT, *record, *comparisons).rename(names)
     warn_of_similar_keys(result, names.values())
     return result
+
+
+def _reserved(options: PoolOptions) -> tuple[str, ...]:
+    """Return the names that a `by` column or the covariate may not have."""
+    if options.covariate is not None:
+        return (*_RESULT, *_RECORD, *COMPARISONS)
+    if options.quantile_used != "t":
+        return (*_RESULT, *_RECORD)
+    # Such limits need no record, and release 0.2.0 let a group be named "quantile" or "confidence".
+    return (*_RESULT, "degrees_of_freedom")
 
 
 def summarise(table: StudyTable, options: PoolOptions) -> pl.DataFrame:

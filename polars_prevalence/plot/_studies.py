@@ -13,7 +13,7 @@ from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._studies.options import PoolOptions
 from polars_prevalence._studies.pool import summarise
 from polars_prevalence._studies.study_table import StudyTable, read_studies
-from polars_prevalence._tables.frames import Table, collect, naming_column, to_polars
+from polars_prevalence._tables.frames import Table, as_list, collect, naming_column, to_polars
 from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import RATES, Columns
 
@@ -58,7 +58,7 @@ def review_tables(
     rows = rows.join(sections, on=keys, nulls_equal=True, maintain_order="left")
     summaries = summaries.join(sections, on=keys, nulls_equal=True).sort("section", "summary_order")
 
-    if label is None:
+    if not as_list(label):
         label = options.study
     shown_elsewhere = list(table.groups.names)
     if table.covariate_name is not None and not table.has_numeric_covariate:

@@ -40,8 +40,8 @@ def test_the_charts_of_a_review():
 
 
 def test_a_forest_plot_keeps_each_study_under_its_own_test():
-    studies = simulated(4).with_columns(study=pl.Series([*"pqrs"]), g=pl.Series([*"BABA"]))
-    lines = pp.plot.forest(studies, by="g", model="fixed").data
+    studies = simulated(4).with_columns(study=pl.Series([*"pqrs"]), test=pl.Series([*"BABA"]))
+    lines = pp.plot.forest(studies, by="test", label=[], model="fixed").data
     assert [text[:14] for text in lines["text"]] == [
         *("B", "p", "r", "Pooled (2 of 2"),
         *("A", "q", "s", "Pooled (2 of 2"),

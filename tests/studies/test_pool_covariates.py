@@ -336,10 +336,24 @@ def test_a_trend_without_a_finite_slope_fails():
     ]
 
 
+def test_two_studies_show_a_trend_only_under_the_fixed_model():
+    studies = tables((40, 10, 5, 95), (30, 10, 9, 81)).with_columns(x=pl.int_range(2))
+    assert pp.pool(studies, covariate="x", at=0).select("fit", *RATES).row(0) == (
+        "failed",
+        None,
+        None,
+    )
+    fixed = pp.pool(studies, covariate="x", at=[0, 1], model="fixed")
+    assert fixed["sensitivity"].to_list() == pytest.approx([0.8, 0.75])
+
+
 def test_doubtful_study_names_draw_warnings():
     studies = head_to_head(4)
     with pytest.warns(pp.PrevalenceWarning, match="several rows for one test or level: 's0'"):
         pp.pool(pl.concat([studies, studies.head(1)]), covariate="test", study="study")
+    misspelled = studies.with_columns(studies["study"].clone().scatter(0, "S0 "))
+    with pytest.warns(pp.PrevalenceWarning, match="'S0 ', 's0' are separate"):
+        pp.pool(misspelled, covariate="test", study="study")
     unnamed = studies.with_columns(study=pl.lit(""))
     with pytest.warns(pp.PrevalenceWarning, match="names no study for 8 rows"):
         pooled = pp.pool(unnamed, covariate="test", study="study")
