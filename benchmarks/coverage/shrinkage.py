@@ -127,7 +127,7 @@ def judged(table: pl.DataFrame) -> pl.DataFrame:
     results = []
     for is_shrunk, version in versions.items():
         true_ppv = pp.rates("true_sensitivity", "true_specificity").at(PREVALENCE).ppv()
-        metrics = ["ppv", true_ppv.alias("true_ppv")]
+        metrics: list[str | pl.Expr] = ["ppv", true_ppv.alias("true_ppv")]
         scored = pp.score(version, metrics, prevalence=PREVALENCE, confidence=0.95)
         winners = scored.sort(lower, "ppv", nulls_last=False).group_by("catalogue").last()
         of_all = scored.select(

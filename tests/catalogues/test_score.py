@@ -403,7 +403,7 @@ FNR = ["fnr", "fnr_lower", "fnr_upper"]
 
 @pytest.mark.parametrize(
     ("pooled_at", "scored_at", "lazy"),
-    [(0.95, 0.99, False), (0.95, 0.99, True), (0.9, 0.95, False), (0.9, 0.9, True)],
+    [(0.95, 0.99, False), (0.95, 0.99, True), (0.9, 0.95, False), (0.9, 0.95, True)],
 )
 def test_a_pooled_rate_gets_limits_at_the_asked_level(pooled_at, scored_at, lazy):
     pooled = pp.pool(STUDIES, confidence=pooled_at)
@@ -420,11 +420,19 @@ def test_a_pooled_rate_gets_limits_at_the_asked_level(pooled_at, scored_at, lazy
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("level", "lazy"), [(0.95, False), (0.95, True), (0.9, False)])
+@pytest.mark.parametrize(("level", "lazy"), list(itertools.product([0.95, 0.9], [False, True])))
 def test_a_pooled_rate_keeps_limits_that_are_at_the_asked_level(level, lazy):
     pooled = pp.pool(STUDIES, confidence=level)
     scored = pp.score(pooled.lazy() if lazy else pooled, ["sensitivity", "fnr"], confidence=level)
     assert scored.collect_schema().names() == [*pooled.columns, *FNR]
+
+
+def test_a_lazy_pooled_table_that_records_no_level_is_taken_to_be_at_95():
+    stored = pp.pool(STUDIES).drop("confidence", "quantile", "degrees_of_freedom").lazy()
+    scored = pp.score(stored, "sensitivity", confidence=0.95)
+    assert scored.collect_schema() == stored.collect_schema()
+    with pytest.warns(pp.PrevalenceWarning, match="'sensitivity_lower_scored'"):
+        pp.score(stored, "sensitivity", confidence=0.9)
 
 
 def test_published_limits_keep_one_level_in_the_whole_row():

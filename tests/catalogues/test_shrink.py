@@ -241,7 +241,23 @@ def test_an_invalid_or_half_missing_prior_gives_null(backend):
         assert scored["fnr", "fnr_lower"].null_count().row(0) == (TESTS.height, TESTS.height)
 
 
-def test_a_lucky_small_study_no_longer_dominates(caplog):
+@pytest.mark.filterwarnings("ignore::polars_prevalence.PrevalenceWarning")
+def test_the_worst_of_a_thousand_equal_segments_is_not_condemned():
+    random = np.random.default_rng(0)
+    truth = random.random(60_000) < 0.3
+    is_right = random.random(truth.size) < 0.9
+    rows = pl.DataFrame(
+        {"segment": np.arange(truth.size) % 1000, "y": truth, "guess": truth == is_right}
+    )
+    segments = pp.evaluate(rows, truth="y", predicted="guess", by="segment")
+    worst, worst_shrunk = (
+        pp.score(table, "fnr", confidence=0.95)["fnr_lower"].max()
+        for table in (segments, pp.shrink(segments))
+    )
+    assert worst_shrunk < 0.1 < worst - 0.1
+
+
+def test_a_lucky_small_study_does_not_dominate(caplog):
     tests = pl.DataFrame({"tp": [5, 950], "fn": [0, 50], "fp": [0, 10], "tn": [5, 990]})
     assert pp.undominated(tests)["tp"].to_list() == [5]
     assert not caplog.messages
@@ -273,7 +289,7 @@ def test_a_chart_draws_the_shrunk_rates_and_says_so(chart):
         assert_frame_equal(pl.DataFrame(ours), pl.DataFrame(theirs))
 
 
-def test_the_fda_tests_without_a_false_positive_are_no_longer_perfect(reference):
+def test_the_fda_tests_without_a_false_positive_are_not_perfect(reference):
     """Each test's controls are split in two. One half must predict the other."""
     tests = reference("data/fda_serology").filter("headline")
     half = (tests["fp"] + tests["tn"]) // 2
