@@ -12,9 +12,7 @@ from polars_prevalence._catalogues.role_reader import RoleReader
 from polars_prevalence._errors import PrevalenceError, listing, rows_text, warn
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.priors import effective_counts
+from polars_prevalence._limits.priors import counts_to_fit
 from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.query_errors import as_prevalence_errors
@@ -75,7 +73,7 @@ class TableToShrink:
             )
         self.has_evidence = catalogue.has_evidence
         self.cells = {cell: f"{prefix}{cell}" for cell in COUNTS}
-        counts = dict(zip(self.cells.values(), catalogue.for_each_row(_cells), strict=True))
+        counts = dict(zip(self.cells.values(), catalogue.for_each_row(counts_to_fit), strict=True))
         self.frame = with_terms(source.with_columns(self.groups.exprs), counts, prefix)
 
     def size(self, rate: Role) -> pl.Expr:
@@ -94,13 +92,6 @@ def _refuse_earlier_priors(names: Sequence[str], roles: Roles) -> None:
             f"the table is shrunk already: use it as it is, or drop "
             f"{listing(filter(None, earlier))} to fit new priors"
         )
-
-
-def _cells(test: Test) -> tuple[Term, ...]:
-    """Return the effective counts of one kind of row, in the order of `COUNTS`."""
-    tp, fn = effective_counts(test.sensitivity_evidence)
-    tn, fp = effective_counts(test.specificity_evidence)
-    return tp, fp, fn, tn
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from polars_prevalence._graph.terms import Term, either, largest, where
+from polars_prevalence._graph.terms import Term, either, largest, smallest, where
 from polars_prevalence._limits.count_table import CountTable
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import (
@@ -50,6 +50,51 @@ def effective_counts(evidence: Evidence) -> tuple[Term, Term]:
     size = z_squared * limit * (1 - limit) / distance.squared()
     size = where(evidence.known & (distance > ROUNDING) & (size > 0), size)
     return rate * size, complement * size
+
+
+def counts_to_fit(test: Test) -> tuple[Term, Term, Term, Term]:
+    """Return the effective tp, fp, fn and tn to which priors are fitted.
+
+    The interval of a weighted or a pooled rate is cautious, and its effective size can be several
+    times too small. A fit to that would take real differences between tests for chance, and shrink
+    too far. So here a rate has the size that its variance shows, if that is larger.
+    """
+    tp, fn = _counts_to_fit(test.sensitivity_evidence, test.counts, "tp", "fn")
+    tn, fp = _counts_to_fit(test.specificity_evidence, test.counts, "tn", "fp")
+    return tp, fp, fn, tn
+
+
+def _counts_to_fit(
+    evidence: Evidence, table: CountTable | None, hit: str, miss: str
+) -> tuple[Term, Term]:
+    """Return the hits and misses of one rate. `hit` and `miss` name its cells in the table."""
+    hits, misses = effective_counts(evidence)
+    if table is not None and table.variances is not None:
+        size = _linearised_size(table, hit, miss)
+    elif isinstance(evidence, Estimated) and not isinstance(evidence, Counted):
+        # For a binomial proportion, var ln(rate) = (1 - rate) / (rate · size).
+        rate, complement = evidence.share
+        size = complement / (rate * evidence.log_variances().of_rate)
+    else:
+        return hits, misses
+    factor = largest(size / (hits + misses), 1)
+    return hits * factor, misses * factor
+
+
+def _linearised_size(table: CountTable, hit: str, miss: str) -> Term:
+    """Return the size at which a binomial proportion has a weighted one's linearised variance.
+
+    It is Σw / ((1 - rate)·(a hit's weight) + rate·(a miss's weight)), where a cell's weight is
+    Σw² / Σw. An empty cell takes the lightest weight in the table.
+    """
+    assert table.variances is not None
+    cells = table.cells
+    weights = {name: where(size > 0, table.variances[name] / size) for name, size in cells.items()}
+    lightest = smallest(*weights.values())
+    hit_weight = largest(weights[hit], lightest)
+    miss_weight = largest(weights[miss], lightest)
+    total = cells[hit] + cells[miss]
+    return total.squared() / (cells[miss] * hit_weight + cells[hit] * miss_weight)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

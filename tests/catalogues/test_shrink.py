@@ -150,14 +150,25 @@ def test_weights_count_at_their_effective_size():
     assert_frame_equal(found[*PRIORS, "ppv"], expected[*PRIORS, "ppv"], rel_tol=1e-3)
 
 
-def test_pooled_rows_count_at_the_size_that_their_limits_show():
+def test_a_pooled_row_takes_a_prior_as_its_printed_limits_would():
+    pooled = with_priors(pp.pool(TESTS, by=pl.col("test") // 2), 9, 1, 2, 60)
+    as_printed = pooled.select(cs.matches("^(sensitivity|specificity)(_lower|_upper)?$"), *PRIORS)
+    found, expected = (pp.score(table, "ppv", **AT_ONE_PERCENT) for table in (pooled, as_printed))
+    assert_frame_equal(found["ppv", "ppv_lower"], expected["ppv", "ppv_lower"])
+
+
+def test_pooled_rows_are_fitted_at_the_size_that_their_standard_errors_show():
     pooled = pp.pool(TESTS, by=pl.col("test") // 2)
-    as_printed = pooled.select(cs.matches("^(sensitivity|specificity)(_lower|_upper)?$"))
-    found, expected = (
-        pp.score(pp.shrink(t), "ppv", **AT_ONE_PERCENT) for t in (pooled, as_printed)
-    )
-    compared = [*PRIORS, "ppv", "ppv_lower"]
-    assert_frame_equal(found[compared], expected[compared], rel_tol=1e-3)
+    rate, error = pooled["sensitivity", "logit_sensitivity_se"].to_numpy().T
+    # A logit's variance is 1/hits + 1/misses.
+    counts = pl.DataFrame({"tp": 1 / (1 - rate) / error**2, "fn": 1 / rate / error**2})
+    expected = pp.shrink(counts.with_columns(fp="fn", tn="tp"))["tp_prior", "fn_prior"]
+    assert_frame_equal(pp.shrink(pooled)["tp_prior", "fn_prior"], expected, rel_tol=1e-3)
+
+
+def test_cautious_weighted_sizes_do_not_hide_real_differences():
+    found = shrinkage.results(shrinkage.as_weighted, ["spread"], [200], ["100/300"], draws=30)
+    assert found.filter("shrunk")["coverage"].item() >= 0.93
 
 
 def test_pooling_ignores_priors():
