@@ -1,5 +1,7 @@
 """``score --shrink``, and shrunk tables in files."""
 
+from pathlib import Path
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -60,7 +62,9 @@ def test_one_fit_covers_files_of_any_layout(by, command):
     wanted = expected(TESTS, by=by)[compared]
     assert_frame_equal(command("score", *arguments, *ASKED).frame[compared], wanted, rel_tol=1e-3)
     command("score", *arguments, *ASKED, "-o", "folder")
-    written = pl.concat(pl.read_parquet(f"folder/{name}.parquet")[compared] for name in "abc")
+    written = pl.concat(
+        pl.read_parquet(path)[compared] for path in sorted(Path("folder").glob("*.parquet"))
+    )
     assert_frame_equal(written, wanted, rel_tol=1e-3)
 
 
