@@ -86,15 +86,19 @@ class OwnColumns:
         pooled row's limits come from its model, at whatever level is asked. A table stored by
         release 0.2.0 does not record the level at which it was pooled.
         """
-        pooled = pooled_columns(self._catalogue.reader)
-        if pooled is None:
+        reader = self._catalogue.reader
+        if pooled_columns(reader) is None:
             return True
         if self._source is not None and self._in_memory:
             return self._largest_gap(self._source) < _SAME_LIMIT
-        if self._source is None or Role.CONFIDENCE not in pooled:
+        recorded = reader.column_of(Role.CONFIDENCE)
+        if self._source is None or recorded is None:
             return self._request.confidence == USUAL_CONFIDENCE
-        level = column(pooled[Role.CONFIDENCE]).cast(pl.Float64, strict=False)
-        is_as_asked = (level - self._request.confidence).abs() < _SAME_LEVEL
+        # A text file gives the level as text. Other text is a `by` column of the same name.
+        level = column(recorded).cast(pl.String).cast(pl.Float64, strict=False)
+        is_as_asked = (
+            level.fill_null(USUAL_CONFIDENCE) - self._request.confidence
+        ).abs() < _SAME_LEVEL
         return bool(collect(self._source.select(is_as_asked.all())).item())
 
     def _largest_gap(self, source: pl.LazyFrame) -> float:

@@ -45,8 +45,8 @@ from polars_prevalence._tables.roles import (
     Role,
 )
 
-# What `pool` records about its limits. Tables stored by release 0.2.0 have none of them.
-_RECORDED = (Role.CONFIDENCE, Role.QUANTILE, Role.DEGREES_OF_FREEDOM)
+# What `pool` records about its limits. Tables stored by release 0.2.0 have neither.
+_RECORDED = (Role.QUANTILE, Role.DEGREES_OF_FREEDOM)
 
 
 class RowKind(NamedTuple):

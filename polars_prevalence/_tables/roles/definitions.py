@@ -77,7 +77,6 @@ POOLED = (
     Role.LOGIT_COVARIANCE,
     Role.STUDIES,
     *SIZES,
-    Role.CONFIDENCE,
     Role.DEGREES_OF_FREEDOM,
 )
 """The numbers in a result of `pool` that describe its model, and the intervals of its rates."""
