@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from polars_prevalence._limits.evidence import (
     Estimated,
     Evidence,
     LogVariances,
-    Share,
     ShareLimits,
+    either_share,
 )
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._metrics.state import ROUNDING
@@ -114,7 +115,7 @@ class Shrunk(Estimated):
             either(applies, hits + prior.hits, hits), either(applies, misses + prior.misses, misses)
         )
         return cls(
-            share=_either_share(applies, posterior.share, observed.share),
+            share=either_share(applies, posterior.share, observed.share),
             identity=observed.identity,
             observed=observed,
             posterior=posterior,
@@ -127,13 +128,17 @@ class Shrunk(Estimated):
             return shrunk  # where no prior applies, the posterior is the observed counts
         observed = self.observed.ends(confidence)
         return ShareLimits(
-            _either_share(self.applies, shrunk.lower, observed.lower),
-            _either_share(self.applies, shrunk.upper, observed.upper),
+            either_share(self.applies, shrunk.lower, observed.lower),
+            either_share(self.applies, shrunk.upper, observed.upper),
         )
 
     @property
     def known(self) -> Term:
         return either(self.applies, self.posterior.known, self.observed.known)
+
+    @property
+    def binomials(self) -> Sequence[Counted]:
+        return [self.posterior] if self.observed.binomials else []
 
     def log_variances(self) -> LogVariances:
         hits = self.posterior.hits
@@ -154,12 +159,6 @@ def _log_variance_below_one(count: Term, size: Term) -> Term:
     """
     error_at_one = largest(1 - 1 / size, 0).sqrt()
     return (error_at_one - count.log() / normal_quantile(_USUAL_LEVEL)).squared()
-
-
-def _either_share(condition: Term, yes: Share, no: Share) -> Share:
-    return Share(
-        either(condition, yes.rate, no.rate), either(condition, yes.complement, no.complement)
-    )
 
 
 def with_priors(test: Test, of_sensitivity: Prior, of_specificity: Prior) -> Test:

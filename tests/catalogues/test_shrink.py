@@ -57,7 +57,7 @@ def test_each_group_is_fitted_alone_and_null_is_a_group(by):
     assert_frame_equal(pp.shrink(tests, by=by), alone, rel_tol=1e-3)
 
 
-@pytest.mark.parametrize("method", [None, "mover"])
+@pytest.mark.parametrize("method", [None, "mover", "exact"])
 def test_at_a_given_prevalence_priors_act_as_further_counts(backend, method):
     shrunk = with_priors(TESTS, 9, 1.5, 2, 60)
     summed = shrunk.select(pl.col(cell) + pl.col(f"{cell}_prior") for cell in CELLS)
