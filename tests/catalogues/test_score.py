@@ -65,10 +65,10 @@ def test_score_says_when_limits_or_a_method_do_not_apply():
     with pytest.warns(pp.PrevalenceWarning, match="neither counts nor limits"):
         scored = pp.score(PUBLISHED.select("sens", "spec"), "phi_e", confidence=0.95)
     assert scored["phi_e_lower"].is_null().all()
-    with pytest.warns(pp.PrevalenceWarning, match="'exact'` does not suit phi_e"):
-        scored = pp.score(TABLES, confidence=0.95, method="exact")
+    with pytest.warns(pp.PrevalenceWarning, match="'jeffreys'` does not suit phi_e"):
+        scored = pp.score(TABLES, confidence=0.95, method="jeffreys")
     assert scored["ppv_lower"].equals(
-        limits(TABLES, pp.counts().interval("ppv", method="exact"))["lower"]
+        limits(TABLES, pp.counts().interval("ppv", method="jeffreys"))["lower"]
     )
     with pytest.raises(ValueError, match="no column is the other"):
         pp.score(PUBLISHED.drop("sens_upper"), confidence=0.95)
