@@ -36,9 +36,9 @@ class OwnColumns:
         self,
         catalogue: Catalogue,
         request: ScoreRequest,
-        source: pl.LazyFrame | None,
+        source: pl.LazyFrame,
         *,
-        in_memory: bool = True,
+        in_memory: bool,
     ) -> None:
         self._catalogue = catalogue
         self._request = request
@@ -89,10 +89,10 @@ class OwnColumns:
         reader = self._catalogue.reader
         if pooled_columns(reader) is None:
             return True
-        if self._source is not None and self._in_memory:
+        if self._in_memory:
             return self._largest_gap(self._source) < _SAME_LIMIT
         recorded = reader.column_of(Role.CONFIDENCE)
-        if self._source is None or recorded is None:
+        if recorded is None:
             return self._request.confidence == USUAL_CONFIDENCE
         # A text file gives the level as text. Other text is a `by` column of the same name.
         level = column(recorded).cast(pl.String).cast(pl.Float64, strict=False)

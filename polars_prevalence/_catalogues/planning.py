@@ -26,7 +26,10 @@ from polars_prevalence._tables.roles import LIMITS, RATES, Ends, Role, find_role
 
 
 def plan_scores(frame: pl.DataFrame | pl.LazyFrame, request: ScoreRequest) -> ScorePlan:
-    """Work out the columns that scoring will add to a frame. No row of a LazyFrame is read."""
+    """Work out the columns that scoring will add to a frame.
+
+    Nothing of a LazyFrame is read, except for the level that a result of `pool` records.
+    """
     schema = frame.collect_schema()
     prefix = temporary_prefix(schema)
     names = ColumnNames(schema, request.reserved)
@@ -40,8 +43,7 @@ def plan_scores(frame: pl.DataFrame | pl.LazyFrame, request: ScoreRequest) -> Sc
     )
     catalogue = Catalogue(reader)
     target = read_prevalence(request.prevalence, catalogue, names, prefix)
-    in_memory = source if isinstance(frame, pl.DataFrame) else None
-    own_columns = OwnColumns(catalogue, request, in_memory)
+    own_columns = OwnColumns(catalogue, request, source, in_memory=isinstance(frame, pl.DataFrame))
 
     results = _Results(request, catalogue, target, names, own_columns)
     if target.needs_column and target.term is not None:
