@@ -147,13 +147,15 @@ WRITERS: dict[str, Callable[[], str]] = {
 def simulation_writers() -> dict[str, Callable[[], str]]:
     """Return the writers of the parts that take minutes, because they simulate."""
     from benchmarks import coverage
-    from benchmarks.coverage import classifiers, shrinkage, thresholds
+    from benchmarks.coverage import classifiers, reviews, shrinkage, thresholds
 
     return {
         "coverage": coverage.coverage_table,
         "prevalence error": classifiers.error_table,
         "threshold rules": thresholds.threshold_table,
         "shrinkage": shrinkage.shrinkage_table,
+        "pooling models": reviews.model_table,
+        "pooled comparisons": reviews.comparison_table,
     }
 
 

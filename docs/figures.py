@@ -70,7 +70,7 @@ def charts() -> dict[str, Any]:
     )
     return {
         "forest": pp.plot.forest(studies, label="study", by="test"),
-        "sroc": pp.plot.sroc(studies, by="test"),
+        "sroc": pp.plot.sroc(studies, by="test", curve=True),
         "calibration": pp.plot.calibration(
             guesses.unpivot(index="y", variable_name="model"), "y", "value", by="model"
         ),
