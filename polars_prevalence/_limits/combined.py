@@ -1,10 +1,11 @@
-"""The evidence about a rate of two tests that are taken as one, in series or in parallel."""
+"""The evidence about a rate of several tests that are taken as one, by any rule."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from polars_prevalence._graph.terms import Operand, Term, either, every, largest, smallest, total
 from polars_prevalence._limits.evidence import (
@@ -16,104 +17,121 @@ from polars_prevalence._limits.evidence import (
     by_sample,
     for_whole_samples,
 )
-from polars_prevalence._limits.mover import part_way
+from polars_prevalence._limits.mover import mover, part_way
+from polars_prevalence._limits.paths import Rule, path_chance
 from polars_prevalence._limits.proportions import Limits
+
+
+class _Factors(NamedTuple):
+    """The samples whose rates, or error rates, are multiplied together within a combination."""
+
+    samples: Samples
+    dependence: Term | None
+
+    def step(self, at_full_dependence: float) -> Operand:
+        """Return how far to move each of the k samples: 1/√k of the way, if independent."""
+        independent: float = len(self.samples) ** -0.5
+        if self.dependence is None:
+            return independent
+        return independent + self.dependence * (at_full_dependence - independent)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Combined(Evidence):
-    """The chance that a pair of tests is right about one class, from each test's chance.
+    """The chance that several tests together are right about one class, from each test's chance.
 
-    If both must be right, as for the sensitivity of tests in series, the rate is the product of
-    their rates. If one is enough, the error rate is the product of their error rates. Either way,
-    the covariance of the two results is added to the product.
+    It is the summed chance of the paths that end in the right result. If all must be right, as for
+    the sensitivity of tests in series, that is the product of their rates. If one is enough, the
+    error rate is the product of their error rates.
     """
 
-    parts: tuple[Evidence, Evidence]
-    needs_both: bool  # whether both tests must be right, or one is enough
-    covariance: Term | None = None
-    dependence: Term | None = None  # the covariance, as a share of the largest that is possible
+    parts: tuple[Evidence, ...]
+    rule: Rule  # its event is a right result
+    dependence: Term | None = None  # as in `path_chance`
+    covariance: Term | None = None  # in place of that, for a pair: it is added to the product
+    _ends: dict[float, ShareLimits] = field(default_factory=dict, init=False)  # by confidence
 
     @classmethod
     def of(
         cls,
-        first: Evidence,
-        second: Evidence,
+        parts: Sequence[Evidence],
+        rule: Rule,
         *,
-        needs_both: bool,
-        covariance: Term | None = None,
         dependence: Term | None = None,
-    ) -> Combined:
-        """Combine the evidence about the same rate of two tests."""
+        covariance: Term | None = None,
+    ) -> Evidence:
+        """Combine the evidence about the same rate of several tests."""
+        if rule == Rule.all_of(1):
+            return parts[0]
         # `_over` fills in the share.
-        rule = cls(
-            share=first.share,
-            parts=(first, second),
-            needs_both=needs_both,
-            covariance=covariance,
+        combined = cls(
+            share=parts[0].share,
+            parts=tuple(parts),
+            rule=rule,
             dependence=dependence,
+            covariance=covariance,
         )
-        if not rule._is_independent:
-            return rule._over([first, second])
-        return rule._over([*rule._factors(first), *rule._factors(second)])
+        if not combined._is_plain_product:
+            return combined._over(parts, rule)
+        return combined._by_halves(combined._factors)
 
     @property
-    def _is_independent(self) -> bool:
-        return self.covariance is None and self.dependence is None
+    def _is_plain_product(self) -> bool:
+        """Whether the tests are independent, and either all must be right or any one."""
+        is_independent = self.covariance is None and self.dependence is None
+        return is_independent and (self.rule.needs_all or self.rule.needs_any)
 
-    def _factors(self, part: Evidence) -> list[Evidence]:
-        """Split a part into its own tests, if they are independent and joined by this same rule."""
-        if not isinstance(part, Combined):
-            return [part]
-        if part.needs_both != self.needs_both or not part._is_independent:
-            return [part]
-        first, second = part.parts
-        return [*self._factors(first), *self._factors(second)]
+    def continues(self, other: Combined) -> bool:
+        """Return whether both need all their tests to be right, or both need only one."""
+        if self.rule.needs_all:
+            return other.rule.needs_all
+        return self.rule.needs_any and other.rule.needs_any
 
-    def _over(self, factors: Sequence[Evidence]) -> Combined:
-        """Apply this rule to two or more factors.
+    @property
+    def _factors(self) -> list[Evidence]:
+        """The runs of a plain product, with each part that is the same kind of product split."""
+        (path,) = self.rule.happens_on if self.rule.needs_all else self.rule.fails_on
+        factors = []
+        for step in path:
+            part = self.parts[step.test]
+            if isinstance(part, Combined) and part._is_plain_product and part.continues(self):
+                factors += part._factors
+            else:
+                factors.append(part)
+        return factors
 
-        They are joined by halves, which keeps the graph of a long chain shallow and quick to plan.
-        """
+    def _by_halves(self, factors: Sequence[Evidence]) -> Evidence:
+        """Multiply factors by halves, which keeps a long chain shallow and quick to plan."""
+        if len(factors) == 1:
+            return factors[0]
         middle = len(factors) // 2
-        first, second = (
-            half[0] if len(half) == 1 else self._over(half)
-            for half in (factors[:middle], factors[middle:])
+        halves = [self._by_halves(factors[:middle]), self._by_halves(factors[middle:])]
+        both = Rule.all_of(2)
+        return self._over(halves, both if self.rule.needs_all else both.opposite)
+
+    def _over(self, parts: Sequence[Evidence], rule: Rule) -> Combined:
+        """Return the combination of these parts by this rule, with the same dependence."""
+        combined = replace(self, parts=tuple(parts), rule=rule)
+        return replace(combined, share=combined._joined([part.share for part in parts]))
+
+    def _joined(self, shares: Sequence[Share]) -> Share:
+        """Return the combined rate, given the rates of the parts."""
+        right, wrong = (
+            total(path_chance(path, shares, self.dependence) for path in paths)
+            for paths in self.rule
         )
-        return replace(self, share=self._joined(first.share, second.share), parts=(first, second))
-
-    def _joined(self, first: Share, second: Share) -> Share:
-        """Return the combined rate, given the rates of the two parts."""
-        if self.needs_both:
-            return self._chance_of_both(first, second)
-        return self._chance_of_both(first.flipped, second.flipped).flipped
-
-    def _chance_of_both(self, first: Share, second: Share) -> Share:
-        """Return P(A and B) = P(A)·P(B) + covariance."""
-        both = first.rate * second.rate
-        not_both = first.complement + first.rate * second.complement
-        covariance = self.covariance
-        if self.dependence is not None:
-            _, greatest = covariance_range(first, second)
-            covariance = self.dependence * greatest
-        if covariance is None:
-            return Share(both, not_both)
-        return Share((both + covariance).clip(0, 1), (not_both - covariance).clip(0, 1))
-
-    def _moved(self, moves: Moves) -> Share:
-        """Return the combined rate, with some of its sources at other values."""
-        if moves.keys().isdisjoint(self.sources):
-            return self.share
-        first, second = (
-            part._moved(moves) if isinstance(part, Combined) else moves.get(part, part.share)
-            for part in self.parts
-        )
-        return self._joined(first, second)
+        if self._is_plain_product:
+            return Share(right, wrong)
+        if self.covariance is not None:
+            product, rest = self._product_side(Share(right, wrong))
+            right, wrong = self._product_side(
+                Share(product + self.covariance, rest - self.covariance)
+            )
+        return Share(right.clip(0, 1), wrong.clip(0, 1))
 
     @cached_property
     def sources(self) -> Sequence[Evidence]:
-        first, second = self.parts
-        return list(dict.fromkeys([*first.sources, *second.sources]))
+        return list(dict.fromkeys(source for part in self.parts for source in part.sources))
 
     @cached_property
     def _samples(self) -> Samples:
@@ -123,30 +141,36 @@ class Combined(Evidence):
     def known(self) -> Term:
         return every([self.share.rate.is_known(), *(source.known for source in self.sources)])
 
+    @cached_property
+    def _is_monotone(self) -> bool:
+        """Whether the combined rate rises with the rate of every test."""
+        inner = (part._is_monotone for part in self.parts if isinstance(part, Combined))
+        return self.rule.is_monotone and all(inner)
+
     def _product_side(self, share: Share) -> Share:
-        """Turn a share so that its `rate` is the side that multiplies. Twice turns it back."""
-        return share if self.needs_both else share.flipped
+        """Turn a share so that its `rate` is the side that multiplies. Twice turns it back.
+
+        That is the rate if all tests must be right, and otherwise the error rate.
+        """
+        return share if self.rule.needs_all else share.flipped
 
     def _product(self, moves: Moves) -> Term:
         """Return the product (the rate, or the error rate) with some samples at other values."""
-        return self._product_side(self._moved(for_whole_samples(moves, self._samples))).rate
+        return self._product_side(moved_share(self, for_whole_samples(moves, self._samples))).rate
 
     def ends(self, confidence: float) -> ShareLimits:
-        """Return MOVER's limits over the samples, widened to contain the `_joint_moves`."""
-        # For each sample, the limit that lowers the product and the limit that raises it.
-        lowering: dict[Evidence, Share] = {}
-        raising: dict[Evidence, Share] = {}
-        for sample in self._samples:
-            ends = sample.ends(confidence)
-            lowering[sample] = ends.lower if self.needs_both else ends.upper
-            raising[sample] = ends.upper if self.needs_both else ends.lower
+        """Return MOVER's limits over the samples, widened to contain the joint moves."""
+        if confidence not in self._ends:
+            self._ends[confidence] = self._widened_mover(confidence)
+        return self._ends[confidence]
 
+    def _widened_mover(self, confidence: float) -> ShareLimits:
         estimate, complement = self._product_side(self.share)
-        lower = estimate - self._distance(lowering)
-        upper = estimate + self._distance(raising)
-        # The drops can add up to more than the product has. Stop where every factor is at a limit.
-        lower = largest(lower, self._product(lowering))
-        joint_values = [self._product(moves) for moves in self._joint_moves(confidence)]
+        if self._is_monotone:
+            lower, upper = self._monotone_mover(confidence)
+        else:
+            lower, upper = mover(estimate, self._product, list(self._samples), confidence, {})
+        joint_values = [self._product(moves) for moves in self.joint_moves(confidence)]
         lower = smallest(lower, *joint_values)
         upper = largest(upper, *joint_values)
 
@@ -154,9 +178,24 @@ class Combined(Evidence):
             share = Share(product.clip(0, 1), (complement - (product - estimate)).clip(0, 1))
             return self._product_side(share)
 
-        if self.needs_both:
+        if self.rule.needs_all:
             return ShareLimits(with_product(lower), with_product(upper))
         return ShareLimits(with_product(upper), with_product(lower))
+
+    def _monotone_mover(self, confidence: float) -> Limits:
+        """Return MOVER's limits of the product, where each sample is known to push it one way."""
+        # For each sample, the limit that lowers the product and the limit that raises it.
+        lowering: dict[Evidence, Share] = {}
+        raising: dict[Evidence, Share] = {}
+        for sample in self._samples:
+            ends = sample.ends(confidence)
+            lowering[sample] = ends.lower if self.rule.needs_all else ends.upper
+            raising[sample] = ends.upper if self.rule.needs_all else ends.lower
+        estimate = self._product({})
+        lower = estimate - self._distance(lowering)
+        upper = estimate + self._distance(raising)
+        # The drops can add up to more than the product has. Stop where every factor is at a limit.
+        return largest(lower, self._product(lowering)), upper
 
     def _distance(self, moves: Moves) -> Term:
         """Return √(Σ change²), over the changes in the product when each move is made alone."""
@@ -164,34 +203,52 @@ class Combined(Evidence):
         changes = [self._product({sample: share}) - estimate for sample, share in moves.items()]
         return total(change.squared() for change in changes).sqrt()
 
-    def _joint_moves(self, confidence: float) -> Iterator[Moves]:
-        """Yield moves of all the factors of a product at once: for the worse, then the better.
+    def joint_moves(self, confidence: float) -> Iterator[Moves]:
+        """Yield moves of all the factors of each product at once: for the worse, and the better.
 
         MOVER moves one factor at a time, which cannot change a product of two zeros. Moving k
         factors 1/√k of the way to their limits is about as likely as moving one all the way.
-        """
-        for product in (self, *self._inner_products()):
-            samples = product._samples
-            worse_step: Operand = len(samples) ** -0.5
-            better_step = worse_step
-            if product.dependence is not None:
-                # Under full dependence one test decides, so each must move all the way. For the
-                # better it must go further, because the test that strays more is the one to decide.
-                worse_step = worse_step + product.dependence * (1 - worse_step)
-                better_step = better_step + product.dependence * (1.2 - better_step)
-            yield {
-                sample: part_way(sample.share, sample.ends(confidence).lower, worse_step)
-                for sample in samples
-            }
-            yield {sample: _fewer_errors(sample, better_step, confidence) for sample in samples}
 
-    def _inner_products(self) -> Iterator[Combined]:
-        """Yield the combinations inside this one where the rule changes, so a product begins."""
+        Under full dependence one test decides, so each must move all the way. For the better it
+        must go further, because the test that strays more is the one to decide.
+        """
+        yield from self._joint_moves_for_the_worse(confidence)
+        for factors in self._products():
+            step = factors.step(1.2)
+            yield {sample: _fewer_errors(sample, step, confidence) for sample in factors.samples}
+
+    def _joint_moves_for_the_worse(self, confidence: float) -> Iterator[Moves]:
+        for factors in self._products():
+            step = factors.step(1)
+            yield {
+                sample: part_way(sample.share, sample.ends(confidence).lower, step)
+                for sample in factors.samples
+            }
+
+    def ceiling_of_lower_limit(self, confidence: float) -> Share:
+        """Return a value that the lower limit never exceeds, for a monotone rule.
+
+        It is the least that the rate falls to in any one move. Unlike the limit itself, it rises
+        with each test's estimate and lower limit, so a search can bound it for many tests at once.
+        """
+        assert self._is_monotone
+        alone = [{sample: sample.ends(confidence).lower} for sample in self._samples]
+        moves = [*alone, *self._joint_moves_for_the_worse(confidence)]
+        products = [self._product(each) for each in moves]
+        worst = smallest(*products) if self.rule.needs_all else largest(*products)
+        return self._product_side(Share.of(worst))
+
+    def _products(self, outer: Combined | None = None) -> Iterator[_Factors]:
+        """Yield the factors of this combination, and of each product that begins inside it."""
+        if outer is None or not self.continues(outer):
+            yield _Factors(self._samples, self.dependence)
+        for tests in self.rule.cut_sets:
+            if 1 < len(tests) < len(self.parts):
+                sources = [source for test in tests for source in self.parts[test].sources]
+                yield _Factors(by_sample(sources), self.dependence)
         for part in self.parts:
             if isinstance(part, Combined):
-                if part.needs_both != self.needs_both:
-                    yield part
-                yield from part._inner_products()
+                yield from part._products(self)
 
     def correlation_with(self, sensitivity: Evidence) -> Term | None:
         """Return the correlation that the combined rates inherit from their tests' own rates.
@@ -223,10 +280,18 @@ class Combined(Evidence):
         influences = {}
         for sample in self._samples:
             ends = sample.ends(0.95)  # only the ratios of the influences matter, so any level does
-            influences[sample] = abs(
-                self._product({sample: ends.upper}) - self._product({sample: ends.lower})
-            )
+            change = self._product({sample: ends.upper}) - self._product({sample: ends.lower})
+            influences[sample] = change if self.rule.needs_all else 0 - change
         return influences
+
+
+def moved_share(evidence: Evidence, moves: Moves) -> Share:
+    """Return a rate, combined or not, with some of its sources at other values."""
+    if not isinstance(evidence, Combined):
+        return moves.get(evidence, evidence.share)
+    if moves.keys().isdisjoint(evidence.sources):
+        return evidence.share
+    return evidence._joined([moved_share(part, moves) for part in evidence.parts])
 
 
 def _fewer_errors(evidence: Evidence, fraction: Operand, confidence: float) -> Share:

@@ -1,0 +1,302 @@
+"""`algorithm`: make one test from a decision tree of tests."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+
+from polars_prevalence._errors import ArgumentTypeError, OptionError, UnavailableError, listing
+from polars_prevalence._expressions.algorithm_paths import Paths, read_paths
+from polars_prevalence._expressions.combinations import (
+    read_dependence,
+    warn_if_counted_on_the_same_rows,
+)
+from polars_prevalence._expressions.origin import Origin, _short_text
+from polars_prevalence._expressions.rates import Population, Rates, state_of
+from polars_prevalence._graph.backends import to_expr
+from polars_prevalence._graph.checks import COUNT
+from polars_prevalence._graph.inputs import Input, read, read_confidence
+from polars_prevalence._graph.terms import Term
+from polars_prevalence._limits import verdicts
+from polars_prevalence._limits.algorithms import Tally, Tree
+from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.mover import Interval
+from polars_prevalence._metrics.parsing import parse_metric
+from polars_prevalence._metrics.registry import MetricName
+
+_OF_ALGORITHMS = ("inconclusive_rate", "runs", "testing_cost")
+
+
+class _Quantity(NamedTuple):
+    """Something that an algorithm uses or gives, for each person who enters it."""
+
+    name: str  # of the result
+    tally: Tally
+    most: float  # the least is 0
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Algorithm(Rates):
+    """A decision tree of tests, taken as one test. Make one with `pp.algorithm`."""
+
+    _paths: Paths
+    _tree: Tree
+    _costs: Sequence[Term] | None
+
+    def at(
+        self, prevalence: Input, *, limits: tuple[Input, Input] | None = None
+    ) -> AlgorithmAtPrevalence:
+        """The same algorithm in a population with this prevalence, as in `Rates.at`."""
+        return self._in(super().at(prevalence, limits=limits))
+
+    def at_survey(self, *, positives: Input, tested: Input, **more: Any) -> AlgorithmAtPrevalence:
+        """The same algorithm at the prevalence behind a survey, as in `Rates.at_survey`."""
+        return self._in(super().at_survey(positives=positives, tested=tested, **more))
+
+    def _in(self, population: Population) -> AlgorithmAtPrevalence:
+        return AlgorithmAtPrevalence(
+            _state=population._state,
+            _counted_from=population._counted_from,
+            _origin=population._origin,
+            _paths=self._paths,
+            _tree=self._tree,
+            _costs=self._costs,
+        )
+
+    def inconclusive_rate(self) -> pl.Expr:
+        """The share of people whose result is inconclusive. It needs a prevalence.
+
+        Examples
+        --------
+        >>> paths = {"a-": "negative", "a+ b-": "inconclusive", "a+ b+": "positive"}
+        >>> tests = {"a": pp.rates(0.9, 0.95), "b": pp.rates(0.8, 0.99)}
+        >>> screening = pp.algorithm(paths, tests, inconclusive="negative").at(0.01)
+        >>> pl.select(screening.inconclusive_rate()).item()
+        0.0508...
+        """
+        return self._per_person(self._quantity("inconclusive_rate"))
+
+    def runs(self, name: str) -> pl.Expr:
+        """How often the test of this name is run for each person, on average: the kits used.
+
+        The result is named ``runs_<name>``. It needs a prevalence.
+        """
+        return self._per_person(self._quantity("runs", name))
+
+    def testing_cost(self) -> pl.Expr:
+        """The cost of all the runs for each person, on average. It needs a prevalence."""
+        return self._per_person(self._quantity("testing_cost"))
+
+    def interval(
+        self,
+        metric: MetricName | str,
+        *,
+        confidence: float = 0.95,
+        method: Method | None = None,
+        **parameters: Input,
+    ) -> pl.Expr:
+        """As `Rates.interval`, and also for "inconclusive_rate", "runs(a)" and "testing_cost"."""
+        quantity = self._asked_for(metric, parameters)
+        if quantity is None:
+            return super().interval(metric, confidence=confidence, method=method, **parameters)
+        return self._limits(quantity, confidence, method).to_expr(quantity.name)
+
+    def verdict(
+        self,
+        metric: MetricName | str,
+        *,
+        at_least: Input | None = None,
+        at_most: Input | None = None,
+        confidence: float = 0.95,
+        method: Method | None = None,
+        **parameters: Input,
+    ) -> pl.Expr:
+        """As `Rates.verdict`, and also for "inconclusive_rate", "runs(a)" and "testing_cost"."""
+        quantity = self._asked_for(metric, parameters)
+        if quantity is None:
+            return super().verdict(
+                metric,
+                at_least=at_least,
+                at_most=at_most,
+                confidence=confidence,
+                method=method,
+                **parameters,
+            )
+        limits = self._limits(quantity, confidence, method)
+        strict = self._state.strict
+        possible = (0, quantity.most)
+        bars = verdicts.read_bars(quantity.name, possible, at_least, at_most, strict=strict)
+        return to_expr(verdicts.verdict(limits, bars), f"{quantity.name}_verdict")
+
+    def _asked_for(self, metric: str, parameters: Mapping[str, Input]) -> _Quantity | None:
+        """Return the quantity that a text such as "runs(a)" names, or None for any other metric."""
+        call = parse_metric(metric)
+        if call.name not in _OF_ALGORITHMS:
+            return None
+        if call.name != "runs":
+            call.bind([], **parameters)  # raises if there are any
+            return self._quantity(call.name)
+        name = call.bind(["name"], **parameters).get("name")
+        if call.arguments:
+            _, name = call.arguments[0]  # as it was typed, since a name may look like a number
+        return self._quantity("runs", name)
+
+    def _quantity(self, kind: str, name: object = None) -> _Quantity:
+        """Return one of `_OF_ALGORITHMS`. `name` is the test whose runs are counted."""
+        tree = self._tree
+        if self._state.cells is None:
+            raise UnavailableError(
+                f"{kind} depends on the prevalence, so give one: algorithm.at(0.01).{kind}(...)"
+            )
+        if kind == "inconclusive_rate":
+            return _Quantity(kind, tree.inconclusive_results(), 1)
+        if kind == "testing_cost":
+            if self._costs is None:
+                raise UnavailableError(
+                    "testing_cost needs the cost of each test: give `costs=` to pp.algorithm"
+                )
+            return _Quantity(kind, tree.spending(self._costs), math.inf)
+        names = self._paths.names
+        if not isinstance(name, str) or name not in names:
+            raise OptionError(f"runs needs the name of a test, {listing(names)}, got {name!r}")
+        test = names.index(name)
+        most = max(sum(step.test == test for step in path) for path in tree.outcomes)
+        return _Quantity(f"runs_{name}", tree.runs(test), most)
+
+    def _per_person(self, quantity: _Quantity) -> pl.Expr:
+        return to_expr(self._tree.per_person(quantity.tally, self._state, {}), quantity.name)
+
+    def _limits(self, quantity: _Quantity, confidence: float, method: Method | None) -> Interval:
+        if method not in (None, "mover"):
+            raise OptionError(f"`method={method!r}` does not suit {quantity.name}: use mover")
+        level = read_confidence(confidence)
+        return self._tree.interval(quantity.tally, self._state, level, quantity.most)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class AlgorithmAtPrevalence(Algorithm, Population):
+    """An algorithm at a known prevalence. Make one with `.at`."""
+
+
+def algorithm(
+    paths: Mapping[str, str] | str,
+    tests: Mapping[str, Rates],
+    *,
+    costs: Mapping[str, Input] | None = None,
+    dependence: Input = 0.0,
+    inconclusive: Literal["negative", "positive"] | None = None,
+) -> Algorithm:
+    """One test from a decision tree of tests, which may have repeats and inconclusive results.
+
+    It has every metric, interval and verdict. After `at`, it also has `inconclusive_rate`, `runs`
+    and `testing_cost`.
+
+    Parameters
+    ----------
+    paths
+        From each sequence of results, in the order in which the tests are run, to its outcome:
+        ``"positive"``, ``"negative"`` or ``"inconclusive"``. Every sequence must match exactly one
+        path. A name twice on one path is a second run. Or the name of a rule of
+        `best_algorithms`, such as ``"A and (B or C)"``, whose tests are named A, B and C.
+    tests
+        The test for each name, from `rates`, `counts` or any other source.
+    costs
+        The cost of one run, for each name: a number, a column name or an expression.
+    dependence
+        From 0, for results that are independent within each class, to 1, for results that agree as
+        often as their rates allow. It is the same as in `serial`, and covers repeated runs too.
+    inconclusive
+        What the metrics count an inconclusive result as. It is needed if any path has one.
+
+    Examples
+    --------
+    >>> tests = {"a": pp.rates(0.90, 0.95), "b": pp.rates(0.85, 0.97), "c": pp.rates(0.80, 0.99)}
+    >>> paths = {
+    ...     "a-": "negative",
+    ...     "a+ b+": "positive",
+    ...     "a+ b- c+": "positive",
+    ...     "a+ b- c-": "negative",
+    ... }
+    >>> screening = pp.algorithm(paths, tests, costs={"a": 1, "b": 5, "c": 20}).at(0.01)
+    >>> pl.select(screening.sensitivity(), screening.runs("b"), screening.testing_cost()).row(0)
+    (0.873, 0.0585..., 2.279...)
+    """
+    if not isinstance(tests, Mapping) or not all(isinstance(name, str) for name in tests):
+        raise ArgumentTypeError(
+            f"tests must map names to tests, as in {{'a': pp.rates(0.9, 0.95)}}, got {tests!r}"
+        )
+    checked_paths = read_paths(paths, list(tests))
+    _check_outcomes(checked_paths, inconclusive)
+    used = {name: tests[name] for name in checked_paths.names}
+    states = [state_of(test, f"the test {name!r}") for name, test in used.items()]
+    tree = Tree(checked_paths.outcomes, states, read_dependence(dependence, states))
+    if tree.dependence is None:
+        warn_if_counted_on_the_same_rows(list(used.values()), "algorithm_is_positive")
+    test = tree.as_test(inconclusive)
+    checked_costs = _read_costs(costs, list(tests), list(used), strict=test.strict)
+
+    shown = {
+        "tests": _Printed({name: part._origin for name, part in used.items()}),
+        "costs": None if costs is None else _Printed({name: costs[name] for name in used}),
+        "dependence": None if tree.dependence is None else dependence,
+        "inconclusive": inconclusive,
+    }
+    return Algorithm(
+        _state=test,
+        _counted_from=tuple(rows for part in used.values() for rows in part._counted_from),
+        _origin=Origin(
+            "algorithm", {"paths": paths if isinstance(paths, str) else _Printed(paths), **shown}
+        ),
+        _paths=checked_paths,
+        _tree=tree,
+        _costs=checked_costs,
+    )
+
+
+class _Printed:
+    """A dictionary, which an `Origin` prints in full."""
+
+    def __init__(self, items: Mapping[str, object]) -> None:
+        self._items = dict(items)
+
+    def __str__(self) -> str:
+        entries = [f"{name!r}: {_short_text(value)}" for name, value in self._items.items()]
+        return "{" + ", ".join(entries) + "}"
+
+
+def _check_outcomes(paths: Paths, inconclusive: object) -> None:
+    """Raise unless every outcome counts as positive or negative, and there are some of each."""
+    outcomes: set[object] = set(paths.outcomes.values())
+    if inconclusive is None and "inconclusive" in outcomes:
+        raise OptionError(
+            "a path is inconclusive, so say what the metrics count it as: "
+            "give `inconclusive='negative'` or `inconclusive='positive'`"
+        )
+    if not (inconclusive is None or inconclusive in ("negative", "positive")):
+        raise OptionError(f"`inconclusive=` must be 'negative' or 'positive', got {inconclusive!r}")
+    if "inconclusive" in outcomes:
+        outcomes.add(inconclusive)
+    for outcome in ("positive", "negative"):
+        if outcome not in outcomes:
+            raise OptionError(f"no path counts as {outcome}, so the algorithm tells nobody apart")
+
+
+def _read_costs(
+    costs: Mapping[str, Input] | None, known: Sequence[str], used: Sequence[str], *, strict: bool
+) -> list[Term] | None:
+    """Check that each test that is run has a cost, and return those costs."""
+    if costs is None:
+        return None
+    if not isinstance(costs, Mapping):
+        raise ArgumentTypeError(f"costs must map names to costs, as in {{'a': 2.5}}, got {costs!r}")
+    unknown = [name for name in costs if name not in known]
+    if unknown:
+        raise OptionError(f"`costs=` has {listing(unknown)}, but the tests are {listing(known)}")
+    missing = [name for name in used if name not in costs]
+    if missing:
+        raise OptionError(f"`costs=` lacks {listing(missing)}: give 0 for a test that is free")
+    return [read(costs[name], f"the cost of {name!r}", COUNT, strict=strict) for name in used]
