@@ -35,6 +35,10 @@ _LAZY = {
     "compare": "_expressions.compare",
     "Comparison": "_expressions.compare",
     "pooled": "_expressions.pooled",
+    "audit": "_expressions.audit",
+    "algorithm": "_expressions.algorithm",
+    "Algorithm": "_expressions.algorithm",
+    "AlgorithmAtPrevalence": "_expressions.algorithm",
     "scorer": "_classifiers.scorer",
     "scan": "_read.scan",
     "score_files": "_jobs.score_files",
@@ -54,6 +58,8 @@ if _typing.TYPE_CHECKING:
     from polars_prevalence._classifiers.one_vs_rest import one_vs_rest
     from polars_prevalence._classifiers.scorer import scorer
     from polars_prevalence._classifiers.sweep import sweep
+    from polars_prevalence._expressions.algorithm import Algorithm, AlgorithmAtPrevalence, algorithm
+    from polars_prevalence._expressions.audit import audit
     from polars_prevalence._expressions.compare import Comparison, compare
     from polars_prevalence._expressions.pooled import pooled
     from polars_prevalence._jobs.score_files import score_files
@@ -76,6 +82,8 @@ else:
 
 
 __all__ = [
+    "Algorithm",
+    "AlgorithmAtPrevalence",
     "Comparison",
     "Config",
     "Counts",
@@ -92,6 +100,8 @@ __all__ = [
     "Summary",
     "UnavailableError",
     "__version__",
+    "algorithm",
+    "audit",
     "best_threshold",
     "calibration",
     "compare",
