@@ -63,6 +63,12 @@ def test_a_covariate_of_numbers_is_a_trend_unless_they_are_codes(command):
     assert levels.select("kit", "studies").rows() == [(2, 5), (1, 5)]
 
 
+def test_a_covariate_may_be_written_with_exponents(command):
+    STUDIES.write_csv("studies.csv", float_scientific=True)
+    found = command("pool", "studies.csv", "--covariate", "dose").frame
+    assert found["dose"].to_list() == [1.125, 2.25, 3.375]
+
+
 def test_a_word_among_a_covariate_s_numbers_is_reported(command):
     STUDIES.with_columns(pl.col("dose").cast(pl.String).replace("1.5", "high")).write_csv("s.csv")
     assert "'high'" in command("pool", "s.csv", "--covariate", "dose", status=1).stderr

@@ -55,8 +55,8 @@ _MODEL_OPTIONS = (
         help="normal gives the limits that published reviews print, which cover less often.",
     ),
 )
-# A cell such as 2009, -0.5, "1,5" or "12 %".
-_LIKE_A_NUMBER = r"^\s*[-+−]?[\d.,]*\d\s*%?\s*$"
+# A cell such as 2009, -0.5, "1,5", 3.6E+01 or "12 %".
+_LIKE_A_NUMBER = r"^\s*[-+−]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*$"
 
 
 def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
