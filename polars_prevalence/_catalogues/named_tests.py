@@ -18,7 +18,7 @@ from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._catalogues.role_reader import RoleReader
-from polars_prevalence._catalogues.row_kinds import columns_used
+from polars_prevalence._catalogues.row_kinds import columns_used, design_columns
 from polars_prevalence._catalogues.scenarios import Prevalence, warn_of_unit
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._graph.inputs import is_number
@@ -63,7 +63,7 @@ class NamedTests:
     ----------
     frame
         It has `row` (counted from 1), `name`, "<role> as given" for each role that the table has,
-        and the columns in `about`. After `only` or `first` it has `test` too.
+        any sums over clusters, and the columns in `about`. After `only` or `first` it has `test`.
     columns, percent, strict
         The arguments with which to score the frame.
     has_evidence
@@ -190,7 +190,8 @@ def read_tests(
     )
     used = columns_used(reader)
     is_pooled = Role.STUDIES in used
-    details = _descriptive_columns(reader, used)
+    design = design_columns(reader)
+    details = [name for name in _descriptive_columns(reader, used) if name not in design]
     if not labels:
         labels = {name: column(name) for name in _guess_labels(frame, used, details)}
     details = [name for name in details if name not in labels][:_MOST_DETAILS]
@@ -207,6 +208,7 @@ def read_tests(
     renamed = frame.select(
         _joined_name(labels.values(), "(missing)" if is_pooled else None).alias("name"),
         *(expr.alias(f"{role} as given") for role, expr in inputs.items()),
+        *map(column, design),
         *(column(header).alias(name) for name, header in about.items()),
     )
     return NamedTests(

@@ -21,10 +21,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from polars_prevalence._catalogues.role_reader import RoleReader
-from polars_prevalence._errors import PrevalenceError, warn
+from polars_prevalence._errors import PrevalenceError, listing, warn
 from polars_prevalence._graph.checks import COUNT, FINITE, LIMIT, RATE, null_if_any_invalid
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import UNKNOWN, Term, either, every
+from polars_prevalence._limits.clusters import CLUSTER_DEGREES, ClusterSums
+from polars_prevalence._limits.count_table import CASE_WEIGHT, CLUSTER_COLUMNS
 from polars_prevalence._limits.diagnostic_test import NO_LIMITS, Test, from_cells, from_rates
 from polars_prevalence._limits.pooled import Pooled, from_pool, says_normal
 from polars_prevalence._limits.priors import Prior, with_priors
@@ -148,7 +150,54 @@ def _kinds_from_counts(reader: RoleReader, cells: dict[Role, str]) -> list[RowKi
     """Read rows of counts. If the cells are sums of weights, their variances are read too."""
     counts = [reader.read(role, name, COUNT) for role, name in cells.items()]
     variances = _cell_variances(reader, cells) if reader.wants_limits else []
-    return [RowKind(from_cells(counts, variances, strict=reader.strict), None)]
+    design = _design_terms(reader, variances) if reader.wants_limits else {}
+    case_weight = design.pop(CASE_WEIGHT, None)
+    clusters = ClusterSums(design) if design else None
+    test = from_cells(
+        counts, variances, clusters=clusters, case_weight=case_weight, strict=reader.strict
+    )
+    return [RowKind(test, None)]
+
+
+def design_columns(reader: RoleReader) -> list[str]:
+    """Return the table's sums over clusters, and its weight of a case. Their names are fixed."""
+    names = [CASE_WEIGHT] if CASE_WEIGHT in reader.schema else []
+    if CLUSTER_DEGREES not in reader.schema:
+        return names
+    absent = [name for name in CLUSTER_COLUMNS if name not in reader.schema]
+    if absent:
+        raise PrevalenceError(
+            f"the table has {CLUSTER_DEGREES!r} but not {listing(absent, 5)}: "
+            "keep every column of `evidence()`"
+        )
+    return [*names, *CLUSTER_COLUMNS]
+
+
+def _require_unswapped_cells(reader: RoleReader) -> None:
+    """Raise if one cell is read from another's column, and the design's columns cannot follow."""
+    names = design_columns(reader)
+    for cell in COUNTS:
+        name = reader.roles.given.get(cell)
+        if names and name in COUNTS and name != cell:
+            raise PrevalenceError(
+                f"{cell} cannot be read from {name!r}, because {names[-1]!r} describes the cells "
+                "as they were counted: count the rows again with the other `positive=`"
+            )
+
+
+def _design_terms(reader: RoleReader, variances: list[Term]) -> dict[str, Term]:
+    """Read the `design_columns`, which go with the variances of the cells."""
+    names = design_columns(reader)
+    if names and not variances:
+        raise PrevalenceError(
+            f"the table has {names[-1]!r} but no 'tp_variance': keep every column of `evidence()`"
+        )
+    _require_unswapped_cells(reader)
+    terms = {}
+    for name in names:
+        domain = COUNT if name == CASE_WEIGHT else FINITE  # a covariance may be negative
+        terms[name] = reader.read(Role.TP_VARIANCE, name, domain, subject=repr(name))
+    return terms
 
 
 def _cell_variances(reader: RoleReader, cells: dict[Role, str]) -> list[Term]:
