@@ -6,6 +6,7 @@ the mean of those precisions over the positives.
 
 from __future__ import annotations
 
+import itertools
 import math
 
 import polars as pl
@@ -15,11 +16,17 @@ from polars_prevalence._expressions.class_lists import (
     class_lists,
     sorted_classes,
 )
+from polars_prevalence._expressions.clustered_classes import (
+    ClusteredClasses,
+    Source,
+    summarise_with_clusters,
+)
 from polars_prevalence._expressions.group_prevalence import GroupPrevalence
-from polars_prevalence._expressions.list_struct import list_items, summarise, summarise_as_terms
+from polars_prevalence._expressions.list_struct import list_items, summarise
 from polars_prevalence._expressions.rows import Rows
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.terms import Term, defined, either, opaque, total
+from polars_prevalence._limits.clusters import t_over_z
 from polars_prevalence._limits.diagnostic_test import Test, from_cells
 from polars_prevalence._limits.mover import Interval, bounded_interval
 from polars_prevalence._limits.proportions import Limits, wilson
@@ -29,6 +36,7 @@ from polars_prevalence._metrics.state import ROUNDING
 
 def average_precision(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> Term:
     """Return the average precision at a prevalence, or at the rows' own if that is None."""
+    rows = rows.as_independent
     positives, negatives = class_lists(rows)
     tp = positives.size_at_least(positives.scores)
     fp = negatives.size_at_least(positives.scores)
@@ -58,9 +66,10 @@ def average_precision_interval(
         {"precision": _precision(tests).implode()},
     ]
 
+    influence = _influence(positives, precision, tp)
     summaries = {
         "estimate": positives.mean(precision).clip(0, 1),
-        "variance": positives.variance_of_mean(_influence(positives, precision, tp)),
+        "variance": positives.variance_of_mean(influence),
         "positives": positives.effective_size,
     }
     # Precision rises with the specificity and with the prevalence. The specificities at all the
@@ -72,13 +81,25 @@ def average_precision_interval(
         for end, limit in (("low", limits.lower), ("high", limits.upper)):
             moved = tests.moved({evidence: limit})
             summaries[f"{end}_{source}"] = positives.mean(_precision(moved))
-    found = summarise_as_terms(steps, summaries)
+    influences = (influence, _influence_of_negatives(positives, negatives, precision))
+    found, clustered = summarise_with_clusters(steps, summaries, (positives, negatives), influences)
 
     estimate = found["estimate"]
-    low, high = _limits_from_positives(estimate, found["variance"], found["positives"], confidence)
-    drop = _combined_distance(estimate, low, found["low_specificity"], found["low_prevalence"])
-    rise = _combined_distance(estimate, high, found["high_specificity"], found["high_prevalence"])
+    moved_to: dict[Source, Limits] = {
+        "cases": _limits_from_positives(
+            estimate, found["variance"], found["positives"], confidence
+        ),
+        "controls": (found["low_specificity"], found["high_specificity"]),
+        "prevalence": (found["low_prevalence"], found["high_prevalence"]),
+    }
+    drops = {source: estimate - low for source, (low, _) in moved_to.items()}
+    rises = {source: high - estimate for source, (_, high) in moved_to.items()}
+    sampled: list[Source] = list(moved_to) if prevalence is None else ["cases", "controls"]
+    drop = _combined_distance(drops, clustered, sampled, confidence)
+    rise = _combined_distance(rises, clustered, sampled, confidence)
     known = [found["variance"].is_known(), found["low_specificity"].is_known()]
+    if clustered is not None:
+        known += [clustered.variance(source).is_known() for source in sampled]
     if prevalence is not None and prevalence.limits is not None:
         known.append(prevalence.apply_to(tests).evidence[-1].known)
     return bounded_interval(defined(estimate), (estimate - drop, estimate + rise), (0, 1), *known)
@@ -126,6 +147,20 @@ def _influence(positives: ClassList, precision: pl.Expr, tp: pl.Expr) -> pl.Expr
     return precision + positives.weighted(slope).cum_sum()
 
 
+def _influence_of_negatives(
+    positives: ClassList, negatives: ClassList, precision: pl.Expr
+) -> pl.Expr:
+    """Return how much each negative adds to the sum of the precisions, which is at most 0.
+
+    It is one more false positive at each threshold up to its own, and the slope of precision in fp
+    is -precision * (1 - precision) / fp.
+    """
+    fp = list_items("fp")
+    slope = pl.when(fp > 0).then(-precision * (1 - precision) / fp).otherwise(0.0)
+    up_to_each_threshold = pl.lit(0.0).append(positives.weighted(slope).cum_sum())
+    return up_to_each_threshold.gather(positives.scores.search_sorted(negatives.scores, "right"))
+
+
 def _limits_from_positives(
     estimate: Term, variance: Term, positives: Term, confidence: float
 ) -> Limits:
@@ -137,6 +172,24 @@ def _limits_from_positives(
     return wilson(estimate * size, (1 - estimate) * size, confidence)
 
 
-def _combined_distance(estimate: Term, *moved: Term) -> Term:
-    """Return the root of the sum of the squared distances from the estimate."""
-    return total((value - estimate).squared() for value in moved).sqrt()
+def _combined_distance(
+    distances: dict[Source, Term],
+    clustered: ClusteredClasses | None,
+    sampled: list[Source],
+    confidence: float,
+) -> Term:
+    """Add the sources' distances as standard errors add.
+
+    In clustered rows, each source that was `sampled` with them grows by the root of its design
+    effect and by t / z, and those sources are correlated.
+    """
+    if clustered is None:
+        return total(distance.squared() for distance in distances.values()).sqrt()
+    widened = dict(distances)
+    for source in sampled:
+        widened[source] *= clustered.design_effect(source).sqrt()
+        widened[source] *= t_over_z(confidence, clustered.degrees_of_freedom(source))
+    parts = [distance.squared() for distance in widened.values()]
+    for first, second in itertools.combinations(sampled, 2):
+        parts.append(2 * clustered.correlation(first, second) * widened[first] * widened[second])
+    return abs(total(parts)).sqrt()

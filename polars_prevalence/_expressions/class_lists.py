@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from polars_prevalence._expressions.list_struct import list_items
+from polars_prevalence._expressions.list_struct import Fields, list_items
 from polars_prevalence._expressions.rows import Rows
 from polars_prevalence._expressions.sampling import CheckedSampling
 
@@ -20,7 +20,7 @@ class ClassRows(NamedTuple):
     """The rows of one class, as expressions on the caller's frame."""
 
     scores: list[pl.Expr]  # one for each model
-    weight: pl.Expr | None
+    design: dict[str, pl.Expr]  # as in `CheckedSampling.columns`
 
 
 def split_by_class(rows: Rows, *scores: pl.Expr) -> tuple[ClassRows, ClassRows]:
@@ -28,17 +28,19 @@ def split_by_class(rows: Rows, *scores: pl.Expr) -> tuple[ClassRows, ClassRows]:
 
     def keep(is_member: pl.Expr) -> ClassRows:
         kept = pl.all_horizontal(is_member, *[score.is_not_null() for score in scores])
-        weight = rows.sampling.weight
-        if weight is not None:
-            kept &= weight > 0
-            weight = pl.when(kept).then(weight).filter(kept)  # `when` repeats a literal weight
-        return ClassRows([score.filter(kept) for score in scores], weight)
+        if rows.sampling.weight is not None:
+            kept &= rows.sampling.weight > 0
+        design = {
+            name: pl.when(kept).then(column).filter(kept)  # `when` repeats a literal
+            for name, column in rows.sampling.columns.items()
+        }
+        return ClassRows([score.filter(kept) for score in scores], design)
 
     return keep(rows.truth), keep(~rows.truth)
 
 
 class ClassList(NamedTuple):
-    """One class inside the struct: a list of its scores and, if it has any, one of its weights.
+    """One class inside the struct: a list of its scores and one for each column of the design.
 
     The methods give expressions that are valid only in a step of `summarise`. An argument named
     `values` has one value for each row of the class, in the order of the list.
@@ -63,16 +65,30 @@ class ClassList(NamedTuple):
     def weights(self) -> pl.Expr:
         return list_items(self.weight_field)
 
-    def fields(self, scores: pl.Expr, weight: pl.Expr | None) -> dict[str, pl.Expr]:
-        """Return the fields that hold this class, in the order of its rows."""
-        fields = {self.name: scores.implode()}
-        if weight is not None:
-            fields[self.weight_field] = weight.implode()
-        return fields
+    def column(self, name: str) -> pl.Expr:
+        """Return the class's weights, clusters or strata: one of `CheckedSampling.columns`."""
+        return list_items(f"{self.name}_{name}")
 
-    def sorted_fields(self, scores: pl.Expr, weight: pl.Expr | None) -> dict[str, pl.Expr]:
+    def fields(self, scores: pl.Expr, design: Fields) -> dict[str, pl.Expr]:
+        """Return the fields that hold this class, in the order of its rows."""
+        fields = {f"{self.name}_{name}": column.implode() for name, column in design.items()}
+        return {self.name: scores.implode(), **fields}
+
+    def sorted_fields(self, scores: pl.Expr, design: Fields) -> dict[str, pl.Expr]:
         """Return the fields that hold this class, from its lowest score to its highest."""
-        return self.fields(scores.sort(), None if weight is None else weight.sort_by(scores))
+        must_agree = len(design) > 1  # on the order of tied rows
+        in_order = {
+            name: column.sort_by(scores, maintain_order=must_agree)
+            for name, column in design.items()
+        }
+        return self.fields(scores.sort(), in_order)
+
+    @property
+    def cluster_count(self) -> pl.Expr:
+        """The number of clusters that have this class. Without clusters, each row is one."""
+        if self.sampling.cluster is None:
+            return self.effective_size
+        return self.column("cluster").n_unique()
 
     @property
     def size(self) -> pl.Expr:
@@ -140,5 +156,5 @@ def sorted_classes(rows: Rows, score: pl.Expr) -> dict[str, pl.Expr]:
     """Return the fields that hold both classes, each sorted by score."""
     fields: dict[str, pl.Expr] = {}
     for class_list, members in zip(class_lists(rows), split_by_class(rows, score), strict=True):
-        fields |= class_list.sorted_fields(members.scores[0], members.weight)
+        fields |= class_list.sorted_fields(members.scores[0], members.design)
     return fields

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
 
 import polars as pl
 
@@ -11,21 +10,32 @@ from polars_prevalence._errors import ArgumentTypeError, OptionError, Prevalence
 from polars_prevalence._expressions.compare_rankings import (
     paired_auc_difference,
     separate_auc_difference,
+    separate_difference,
 )
 from polars_prevalence._expressions.compare_tests import pair_tests
+from polars_prevalence._expressions.group_prevalence import GroupPrevalence
+from polars_prevalence._expressions.losses import (
+    LOSSES,
+    Loss,
+    mean_loss_interval,
+    paired_loss_difference,
+)
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.ranking import RankingAtPrevalence
 from polars_prevalence._expressions.rates import Rates, read_prevalence
 from polars_prevalence._expressions.roc_auc import roc_auc_with_variance
 from polars_prevalence._expressions.rows import are_the_same_rows
+from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_struct
 from polars_prevalence._graph.inputs import Input, read_confidence
+from polars_prevalence._graph.terms import Term, opaque
 from polars_prevalence._limits import contrasts
 from polars_prevalence._limits.contrasts import Contrast, Pairing
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.intervals import warn_of_published_level
 from polars_prevalence._limits.metric_of_test import MetricOfTest
+from polars_prevalence._limits.mover import Interval
 from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import MetricName
 
@@ -46,19 +56,22 @@ class Comparison:
         """Return the two tests. For rankings, raise that they cannot give what is wanted."""
         if self._tests is None:
             raise PrevalenceError(
-                f"a comparison of rankings has no {wanted}: compare their roc_auc, or .cut() each "
-                "at a threshold"
+                f"a comparison of rankings has no {wanted}: compare their roc_auc, brier or "
+                "log_loss, or .cut() each at a threshold"
             )
         return self._tests
 
     def at(self, prevalence: Input, *, limits: tuple[Input, Input] | None = None) -> Comparison:
-        """Both tests in a population with this prevalence, as in `Rates.at`."""
+        """Both tests, or rankings, in a population with this prevalence, as in `Rates.at`."""
+        origin = self._origin.then("at", prevalence=prevalence, limits=limits)
+        if self._rankings is not None:
+            one, other = (ranking.at(prevalence, limits=limits) for ranking in self._rankings)
+            return Comparison(_origin=origin, _rankings=(one, other))
         first, second = self._require_tests("prevalence")
         first = first.at(*read_prevalence(prevalence, limits, strict=first.strict))
         # They share the one source, so that an error in the prevalence moves both together.
         assert first.prevalence_source is not None
         second = second.with_prevalence_source(first.prevalence_source)
-        origin = self._origin.then("at", prevalence=prevalence, limits=limits)
         return Comparison(_origin=origin, _tests=(first, second), _pairing=self._pairing)
 
     def difference(
@@ -67,7 +80,8 @@ class Comparison:
         """The first's metric less the second's: a struct named ``<metric>_difference``.
 
         It has `estimate`, `lower`, `upper` and `p_value`. The p-value is McNemar's exact one for a
-        paired rate, DeLong's for ``roc_auc``, and otherwise null.
+        paired rate (Obuchowski's in clusters), DeLong's for ``roc_auc``, and otherwise null.
+        Rankings have ``roc_auc``, ``brier`` and ``log_loss``.
 
         Examples
         --------
@@ -81,6 +95,10 @@ class Comparison:
         if call.name == "roc_auc" and self._rankings is not None:
             call.bind([], **parameters)  # it raises if there are any
             return native.to_struct(_auc_difference(*self._rankings, confidence)._asdict(), name)
+        if call.name in LOSSES and self._rankings is not None:
+            given = call.bind(["prevalence"], **parameters).get("prevalence")
+            interval = _loss_difference(LOSSES[call.name], *self._rankings, given, confidence)
+            return native.to_struct(Contrast.of(interval)._asdict(), name)
 
         first, second = self._require_tests(call.name)
         entry, parameters = call.resolve(**parameters)
@@ -91,25 +109,42 @@ class Comparison:
             self._pairing,
             confidence,
         )
-        return to_struct(contrast._asdict(), name)
+        return refuse_clustered_table(to_struct(contrast._asdict(), name), self._origin)
 
-    def ratio(
-        self, metric: Literal["lr_positive", "lr_negative"], *, confidence: float = 0.95
-    ) -> pl.Expr:
-        """The first's likelihood ratio over the second's: a struct named ``<metric>_ratio``.
+    def ratio(self, metric: MetricName | str, *, confidence: float = 0.95) -> pl.Expr:
+        """The first's metric over the second's: a struct named ``<metric>_ratio``.
 
-        It has the fields of `difference`. It is also the ratio of the odds of the condition after
-        the two results, at any prevalence.
+        It has the fields of `difference`. The metric is a likelihood ratio, or a proportion such
+        as ``sensitivity``, ``ppv`` or ``apparent_prevalence`` (the selection rate). A ratio of
+        likelihood ratios is also that of the odds of the condition after the two results, at any
+        prevalence.
+
+        Examples
+        --------
+        >>> new, old = pp.counts(tp=90, fn=10, fp=2, tn=98), pp.counts(tp=75, fn=25, fp=9, tn=91)
+        >>> pl.select(pp.compare(new, old).ratio("sensitivity")).item()
+        {'estimate': 1.2, 'lower': 1.05..., 'upper': 1.3..., 'p_value': None}
         """
         if not isinstance(metric, str):
             raise ArgumentTypeError(f"metric must be a name such as 'lr_positive', got {metric!r}")
-        if metric not in ("lr_positive", "lr_negative"):
-            raise OptionError(f"ratio is of lr_positive or lr_negative, got {metric!r}")
-        first, second = self._require_tests(metric)
+        call = parse_metric(metric)
+        confidence = read_confidence(confidence)
+        first, second = self._require_tests(call.name)
+        entry, parameters = call.resolve()
+        if entry.proportion is None and entry.name not in ("lr_positive", "lr_negative"):
+            raise OptionError(
+                "ratio is of lr_positive or lr_negative, or of a proportion such as sensitivity, "
+                f"got {metric!r}: use difference"
+            )
+        warn_of_published_level([*first.evidence, *second.evidence], confidence)
         contrast = contrasts.ratio(
-            metric, first, second, self._pairing, read_confidence(confidence)
+            MetricOfTest(entry, first, parameters),
+            MetricOfTest(entry, second, parameters),
+            self._pairing,
+            confidence,
         )
-        return to_struct(contrast._asdict(), f"{metric}_ratio")
+        ratio = to_struct(contrast._asdict(), f"{call.name}_ratio")
+        return refuse_clustered_table(ratio, self._origin)
 
 
 def compare(first: Rates | RankingAtPrevalence, second: Rates | RankingAtPrevalence) -> Comparison:
@@ -127,7 +162,7 @@ def compare(first: Rates | RankingAtPrevalence, second: Rates | RankingAtPrevale
     {'estimate': 0.583..., 'lower': 0.1..., 'upper': 0.7..., 'p_value': 0.0156...}
     """
     if isinstance(first, RankingAtPrevalence) and isinstance(second, RankingAtPrevalence):
-        are_the_same_rows(first._rows, second._rows)  # it raises if only their weights differ
+        are_the_same_rows(first._rows, second._rows)  # it raises if only their designs differ
         origin = Origin("compare", parts=(first._origin, second._origin))
         return Comparison(_origin=origin, _rankings=(first, second))
     if isinstance(first, Rates) and isinstance(second, Rates):
@@ -138,6 +173,38 @@ def compare(first: Rates | RankingAtPrevalence, second: Rates | RankingAtPrevale
         "compare takes two tests (pp.counts, pp.rates or pp.labels) or two rankings, got "
         f"{type(first).__name__} and {type(second).__name__}"
     )
+
+
+def _loss_difference(
+    loss: Loss,
+    first: RankingAtPrevalence,
+    second: RankingAtPrevalence,
+    prevalence: Input | None,
+    confidence: float,
+) -> Interval:
+    """Return the first mean loss less the second, as paired if they are of the same rows."""
+    first_at = first._prevalence_for(prevalence)
+    second_at = second._prevalence_for(prevalence)
+    if not are_the_same_rows(first._rows, second._rows):
+        return separate_difference(
+            mean_loss_interval(loss, first._rows, first._probability, first_at, confidence),
+            mean_loss_interval(loss, second._rows, second._probability, second_at, confidence),
+            loss.greatest,
+        )
+    if prevalence is None and _identity(first_at) != _identity(second_at):
+        raise PrevalenceError(
+            "the two rankings of the same rows are at different prevalences: move both at once, "
+            "with compare(first, second).at(prevalence)"
+        )
+    probabilities = [first._probability, second._probability]
+    return paired_loss_difference(loss, first._rows, probabilities, first_at, confidence)
+
+
+def _identity(prevalence: GroupPrevalence | None) -> list[Term]:
+    """Return what is equal for two prevalences that were read from the same inputs."""
+    if prevalence is None:
+        return []
+    return [opaque(field) for field in prevalence.as_fields().values()]
 
 
 def _auc_difference(

@@ -9,60 +9,73 @@ from polars_prevalence._expressions.class_lists import (
     class_lists,
     split_by_class,
 )
-from polars_prevalence._expressions.list_struct import Fields, list_items, summarise_as_terms
+from polars_prevalence._expressions.list_struct import Fields, list_items
 from polars_prevalence._expressions.roc_auc import (
     AucEstimate,
-    independent_pairs,
+    from_placements,
     placements,
     roc_auc_interval,
 )
 from polars_prevalence._expressions.rows import Rows
-from polars_prevalence._graph.terms import Term, defined, either, where
+from polars_prevalence._graph.terms import Term, defined, either, smallest, where
+from polars_prevalence._limits.clusters import t_p_value
 from polars_prevalence._limits.contrasts import Contrast
-from polars_prevalence._limits.mover import bounded_interval
+from polars_prevalence._limits.mover import Interval, bounded_interval
 from polars_prevalence._limits.p_values import normal_p_value
 from polars_prevalence._limits.proportions import (
-    Limits,
     lower_limit_of_all_successes,
-    normal_quantile,
 )
 from polars_prevalence._metrics.state import ROUNDING
 
 
 def separate_auc_difference(first: AucEstimate, second: AucEstimate, confidence: float) -> Contrast:
-    """Return the difference of two AUCs from separate studies.
+    """Return the difference of two AUCs from separate studies."""
+    interval = separate_difference(
+        roc_auc_interval(first, confidence), roc_auc_interval(second, confidence), 1
+    )
+    degrees = [
+        auc.degrees_of_freedom for auc in (first, second) if auc.degrees_of_freedom is not None
+    ]
+    fewest = smallest(*degrees) if degrees else None
+    return _with_p_value(interval, first.variance + second.variance, fewest)
 
-    The limits are by MOVER: the distances from each AUC to its own limit add as squares.
+
+def separate_difference(first: Interval, second: Interval, span: float) -> Interval:
+    """Return the difference of two independent estimates, which lies from -span to span.
+
+    The limits are by MOVER: the distances from each estimate to its own limit add as squares.
     """
-    one = roc_auc_interval(first, confidence)
-    other = roc_auc_interval(second, confidence)
-    estimate = one.estimate - other.estimate
-    drop = ((one.lower - one.estimate).squared() + (other.upper - other.estimate).squared()).sqrt()
-    rise = ((one.upper - one.estimate).squared() + (other.lower - other.estimate).squared()).sqrt()
-    limits = (estimate - drop, estimate + rise)
-    return _with_p_value(estimate, limits, first.variance + second.variance)
+    estimate = defined(first.estimate - second.estimate)
+    drop = (first.lower - first.estimate).squared() + (second.upper - second.estimate).squared()
+    rise = (first.upper - first.estimate).squared() + (second.lower - second.estimate).squared()
+    limits = (estimate - drop.sqrt(), estimate + rise.sqrt())
+    known = (first.lower.is_known(), second.lower.is_known())
+    return bounded_interval(estimate, limits, (-span, span), *known)
 
 
 def paired_auc_difference(
     rows: Rows, first_score: pl.Expr, second_score: pl.Expr, confidence: float
 ) -> Contrast:
     """Return the difference of the AUCs of two scores on the same rows, with DeLong's interval."""
-    estimate, variance, pairs = _paired_estimate(rows, first_score, second_score)
-    standard_error = variance.sqrt()
+    difference = _paired_estimate(rows, first_score, second_score)
+    estimate = defined(difference.estimate)
     # With no variance, allow for the largest share of pairs that the sample could have missed.
     half_width = either(
-        standard_error < ROUNDING,
-        1 - lower_limit_of_all_successes(pairs, confidence),
-        standard_error * normal_quantile(confidence),
+        difference.variance.sqrt() < ROUNDING,
+        1 - lower_limit_of_all_successes(difference.independent_pairs, confidence),
+        difference.half_width(confidence),
     )
-    return _with_p_value(estimate, (estimate - half_width, estimate + half_width), variance)
+    limits = (estimate - half_width, estimate + half_width)
+    interval = bounded_interval(estimate, limits, (-1, 1), difference.variance.is_known())
+    return _with_p_value(interval, difference.variance, difference.degrees_of_freedom)
 
 
-def _with_p_value(estimate: Term, limits: Limits, variance: Term) -> Contrast:
-    """Keep the limits within -1 and 1, and add the p-value of the z test, unless it is 0 / 0."""
-    interval = bounded_interval(defined(estimate), limits, (-1, 1), variance.is_known())
-    standard_error = where(variance.sqrt() >= ROUNDING, variance.sqrt())
-    return Contrast.of(interval, normal_p_value(estimate / standard_error))
+def _with_p_value(interval: Interval, variance: Term, degrees_of_freedom: Term | None) -> Contrast:
+    """Add the p-value of the z test or, for clustered rows, the t test, unless it is 0 / 0."""
+    statistic = interval.estimate / where(variance.sqrt() >= ROUNDING, variance.sqrt())
+    if degrees_of_freedom is None:
+        return Contrast.of(interval, normal_p_value(statistic))
+    return Contrast.of(interval, t_p_value(statistic, degrees_of_freedom))
 
 
 def _paired_estimate(rows: Rows, first_score: pl.Expr, second_score: pl.Expr) -> AucEstimate:
@@ -90,19 +103,14 @@ def _paired_estimate(rows: Rows, first_score: pl.Expr, second_score: pl.Expr) ->
         {"positive_change": positive_change.implode(), "negative_change": negative_change.implode()}
     )
 
-    positive_variance = positives.variance_of_mean(list_items("positive_change"))  # S10 / m
-    negative_variance = negatives.variance_of_mean(list_items("negative_change"))  # S01 / n
-    summaries = {
-        # A positive's placement is 1 - V10, so its mean change is the first AUC less the second.
-        "estimate": positives.mean(list_items("positive_change")),
-        "variance": positive_variance + negative_variance,
-        "independent_pairs": independent_pairs(positives, negatives),
-    }
-    return AucEstimate(**summarise_as_terms(steps, summaries))
+    changes = (list_items("positive_change"), list_items("negative_change"))
+    # A positive's placement is 1 - V10, so its mean change is the first AUC less the second.
+    estimate = positives.mean(list_items("positive_change"))
+    return from_placements(steps, estimate, (positives, negatives), changes, pl.lit(0.0))
 
 
 def _sort_by_each_score(
-    first: ClassList, second: ClassList, scores: list[pl.Expr], weight: pl.Expr | None
+    first: ClassList, second: ClassList, scores: list[pl.Expr], design: Fields
 ) -> list[Fields]:
     """Return the steps that give one class a sorted list under each of two scores.
 
@@ -110,13 +118,13 @@ def _sort_by_each_score(
     takes any values from the order of the first list to that of the second.
     """
     first_score, second_score = scores
-    gather_rows = first.fields(first_score, weight) | second.fields(second_score, None)
+    gather_rows = first.fields(first_score, design) | second.fields(second_score, {})
     find_first_order = {_order_field(first): first_score.arg_sort().implode()}
     sort_by_first = {name: _in_order_of(first, list_items(name)).implode() for name in gather_rows}
     find_second_order = {_order_field(second): second.scores.arg_sort().implode()}
     sort_by_second = second.fields(
         _in_order_of(second, second.scores),
-        None if weight is None else _in_order_of(second, first.weights),
+        {name: _in_order_of(second, first.column(name)) for name in design},
     )
     return [gather_rows | find_first_order, sort_by_first, find_second_order, sort_by_second]
 

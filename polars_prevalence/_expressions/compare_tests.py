@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 import polars as pl
@@ -10,9 +11,22 @@ from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.label_rule import Labels
 from polars_prevalence._expressions.rates import Rates
 from polars_prevalence._expressions.rows import PredictedRows, are_the_same_rows, as_term
-from polars_prevalence._graph.terms import Term, total
-from polars_prevalence._limits.contrasts import Pairing, Pairs
+from polars_prevalence._graph.terms import Term, either, largest, total
+from polars_prevalence._limits.clusters import Combination
+from polars_prevalence._limits.contrasts import ClusteredPairing, Pairing, Pairs
 from polars_prevalence._limits.diagnostic_test import Test
+from polars_prevalence._limits.evidence import Counted, Evidence
+from polars_prevalence._limits.p_values import normal_p_value
+
+# By the truth, the first test's result and the second's.
+_PAIRED_TOTALS = {
+    "cases": (True, None, None),
+    "first_tp": (True, True, None),
+    "second_tp": (True, None, True),
+    "controls": (False, None, None),
+    "first_tn": (False, False, None),
+    "second_tn": (False, None, False),
+}
 
 
 def pair_tests(first: Rates, second: Rates) -> tuple[Test, Test, Pairing | None]:
@@ -28,6 +42,9 @@ def pair_tests(first: Rates, second: Rates) -> tuple[Test, Test, Pairing | None]
     rows = first_rows.rows
     first_test = PredictedRows(rows, _where_both_known(first_rows, second_rows)).test()
     second_test = PredictedRows(rows, _where_both_known(second_rows, first_rows)).test()
+    clustered = None
+    if rows.sampling.is_clustered:
+        clustered = _clustered_pairing(first_rows, second_rows, first_test, second_test)
     # The rows have one prevalence, so its error must move both tests together.
     second_test = replace(second_test, prevalence_source=first_test.prevalence_source)
 
@@ -37,7 +54,7 @@ def pair_tests(first: Rates, second: Rates) -> tuple[Test, Test, Pairing | None]
     return (
         _keep_given_prevalence(first_test, first),
         _keep_given_prevalence(second_test, second),
-        Pairing(cases, controls, cells_are_counts),
+        Pairing(cases, controls, cells_are_counts, clustered),
     )
 
 
@@ -62,6 +79,52 @@ def _keep_given_prevalence(recounted: Test, original: Rates) -> Test:
     if isinstance(original, Counts) or source is None:
         return recounted
     return recounted.with_prevalence_source(source)
+
+
+def _clustered_pairing(
+    first_rows: PredictedRows, second_rows: PredictedRows, first: Test, second: Test
+) -> ClusteredPairing:
+    """Return how the errors of two tests go together, from their totals in each cluster."""
+    predictions = (first_rows.predicted, second_rows.predicted)
+    sums = first_rows.rows.cluster_sums(_PAIRED_TOTALS, {}, *predictions)
+
+    # A rate f = x / n has the error of x - f·n.
+    errors: dict[Evidence, Combination] = {}
+    for name, test in (("first", first), ("second", second)):
+        errors[test.sensitivity_evidence] = {f"{name}_tp": 1, "cases": 0 - test.sensitivity}
+        errors[test.specificity_evidence] = {f"{name}_tn": 1, "controls": 0 - test.specificity}
+
+    correlations = {}
+    for one, other in itertools.product(first.rate_evidence, second.rate_evidence):
+        correlations[one, other] = sums.correlation(errors[one], errors[other])
+    for one, other in zip(first.rate_evidence, second.rate_evidence, strict=True):
+        correlations[one, other] = _corrected(correlations[one, other], one, other)
+    # The second test is about to share the first one's evidence about the prevalence.
+    for rate, correlation in second.evidence[-1].correlated_with.items():
+        correlations[rate, first.evidence[-1]] = correlation
+
+    def p_value(cell: str) -> Term:
+        """Return that of Obuchowski's (1998) form of McNemar's test for clustered pairs.
+
+        The variance is taken about the difference of 0 that is being tested.
+        """
+        assert first.counts is not None
+        assert second.counts is not None
+        difference = first.counts.cells[cell] - second.counts.cells[cell]
+        variance = sums.variance({f"first_{cell}": 1, f"second_{cell}": -1})
+        variance += difference.squared() / (sums.count - 1)
+        return either(variance > 0, normal_p_value(difference / variance.sqrt()), 1)
+
+    return ClusteredPairing(correlations, p_value("tp"), p_value("tn"))
+
+
+def _corrected(correlation: Term, first: Evidence, second: Evidence) -> Term:
+    """Apply the continuity correction of `Pairs.correlation`, at the two effective sizes."""
+    assert isinstance(first, Counted)
+    assert isinstance(second, Counted)
+    spreads = first.hits * first.share.complement * (second.hits * second.share.complement)
+    lowered = largest(correlation - 0.5 / spreads.sqrt(), 0)
+    return either(correlation > 0, lowered, correlation)
 
 
 def _joint_results(first: PredictedRows, second: PredictedRows, *, truth: bool) -> Pairs:

@@ -6,9 +6,10 @@ positives, plus 1 - p times that of the negatives.
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
@@ -17,8 +18,13 @@ from polars_prevalence._expressions.class_lists import (
     class_lists,
     split_by_class,
 )
+from polars_prevalence._expressions.clustered_classes import (
+    ClusteredClasses,
+    Source,
+    summarise_with_clusters,
+)
 from polars_prevalence._expressions.group_prevalence import GroupPrevalence
-from polars_prevalence._expressions.list_struct import summarise_as_terms
+from polars_prevalence._expressions.list_struct import Fields
 from polars_prevalence._expressions.rows import Rows, as_term
 from polars_prevalence._graph.terms import (
     ONE,
@@ -27,14 +33,16 @@ from polars_prevalence._graph.terms import (
     choose,
     defined,
     either,
+    every,
     largest,
     opaque,
     smallest,
 )
+from polars_prevalence._limits.clusters import t_over_z
 from polars_prevalence._limits.diagnostic_test import from_cells
 from polars_prevalence._limits.evidence import Counted, Evidence, Moves, Share, ShareLimits
 from polars_prevalence._limits.mover import Interval, bounded_interval, mover
-from polars_prevalence._limits.proportions import normal_quantile
+from polars_prevalence._limits.proportions import Limits, normal_quantile
 
 
 class Loss(NamedTuple):
@@ -87,23 +95,55 @@ def mean_loss_interval(
     confidence: float,
 ) -> Interval:
     """Return the mean loss with limits by MOVER over the two classes' means and the prevalence."""
-    positives, negatives = _evidence_by_class(loss, rows, probability)
-    if prevalence is None:
-        share_positive: Evidence = _own_prevalence(positives, negatives)
-    else:  # the evidence that any test would have at this prevalence
-        share_positive = prevalence.apply_to(from_cells([ONE] * 4, strict=True)).evidence[-1]
-    sources = [share_positive, positives, negatives]
-
-    def formula(moves: Moves) -> Term:
-        return _mix(*[moves.get(source, source.share).rate for source in sources])
-
-    estimate = formula({})
-    lower, upper = mover(estimate, formula, sources, confidence, {})
-    known = share_positive.known & positives.known & negatives.known
+    estimate, (lower, upper), known = _by_mover(loss, rows, [probability], prevalence, confidence)
     # One infinite loss shows that the population's mean is infinite too.
     is_infinite = estimate >= math.inf
     limits = (either(is_infinite, math.inf, lower), upper)
     return bounded_interval(estimate, limits, (0, loss.greatest), known | is_infinite)
+
+
+def paired_loss_difference(
+    loss: Loss,
+    rows: Rows,
+    probabilities: Sequence[pl.Expr],
+    prevalence: GroupPrevalence | None,
+    confidence: float,
+) -> Interval:
+    """Return the first of two models' mean loss less the second's, on the rows that both have."""
+    estimate, limits, known = _by_mover(loss, rows, probabilities, prevalence, confidence)
+    return bounded_interval(estimate, limits, (-loss.greatest, loss.greatest), known)
+
+
+def _by_mover(
+    loss: Loss,
+    rows: Rows,
+    probabilities: Sequence[pl.Expr],
+    prevalence: GroupPrevalence | None,
+    confidence: float,
+) -> tuple[Term, Limits, Term]:
+    """Return a mean loss or a difference of two, its limits, and whether those are known."""
+    positives, negatives, clustered = _evidence_by_class(loss, rows, probabilities)
+    sources: dict[Source, Evidence] = {}
+    if prevalence is None:
+        sources["prevalence"] = _own_prevalence(positives, negatives, clustered, confidence)
+    else:  # the evidence that any test would have at this prevalence
+        sources["prevalence"] = prevalence.apply_to(from_cells([ONE] * 4, strict=True)).evidence[-1]
+    sources["cases"] = positives.in_design(clustered, "cases", confidence)
+    sources["controls"] = negatives.in_design(clustered, "controls", confidence)
+
+    correlations = {}
+    if clustered is not None:
+        sampled: list[Source] = list(sources) if prevalence is None else ["cases", "controls"]
+        for first, second in itertools.combinations(sampled, 2):
+            correlations[sources[first], sources[second]] = clustered.correlation(first, second)
+    evidence = list(sources.values())
+
+    def formula(moves: Moves) -> Term:
+        return _mix(*[moves.get(piece, piece.share).rate for piece in evidence])
+
+    estimate = formula({})
+    limits = mover(estimate, formula, evidence, confidence, correlations)
+    return estimate, limits, every(piece.known for piece in evidence)
 
 
 def _mix(prevalence: Term, positive_mean: Term, negative_mean: Term) -> Term:
@@ -114,25 +154,29 @@ def _mix(prevalence: Term, positive_mean: Term, negative_mean: Term) -> Term:
 
 
 class _ClassLosses(NamedTuple):
-    """The loss, and any weight, of each row of one class."""
+    """The loss of each row of one class, and the rows' weights, clusters and strata."""
 
     losses: pl.Expr
-    weight: pl.Expr | None
+    design: Fields
     size: pl.Expr
 
     def sum_and_size(self) -> tuple[Term, Term]:
-        weighted = self.losses if self.weight is None else self.losses * self.weight
+        weighted = self.losses * self.design["weight"] if "weight" in self.design else self.losses
         return as_term(weighted.sum()), as_term(self.size)
 
 
-def _losses_by_class(loss: Loss, rows: Rows, probability: pl.Expr) -> list[_ClassLosses]:
-    """Return the losses of the positives, and those of the negatives."""
+def _losses_by_class(loss: Loss, rows: Rows, *probabilities: pl.Expr) -> list[_ClassLosses]:
+    """Return the losses of the positives, and those of the negatives.
+
+    For two models, a row's loss is the first's less the second's.
+    """
     found = []
     functions = (loss.of_positive, loss.of_negative)
-    for members, loss_of in zip(split_by_class(rows, probability), functions, strict=True):
-        [probabilities] = members.scores
-        size = probabilities.len() if members.weight is None else members.weight.sum()
-        found.append(_ClassLosses(loss_of(probabilities), members.weight, size))
+    for members, loss_of in zip(split_by_class(rows, *probabilities), functions, strict=True):
+        first, *others = members.scores
+        losses = loss_of(first) - loss_of(*others) if others else loss_of(first)
+        size = members.design["weight"].sum() if "weight" in members.design else first.len()
+        found.append(_ClassLosses(losses, members.design, size))
     return found
 
 
@@ -161,6 +205,20 @@ class _MeanLoss(Evidence):
         upper = _gamma_quantile(*self._with_unseen_row(self.large_loss), z)
         return ShareLimits(Share.of(lower), Share.of(smallest(upper, self.greatest)))
 
+    def in_design(
+        self, clustered: ClusteredClasses | None, source: Source, confidence: float
+    ) -> _MeanLoss:
+        """Return the evidence with the variance and the effective size that any clusters leave."""
+        if clustered is None:
+            return self
+        design_effect = clustered.design_effect(source)
+        widening = t_over_z(confidence, clustered.degrees_of_freedom(source))
+        return replace(
+            self,
+            variance=self.variance * design_effect * widening.squared(),
+            effective_size=largest(self.effective_size / design_effect, 2),
+        )
+
     def _with_unseen_row(self, its_loss: Operand) -> tuple[Term, Term]:
         """Return the mean, and the variance of the mean, once the unseen row is added."""
         n = self.effective_size
@@ -170,6 +228,22 @@ class _MeanLoss(Evidence):
         sum_of_squares = self.variance * n * (n - 1)
         new_sum_of_squares = sum_of_squares + deviation.squared() * _UNSEEN_ROWS * n / new_n
         return new_mean, new_sum_of_squares / (new_n * (new_n - 1))
+
+
+class _MeanDifference(_MeanLoss):
+    """The evidence about one class's mean difference between two models' losses.
+
+    It can have either sign, so its limits are normal ones. Each first adds half a row with a large
+    difference in its own direction.
+    """
+
+    def ends(self, confidence: float) -> ShareLimits:
+        z = normal_quantile(confidence)
+        low_mean, low_variance = self._with_unseen_row(0 - self.large_loss)
+        high_mean, high_variance = self._with_unseen_row(self.large_loss)
+        lower = low_mean - low_variance.sqrt() * z
+        upper = high_mean + high_variance.sqrt() * z
+        return ShareLimits(Share.of(lower), Share.of(upper))
 
 
 def _gamma_quantile(mean: Term, variance: Term, z: float) -> Term:
@@ -182,33 +256,53 @@ def _gamma_quantile(mean: Term, variance: Term, z: float) -> Term:
     return mean * root * root.squared()
 
 
-def _evidence_by_class(loss: Loss, rows: Rows, probability: pl.Expr) -> list[_MeanLoss]:
-    """Return the evidence about the positives' mean loss, and that about the negatives'."""
-    found = []
-    losses_by_class = _losses_by_class(loss, rows, probability)
-    for class_list, members in zip(class_lists(rows), losses_by_class, strict=True):
-        losses = class_list.scores  # this list holds the rows' losses in place of their scores
-        summaries = {
-            "mean": class_list.mean(losses),
-            "variance": class_list.variance_of_mean(losses),
-            "size": class_list.size,
-            "effective_size": class_list.effective_size,
-            "largest": losses.max(),
+def _evidence_by_class(
+    loss: Loss, rows: Rows, probabilities: Sequence[pl.Expr]
+) -> tuple[_MeanLoss, _MeanLoss, ClusteredClasses | None]:
+    """Return the evidence about each class's mean, as of independent rows, and any clusters."""
+    classes = class_lists(rows)
+    positives, negatives = classes
+    fields: dict[str, pl.Expr] = {}
+    summaries = {}
+    for members, of_rows in zip(classes, _losses_by_class(loss, rows, *probabilities), strict=True):
+        fields |= members.fields(of_rows.losses, of_rows.design)
+        losses = members.scores  # this list holds the rows' losses in place of their scores
+        summaries |= {
+            f"{members.name}_mean": members.mean(losses),
+            f"{members.name}_variance": members.variance_of_mean(losses),
+            f"{members.name}_size": members.size,
+            f"{members.name}_effective_size": members.effective_size,
+            f"{members.name}_largest": losses.abs().max(),
         }
-        terms = summarise_as_terms([class_list.fields(members.losses, members.weight)], summaries)
-        evidence = _MeanLoss(
-            share=Share.of(terms["mean"]),
-            variance=terms["variance"],
-            size=terms["size"],
-            effective_size=terms["effective_size"],
-            large_loss=largest(terms["largest"], loss.of_a_bad_mistake),
+    values = (positives.scores, negatives.scores)
+    terms, clustered = summarise_with_clusters([fields], summaries, classes, values)
+
+    def evidence(name: str) -> _MeanLoss:
+        kind = _MeanLoss
+        large_loss = largest(terms[f"{name}_largest"], loss.of_a_bad_mistake)
+        if len(probabilities) > 1:
+            # Two models that are alike differ little even in their mistakes.
+            kind = _MeanDifference
+            seen = largest(*[terms[f"{members.name}_largest"] for members in classes])
+            large_loss = either(seen > 0, seen, loss.of_a_bad_mistake)
+        return kind(
+            share=Share.of(terms[f"{name}_mean"]),
+            variance=terms[f"{name}_variance"],
+            size=terms[f"{name}_size"],
+            effective_size=terms[f"{name}_effective_size"],
+            large_loss=large_loss,
             greatest=loss.greatest,
         )
-        found.append(evidence)
-    return found
+
+    return evidence(positives.name), evidence(negatives.name), clustered
 
 
-def _own_prevalence(positives: _MeanLoss, negatives: _MeanLoss) -> Counted:
+def _own_prevalence(
+    positives: _MeanLoss,
+    negatives: _MeanLoss,
+    clustered: ClusteredClasses | None,
+    confidence: float,
+) -> Counted:
     """Return the rows' prevalence p, as a share of a sample that gives it the right variance.
 
     The linearised variance is (p (1 - p))² (1/m + 1/n), for classes of effective sizes m and n.
@@ -218,4 +312,7 @@ def _own_prevalence(positives: _MeanLoss, negatives: _MeanLoss) -> Counted:
     share = Share(positives.size / everyone, negatives.size / everyone)
     reciprocals = 1 / positives.effective_size + 1 / negatives.effective_size
     size = 1 / (share.rate * share.complement * reciprocals)
+    if clustered is not None:
+        widening = t_over_z(confidence, clustered.degrees_of_freedom("prevalence"))
+        size = size / clustered.design_effect("prevalence") / widening.squared()
     return Counted(share=share, hits=share.rate * size, misses=share.complement * size)

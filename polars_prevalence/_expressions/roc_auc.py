@@ -8,11 +8,14 @@ X, and n negatives with scores Y. ψ(X, Y) is 1 if X > Y, ½ if they tie, and ot
     V01(Y) = the mean of ψ(X, Y) over the positives
     S      = S10 / m + S01 / n
 
-S is the variance of the AUC, and S10 and S01 are the sample variances of V10 and V01.
+S is the variance of the AUC, and S10 and S01 are the sample variances of V10 and V01. For clustered
+rows, the deviations of V10 and V01 are first summed within each cluster, and their covariance is
+added (Obuchowski, 1997).
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -22,11 +25,13 @@ from polars_prevalence._expressions.class_lists import (
     class_lists,
     sorted_classes,
 )
-from polars_prevalence._expressions.list_struct import summarise, summarise_as_terms
+from polars_prevalence._expressions.clustered_classes import summarise_with_clusters
+from polars_prevalence._expressions.list_struct import Fields, summarise
 from polars_prevalence._expressions.rows import Rows
 from polars_prevalence._graph.terms import Term, defined, either, largest, opaque, smallest
 from polars_prevalence._limits.mover import Interval, bounded_interval
 from polars_prevalence._limits.proportions import lower_limit_of_all_successes, normal_quantile
+from polars_prevalence._limits.quantiles import t_quantile
 from polars_prevalence._metrics.state import ROUNDING
 
 
@@ -36,36 +41,79 @@ class AucEstimate(NamedTuple):
     estimate: Term
     variance: Term
     independent_pairs: Term
+    degrees_of_freedom: Term | None = None  # of the variance, if the rows are clustered
+
+    def half_width(self, confidence: float) -> Term:
+        """Return the standard error times z or, for clustered rows, times t."""
+        if self.degrees_of_freedom is None:
+            return self.variance.sqrt() * normal_quantile(confidence)
+        return self.variance.sqrt() * t_quantile(confidence, self.degrees_of_freedom)
 
 
 def roc_auc(rows: Rows, score: pl.Expr) -> Term:
     """Return the AUC of the scores."""
+    rows = rows.as_independent
     auc = summarise([sorted_classes(rows, score)], _auc(*class_lists(rows)))
     return defined(opaque(auc).clip(0, 1))  # sums of weights can round to just outside [0, 1]
 
 
 def roc_auc_with_variance(rows: Rows, score: pl.Expr) -> AucEstimate:
-    """Return the AUC with DeLong's variance."""
+    """Return the AUC with DeLong's variance, or Obuchowski's."""
     positives, negatives = class_lists(rows)
     one_minus_v10 = placements(positives, among=negatives)
     v01 = placements(negatives, among=positives)
-    variance = positives.variance_of_mean(one_minus_v10) + negatives.variance_of_mean(v01)  # S
+    extra_variance = pl.lit(0.0)
     if rows.sampling.has_sampling_weights:
         missed_positive = _variance_from_a_missed_row(positives, negatives, overlap=1 - v01)
         missed_negative = _variance_from_a_missed_row(negatives, positives, overlap=one_minus_v10)
-        variance += missed_positive + missed_negative
+        extra_variance = missed_positive + missed_negative
+    return from_placements(
+        [sorted_classes(rows, score)],
+        _auc(positives, negatives).clip(0, 1),
+        (positives, negatives),
+        (one_minus_v10, v01),
+        extra_variance,
+    )
+
+
+def from_placements(
+    steps: Sequence[Fields],
+    estimate: pl.Expr,
+    classes: tuple[ClassList, ClassList],
+    class_placements: tuple[pl.Expr, pl.Expr],
+    extra_variance: pl.Expr,
+) -> AucEstimate:
+    """Return an estimate with the variance that follows from each class's `placements`."""
+    positives, negatives = classes
+    of_positives, of_negatives = class_placements
     summaries = {
-        "estimate": _auc(positives, negatives).clip(0, 1),
-        "variance": variance,
-        "independent_pairs": independent_pairs(positives, negatives),
+        "estimate": estimate,
+        "delong": positives.variance_of_mean(of_positives)
+        + negatives.variance_of_mean(of_negatives),
+        "extra": extra_variance,
+        # How many pairs of a positive and a negative can be made with no row used twice.
+        "pairs": pl.min_horizontal(positives.effective_size, negatives.effective_size),
     }
-    return AucEstimate(**summarise_as_terms([sorted_classes(rows, score)], summaries))
+    found, clustered = summarise_with_clusters(steps, summaries, classes, class_placements)
+    if clustered is None:
+        return AucEstimate(found["estimate"], found["delong"] + found["extra"], found["pairs"])
+
+    # The positives' placements are 1 - V10, so their covariance with V01 is subtracted.
+    variances = clustered.variance("cases") + clustered.variance("controls")
+    variance = abs(variances - 2 * clustered.covariance("cases", "controls"))
+    clusters = smallest(
+        clustered.effective_clusters("cases"), clustered.effective_clusters("controls")
+    )
+    effective_pairs = found["pairs"] * smallest(found["delong"] / variance, 1)
+    pairs = either(variance > ROUNDING**2, largest(effective_pairs, clusters), clusters)
+    degrees = clustered.clusters.degrees_of_freedom(clusters)
+    return AucEstimate(found["estimate"], variance + found["extra"], pairs, degrees)
 
 
 def roc_auc_interval(auc: AucEstimate, confidence: float) -> Interval:
     """Return DeLong's interval, AUC ± z √S, widened where the variance is 0 or nearly so."""
     estimate = auc.estimate
-    half_width = auc.variance.sqrt() * normal_quantile(confidence)
+    half_width = auc.half_width(confidence)
 
     # The lower limit of a perfect ranking, which has won each of its independent pairs.
     limit_if_perfect = lower_limit_of_all_successes(auc.independent_pairs, confidence)
@@ -87,11 +135,6 @@ def placements(own: ClassList, *, among: ClassList) -> pl.Expr:
     Ties count half. For the positives this is 1 - V10, and for the negatives it is V01.
     """
     return _twice_the_size_above(own.scores, among) / (2 * among.size)
-
-
-def independent_pairs(positives: ClassList, negatives: ClassList) -> pl.Expr:
-    """Return how many pairs of a positive and a negative can be made with no row used twice."""
-    return pl.min_horizontal(positives.effective_size, negatives.effective_size)
 
 
 def _auc(positives: ClassList, negatives: ClassList) -> pl.Expr:

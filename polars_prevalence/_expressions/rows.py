@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
@@ -49,6 +49,11 @@ class Rows:
     def truth(self) -> pl.Expr:
         """True for a positive row, false for a negative one, and null for a missing label."""
         return self.with_letter_case_rule(lambda truth: truth)
+
+    @property
+    def as_independent(self) -> Rows:
+        """The same rows without their clusters and strata, which no estimate depends on."""
+        return replace(self, sampling=replace(self.sampling, cluster=None, stratum=None))
 
     def count(
         self, pattern: Sequence[bool], *predictions: Labels, squared_weights: bool = False

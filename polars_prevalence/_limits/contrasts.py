@@ -17,7 +17,13 @@ from polars_prevalence._graph.terms import (
     where,
 )
 from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Moves, by_sample, for_whole_samples
+from polars_prevalence._limits.evidence import (
+    Correlations,
+    Evidence,
+    Moves,
+    by_sample,
+    for_whole_samples,
+)
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._limits.mover import Interval, bounded_interval, either_limits, mover
@@ -25,7 +31,7 @@ from polars_prevalence._limits.p_values import mcnemar_p_value, normal_p_value
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._limits.ratio_limits import log_variance, quotient
 from polars_prevalence._limits.ratios import RATIOS, Ratio
-from polars_prevalence._metrics.registry import Metric, RatioName
+from polars_prevalence._metrics.registry import Metric
 
 
 class Contrast(NamedTuple):
@@ -67,21 +73,48 @@ class Pairs(NamedTuple):
         return Pairs(both=self.neither, first=self.second, second=self.first, neither=self.both)
 
 
+class ClusteredPairing(NamedTuple):
+    """What takes the place of the pairs' counts, when the people are in clusters or strata."""
+
+    correlations: Correlations  # between the pieces of the two tests' evidence
+    sensitivity_p_value: Term
+    specificity_p_value: Term
+
+
 class Pairing(NamedTuple):
     """How two tests agreed on the same people."""
 
     cases: Pairs
     controls: Pairs
     exact: bool  # whether the cells are real counts, and not scaled to an effective sample size
+    clustered: ClusteredPairing | None = None
 
-    def class_of(self, entry: Metric) -> Pairs | None:
-        """Return the class that a metric is a proportion of, or None if it involves both."""
+    def correlations(self, first: Test, second: Test) -> Correlations:
+        """Return the correlations between the two tests' errors."""
+        if self.clustered is not None:
+            return self.clustered.correlations
+        return {
+            (first.sensitivity_evidence, second.sensitivity_evidence): self.cases.correlation,
+            (first.specificity_evidence, second.specificity_evidence): self.controls.correlation,
+        }
+
+    def p_value(self, entry: Metric) -> Term:
+        """Return the p-value of "the two are equal" for one of the four rates, and else null."""
         cells = set(entry.proportion or ())
-        if cells == {"tp", "fn"}:
-            return self.cases
-        if cells == {"tn", "fp"}:
-            return self.controls
-        return None
+        if cells not in ({"tp", "fn"}, {"tn", "fp"}):
+            return UNKNOWN
+        if self.clustered is not None:
+            if "tp" in cells:
+                return self.clustered.sensitivity_p_value
+            return self.clustered.specificity_p_value
+        pairs = self.cases if "tp" in cells else self.controls
+        return mcnemar_p_value(pairs.first, pairs.second) if self.exact else UNKNOWN
+
+
+def _correlations(first: Test, second: Test, pairing: Pairing | None) -> Correlations:
+    """Return the correlations within each test's evidence, and any between the two tests'."""
+    between = {} if pairing is None else pairing.correlations(first, second)
+    return {**first.correlations, **second.correlations, **between}
 
 
 def difference(
@@ -89,7 +122,7 @@ def difference(
 ) -> Contrast:
     """Return first - second, with MOVER's limits over the evidence of both tests.
 
-    For a rate, those are Newcombe's (1998) limits. A paired rate also gets McNemar's p-value.
+    For a rate, those are Newcombe's (1998) limits. A paired rate also gets a p-value.
     """
     entry = first.entry
     if entry.range is None:
@@ -102,16 +135,8 @@ def difference(
         moves = for_whole_samples(moves, samples)
         return first.formula(moves) - second.formula(moves)
 
-    correlations = {**first.test.correlations, **second.test.correlations}
-    p_value = UNKNOWN
-    if pairing is not None:
-        sensitivities = first.test.sensitivity_evidence, second.test.sensitivity_evidence
-        specificities = first.test.specificity_evidence, second.test.specificity_evidence
-        correlations[sensitivities] = pairing.cases.correlation
-        correlations[specificities] = pairing.controls.correlation
-        pairs = pairing.class_of(entry)
-        if pairing.exact and pairs is not None:
-            p_value = mcnemar_p_value(pairs.first, pairs.second)
+    correlations = _correlations(first.test, second.test, pairing)
+    p_value = UNKNOWN if pairing is None else pairing.p_value(entry)
 
     limits = estimate, estimate
     if samples:
@@ -123,14 +148,71 @@ def difference(
 
 
 def ratio(
-    name: RatioName, first: Test, second: Test, pairing: Pairing | None, confidence: float
+    first: MetricOfTest, second: MetricOfTest, pairing: Pairing | None, confidence: float
+) -> Contrast:
+    """Return first / second, for a proportion or a likelihood ratio.
+
+    The limits are MOVER-R's (Donner and Zou, 2012), from the two tests' own intervals and the
+    correlation of their errors. A paired rate has the p-value of its difference.
+    """
+    entry = first.entry
+    is_clustered = pairing is not None and pairing.clustered is not None
+    if entry.proportion is None and not is_clustered:
+        compared = next(ratio for ratio in RATIOS.values() if ratio.metric is entry)
+        return _ratio_of_likelihood_ratios(compared, first.test, second.test, pairing, confidence)
+    top = interval(first.test, entry, first.parameters, confidence, None)
+    bottom = interval(second.test, entry, second.parameters, confidence, None)
+    limits = quotient(top, bottom, _correlation_of_estimates(first, second, pairing))
+    known = [top.lower.is_known(), bottom.lower.is_known()]
+    bounded = bounded_interval(defined(top.estimate / bottom.estimate), limits, (0, inf), *known)
+    return Contrast.of(bounded, UNKNOWN if pairing is None else pairing.p_value(entry))
+
+
+def _correlation_of_estimates(
+    first: MetricOfTest, second: MetricOfTest, pairing: Pairing | None
+) -> Term | None:
+    """Return the correlation of two metrics' errors by the delta method, or None if there is none.
+
+    It is Σ rᵢⱼ uᵢ vⱼ / √(Σ rᵢⱼ uᵢ uⱼ · Σ rᵢⱼ vᵢ vⱼ), where r is the correlation of two samples'
+    errors, and u and v are how far each metric moves as a sample crosses its own interval.
+    """
+    samples = by_sample([*first.evidence, *second.evidence])
+    share_evidence = len(samples) < len(first.evidence) + len(second.evidence)
+    if not samples or (pairing is None and not share_evidence):
+        return None
+    correlations = _correlations(first.test, second.test, pairing)
+
+    def changes(question: MetricOfTest) -> dict[Evidence, Term]:
+        found = {}
+        for sample in samples:
+            lower, upper = sample.ends(0.95)  # only the changes' ratios matter, so any level does
+            at_lower = question.formula(for_whole_samples({sample: lower}, samples))
+            at_upper = question.formula(for_whole_samples({sample: upper}, samples))
+            found[sample] = at_upper - at_lower
+        return found
+
+    def covariance(u: dict[Evidence, Term], v: dict[Evidence, Term]) -> Term:
+        parts = [u[sample] * v[sample] for sample in samples]
+        for (one, other), r in correlations.items():
+            if one in samples and other in samples:
+                parts.append(r * (u[one] * v[other] + u[other] * v[one]))
+        return total(parts)
+
+    of_first = changes(first)
+    of_second = changes(second)
+    variances = covariance(of_first, of_first) * covariance(of_second, of_second)
+    correlation = (covariance(of_first, of_second) / variances.sqrt()).clip(-1, 1)
+    return either(correlation.is_known(), correlation, 0)
+
+
+def _ratio_of_likelihood_ratios(
+    compared: Ratio, first: Test, second: Test, pairing: Pairing | None, confidence: float
 ) -> Contrast:
     """Return one test's likelihood ratio over the other's.
 
     The limits and the p-value take its logarithm as normal. Where separate studies give that no
     variance, the limits are MOVER-R's from the two tests' own intervals, and the p-value is null.
     """
-    compared = RATIOS[name]
     estimate = compared.metric.formula(first) / compared.metric.formula(second)
     if pairing is None:
         centre = estimate
