@@ -6,8 +6,8 @@ the mean of those precisions over the positives.
 
 from __future__ import annotations
 
-import itertools
 import math
+from dataclasses import replace
 
 import polars as pl
 
@@ -22,12 +22,12 @@ from polars_prevalence._expressions.clustered_classes import (
     summarise_with_clusters,
 )
 from polars_prevalence._expressions.group_prevalence import GroupPrevalence
-from polars_prevalence._expressions.list_struct import list_items, summarise
+from polars_prevalence._expressions.list_struct import list_items, summarise, summarise_as_terms
 from polars_prevalence._expressions.rows import Rows
 from polars_prevalence._graph.native import to_expr
-from polars_prevalence._graph.terms import Term, defined, either, opaque, total
-from polars_prevalence._limits.clusters import t_over_z
+from polars_prevalence._graph.terms import ONE, Term, defined, either, opaque, total
 from polars_prevalence._limits.diagnostic_test import Test, from_cells
+from polars_prevalence._limits.evidence import Counted, Evidence
 from polars_prevalence._limits.mover import Interval, bounded_interval
 from polars_prevalence._limits.proportions import Limits, wilson
 from polars_prevalence._metrics.registry import METRICS
@@ -52,12 +52,67 @@ def average_precision_interval(
 
     Each source is moved to its own limits in turn, and the changes in the estimate add as squares.
     The sources are the sample of positives, the false positive rates, and the prevalence.
+    In clustered rows, each is taken as a smaller sample, and they are correlated.
     """
-    positives, negatives = class_lists(rows)
+    clustered = _clustered_classes(rows, score, prevalence) if rows.sampling.is_clustered else None
+    effects: dict[Source, Term] = {"cases": ONE, "controls": ONE, "prevalence": ONE}
+    sampled: list[Source] = list(effects) if prevalence is None else ["cases", "controls"]
+    if clustered is not None:
+        for source in sampled:
+            effects[source] = clustered.shrinkage(source, confidence)
+        rows = rows.as_independent
+
+    positives, _ = class_lists(rows)
     tp = list_items("tp")
     precision = list_items("precision")
     tests = _test_at_each_threshold(rows, tp, list_items("fp"), prevalence)
-    steps = [
+    gather, *later_steps = _steps_to_precisions(rows, score, prevalence)
+    summaries = {
+        "estimate": positives.mean(precision).clip(0, 1),
+        "variance": positives.variance_of_mean(_influence(positives, precision, tp)),
+        "positives": positives.effective_size,
+    }
+    # Precision rises with the specificity and with the prevalence. The specificities at all the
+    # thresholds are moved together.
+    _, specificity_evidence, prevalence_evidence = tests.evidence
+    sources: dict[Source, Evidence] = {
+        "controls": specificity_evidence,
+        "prevalence": prevalence_evidence,
+    }
+    for source, evidence in sources.items():
+        smaller = evidence
+        if effects[source] is not ONE:
+            gather[f"{source}_effect"] = to_expr(effects[source], "effect")
+            smaller = _smaller_sample(evidence, opaque(pl.field(f"{source}_effect")))
+        limits = smaller.ends(confidence)
+        for end, limit in (("low", limits.lower), ("high", limits.upper)):
+            moved = tests.moved({evidence: limit})
+            summaries[f"{end}_{source}"] = positives.mean(_precision(moved))
+    found = summarise_as_terms([gather, *later_steps], summaries)
+
+    estimate = found["estimate"]
+    variance = found["variance"] * effects["cases"]
+    size = found["positives"] / effects["cases"]
+    moved_to = {source: (found[f"low_{source}"], found[f"high_{source}"]) for source in sources}
+    moved_to["cases"] = _limits_from_positives(estimate, variance, size, confidence)
+    correlations = {} if clustered is None else clustered.correlations(sampled)
+    drop = _combined(
+        {source: estimate - low for source, (low, _) in moved_to.items()}, correlations
+    )
+    rise = _combined({source: up - estimate for source, (_, up) in moved_to.items()}, correlations)
+    known = [variance.is_known(), found["low_controls"].is_known()]
+    if prevalence is not None and prevalence.limits is not None:
+        known.append(prevalence.apply_to(tests).evidence[-1].known)
+    return bounded_interval(defined(estimate), (estimate - drop, estimate + rise), (0, 1), *known)
+
+
+def _steps_to_precisions(
+    rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None
+) -> list[dict[str, pl.Expr]]:
+    """Return the steps that give the lists `tp`, `fp` and `precision`, at each positive's score."""
+    positives, negatives = class_lists(rows)
+    tests = _test_at_each_threshold(rows, list_items("tp"), list_items("fp"), prevalence)
+    return [
         _gather(rows, score, prevalence),
         {
             "tp": positives.size_at_least(positives.scores).implode(),
@@ -66,43 +121,20 @@ def average_precision_interval(
         {"precision": _precision(tests).implode()},
     ]
 
-    influence = _influence(positives, precision, tp)
-    summaries = {
-        "estimate": positives.mean(precision).clip(0, 1),
-        "variance": positives.variance_of_mean(influence),
-        "positives": positives.effective_size,
-    }
-    # Precision rises with the specificity and with the prevalence. The specificities at all the
-    # thresholds are moved together.
-    _, specificity_evidence, prevalence_evidence = tests.evidence
-    sources = {"specificity": specificity_evidence, "prevalence": prevalence_evidence}
-    for source, evidence in sources.items():
-        limits = evidence.ends(confidence)
-        for end, limit in (("low", limits.lower), ("high", limits.upper)):
-            moved = tests.moved({evidence: limit})
-            summaries[f"{end}_{source}"] = positives.mean(_precision(moved))
-    influences = (influence, _influence_of_negatives(positives, negatives, precision))
-    found, clustered = summarise_with_clusters(steps, summaries, (positives, negatives), influences)
 
-    estimate = found["estimate"]
-    moved_to: dict[Source, Limits] = {
-        "cases": _limits_from_positives(
-            estimate, found["variance"], found["positives"], confidence
-        ),
-        "controls": (found["low_specificity"], found["high_specificity"]),
-        "prevalence": (found["low_prevalence"], found["high_prevalence"]),
-    }
-    drops = {source: estimate - low for source, (low, _) in moved_to.items()}
-    rises = {source: high - estimate for source, (_, high) in moved_to.items()}
-    sampled: list[Source] = list(moved_to) if prevalence is None else ["cases", "controls"]
-    drop = _combined_distance(drops, clustered, sampled, confidence)
-    rise = _combined_distance(rises, clustered, sampled, confidence)
-    known = [found["variance"].is_known(), found["low_specificity"].is_known()]
-    if clustered is not None:
-        known += [clustered.variance(source).is_known() for source in sampled]
-    if prevalence is not None and prevalence.limits is not None:
-        known.append(prevalence.apply_to(tests).evidence[-1].known)
-    return bounded_interval(defined(estimate), (estimate - drop, estimate + rise), (0, 1), *known)
+def _clustered_classes(
+    rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None
+) -> ClusteredClasses | None:
+    """Return how the rows' influences on the average precision go together in their clusters."""
+    positives, negatives = class_lists(rows)
+    precision = list_items("precision")
+    influences = (
+        _influence(positives, precision, list_items("tp")),
+        _influence_of_negatives(positives, negatives, precision),
+    )
+    steps = _steps_to_precisions(rows, score, prevalence)
+    _, clustered = summarise_with_clusters(steps, {}, (positives, negatives), influences)
+    return clustered
 
 
 def _gather(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> dict[str, pl.Expr]:
@@ -172,24 +204,17 @@ def _limits_from_positives(
     return wilson(estimate * size, (1 - estimate) * size, confidence)
 
 
-def _combined_distance(
-    distances: dict[Source, Term],
-    clustered: ClusteredClasses | None,
-    sampled: list[Source],
-    confidence: float,
-) -> Term:
-    """Add the sources' distances as standard errors add.
+def _smaller_sample(evidence: Evidence, times: Term) -> Counted:
+    """Return the same share, from a sample that is so many times smaller."""
+    assert isinstance(evidence, Counted)
+    return replace(evidence, hits=evidence.hits / times, misses=evidence.misses / times)
 
-    In clustered rows, each source that was `sampled` with them grows by the root of its design
-    effect and by t / z, and those sources are correlated.
-    """
-    if clustered is None:
-        return total(distance.squared() for distance in distances.values()).sqrt()
-    widened = dict(distances)
-    for source in sampled:
-        widened[source] *= clustered.design_effect(source).sqrt()
-        widened[source] *= t_over_z(confidence, clustered.degrees_of_freedom(source))
-    parts = [distance.squared() for distance in widened.values()]
-    for first, second in itertools.combinations(sampled, 2):
-        parts.append(2 * clustered.correlation(first, second) * widened[first] * widened[second])
+
+def _combined(
+    distances: dict[Source, Term], correlations: dict[tuple[Source, Source], Term]
+) -> Term:
+    """Add the sources' distances as standard errors add."""
+    parts = [distance.squared() for distance in distances.values()]
+    for (first, second), correlation in correlations.items():
+        parts.append(2 * correlation * distances[first] * distances[second])
     return abs(total(parts)).sqrt()

@@ -6,6 +6,7 @@ the prevalence.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -15,7 +16,7 @@ from polars_prevalence._expressions.class_lists import ClassList
 from polars_prevalence._expressions.cluster_sums import over_clusters
 from polars_prevalence._expressions.list_struct import Fields, list_items, summarise_as_terms
 from polars_prevalence._graph.terms import Term, either, largest, where
-from polars_prevalence._limits.clusters import ClusterSums, Combination, residual
+from polars_prevalence._limits.clusters import ClusterSums, Combination, residual, t_over_z
 from polars_prevalence._limits.evidence import Share
 from polars_prevalence._metrics.state import ROUNDING
 
@@ -46,17 +47,21 @@ class ClusteredClasses(NamedTuple):
         """Return the sampling covariance of two sources."""
         return self.clusters.covariance(self._error(first), self._error(second))
 
-    def correlation(self, first: Source, second: Source) -> Term:
-        """Return the correlation of two sources' errors."""
-        return self.clusters.correlation(self._error(first), self._error(second))
+    def correlations(self, sources: Sequence[Source]) -> dict[tuple[Source, Source], Term]:
+        """Return the correlation of the errors of each two of these sources."""
+        return {
+            (first, second): self.clusters.correlation(self._error(first), self._error(second))
+            for first, second in itertools.combinations(sources, 2)
+        }
 
     def effective_clusters(self, source: Source) -> Term:
         """Return Kish's effective number of the clusters that a source rests on."""
         return self.clusters.effective_clusters(source, self._size(source))
 
-    def degrees_of_freedom(self, source: Source) -> Term:
-        """Return the degrees of freedom of a source's variance."""
-        return self.clusters.degrees_of_freedom(self.effective_clusters(source))
+    def shrinkage(self, source: Source, confidence: float) -> Term:
+        """Return what to divide a source's sample size by: its design effect, times (t / z)²."""
+        degrees = self.clusters.degrees_of_freedom(self.effective_clusters(source))
+        return self.design_effect(source) * t_over_z(confidence, degrees).squared()
 
     def design_effect(self, source: Source) -> Term:
         """Return a source's variance over that of independent rows, but no less than 1.

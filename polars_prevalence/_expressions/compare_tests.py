@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_prevalence._expressions.audit import is_audit, pair_audits
 from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.label_rule import Labels
 from polars_prevalence._expressions.rates import Rates
@@ -34,6 +35,8 @@ def pair_tests(first: Rates, second: Rates) -> tuple[Test, Test, Pairing | None]
 
     Paired tests are counted again, on only the rows that have a result from both.
     """
+    if is_audit(first) or is_audit(second):
+        return (*pair_audits(first, second), None)
     first_rows = _rows_behind(first)
     second_rows = _rows_behind(second)
     if not (first_rows and second_rows and are_the_same_rows(first_rows.rows, second_rows.rows)):

@@ -10,7 +10,11 @@ import polars as pl
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population
-from polars_prevalence._expressions.stored_evidence import optional_column, stored_clusters
+from polars_prevalence._expressions.stored_evidence import (
+    optional_column,
+    refuse_clustered_table,
+    stored_clusters,
+)
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT
@@ -86,6 +90,8 @@ class Counts(Population, CountMetrics):
         The counts are the test's validation study; `positives` of `tested` is the survey. The
         estimate is `true_prevalence`, and the limits are Lang and Reiczigel's (2014). They are
         null if the survey contradicts the study, so that no prevalence from 0 to 1 lies in them.
+        They are widened where their centre lies outside 0 to 1. Prefer `at_survey`, which gives
+        every metric.
 
         Examples
         --------
@@ -102,7 +108,7 @@ class Counts(Population, CountMetrics):
         estimate = METRICS["true_prevalence"].term(self._state, survey.share.rate)
         limits = lang_reiczigel(sensitivity, specificity, survey, confidence)
         interval = bounded_interval(estimate, limits, (0, 1), is_possible(*limits))
-        return interval.to_expr("true_prevalence")
+        return refuse_clustered_table(interval.to_expr("true_prevalence"), self._origin)
 
 
 def counts(

@@ -6,7 +6,6 @@ positives, plus 1 - p times that of the negatives.
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -38,7 +37,6 @@ from polars_prevalence._graph.terms import (
     opaque,
     smallest,
 )
-from polars_prevalence._limits.clusters import t_over_z
 from polars_prevalence._limits.diagnostic_test import from_cells
 from polars_prevalence._limits.evidence import Counted, Evidence, Moves, Share, ShareLimits
 from polars_prevalence._limits.mover import Interval, bounded_interval, mover
@@ -134,8 +132,8 @@ def _by_mover(
     correlations = {}
     if clustered is not None:
         sampled: list[Source] = list(sources) if prevalence is None else ["cases", "controls"]
-        for first, second in itertools.combinations(sampled, 2):
-            correlations[sources[first], sources[second]] = clustered.correlation(first, second)
+        for (first, second), correlation in clustered.correlations(sampled).items():
+            correlations[sources[first], sources[second]] = correlation
     evidence = list(sources.values())
 
     def formula(moves: Moves) -> Term:
@@ -211,12 +209,10 @@ class _MeanLoss(Evidence):
         """Return the evidence with the variance and the effective size that any clusters leave."""
         if clustered is None:
             return self
-        design_effect = clustered.design_effect(source)
-        widening = t_over_z(confidence, clustered.degrees_of_freedom(source))
         return replace(
             self,
-            variance=self.variance * design_effect * widening.squared(),
-            effective_size=largest(self.effective_size / design_effect, 2),
+            variance=self.variance * clustered.shrinkage(source, confidence),
+            effective_size=largest(self.effective_size / clustered.design_effect(source), 2),
         )
 
     def _with_unseen_row(self, its_loss: Operand) -> tuple[Term, Term]:
@@ -313,6 +309,5 @@ def _own_prevalence(
     reciprocals = 1 / positives.effective_size + 1 / negatives.effective_size
     size = 1 / (share.rate * share.complement * reciprocals)
     if clustered is not None:
-        widening = t_over_z(confidence, clustered.degrees_of_freedom("prevalence"))
-        size = size / clustered.design_effect("prevalence") / widening.squared()
+        size = size / clustered.shrinkage("prevalence", confidence)
     return Counted(share=share, hits=share.rate * size, misses=share.complement * size)

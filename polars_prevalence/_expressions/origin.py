@@ -48,6 +48,9 @@ def _short_text(value: object) -> str:
         if len(text) > _LONGEST_EXPRESSION:
             return text[:_LONGEST_EXPRESSION] + "…"
         return text
+    if isinstance(value, Mapping):
+        entries = [f"{key!r}: {_short_text(item)}" for key, item in value.items()]
+        return "{" + ", ".join(entries) + "}"
     if isinstance(value, Sized):
         return f"<{type(value).__name__} of length {len(value):,}>"
     return str(value)

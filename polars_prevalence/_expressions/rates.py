@@ -32,6 +32,7 @@ from polars_prevalence._limits.diagnostic_test import (
 from polars_prevalence._limits.evidence import Counted
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.proportions import Limits
+from polars_prevalence._limits.strata import stratified_share
 from polars_prevalence._metrics.of_populations import PopulationMetrics
 from polars_prevalence._metrics.of_rates import RateMetrics
 from polars_prevalence._metrics.parsing import parse_metric
@@ -82,11 +83,21 @@ class Rates(RateMetrics):
         origin = self._origin.then("at", prevalence=prevalence, limits=limits)
         return Population(self._state.at(checked, checked_limits), self._counted_from, origin)
 
-    def at_survey(self, *, positives: Input, tested: Input) -> Population:
+    def at_survey(
+        self, *, positives: Input, tested: Input, population: Input | None = None
+    ) -> Population:
         """The same test at the true prevalence behind a survey that used it.
 
         The prevalence is `true_prevalence`. Intervals allow for all three samples: the cases, the
         controls and the survey. They are null where the survey contradicts the test's rates.
+
+        Parameters
+        ----------
+        population
+            Each stratum's size, or its share of the population. The rows are then the strata of
+            one survey, and the result is an aggregation: one prevalence, standardised to that
+            population. The test must be the same in every stratum: give it as numbers, or as
+            ``pl.col("tp").first()``.
 
         Examples
         --------
@@ -94,8 +105,14 @@ class Rates(RateMetrics):
         >>> pl.select(study.at_survey(positives=200, tested=1000).interval("ppv")).item()
         {'estimate': 0.794..., 'lower': 0.5..., 'upper': 0.9...}
         """
-        source = PrevalenceSource(self._read_survey(positives, tested), surveyed=True)
-        origin = self._origin.then("at_survey", positives=positives, tested=tested)
+        survey = self._read_survey(positives, tested)
+        if population is not None:
+            people = self._state.read(population, "population", COUNT)
+            survey = stratified_share(survey.hits, survey.misses, people)
+        source = PrevalenceSource(survey, surveyed=True)
+        origin = self._origin.then(
+            "at_survey", positives=positives, tested=tested, population=population
+        )
         return Population(self._state.with_prevalence_source(source), self._counted_from, origin)
 
     def _read_survey(self, positives: Input, tested: Input) -> Counted:
@@ -128,7 +145,8 @@ class Rates(RateMetrics):
             The two-sided level. Published limits are used as they are.
         method
             By default `wilson` for a proportion, `log` for a function of a likelihood ratio, and
-            `mover` for the rest. A method that does not suit the metric is an error.
+            `mover` for the rest. `exact` suits every metric from counts. A method that does not
+            suit the metric is an error.
         **parameters
             Another way to give the metric's parameters: ``interval("fbeta", beta=2)``.
 

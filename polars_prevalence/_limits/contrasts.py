@@ -16,6 +16,7 @@ from polars_prevalence._graph.terms import (
     total,
     where,
 )
+from polars_prevalence._limits.audit_contrasts import ratio_in_one_audit, shares_audit
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import (
     Correlations,
@@ -155,6 +156,8 @@ def ratio(
     The limits are MOVER-R's (Donner and Zou, 2012), from the two tests' own intervals and the
     correlation of their errors. A paired rate has the p-value of its difference.
     """
+    if shares_audit(first.test, second.test):
+        return Contrast.of(ratio_in_one_audit(first, second, confidence))
     entry = first.entry
     is_clustered = pairing is not None and pairing.clustered is not None
     if entry.proportion is None and not is_clustered:
