@@ -25,7 +25,9 @@ def check_shared_options(options: Mapping[str, Any]) -> None:
     try:
         _check_prevalence(options.get("prevalence"))
         for name in _OPTIONS_THAT_NAME_METRICS:
-            if options.get(name):
+            # A command with `--score` may be asked for metrics of a ranking, and checks its own.
+            is_checked_later = name == "metrics" and "score" in options
+            if options.get(name) and not is_checked_later:
                 read_requests(options[name])
         if options.get("confidence") is not None:
             read_confidence(options["confidence"])

@@ -33,7 +33,7 @@ def threshold(
     if not texts:
         return None
     if len(texts) > 1:
-        raise click.BadParameter("give one, for all the models; or evaluate --predicted for each")
+        raise click.BadParameter("give one threshold")
     value = _required_number(texts[0])
     if value != 0 and "%" in texts[0]:
         return Percentage(value)

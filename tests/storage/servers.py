@@ -148,7 +148,9 @@ def seaweedfs(folder: Path) -> Iterator[int]:
     def can_store() -> None:
         if not s3.list_buckets()["Buckets"]:
             s3.create_bucket(Bucket=BUCKET)
-        s3.put_object(Bucket=BUCKET, Key="ready", Body=b"ready")
+        # For its first 15 seconds it takes one small upload, and then stalls or refuses the rest.
+        for _ in range(2):
+            s3.put_object(Bucket=BUCKET, Key="ready", Body=bytes(10_000_000))
 
     with _running(line, folder, can_store):
         yield ports["-s3.port"]
