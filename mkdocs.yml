@@ -57,6 +57,7 @@ nav:
       - docs/guide-tests.md
       - docs/guide-reviews.md
       - docs/guide-classifiers.md
+      - docs/guide-assay.md
   - Reference:
       - docs/functions.md
       - docs/metrics.md
@@ -68,6 +69,10 @@ nav:
       - data/README.md
   - Methods:
       - docs/intervals.md
+      - docs/sampling.md
+      - docs/audits.md
+      - docs/shrinkage.md
+      - docs/algorithms.md
       - docs/studies.md
       - docs/monitoring.md
       - docs/theory.md
