@@ -1,0 +1,258 @@
+"""`best_algorithms`: the best ways to combine up to three tests of a catalogue."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from polars_prevalence._catalogues.named_tests import Naming
+from polars_prevalence._catalogues.scenarios import Prevalence
+from polars_prevalence._catalogues.search.branch_and_bound import Found, Search
+from polars_prevalence._catalogues.search.candidates import PLACES, Candidates, Case, TableOptions
+from polars_prevalence._catalogues.search.goal import COST, Goal, read_goal
+from polars_prevalence._catalogues.search.rules import MOST_TESTS, count_algorithms, families
+from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, warn
+from polars_prevalence._graph.checks import PROBABILITY
+from polars_prevalence._graph.inputs import Input, read_number
+from polars_prevalence._tables.columns import Column
+from polars_prevalence._tables.frames import Table, collect, to_polars
+from polars_prevalence._tables.groups import By
+from polars_prevalence._tables.query_errors import as_prevalence_errors
+from polars_prevalence._tables.roles import Columns, Percent
+
+MOST_ALGORITHMS = 10_000_000_000
+"""The most ordered algorithms of one group: those of 1,077 tests in threes, or 70,710 in pairs."""
+
+_MOST_WARNINGS = 5  # of groups and scenarios in which nothing qualifies
+
+Progress: TypeAlias = Callable[
+    [str, Callable[[], int | None]], contextlib.AbstractContextManager[Callable[[int], None]]
+]
+
+
+def best_algorithms(
+    tests: Table,
+    *,
+    prevalence: Prevalence,
+    dependence: float,
+    minimize: str | None = None,
+    maximize: str | None = None,
+    at_least: Mapping[str, float] | None = None,
+    at_most: Mapping[str, float] | None = None,
+    cost: Input | None = None,
+    max_tests: int = 2,
+    distinct: Column | None = None,
+    confidence: float | None = None,
+    top: int = 10,
+    label: Naming = None,
+    by: By = None,
+    columns: Columns = None,
+    percent: Percent = False,
+    progress: Progress | None = None,
+) -> pl.DataFrame:
+    """The best algorithms of up to three different tests, out of all that a table allows.
+
+    The rules are ``A``, ``A and B``, ``A or B``, ``A and B and C``, ``A or B or C``,
+    ``A and (B or C)``, ``A or (B and C)``, ``(A or B) and C``, ``(A and B) or C`` and
+    ``two of three``. Tests run in order, and stop once the result is decided. Orders that give
+    everyone the same result count as one algorithm, which is run in the cheapest of them.
+
+    The search is exact. For each group and scenario, the result has `top` rows with ``rank``,
+    ``rule``, the tests ``first``, ``second`` and ``third``, ``sensitivity``, ``specificity``,
+    ``ppv``, ``npv``, ``testing_cost`` for each person, and any other metric named here. Ties go to
+    the lower cost, to fewer tests, to the higher Youden's J, and then by rule and by row.
+
+    Rows that lack a rate or a cost are left out, with a warning. Where nothing qualifies, there is
+    a row of nulls, and a warning says how near the best came. A group that gives more than ten
+    billion ordered algorithms is refused: 1,077 tests are the most in threes, and 70,710 in pairs.
+
+    Parameters
+    ----------
+    tests
+        A table of tests, as for `score`. Give it to `shrink` first, or the best algorithms will be
+        partly the luckiest. A LazyFrame is collected.
+    prevalence
+        A number, a list or a table of scenarios, as in `score`. A column must have one value in
+        each group.
+    dependence
+        From 0 to 1, as in `serial`. It has no default, since independence flatters combinations.
+    minimize, maximize
+        One of them: a metric such as ``"sensitivity"``, or ``"testing_cost"``.
+    at_least, at_most
+        Floors and ceilings on those, as in ``{"ppv": 0.99}``.
+    cost
+        The cost of one run of each test. With 1, ``testing_cost`` counts the kits used.
+    max_tests
+        1, 2 or 3.
+    distinct
+        A column, such as the maker, whose value no two tests of an algorithm may share. Letter
+        case and outer spaces are ignored, and a missing value is shared with none.
+    confidence
+        Add limits, and apply floors to the lower limit and ceilings to the upper. Rows without
+        limits cannot meet a bar, and are left out. The objective is still the estimate.
+    top
+        How many algorithms to give.
+    label
+        The column, or the columns, that name the tests.
+    by
+        The columns whose groups are searched apart.
+    columns, percent
+        As in `score`.
+    progress
+        As in `score_files`. It counts algorithms.
+
+    Examples
+    --------
+    >>> kits = pl.DataFrame(
+    ...     {
+    ...         "kit": ["strip", "cassette", "lab"],
+    ...         "sensitivity": [0.99, 0.97, 0.995],
+    ...         "specificity": [0.97, 0.995, 0.999],
+    ...         "price": [1.0, 3.0, 25.0],
+    ...     }
+    ... )
+    >>> best = pp.best_algorithms(
+    ...     kits,
+    ...     prevalence=0.02,
+    ...     dependence=0.1,
+    ...     minimize="testing_cost",
+    ...     at_least={"ppv": 0.95, "sensitivity": 0.95},
+    ...     cost="price",
+    ... )
+    >>> best.select("rule", "first", "second", "ppv", "testing_cost").row(0)
+    ('A and B', 'strip', 'cassette', 0.968..., 1.147...)
+    """
+    goal = read_goal(minimize, maximize, at_least, at_most, confidence)
+    if goal.judges_cost and cost is None:
+        raise OptionError(f"{COST} needs each test's cost: name its column with `cost=`")
+    dependence = read_number(dependence, "dependence", PROBABILITY)
+    max_tests = _read_count(max_tests, "max_tests")
+    if max_tests > MOST_TESTS:
+        raise OptionError(f"`max_tests=` must be 1, 2 or 3, got {max_tests}")
+    top = _read_count(top, "top")
+    if not (progress is None or callable(progress)):
+        raise ArgumentTypeError(f"`progress=` must be a function, got {progress!r}")
+    options = TableOptions(
+        prevalence=prevalence,
+        cost=cost,
+        distinct=distinct,
+        label=label,
+        by=by,
+        columns=columns,
+        percent=percent,
+    )
+    frame = to_polars(tests)
+    with as_prevalence_errors(may_read_files=isinstance(frame, pl.LazyFrame)):
+        candidates = Candidates(collect(frame.lazy()), goal, options)
+        cases = _checked_cases(candidates, dependence, max_tests)
+
+    total = sum(count_algorithms(case.setting.tests, max_tests) for case in cases)
+    bar = progress("algorithms", lambda: total) if progress else contextlib.nullcontext(None)
+    with bar as advance:
+        counter = _Counter(advance)
+        found = [_search(case, max_tests, top, counter) for case in cases]
+    return _result(cases, found, goal)
+
+
+def _read_count(value: object, option: str) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool):
+        raise ArgumentTypeError(f"`{option}=` must be a whole number, got {value!r}")
+    if int(value) < 1:
+        raise OptionError(f"`{option}=` must be at least 1, got {value}")
+    return int(value)
+
+
+def _checked_cases(candidates: Candidates, dependence: float, max_tests: int) -> list[Case]:
+    """Return each group in each scenario, after refusing a group that is too large."""
+    tests = max(candidates.group_sizes)
+    algorithms = count_algorithms(tests, max_tests)
+    if algorithms > MOST_ALGORITHMS:
+        fewer = "give `max_tests=2`, " if max_tests == MOST_TESTS else ""
+        raise PrevalenceError(
+            f"{tests:,} tests give {algorithms:,} algorithms, and the most that are searched is "
+            f"{MOST_ALGORITHMS:,}: {fewer}filter the table, or split it with `by=`"
+        )
+    cases = list(candidates.cases(dependence))
+    if not cases:
+        raise PrevalenceError("the table of scenarios has no rows, so there is no prevalence")
+    return cases
+
+
+class _Counter:
+    """Passes the search's estimates of its progress on to a bar, as whole numbers."""
+
+    def __init__(self, advance: Callable[[int], None] | None) -> None:
+        self._advance = advance
+        self._done = 0.0
+
+    def __call__(self, algorithms: float) -> None:
+        before = round(self._done)
+        self._done += algorithms
+        if self._advance is not None:
+            self._advance(round(self._done) - before)
+
+
+def _search(case: Case, max_tests: int, top: int, counter: _Counter) -> list[Found]:
+    if case.setting.tests == 0:
+        return []
+    return Search(case.setting, top, counter).run(families(max_tests))
+
+
+def _result(cases: Sequence[Case], found: Sequence[list[Found]], goal: Goal) -> pl.DataFrame:
+    """Stack the tables of all the cases, and warn of those in which nothing qualifies."""
+    tables = []
+    failures = []
+    for case, best in zip(cases, found, strict=True):
+        table = _table(case, best, goal)
+        if not (best and best[0].qualifies):
+            failures.append(_why_nothing_qualifies(case, table, goal))
+            table = table.clear(1)
+        tables.append(case.heading.join(table, how="cross", maintain_order="right"))
+    for failure in failures[:_MOST_WARNINGS]:
+        warn(failure)
+    if len(failures) > _MOST_WARNINGS:
+        others = len(failures) - _MOST_WARNINGS
+        warn(f"no algorithm qualifies in {others:,} more of the searches, whose rank is null")
+    return pl.concat(tables)
+
+
+def _table(case: Case, best: Sequence[Found], goal: Goal) -> pl.DataFrame:
+    """Return a row for each algorithm, in the order of rank."""
+    schema: dict[str, type[pl.DataType]] = {"rank": pl.Int64}
+    schema |= dict.fromkeys(["rule", *PLACES], pl.String)
+    schema |= dict.fromkeys(goal.columns, pl.Float64)
+    parts = [pl.DataFrame(schema=schema)]
+    for family in dict.fromkeys(found.family for found in best):
+        ranked = {rank: each.tests for rank, each in enumerate(best, 1) if each.family is family}
+        figures = case.setting.figures(family, np.array(list(ranked.values())).T, to_show=True)
+        part: dict[str, object] = {"rank": list(ranked), "rule": figures.rules.tolist()}
+        for place, tests in itertools.zip_longest(PLACES, figures.tests):
+            part[place] = None if tests is None else [case.labels[test] for test in tests]
+        part |= {name: figures.values[name] for name in goal.columns}
+        parts.append(pl.DataFrame(part, schema=schema, nan_to_null=True))
+    return pl.concat(parts).sort("rank")
+
+
+def _why_nothing_qualifies(case: Case, nearest: pl.DataFrame, goal: Goal) -> str:
+    """Say which search found nothing, and how near its best algorithm came."""
+    setting = ", ".join(
+        f"{name} {value!r}" for name, value in case.heading.row(0, named=True).items()
+    )
+    start = f"no algorithm qualifies for {setting}"
+    if case.setting.tests == 0:
+        return f"{start}: all its tests were left out"
+    if nearest.is_empty():
+        figures = " and ".join(dict.fromkeys(aim.column for aim in goal.aims))
+        return f"{start}: none has a value of {figures}"
+    row = nearest.row(0, named=True)
+    tests = ", ".join(repr(row[place]) for place in PLACES if row[place] is not None)
+    values = ", ".join(
+        f"{bar.column} {row[bar.column]:.6g} (the bar is {bar.bar:g})" for bar in goal.bars
+    )
+    return f"{start}. The nearest is {row['rule']!r} of {tests}, with {values}"

@@ -1,0 +1,281 @@
+"""Read a table of tests for the search: as arrays, for each group and each scenario."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from polars_prevalence._catalogues.catalogue import Catalogue, note_if_shrunk
+from polars_prevalence._catalogues.named_tests import Naming, read_tests
+from polars_prevalence._catalogues.plan import ScorePlan
+from polars_prevalence._catalogues.role_reader import RoleReader
+from polars_prevalence._catalogues.scenarios import Prevalence, read_prevalence
+from polars_prevalence._catalogues.search.arrays import Floats
+from polars_prevalence._catalogues.search.figures import Setting
+from polars_prevalence._catalogues.search.formulas import RATES, Formulas, limit_column
+from polars_prevalence._catalogues.search.goal import COST, Goal
+from polars_prevalence._errors import OptionError, PrevalenceError, listing, rows_text, warn
+from polars_prevalence._graph.checks import COUNT
+from polars_prevalence._graph.inputs import Input, read
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._graph.terms import UNKNOWN, Term, constant, defined, where
+from polars_prevalence._limits.diagnostic_test import Test
+from polars_prevalence._metrics.state import needs_true_negatives
+from polars_prevalence._tables.columns import Column, require_columns, resolve_column
+from polars_prevalence._tables.frames import collect, is_text
+from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
+from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
+from polars_prevalence._tables.roles import Columns, Percent, find_roles, percent_roles
+
+PLACES = ("first", "second", "third")
+_PREVALENCES = ("prevalence", "prevalence_lower", "prevalence_upper")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """The arguments of `best_algorithms` that say how to read the table."""
+
+    prevalence: Prevalence
+    cost: Input | None
+    distinct: Column | None
+    label: Naming
+    by: By
+    columns: Columns
+    percent: Percent
+
+
+class Case(NamedTuple):
+    """One group in one scenario."""
+
+    heading: pl.DataFrame  # one row: the group's keys, the scenario's labels and the prevalence
+    labels: Sequence[str]  # of its tests
+    setting: Setting
+
+
+class Candidates:
+    """The rows of a table that an algorithm can use. The others are left out, with a warning."""
+
+    def __init__(self, frame: pl.DataFrame, goal: Goal, options: TableOptions) -> None:
+        self._goal = goal
+        self._has_costs = options.cost is not None
+        self._prefix = temporary_prefix(frame.schema)
+        own_columns = ["rank", "rule", *PLACES, *goal.columns]
+        self._groups = Groups(frame.lazy(), options.by, reserved=own_columns)
+        self._source, self._catalogue = _read_catalogue(frame, goal, options)
+        names = ColumnNames(frame.schema, own_columns)
+        self._target = read_prevalence(options.prevalence, self._catalogue, names, self._prefix)
+        if self._target.term is None:
+            raise OptionError("give `prevalence=`: that of the people who will be tested")
+        self._named = read_tests(frame, options.label, options.columns, options.percent)
+        self._names = collect(self._named.frame)
+
+        # The rows of the table are counted from 0, and the names of our columns are plain.
+        require_columns(frame.schema, "cost", [options.cost])
+        cost = UNKNOWN if options.cost is None else read(options.cost, "cost", COUNT)
+        terms = self._evidence() | {"cost": cost}
+        rows = self._computed(terms, self._source, None, frame.height).with_row_index("row")
+        kin = _kin(frame, options.distinct)
+        self._keys = frame.with_columns(self._groups.exprs).select(self._groups.keys)
+        self._rows = rows.with_columns(kin=kin, group=_numbered(self._keys, frame.height))
+        self._usable = self._without_incomplete_rows()
+
+    @property
+    def group_sizes(self) -> list[int]:
+        """The number of tests in each group."""
+        return self._usable["group"].value_counts()["count"].to_list()
+
+    @property
+    def scenarios(self) -> int:
+        """The number of scenarios."""
+        scenarios = self._target.scenarios
+        return 1 if scenarios is None else int(collect(scenarios.select(pl.len())).item())
+
+    def _evidence(self) -> dict[str, Term]:
+        """Return the terms of all that an algorithm needs to know of each of its tests."""
+        confidence = self._goal.confidence
+        # The correlation of two combined rates is found from limits at the usual level.
+        levels = [] if confidence is None else list(dict.fromkeys([confidence, 0.95]))
+        names: list[str] = []
+
+        def of_test(test: Test) -> tuple[Term, ...]:
+            terms = {"correlation": constant(0) if test.correlation is None else test.correlation}
+            for columns, evidence in zip(RATES, test.rate_evidence, strict=True):
+                terms.update(zip(columns, evidence.share, strict=True))
+                for level in levels:
+                    for end, share in evidence.ends(level)._asdict().items():
+                        for name, term in zip(columns, share, strict=True):
+                            terms[limit_column(name, end, level)] = where(evidence.known, term)
+            names[:] = terms
+            return tuple(terms.values())
+
+        terms = self._catalogue.for_each_row(of_test)
+        return dict(zip(names, terms, strict=True))
+
+    def _computed(
+        self,
+        terms: Mapping[str, Term],
+        source: pl.LazyFrame,
+        scenarios: pl.LazyFrame | None,
+        rows: int,
+    ) -> pl.DataFrame:
+        """Return the terms alone, for each row in each scenario. An invalid value gives its row."""
+        temporary = {f"{self._prefix} {name}": defined(term) for name, term in terms.items()}
+        plan = ScorePlan(
+            source=source,
+            scenarios=scenarios,
+            prefix=self._prefix,
+            terms=temporary,
+            order=list(temporary),
+        )
+        return plan.collect(rows).rename(dict(zip(temporary, terms, strict=True)))
+
+    def _without_incomplete_rows(self) -> pl.DataFrame:
+        """Return the rows that have all that the goal needs, and warn of the others."""
+        needs = {"a sensitivity or a specificity": [rate for rate, _ in RATES]}
+        if self._has_costs:
+            needs["a cost"] = ["cost"]
+        if self._goal.judges_limits:
+            assert self._goal.confidence is not None
+            needs["counts or usable limits, which bars with `confidence=` need"] = [
+                limit_column(rate, "lower", self._goal.confidence) for rate, _ in RATES
+            ]
+        usable = self._rows
+        for what, names in needs.items():
+            is_incomplete = pl.any_horizontal(pl.col(names).is_null())
+            left_out = usable.filter(is_incomplete)["row"]
+            usable = usable.filter(~is_incomplete)
+            if usable.is_empty():
+                raise PrevalenceError(f"there is nothing to search: every row lacks {what}")
+            if len(left_out):
+                labels = self._labels(left_out)
+                warn(f"{rows_text(len(labels))} left out for lack of {what}: {listing(labels, 3)}")
+        return usable
+
+    def _labels(self, rows: pl.Series) -> list[str]:
+        """Return a label for each of these rows that none of the others has."""
+        return collect(self._named.only(self._names[rows].lazy()).frame)["test"].to_list()
+
+    def cases(self, dependence: float) -> Iterator[Case]:
+        """Yield each group, in the order of its keys, in each scenario."""
+        formulas = Formulas(
+            goal=self._goal,
+            is_dependent=dependence > 0,
+            has_costs=self._has_costs,
+            has_correlations=bool((self._usable["correlation"] != 0).any()),
+            has_prevalence_limits=self._target.limits is not None,
+        )
+        alone = self._figures_alone()
+        scenarios = self.scenarios
+        scenario_labels = pl.DataFrame()
+        if self._target.scenarios is not None and self._target.scenario_labels:
+            labels_only = self._target.scenarios.select(map(column, self._target.scenario_labels))
+            scenario_labels = collect(labels_only)
+        keys = collect(self._groups.named(self._keys.lazy()))
+        warn_of_similar_keys(keys, self._groups.names)
+        usable_rows = {rows["group"][0]: rows for rows in self._usable.partition_by("group")}
+
+        for whole_group in self._rows.select("row", "group").sort("group").partition_by("group"):
+            rows = usable_rows.get(whole_group["group"][0], self._usable.clear())
+            labels = self._labels(rows["row"])
+            columns = _arrays(rows) | {"row": np.arange(rows.height, dtype=float)}
+            for scenario in range(scenarios):
+                # A group without a usable row still has a prevalence.
+                with_prevalence = whole_group if rows.is_empty() else rows
+                figures = alone[with_prevalence["row"].cast(pl.Int64) * scenarios + scenario]
+                numbers = _one_prevalence(figures) | {"dependence": np.float64(dependence)}
+                heading = [
+                    *keys.slice(whole_group["row"][0], 1),
+                    *scenario_labels.slice(scenario, 1),
+                ]
+                if "prevalence" not in self._groups.names:
+                    heading.append(pl.Series("prevalence", [numbers["prevalence"]]))
+                costs = dict.fromkeys(self._goal.columns_of(COST), columns["cost"])
+                setting = Setting(formulas, columns, _arrays(figures) | costs, numbers)
+                yield Case(pl.DataFrame(heading), labels, setting)
+
+    def _figures_alone(self) -> pl.DataFrame:
+        """Score each row by itself in each scenario, with the intervals that suit its evidence."""
+        goal = self._goal
+        target = self._target
+        assert target.term is not None
+        prevalence = target.term
+
+        def of_test(test: Test) -> tuple[Term, ...]:
+            test = test.at(prevalence, target.limits)
+            terms = [test.youden]
+            for request in goal.metrics.values():
+                terms += request.terms(test, goal.confidence, None)
+            return tuple(terms)
+
+        names = ["youden", *(name for metric in goal.metrics for name in goal.columns_of(metric))]
+        terms = dict(zip(names, self._catalogue.for_each_row(of_test), strict=True))
+        given = zip(_PREVALENCES, (prevalence, *(target.limits or ())), strict=False)
+        terms |= {f"given {name}": term for name, term in given}
+        return self._computed(terms, self._source, target.scenarios, self._rows.height)
+
+
+def _read_catalogue(
+    frame: pl.DataFrame, goal: Goal, options: TableOptions
+) -> tuple[pl.LazyFrame, Catalogue]:
+    """Return the frame with any columns that its roles need, and the tests that it describes."""
+    source, roles = find_roles(frame.lazy(), options.columns)
+    reader = RoleReader(
+        schema=source.collect_schema(),
+        roles=roles,
+        percent=percent_roles(options.percent),
+        strict=True,
+        wants_limits=goal.confidence is not None,
+    )
+    catalogue = Catalogue(reader)
+    if not catalogue.has_true_negatives:
+        raise needs_true_negatives("an algorithm")
+    if frame.is_empty():
+        raise PrevalenceError("there is nothing to search: the table has no rows")
+    note_if_shrunk(roles)
+    return source, catalogue
+
+
+def _kin(frame: pl.DataFrame, distinct: Column | None) -> pl.Series:
+    """Number the rows alike that share a value of `distinct`. A missing value is shared by none."""
+    own_number = -1 - pl.int_range(frame.height, dtype=pl.Int64)
+    if distinct is None:
+        return pl.select(own_number).to_series()
+    name, expr = resolve_column(frame.schema, "distinct", distinct)
+    values = frame.with_columns(expr.alias(name))[name]
+    if is_text(values.dtype):
+        # One maker may be typed as "Acme" and as "ACME ".
+        values = values.cast(pl.String).str.strip_chars().str.to_lowercase().replace("", None)
+    return pl.select(pl.coalesce(values.rank("dense").cast(pl.Int64), own_number)).to_series()
+
+
+def _numbered(keys: pl.DataFrame, rows: int) -> pl.Series:
+    """Return the number of each row's group, in the order of the keys."""
+    if not keys.columns:
+        return pl.zeros(rows, pl.UInt32, eager=True)
+    groups = keys.unique().sort(keys.columns, nulls_last=True).with_row_index("group")
+    return keys.join(groups, on=keys.columns, nulls_equal=True, maintain_order="left")["group"]
+
+
+def _arrays(frame: pl.DataFrame) -> dict[str, Floats]:
+    return {series.name: series.cast(pl.Float64).to_numpy() for series in frame}
+
+
+def _one_prevalence(figures: pl.DataFrame) -> dict[str, np.float64]:
+    """Return the prevalence that these rows share, with any limits."""
+    numbers = {}
+    for name in _PREVALENCES:
+        if f"given {name}" in figures.columns:
+            values = figures[f"given {name}"].unique().sort()
+            if len(values) > 1:
+                raise PrevalenceError(
+                    f"an algorithm is used at one prevalence, but its tests have a {name} of "
+                    f"{listing(values, 3)}: give a number, or group them with `by=`"
+                )
+            numbers[name] = np.float64(values.to_numpy()[0])
+    if np.isnan(numbers["prevalence"]):
+        raise PrevalenceError("a prevalence is missing: fill it in, or drop its row")
+    return numbers

@@ -1,0 +1,137 @@
+"""What a search is asked for: an objective and bars, and how they rank algorithms."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from polars_prevalence._catalogues.requests import MetricRequest, numeric_metric
+from polars_prevalence._catalogues.search.arrays import Floats
+from polars_prevalence._errors import ArgumentTypeError, OptionError
+from polars_prevalence._graph.inputs import read_confidence, read_number
+from polars_prevalence._limits.verdicts import bar_domain
+from polars_prevalence._metrics.state import ROUNDING, Needs
+
+COST = "testing_cost"
+_ALWAYS_SHOWN = ("sensitivity", "specificity", "ppv", "npv")
+_DROPPED_BITS = 12  # of a float's 52, which leaves about twelve significant digits
+
+
+def rounded(values: Floats) -> Floats:
+    """Round to about twelve significant digits, so that values that differ only by rounding tie."""
+    bits = values.view(np.int64) + (1 << (_DROPPED_BITS - 1))
+    return (bits & -(1 << _DROPPED_BITS)).view(np.float64)
+
+
+class Aim(NamedTuple):
+    """A figure that should be high, or low: the objective, or one with a bar."""
+
+    figure: str  # a metric's column, or `COST`
+    wants_high: bool
+    bar: float = math.nan
+    by_limit: bool = False  # whether its less favourable limit is judged, and not its estimate
+
+    @property
+    def column(self) -> str:
+        """The name of the value that is judged."""
+        if not self.by_limit:
+            return self.figure
+        return f"{self.figure}_lower" if self.wants_high else f"{self.figure}_upper"
+
+    def loss(self, values: Floats) -> Floats:
+        """Return the values, with their sign turned if need be, so that less is better."""
+        return -values if self.wants_high else values
+
+    def shortfall(self, losses: Floats) -> Floats:
+        """Return by how much rounded losses miss the bar, as a share of it. It is 0 if met."""
+        scale = abs(self.bar) if 0 < abs(self.bar) < math.inf else 1
+        allowed = rounded(self.loss(np.array([self.bar])) + ROUNDING * scale)
+        with np.errstate(invalid="ignore"):
+            return np.where(losses <= allowed, 0, (losses - allowed) / scale)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The checked objective and bars, and the metrics that the result shows."""
+
+    objective: Aim
+    bars: list[Aim]
+    metrics: dict[str, MetricRequest]  # by column
+    confidence: float | None
+
+    @property
+    def aims(self) -> list[Aim]:
+        return [self.objective, *self.bars]
+
+    @property
+    def judges_cost(self) -> bool:
+        return any(aim.figure == COST for aim in self.aims)
+
+    @property
+    def judges_limits(self) -> bool:
+        return any(bar.by_limit for bar in self.bars)
+
+    def columns_of(self, figure: str) -> list[str]:
+        """Return the names of a figure's estimate and, if they are wanted, of its limits."""
+        if self.confidence is None:
+            return [figure]
+        return [figure, f"{figure}_lower", f"{figure}_upper"]
+
+    @property
+    def columns(self) -> list[str]:
+        """The result's columns of figures."""
+        figures = dict.fromkeys([*_ALWAYS_SHOWN, COST, *self.metrics])
+        return [name for figure in figures for name in self.columns_of(figure)]
+
+
+def read_goal(
+    minimize: str | None,
+    maximize: str | None,
+    at_least: Mapping[str, float] | None,
+    at_most: Mapping[str, float] | None,
+    confidence: float | None,
+) -> Goal:
+    """Check these arguments of `best_algorithms`."""
+    if (minimize is None) == (maximize is None):
+        raise OptionError("give one of `minimize=` and `maximize=`")
+    if confidence is not None:
+        confidence = read_confidence(confidence)
+    metrics = {name: numeric_metric(name) for name in _ALWAYS_SHOWN}
+
+    def read_figure(text: object) -> tuple[str, tuple[float, float] | None]:
+        """Return a figure's column and its range, and add a metric to those that are shown."""
+        if not isinstance(text, str):
+            raise ArgumentTypeError(f"name a metric, such as 'ppv' or {COST!r}, got {text!r}")
+        if text.strip() == COST:
+            return COST, (0, math.inf)
+        request = _metric_of_algorithms(text)
+        metrics[request.column] = request
+        return request.column, request.entry.range
+
+    figure, _ = read_figure(maximize if minimize is None else minimize)
+    objective = Aim(figure, wants_high=minimize is None)
+    bars = []
+    for option, given in (("at_least", at_least), ("at_most", at_most)):
+        if not isinstance(given, Mapping | None):
+            raise ArgumentTypeError(
+                f"`{option}=` must map metrics to numbers, as in {{'ppv': 0.5}}, got {given!r}"
+            )
+        for text, value in (given or {}).items():
+            figure, possible = read_figure(text)
+            bar = read_number(value, f"{option} for {figure}", bar_domain(figure, possible))
+            bars.append(Aim(figure, option == "at_least", bar, by_limit=confidence is not None))
+    return Goal(objective, bars, metrics, confidence)
+
+
+def _metric_of_algorithms(text: str) -> MetricRequest:
+    """Parse a metric, and raise if it is of one row of a table, and so not of an algorithm."""
+    request = numeric_metric(text)
+    if Needs.COUNTS in request.entry.needs:
+        raise OptionError(f"{text} needs one study's own counts, which an algorithm does not have")
+    if request.columns_read:
+        raise OptionError(f"the parameters of {text} must be numbers, the same for every algorithm")
+    return request
