@@ -27,7 +27,7 @@ from polars_prevalence._tables.query_errors import as_prevalence_errors
 from polars_prevalence._tables.roles import Columns, Percent
 
 MOST_ALGORITHMS = 10_000_000_000
-"""The most ordered algorithms of one group: those of 1,077 tests in threes, or 70,710 in pairs."""
+"""The most ordered algorithms of one group: those of 1,127 tests in threes, or 70,710 in pairs."""
 
 _MOST_WARNINGS = 5  # of groups and scenarios in which nothing qualifies
 
@@ -70,7 +70,7 @@ def best_algorithms(
 
     Rows that lack a rate or a cost are left out, with a warning. Where nothing qualifies, there is
     a row of nulls, and a warning says how near the best came. A group that gives more than ten
-    billion ordered algorithms is refused: 1,077 tests are the most in threes, and 70,710 in pairs.
+    billion ordered algorithms is refused: 1,127 tests are the most in threes, and 70,710 in pairs.
 
     Parameters
     ----------
