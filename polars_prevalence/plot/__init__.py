@@ -1,4 +1,4 @@
-"""Charts. Each function takes a frame and returns a plain Altair chart, to restyle as you like.
+"""Charts. Each function returns a plain Altair chart, to restyle as you like.
 
 They need the ``plot`` extra. Tables of tests are read as `pp.score` reads them, so ``columns`` and
 ``percent`` mean the same here; ``label`` is the column, or the columns, that name the tests.
@@ -11,6 +11,7 @@ from polars_prevalence._errors import require as _require
 _require("altair", "plot")
 
 from polars_prevalence.plot._calibration import calibration  # noqa: E402
+from polars_prevalence.plot._flow import flow  # noqa: E402
 from polars_prevalence.plot._forest import forest  # noqa: E402
 from polars_prevalence.plot._headroom import headroom  # noqa: E402
 from polars_prevalence.plot._intervals import intervals  # noqa: E402
@@ -24,6 +25,7 @@ from polars_prevalence.plot._sroc import sroc  # noqa: E402
 
 __all__ = [
     "calibration",
+    "flow",
     "forest",
     "headroom",
     "intervals",
