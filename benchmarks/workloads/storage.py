@@ -19,6 +19,7 @@ from benchmarks.workloads.contest import LIMIT, Contestants, Timed, workload
 from tests.storage import servers
 
 _PORT_VARIABLE = "PREVALENCE_BENCHMARK_S3_PORT"
+_COMPARED = ["ppv", "mcc"]
 _MOST_ROWS = 10_000_000  # the server frees no space, and each run writes some 90 bytes a row
 
 
@@ -40,7 +41,7 @@ class _StoredResult:
         self._frame = pl.scan_parquet(address, **reach)
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object:
-        return self._frame.select(PANEL).collect().__arrow_c_stream__(requested_schema)
+        return self._frame.select(_COMPARED).collect().__arrow_c_stream__(requested_schema)
 
 
 def s3(rows: int, folder: Path) -> Contestants:
@@ -80,18 +81,26 @@ def s3(rows: int, folder: Path) -> Contestants:
         frame.sink_parquet(out, compression_level=1, **reach)
         return _StoredResult(out, reach)
 
-    def no_formula() -> None:
+    def no_formula() -> Timed:
+        """The same number of columns, with the command's settings for Polars' buffers."""
+        from polars_prevalence._cli.commands.score import limit_storage_buffers
+
+        limit_storage_buffers()
         copies = [pl.nth(number % 3).alias(name) for number, name in enumerate(PANEL)]
-        frame = pl.scan_parquet(source, **reach).with_columns(copies)
-        frame.sink_parquet(out, compression_level=1, **reach)
+
+        def run() -> None:
+            frame = pl.scan_parquet(source, **reach).with_columns(copies)
+            frame.sink_parquet(out, compression_level=1, **reach)
+
+        return run
 
     return {
         "polars-prevalence score": command,
         "pp.score_files": lambda: function,
         "Polars, by hand": lambda: by_hand,
-        f"{LIMIT}no formula": lambda: no_formula,
+        f"{LIMIT}no formula": no_formula,
     }
 
 
 if servers.has_seaweedfs() and find_spec("obstore") and find_spec("boto3"):
-    workload("S3 to S3 (SeaweedFS, zstd)", PANEL, rows=lambda rows: min(rows, _MOST_ROWS))(s3)
+    workload("S3 to S3 (SeaweedFS, zstd)", _COMPARED, rows=lambda rows: min(rows, _MOST_ROWS))(s3)

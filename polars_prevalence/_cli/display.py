@@ -66,7 +66,7 @@ def progress_bar(
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
     with Progress(
-        "Scoring",
+        "Searching" if unit == "algorithms" else "Scoring",
         BarColumn(),
         TaskProgressColumn(),
         f"{{task.completed:,}} {unit}",

@@ -100,7 +100,9 @@ class CommandFiles:
 
     def _show(self, table: pl.DataFrame) -> None:
         group_columns = [*self._options.get("by", ()), self._options.get("covariate")]
-        show(table, [name for name in group_columns if name in table.columns])
+        if "rank" in table.columns:  # a ranking for each prevalence
+            group_columns += ["prevalence", "rank"]
+        show(table, [name for name in dict.fromkeys(group_columns) if name in table.columns])
 
     @contextmanager
     def file_output(self) -> Iterator[Path]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from polars_prevalence._cli.commands.algorithms import algorithms
 from polars_prevalence._cli.commands.evaluate import evaluate
 from polars_prevalence._cli.commands.metrics import metrics
 from polars_prevalence._cli.commands.monitor import monitor
@@ -18,6 +19,7 @@ from polars_prevalence._cli.commands.score import score
 from polars_prevalence._version import __version__
 
 COMMANDS = [
+    algorithms,
     evaluate,
     metrics,
     monitor,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from typing import Any
@@ -16,6 +17,16 @@ from polars_prevalence._errors import PrevalenceWarning, rows_text
 # Batches of this size fit the processor's cache. The library leaves this global setting to its
 # caller, but a command has the process to itself.
 _BATCH_ROWS = 65_536
+
+
+def limit_storage_buffers() -> None:
+    """Have Polars hold less in memory for object storage, unless the user has set these.
+
+    By default it reads ahead, and queues for upload, some hundreds of megabytes each.
+    """
+    os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", str(4 * pl.thread_pool_size()))
+    os.environ.setdefault("POLARS_UPLOAD_CHUNK_SIZE", str(16 << 20))
+    os.environ.setdefault("POLARS_UPLOAD_CONCURRENCY", "4")
 
 
 @command
@@ -53,6 +64,8 @@ def score(*, inputs: tuple[str, ...], output: str | None, **options: Any) -> Non
     warnings.filterwarnings("ignore", "the prevalence .* is read as", PrevalenceWarning)
     options = merge_percent_options(options)
     output_path = None if output == "-" else output
+    if any("://" in name for name in (*inputs, output_path or "")):
+        limit_storage_buffers()
     with pl.Config(streaming_chunk_size=_BATCH_ROWS):
         if output_path is not None:
             summary = score_files(inputs, output_path, progress=progress_bar, **options)
