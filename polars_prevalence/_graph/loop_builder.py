@@ -215,6 +215,11 @@ class LoopBuilder:
             return Truth(pick(MASK, chosen.true, other.true), pick(MASK, chosen.false, other.false))
         return Number(pick(FLOATS, chosen.register, (otherwise or NAN).register), chosen.dtype)
 
+    def clip(self, x: Number, low: Number, high: Number) -> Number:
+        """x, moved to the nearer bound if it lies outside them. NaN stays NaN."""
+        at_least_low = self.select(self.compare("olt", x, low), low, x)
+        return self.select(self.compare("ogt", at_least_low, high), high, at_least_low)
+
     def note_failure(self, bad: Mask) -> None:
         """Make the loop report a failed check if the mask has any row."""
         self._failed = self.combine("or", self._failed, bad)

@@ -1,8 +1,8 @@
 """How the fused back end writes each operation as vector instructions, and a graph as one loop.
 
-The compiler is not allowed to reorder arithmetic, so the bits are those of the native back end.
-The code holds nothing from a user: columns are known by their positions, and numbers are read from
-a table when the loop runs.
+The compiler is not allowed to reorder arithmetic, so the bits are those of the native back end,
+except after `exp` and `log`. The code holds nothing from a user: columns are known by their
+positions, and numbers are read from a table when the loop runs.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_prevalence._graph import vector_math
 from polars_prevalence._graph.checks import Domain, Range, Refusal
 from polars_prevalence._graph.loop_builder import ALL_ROWS, NAN, LoopBuilder, Number, Truth, literal
 from polars_prevalence._graph.terms import SOURCES, Op, Term, walk
@@ -32,11 +33,6 @@ class Program(NamedTuple):
     inputs: tuple[Term, ...]  # the columns and opaque terms that Polars must supply
     numbers: tuple[float, ...]
     dtypes: tuple[pl.DataType, ...]  # of the outputs
-
-
-def _clip(loop: LoopBuilder, _: None, x: Number, low: Number, high: Number) -> Number:
-    at_least_low = loop.select(loop.compare("olt", x, low), low, x)
-    return loop.select(loop.compare("ogt", at_least_low, high), high, at_least_low)
 
 
 def _extreme(loop: LoopBuilder, function: str, values: Sequence[Number]) -> Number:
@@ -101,11 +97,11 @@ LOWERINGS: dict[Op, Callable[..., Number | Truth]] = {
     Op.DIVIDE: lambda loop, _, x, y: loop.arithmetic("fdiv", x, y),
     Op.SQUARE: lambda loop, _, x: loop.arithmetic("fmul", x, x),
     Op.SQRT: lambda loop, _, x: loop.call("sqrt", x),
-    Op.LOG: lambda loop, _, x: loop.call("log", x),
-    Op.EXP: lambda loop, _, x: loop.call("exp", x),
+    Op.LOG: lambda loop, _, x: vector_math.log(loop, x),
+    Op.EXP: lambda loop, _, x: vector_math.exp(loop, x),
     Op.CEIL: lambda loop, _, x: loop.call("ceil", x),
     Op.ABS: lambda loop, _, x: loop.call("fabs", x),
-    Op.CLIP: _clip,
+    Op.CLIP: lambda loop, _, x, low, high: loop.clip(x, low, high),
     Op.SMALLEST: lambda loop, _, *values: _extreme(loop, "minnum", values),
     Op.LARGEST: lambda loop, _, *values: _extreme(loop, "maxnum", values),
     Op.LESS: lambda loop, _, x, y: _comparison(loop, "olt", "oge", x, y),
