@@ -58,6 +58,10 @@ class ScorePlan:
         if self.scenarios is not None:
             rows *= self.scenarios.select(pl.len()).collect().item()
         backend = backend_for(self.terms.values(), rows)
+        computed = self._run_kernel() if backend == "fused" else None
+        if computed is not None:
+            scored = self._add_results(computed.lazy(), {}, {}, "native")
+            return collect(scored, in_memory=True)
         frame, remaining = self._cross_with_scenarios(backend)
         # The fused loop is quickest on whole columns, but Polars crosses frames quickest in a
         # stream. Simplifying would fuse a * b + c into a step that is slower than the two apart.
@@ -65,6 +69,28 @@ class ScorePlan:
             frame = collect(frame, simplify=False).lazy()
         scored = self._add_results(frame, remaining, {}, backend)
         return collect(scored, in_memory=backend == "fused" or is_small(rows), simplify=False)
+
+    def _run_kernel(self) -> pl.DataFrame | None:
+        """Add the terms by calling the fused loop directly. None if it cannot give them."""
+        from polars_prevalence._graph import in_memory
+
+        if not in_memory.reads_only_columns(self.terms.values()):
+            return None
+        tests = collect(self.source, in_memory=True)
+        if self.scenarios is None:
+            return in_memory.with_terms(tests, self.terms)
+        per_test, remaining = self._split_by_scenarios()
+        scored_tests = in_memory.with_terms(tests, per_test)
+        if scored_tests is None:
+            return None
+        scenarios = collect(self.scenarios, in_memory=True)
+        return in_memory.crossed_with_terms(scored_tests, scenarios, remaining, self.order)
+
+    def _split_by_scenarios(self) -> tuple[dict[str, Term], dict[str, Term]]:
+        """Return the terms that no scenario changes, and then the rest."""
+        per_test = {name: term for name, term in self.terms.items() if self._reads_only_tests(term)}
+        remaining = {name: term for name, term in self.terms.items() if name not in per_test}
+        return per_test, remaining
 
     def _cross_with_scenarios(
         self, backend: Backend | None
@@ -75,8 +101,7 @@ class ScorePlan:
         """
         if self.scenarios is None:
             return self.source, self.terms
-        per_test = {name: term for name, term in self.terms.items() if self._reads_only_tests(term)}
-        remaining = {name: term for name, term in self.terms.items() if name not in per_test}
+        per_test, remaining = self._split_by_scenarios()
         kept = [column(name) for name in (*self.source.collect_schema(), *per_test)]
         tests = with_terms(self.source, per_test, self.prefix, backend).select(kept)
         crossed = tests.join(self.scenarios, how="cross", maintain_order="left_right")

@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import math
 import sys
+import threading
+import weakref
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import ClassVar, Literal, Protocol, Self, TypeAlias, get_args
+from dataclasses import dataclass
+from typing import Literal, Protocol, Self, TypeAlias, get_args
 
 import polars as pl
 
@@ -21,19 +24,38 @@ from polars_prevalence._graph.terms import Op, Term, walk
 Backend: TypeAlias = Literal["auto", "native", "fused"]
 
 
+@dataclass(eq=False)
+class _Setting:
+    """One choice of back end: by a call of `Config`, or by entering a `with` block."""
+
+    backend: Backend
+    config: weakref.ref[Config]  # the object that made it
+    is_block: bool = False
+
+    @property
+    def is_permanent(self) -> bool:
+        """Whether nothing can end it: it is no block, and its object is gone."""
+        return not self.is_block and self.config() is None
+
+
+_SETTINGS: list[_Setting] = []  # oldest first; the last is the one in force
+_SETTINGS_LOCK = threading.RLock()
+
+
 class Config:
     """Choose the back end: for the process, or for a ``with`` block, as `pl.Config` does.
 
     Both back ends give the same results and the same errors. An expression or a LazyFrame keeps the
-    one that it was built under. A block sets it for every thread of the process.
+    one that it was built under. A block sets it for every thread and task of the process. If blocks
+    overlap, the one entered last applies, and leaving them all restores the earlier setting.
 
     Parameters
     ----------
     backend
         ``"native"`` builds plain Polars expressions. ``"fused"`` compiles all the metrics of a call
         into one loop, and needs the ``fast`` extra. ``"auto"``, the default, fuses DataFrames and
-        file jobs if the extra is there and the rows repay compiling; expressions and LazyFrames
-        stay native, so that their plans run on any Polars engine.
+        file jobs if it can and the rows repay compiling; expressions and LazyFrames stay native.
+        Native plans run on Polars' in-memory and streaming engines, but not on its GPU engine.
 
     Examples
     --------
@@ -43,29 +65,50 @@ class Config:
     0.153846...
     """
 
-    _backend: ClassVar[Backend] = "auto"
-
     def __init__(self, *, backend: Backend | None = None) -> None:
-        self._previous = Config._backend
-        self._chosen = Config._backend = read_backend(backend)
+        self._backend = read_backend(backend)
+        with _SETTINGS_LOCK:
+            # Keep the list short: a permanent setting hides the one before it for good.
+            if len(_SETTINGS) > 1 and _SETTINGS[-1].is_permanent and _SETTINGS[-2].is_permanent:
+                del _SETTINGS[-2]
+            _SETTINGS.append(_Setting(self._backend, weakref.ref(self)))
 
     def __enter__(self) -> Self:
-        if Config._backend != self._chosen:  # it is being used again
-            self._previous, Config._backend = Config._backend, self._chosen
+        with _SETTINGS_LOCK:
+            # The block takes the place of the setting that the call made.
+            _SETTINGS[:] = [x for x in _SETTINGS if x.is_block or x.config() is not self]
+            _SETTINGS.append(_Setting(self._backend, weakref.ref(self), is_block=True))
         return self
 
     def __exit__(self, *_: object) -> None:
-        Config._backend = self._previous
+        with _SETTINGS_LOCK:
+            own = [i for i, x in enumerate(_SETTINGS) if x.is_block and x.config() is self]
+            if own:
+                # Calls made inside the block end with it. Other blocks stay until they are left.
+                start = own[-1]
+                _SETTINGS[start:] = [x for x in _SETTINGS[start + 1 :] if x.is_block]
+
+
+def _backend_in_force() -> Backend:
+    with _SETTINGS_LOCK:
+        return _SETTINGS[-1].backend if _SETTINGS else "auto"
 
 
 def read_backend(backend: Backend | None) -> Backend:
     """Check a back end's name, and that it can run here. None means the one that is set."""
     if backend is None:
-        return Config._backend
+        return _backend_in_force()
     if backend not in get_args(Backend):
         raise OptionError(f"`backend=` must be auto, native or fused, got {backend!r}")
     if backend == "fused":
-        require("llvmlite.binding", "fast")
+        llvm = require("llvmlite.binding", "fast")
+        try:
+            llvm.check_jit_execution()
+        except OSError:
+            raise OptionError(
+                "the fused back end needs executable memory, which this process is denied, as "
+                "under systemd's MemoryDenyWriteExecute or SELinux: use `backend='native'`"
+            ) from None
     return backend
 
 
@@ -115,7 +158,8 @@ def backend_for(terms: Iterable[Term], rows: int, backend: Backend | None = None
     if backend != "auto":
         return backend
     if rows >= _FEWEST_ROWS_TO_FUSE and _SAVINGS.repay_compiling(terms, rows):
-        with suppress(ImportError, OSError):  # the extra is missing, or broken
+        # The extra may be missing or broken, or the process may be denied executable memory.
+        with suppress(ImportError, OSError, OptionError):
             return read_backend("fused")
     return "native"
 
@@ -135,7 +179,7 @@ def _module_for(terms: Iterable[Term], backend: Backend | None = None) -> _Backe
 
     Constants alone have no rows to loop over, so they are always native.
     """
-    if (backend or Config._backend) != "fused" or not any(term.varies for term in terms):
+    if (backend or _backend_in_force()) != "fused" or not any(term.varies for term in terms):
         return native
     from polars_prevalence._graph import fused
 

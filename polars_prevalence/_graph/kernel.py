@@ -3,6 +3,8 @@
 The loop sees whole vectors of contiguous 64-bit values and nothing else. Polars turns nulls into
 NaN and joins chunks, a block of rows at a time, and the last rows are padded to a whole vector
 here. So no frame can lead the loop outside a buffer.
+
+Everything here but the loop holds the GIL, and runs for every batch of a stream. It is kept short.
 """
 
 from __future__ import annotations
@@ -10,11 +12,11 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import struct
 import threading
-from array import array
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -22,17 +24,24 @@ import polars as pl
 import pyarrow as pa
 
 from polars_prevalence._graph.loop_builder import LANES
-from polars_prevalence._graph.vector_code import Program
+from polars_prevalence._graph.program import Program
 
 _BLOCK_ROWS = 1 << 19  # what one thread takes at a time
-_ALIGNMENT = 64  # bytes
-_LOOP_TYPE = ctypes.CFUNCTYPE(ctypes.c_uint8, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+# The indices that fill a vector with an array's last 1 to 7 rows. Padding that repeats those rows
+# is as valid as they are.
+_LAST_ROWS_REPEATED = {rows: np.arange(LANES) % rows - rows for rows in range(1, LANES)}
+_LOOP_TYPE = ctypes.CFUNCTYPE(ctypes.c_uint8, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_int64)
+_NAN = pl.Series([math.nan])
 _COMPILER_LOCK = threading.Lock()
+
+_Buffers: TypeAlias = tuple[Any, Any]
+"""An output's two Arrow buffers: its validity bitmap, in which 0 means null, and its values."""
 
 
 @functools.lru_cache(maxsize=128)
 def _compiled(text: str) -> Any:
     """Compile a loop for this processor, as a function that releases the GIL while it runs."""
+    llvm.check_jit_execution()  # raises OSError where calling the loop would crash the process
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
@@ -48,10 +57,38 @@ def _compiled(text: str) -> Any:
 
 
 def _contiguous(series: pl.Series) -> Any:
-    """The values as a NumPy array of Int64 or Float64, with NaN for null. It avoids a copy."""
-    if series.has_nulls() or type(series.dtype) not in (pl.Float64, pl.Int64):
-        series = series.alias("").cast(pl.Float64).fill_null(math.nan)
-    return np.ascontiguousarray(series.to_numpy())
+    """The values as a NumPy array of Int64 or Float64, with NaN for null; None if not numeric.
+
+    They are copied only if they have nulls, another type or several chunks.
+
+    Nothing here may run a Polars query, as `fill_null` does. This runs on helper threads, and a
+    query would wait for Polars' own threads, all of which may be waiting for those helpers.
+    """
+    dtype = series.dtype
+    if type(dtype) not in (pl.Float64, pl.Int64) or series.has_nulls():
+        if not dtype.is_numeric() and dtype != pl.Null:
+            return None
+        series = _with_nan_for_null(series.cast(pl.Float64))
+    return series.to_numpy()
+
+
+def _with_nan_for_null(series: pl.Series) -> pl.Series:
+    """Fill the nulls by way of Arrow's validity bitmap. `to_numpy` would take six times as long."""
+    if not series.has_nulls():
+        return series
+    array = series.to_arrow()
+    bitmap, _ = array.buffers()
+    is_valid = pa.Array.from_buffers(pa.bool_(), len(array), [None, bitmap], offset=array.offset)
+    return pl.Series(array).zip_with(pl.Series(is_valid), _NAN)
+
+
+def _addresses(columns: list[Any]) -> list[int]:
+    """The inputs' part of the table of addresses that `Program` describes."""
+    addresses = []
+    for values in columns:
+        # `py_buffer` refuses an array that is not contiguous.
+        addresses += (pa.py_buffer(values).address, values.dtype.kind == "i")
+    return addresses
 
 
 def _all_on_threads(work: Callable[[int], bool], items: range) -> bool:
@@ -75,6 +112,7 @@ def _all_on_threads(work: Callable[[int], bool], items: range) -> bool:
     try:
         take_items()
     finally:
+        list(remaining)  # After Ctrl-C, this leaves the helpers nothing more to take.
         for helper in helpers:
             helper.join()
     # A result is missing if the work raised on a helper thread.
@@ -84,87 +122,124 @@ def _all_on_threads(work: Callable[[int], bool], items: range) -> bool:
 def _arrow_type(dtype: pl.DataType) -> Any:
     """The type in which the loop stores an output. An Enum is stored as its labels' positions."""
     if isinstance(dtype, pl.Enum):
-        return pa.uint32()
+        return pa.uint8()
     return pa.bool_() if dtype == pl.Boolean else pa.float64()
 
 
-class _Output(NamedTuple):
-    """The memory of one output column."""
-
-    values: Any  # an Arrow buffer
-    validity: Any  # an Arrow buffer with a bit for each row, which is 0 for null
-    bytes_per_vector: int
-
-
-def _allocate(arrow_type: Any, vectors: int, position: int) -> _Output:
-    """Memory for this many vectors of the output at this position among the outputs."""
-    bytes_per_vector = arrow_type.bit_width * LANES // 8
-    size = math.ceil(vectors * bytes_per_vector / _ALIGNMENT) * _ALIGNMENT
-    # Large buffers all start alike within a page, and would compete for the same cache sets.
-    stagger = 128 * position
-    memory = pa.allocate_buffer(stagger + size + vectors)
-    return _Output(memory.slice(stagger, size), memory.slice(stagger + size), bytes_per_vector)
-
-
 class Kernel:
-    """A program, compiled and ready to run on columns."""
+    """A program, compiled and ready to run on columns.
 
-    def __init__(self, program: Program) -> None:
+    Its result is a struct with the given field names. Without names, it is the only output.
+    """
+
+    def __init__(self, program: Program, names: Sequence[str] | None) -> None:
         with _COMPILER_LOCK:
             self._loop = _compiled(program.text)
-        self._numbers = array("d", program.numbers)
-        self._arrow_types = [_arrow_type(dtype) for dtype in program.dtypes]
+        self._numbers = struct.pack(f"{len(program.numbers)}d", *program.numbers)
+        self._pack_addresses = struct.Struct("QQ" * len(program.inputs + program.dtypes)).pack
+        self._types = [_arrow_type(dtype) for dtype in program.dtypes]
+        self._bytes_per_vector = [arrow_type.bit_width * LANES // 8 for arrow_type in self._types]
+        self._struct_type = pa.struct(zip(names, self._types, strict=True)) if names else None
 
-    def __call__(self, inputs: Sequence[pl.Series], rows: int) -> list[Any] | None:
-        """Compute an Arrow array for each output, or return None if a row fails a strict check."""
-        vectors = math.ceil(rows / LANES)
-        outputs = [
-            _allocate(arrow_type, vectors, position)
-            for position, arrow_type in enumerate(self._arrow_types)
+    def __call__(self, inputs: Sequence[pl.Series]) -> Any:
+        """The result as an Arrow array; None if an input is not numeric or a strict check fails."""
+        rows = inputs[0].len()
+        outputs = self._allocate(math.ceil(rows / LANES))
+        if rows <= _BLOCK_ROWS:
+            valid = self._run_block(inputs, outputs, 0, rows)
+        else:
+            valid = self._run_blocks_on_threads(inputs, outputs, rows)
+        return self._to_arrow(outputs, rows) if valid else None
+
+    def run_crossed(self, inputs: Sequence[pl.Series], is_right: Sequence[bool]) -> Any:
+        """As a call, for a program over a cross join. The inputs are the columns of its two sides.
+
+        Each side must have an input, the left must have a row, and the right a vector of them.
+        """
+        left_rows = inputs[is_right.index(False)].len()
+        right_rows = inputs[is_right.index(True)].len()
+        columns = []
+        for series, right in zip(inputs, is_right, strict=True):
+            values = _contiguous(series)
+            if values is None:
+                return None
+            if len(values) != (right_rows if right else left_rows) or right_rows < LANES:
+                raise pl.exceptions.ShapeError("the inputs do not make a cross join")
+            # The padding repeats rows of the join, so it is as valid as they are.
+            padding = values[:LANES] if right else values[-1:]
+            columns.append(np.concatenate([values, padding], dtype=np.float64))
+        outputs = self._allocate(math.ceil(left_rows * right_rows / LANES))
+        # A block starts where both a run and a vector do.
+        runs_per_block = math.ceil(_BLOCK_ROWS / right_rows / LANES) * LANES
+
+        def run_block_from(first_run: int) -> bool:
+            addresses = []
+            for values, right in zip(columns, is_right, strict=True):
+                first_value = 0 if right else first_run
+                addresses += (pa.py_buffer(values[first_value:]).address, right_rows)
+            runs = min(runs_per_block, left_rows - first_run)
+            vectors = math.ceil(runs * right_rows / LANES)
+            return self._run_loop(addresses, outputs, first_run * right_rows // LANES, vectors)
+
+        valid = _all_on_threads(run_block_from, range(0, left_rows, runs_per_block))
+        return self._to_arrow(outputs, left_rows * right_rows) if valid else None
+
+    def _to_arrow(self, outputs: list[_Buffers], rows: int) -> Any:
+        arrays = [
+            pa.Array.from_buffers(arrow_type, rows, buffers)
+            for arrow_type, buffers in zip(self._types, outputs, strict=True)
         ]
+        if self._struct_type is None:
+            return arrays[0]
+        return pa.Array.from_buffers(self._struct_type, rows, [None], children=arrays)
 
+    def _allocate(self, vectors: int) -> list[_Buffers]:
+        """Memory for this many vectors of each output."""
+        outputs = []
+        for position, bytes_per_vector in enumerate(self._bytes_per_vector):
+            # Large buffers all start alike within a page, and would compete for the same cache
+            # sets. So each starts a little later than the last. Arrow aligns them to 64 bytes.
+            values_start = 128 * position
+            values_end = values_start + vectors * bytes_per_vector
+            memory = pa.allocate_buffer(values_end + vectors)
+            outputs.append((memory.slice(values_end), memory.slice(values_start)))
+        return outputs
+
+    def _run_blocks_on_threads(
+        self, inputs: Sequence[pl.Series], outputs: list[_Buffers], rows: int
+    ) -> bool:
         def run_block_from(start: int) -> bool:
             size = min(_BLOCK_ROWS, rows - start)
             block = [series.slice(start, size) for series in inputs]
             return self._run_block(block, outputs, start, size)
 
-        if rows <= _BLOCK_ROWS:
-            valid = self._run_block(inputs, outputs, 0, rows)
-        else:
-            valid = _all_on_threads(run_block_from, range(0, rows, _BLOCK_ROWS))
-        if not valid:
-            return None
-        return [
-            pa.Array.from_buffers(arrow_type, rows, [output.validity, output.values])
-            for arrow_type, output in zip(self._arrow_types, outputs, strict=True)
-        ]
+        return _all_on_threads(run_block_from, range(0, rows, _BLOCK_ROWS))
 
     def _run_block(
-        self, block: Sequence[pl.Series], outputs: list[_Output], start: int, rows: int
+        self, block: Sequence[pl.Series], outputs: list[_Buffers], start: int, rows: int
     ) -> bool:
-        """Fill the outputs from row `start` on. True if every row passes the strict checks."""
-        columns = [_contiguous(series) for series in block]
-        if any(len(values) != rows for values in columns):
-            raise pl.exceptions.ShapeError("a metric's inputs must all have the same length")
+        """Fill the outputs from row `start` on. True if the inputs are numeric and valid."""
+        columns = []
+        for series in block:
+            values = _contiguous(series)
+            if values is None:
+                return False
+            if len(values) != rows:
+                raise pl.exceptions.ShapeError("a metric's inputs must all have the same length")
+            columns.append(values)
         first_vector = start // LANES
         whole_vectors, rows_left = divmod(rows, LANES)
-        valid = self._run_loop(columns, outputs, first_vector, whole_vectors)
+        valid = self._run_loop(_addresses(columns), outputs, first_vector, whole_vectors)
         if rows_left:
-            # Pad the last rows by repeating them, so that the padding is as valid as they are.
-            padded = [np.resize(values[-rows_left:], LANES) for values in columns]
-            valid &= self._run_loop(padded, outputs, first_vector + whole_vectors, 1)
+            padded = [values[_LAST_ROWS_REPEATED[rows_left]] for values in columns]
+            valid &= self._run_loop(_addresses(padded), outputs, first_vector + whole_vectors, 1)
         return valid
 
     def _run_loop(
-        self, columns: list[Any], outputs: list[_Output], first_vector: int, vectors: int
+        self, addresses: list[int], outputs: list[_Buffers], first_vector: int, vectors: int
     ) -> bool:
-        """Call the loop with the table of addresses that `Program` describes."""
-        addresses = array("Q")
-        for values in columns:
-            addresses.append(values.ctypes.data)
-            addresses.append(1 if values.dtype.kind == "i" else 0)
-        for output in outputs:
-            addresses.append(output.values.address + first_vector * output.bytes_per_vector)
-            addresses.append(output.validity.address + first_vector)
-        failed = self._loop(addresses.buffer_info()[0], self._numbers.buffer_info()[0], vectors)
+        """Add the outputs to the inputs' addresses, and call the loop. True if no check fails."""
+        for (validity, values), size in zip(outputs, self._bytes_per_vector, strict=True):
+            addresses += (values.address + first_vector * size, validity.address + first_vector)
+        failed = self._loop(self._pack_addresses(*addresses), self._numbers, vectors)
         return not failed

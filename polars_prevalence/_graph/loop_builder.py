@@ -78,7 +78,7 @@ ret i8 %failed
 
 
 class LoopBuilder:
-    """The text of one loop, as it is being written. `vector_code.Program` says how it is called."""
+    """The text of one loop, as it is being written. `program.Program` says how it is called."""
 
     def __init__(self) -> None:
         self.numbers: list[float] = []  # the table of numbers that the loop must be given
@@ -86,6 +86,7 @@ class LoopBuilder:
         self._before_loop: list[str] = []
         self._body: list[str] = []
         self._failed = NO_ROWS  # the rows of the vector that fail a strict check
+        self._place: tuple[str, str, Mask] | None = None  # see `_place_in_runs`
         self._serial_numbers = itertools.count()
         self._address_positions = itertools.count()
 
@@ -127,11 +128,15 @@ class LoopBuilder:
             return literal(value)
         scalar = self._table_entry("numbers", len(self.numbers), "double")
         self.numbers.append(value)
-        # Put it in the first row of a vector, and copy that row to the others.
-        insert = f"insertelement {FLOATS} poison, double {scalar}, i32 0"
-        first = self.emit(insert, before_loop=True)
-        copy = f"shufflevector {FLOATS} {first}, {FLOATS} poison, <{LANES} x i32> zeroinitializer"
-        return Number(self.emit(copy, before_loop=True))
+        return Number(self._in_every_row("double", scalar, before_loop=True))
+
+    def _in_every_row(self, llvm_type: str, scalar: str, *, before_loop: bool = False) -> str:
+        """Put a scalar in the first row of a vector, and copy that row to the others."""
+        vector = f"<{LANES} x {llvm_type}>"
+        insert = f"insertelement {vector} poison, {llvm_type} {scalar}, i32 0"
+        first = self.emit(insert, before_loop=before_loop)
+        copy = f"shufflevector {vector} {first}, {vector} poison, <{LANES} x i32> zeroinitializer"
+        return self.emit(copy, before_loop=before_loop)
 
     def load_input(self) -> Number:
         """Read the next input column, which may hold Int64 or Float64."""
@@ -153,6 +158,45 @@ class LoopBuilder:
         phi = f"phi {FLOATS} [{converted}, %{if_integer}], [{floats}, %{if_float}]"
         return Number(self.emit(phi))
 
+    def load_repeated_input(self) -> Number:
+        """Read the next input, of Float64, in which each value stands for a run of rows.
+
+        A run is at least a vector long, so a vector meets at most two of them.
+        """
+        start = self._table_entry("addresses", next(self._address_positions), "ptr")
+        run, _, in_this_run = self._place_in_runs()
+        following_run = self.emit(f"add i64 {run}, 1")
+        values = []
+        for index in (run, following_run):
+            address = self.emit(f"getelementptr double, ptr {start}, i64 {index}")
+            scalar = self.emit(f"load double, ptr {address}")
+            values.append(Number(self._in_every_row("double", scalar)))
+        return self.select(in_this_run, values[0], values[1])
+
+    def load_cycled_input(self) -> Number:
+        """Read the next input, of Float64, which starts again with each run of rows."""
+        start = self._table_entry("addresses", next(self._address_positions), "ptr")
+        _, offset, _ = self._place_in_runs()
+        address = self.emit(f"getelementptr double, ptr {start}, i64 {offset}")
+        return Number(self.emit(f"load {FLOATS}, ptr {address}, align 1"))
+
+    def _place_in_runs(self) -> tuple[str, str, Mask]:
+        """The run that the vector starts in, its offset there, and which rows are in that run.
+
+        The length of a run is the next entry of `addresses`. It is the same for every input.
+        """
+        position = next(self._address_positions)
+        if self._place is None:
+            length = self._table_entry("addresses", position, "i64")
+            row = self.emit(f"mul i64 %vector, {LANES}")
+            run = self.emit(f"udiv i64 {row}, {length}")
+            offset = self.emit(f"urem i64 {row}, {length}")
+            rows_left = self._in_every_row("i64", self.emit(f"sub i64 {length}, {offset}"))
+            lanes = ", ".join(f"i64 {lane}" for lane in range(LANES))
+            in_this_run = self.emit(f"icmp sgt <{LANES} x i64> {rows_left}, <{lanes}>")
+            self._place = (run, offset, in_this_run)
+        return self._place
+
     def store_output(self, value: Number | Truth) -> pl.DataType:
         """Write the next output column and its validity bitmap, and return the column's type."""
         if isinstance(value, Truth):
@@ -164,7 +208,7 @@ class LoopBuilder:
             # "nontemporal" sends whole cache lines straight to memory, without reading them first.
             self._store(FLOATS, value.register, "align 64, !nontemporal !{i32 1}")
         else:
-            codes_type = f"<{LANES} x i32>"
+            codes_type = f"<{LANES} x i8>"
             positions = self.select(known, value, literal(0))
             codes = self.emit(f"fptosi {FLOATS} {positions.register} to {codes_type}")
             self._store(codes_type, codes)

@@ -6,53 +6,67 @@ fields when the result must be one expression, and temporary columns when there 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
 from polars_prevalence._graph.caching import cached_by_terms
-from polars_prevalence._graph.polars_ops import FUNCTIONS_OF_SEVERAL
-from polars_prevalence._graph.staging import split_into_stages, unstaged
-from polars_prevalence._graph.terms import Op, Term, opaque, walk
+from polars_prevalence._graph.polars_ops import uses_function_of_several
+from polars_prevalence._graph.staging import Stages, split_into_stages, unstaged
+from polars_prevalence._graph.terms import Op, Term, walk
+
+# The temporary fields. No metric's name starts with an underscore.
+_PREFIX = "_value"
+_GUARD = "_guard"
 
 
 def to_expr(term: Term, name: str) -> pl.Expr:
     """The term as one expression with this name, valid in every Polars context."""
-    temporaries, results = split_into_stages({"result": term}, pl.field, "value", in_struct=True)
-    if not temporaries:
-        return results["result"].alias(name)
-    inputs, *later_stages = temporaries
-    values = pl.struct(*_aliased(inputs), *_guard_for_empty_windows(term))
-    for stage in (*later_stages, results):
+    stages = split_into_stages({"result": term}, pl.field, _PREFIX, in_struct=True)
+    if not stages.temporaries:
+        return stages.results["result"].alias(name)
+    return _run_in_struct(stages, [term]).struct.field("result").alias(name)
+
+
+def to_struct(fields: Mapping[str, Term], name: str) -> pl.Expr:
+    """The terms as the fields of one struct expression.
+
+    The results are fields beside the temporaries, so that where a lazy query reads only one of
+    them, Polars can see which stages it needs.
+    """
+    stages = split_into_stages(fields, pl.field, _PREFIX, in_struct=True)
+    if not stages.temporaries:
+        return pl.struct(_aliased(stages.results)).alias(name)
+    temporaries = {_GUARD}.union(*stages.temporaries)
+    values = _run_in_struct(stages, fields.values())
+    return values.struct.drop(sorted(temporaries), strict=False).alias(name)
+
+
+def _run_in_struct(stages: Stages, outputs: Iterable[Term]) -> pl.Expr:
+    """A struct whose fields are the temporaries, and then the results."""
+    inputs, *later_stages = stages.temporaries
+    values = pl.struct(*_aliased(inputs), *_guard_for_empty_windows(outputs))
+    for stage in (*later_stages, stages.results):
         values = values.struct.with_fields(_aliased(stage))
-    return values.struct.field("result").alias(name)
+    return values
 
 
-def _guard_for_empty_windows(term: Term) -> list[pl.Expr]:
-    """A throwaway field, without which the term raises in a `rolling` of an empty frame.
+def _guard_for_empty_windows(outputs: Iterable[Term]) -> list[pl.Expr]:
+    """A throwaway field, without which the outputs raise in a `rolling` of an empty frame.
 
     In overlapping windows, a function of two fields makes Polars evaluate `with_fields` window by
     window. With no windows, the result then loses its type. This field makes the same switch
     happen while the struct is first built, where Polars does keep the type.
     """
-    parts = walk([term])
-    if not any(part.op in FUNCTIONS_OF_SEVERAL for part in parts):
+    parts = walk(outputs)
+    if not any(map(uses_function_of_several, parts)):
         return []
     for part in parts:
         if part.op is Op.COLUMN:
             cheap = pl.struct(x=unstaged(part).is_null())
             switched = cheap.struct.with_fields(pl.coalesce(pl.field("x"), pl.field("x")))
-            return [switched.is_null().alias("result")]
+            return [switched.is_null().alias(_GUARD)]
     return []
-
-
-def to_struct(fields: Mapping[str, Term], name: str) -> pl.Expr:
-    """The terms as the fields of one struct expression."""
-
-    def pack(*values: pl.Expr) -> pl.Expr:
-        return pl.struct([value.alias(field) for field, value in zip(fields, values, strict=True)])
-
-    return to_expr(opaque(pack, *fields.values()), name)
 
 
 def with_terms(frame: pl.LazyFrame, outputs: Mapping[str, Term], prefix: str) -> pl.LazyFrame:

@@ -105,7 +105,7 @@ def _in_range(check: Range, value: pl.Expr) -> pl.Expr:
     # `abs` turns -0.0 into 0.0.
     if check.strict:
         rule, particulars = _message_parts(check, value)
-        fully_checked = pl.coalesce(fail_where(bad, rule, *particulars), value.abs())
+        fully_checked = pl.when(fail_where(bad, rule, *particulars).is_null()).then(value.abs())
     else:
         fully_checked = pl.when(~bad).then(value.abs())
     return pl.when(_is_unusual(value, check.domain.high)).then(fully_checked).otherwise(value)
@@ -167,8 +167,11 @@ REPEATS_ARGUMENTS = frozenset({Op.OPAQUE, Op.OUTSIDE, Op.DEFINED, Op.IN_RANGE, O
 """The operations whose expression may repeat an argument, which is therefore computed first."""
 
 
-FUNCTIONS_OF_SEVERAL = frozenset({Op.OPAQUE, Op.SMALLEST, Op.LARGEST, Op.IN_RANGE, Op.REFUSE})
-"""The operations that may pass several columns to a Polars function, such as `coalesce`."""
+def uses_function_of_several(term: Term) -> bool:
+    """Whether the term's own expression may pass several columns to one Polars function."""
+    if term.op is Op.IN_RANGE:
+        return bool(term.detail.strict and term.detail.domain.percent_hint)
+    return term.op in (Op.OPAQUE, Op.SMALLEST, Op.LARGEST, Op.REFUSE) and len(term.arguments) > 1
 
 
 def first_failure_message(checks: Iterable[Term]) -> Term:

@@ -1,38 +1,19 @@
-"""How the fused back end writes each operation as vector instructions, and a graph as one loop.
+"""How the fused back end writes each operation as vector instructions.
 
 The compiler is not allowed to reorder arithmetic, so the bits are those of the native back end,
-except after `exp` and `log`. The code holds nothing from a user: columns are known by their
-positions, and numbers are read from a table when the loop runs.
+except after `exp` and `log`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import polars as pl
 
 from polars_prevalence._graph import vector_math
 from polars_prevalence._graph.checks import Domain, Range, Refusal
 from polars_prevalence._graph.loop_builder import ALL_ROWS, NAN, LoopBuilder, Number, Truth, literal
-from polars_prevalence._graph.terms import SOURCES, Op, Term, walk
-
-
-class Program(NamedTuple):
-    """The source of a loop, and what is needed to call it.
-
-    The loop is the function `i8 run(ptr addresses, ptr numbers, i64 vectors)`. It computes that
-    many vectors of rows, and returns 0 unless a row fails a strict check.
-
-    `addresses` is a table of 64-bit entries. It has two for each input: the address of its values,
-    and whether they are Int64 and not Float64. Then it has two for each output: the address of its
-    values, which must be aligned to 64 bytes, and the address of its validity bitmap.
-    """
-
-    text: str  # in LLVM's assembly language
-    inputs: tuple[Term, ...]  # the columns and opaque terms that Polars must supply
-    numbers: tuple[float, ...]
-    dtypes: tuple[pl.DataType, ...]  # of the outputs
+from polars_prevalence._graph.terms import Op
 
 
 def _extreme(loop: LoopBuilder, function: str, values: Sequence[Number]) -> Number:
@@ -119,21 +100,3 @@ LOWERINGS: dict[Op, Callable[..., Number | Truth]] = {
     Op.IN_RANGE: _in_range,
     Op.REFUSE: _refuse,
 }
-
-
-def write_program(outputs: Sequence[Term]) -> Program:
-    """Write one loop that computes all the outputs."""
-    sources = {term for term in walk(outputs) if term.op in SOURCES}
-    # A source that is only an argument of an opaque term is not an input: Polars computes those.
-    inputs = [term for term in walk(outputs, leaves=sources) if term in sources]
-    loop = LoopBuilder()
-    values: dict[Term, Number | Truth] = {term: loop.load_input() for term in inputs}
-    dtypes = []
-    for output in outputs:
-        for term in walk([output], leaves=values):
-            if term not in values:
-                arguments = [values[argument] for argument in term.arguments]
-                values[term] = LOWERINGS[term.op](loop, term.detail, *arguments)
-        # Storing each output as soon as it is known frees its registers.
-        dtypes.append(loop.store_output(values[output]))
-    return Program(loop.text(), tuple(inputs), tuple(loop.numbers), tuple(dtypes))

@@ -14,11 +14,11 @@ from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._graph import kernel
 from polars_prevalence._graph.polars_errors import failed_check_message
 from polars_prevalence._graph.terms import Op, walk
-from tests.oracles import ORACLES, request
+from tests import oracles
 
 INTEGERS = [pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128, pl.UInt8, pl.UInt32, pl.UInt64]
 FLOATS = [pl.Float64, pl.Float64, pl.Float32, pl.Float16, pl.Decimal(12, 4)]
-EVERYTHING = [*map(request, ORACLES), "verdict(ppv, at_least=0.4)"]
+EVERYTHING = [*map(oracles.request, oracles.ORACLES), "verdict(ppv, at_least=0.4)"]
 CELLS = ["tp", "fp", "fn", "tn"]
 RATES = ["sensitivity", "sensitivity_lower", "sensitivity_upper", "specificity", "prevalence"]
 
@@ -127,6 +127,106 @@ def test_an_invalid_value_gives_the_same_error(monkeypatch, row, lazy):
     assert native == fused
     assert "(column 'Sens') must be between 0 and 1, got 95" in fused
     assert lazy or fused.startswith(f"row index {row}:")
+
+
+def outcome(query, engine):
+    """A query's result, or the message of the check that it fails."""
+    try:
+        return query.collect(engine=engine).sort(pl.all()).rows()
+    except pl.exceptions.InvalidOperationError as error:
+        return failed_check_message(error)
+
+
+VALID = pl.col("a") <= 1
+KEPT = pl.LazyFrame({"k": [0, 2, 3]})  # the keys of the valid rows
+
+# Each query, and whether the metric is asked of the invalid row.
+QUERIES = {
+    "select": (lambda rows, m: rows.select(m), True),
+    "filter by it": (lambda rows, m: rows.filter(m > 0.1), True),
+    "filter before": (lambda rows, m: rows.filter(VALID).select(m), False),
+    "two filters": (lambda rows, m: rows.filter(VALID).filter(m > 0.1), False),
+    "filter after": (lambda rows, m: rows.with_columns(m).filter(pl.col("ppv") > 0.1), True),
+    "filter either side": (
+        lambda rows, m: rows.filter(VALID).with_columns(m).filter(pl.col("ppv") > 0.1),
+        False,
+    ),
+    "join": (lambda rows, m: rows.join(KEPT, on="k").filter(m > 0.1), False),
+    "left join": (lambda rows, m: KEPT.join(rows, on="k", how="left").filter(m > 0.1), False),
+    "semi join": (lambda rows, m: rows.join(KEPT, on="k", how="semi").filter(m > 0.1), False),
+    "anti join": (lambda rows, m: rows.join(KEPT, on="k", how="anti").filter(m > 0.1), True),
+    "drop_nulls": (lambda rows, m: rows.drop_nulls("note").filter(m > 0.1), False),
+    "unique": (
+        lambda rows, m: rows.unique("g", keep="first", maintain_order=True).filter(m > 0.1),
+        False,
+    ),
+    "head": (lambda rows, m: rows.head(1).filter(m > 0.1), False),
+    "window": (lambda rows, m: rows.select(m.mean().over("g")), True),
+    "filter, then window": (lambda rows, m: rows.filter(VALID).filter(m.over("g") > 0.1), False),
+    "groups": (lambda rows, m: rows.group_by("g").agg(m.max()), True),
+    "filter, then groups": (lambda rows, m: rows.filter(VALID).group_by("g").agg(m.max()), False),
+    "rolling": (lambda rows, m: rows.filter(VALID).rolling("k", period="2i").agg(m), False),
+}
+
+
+@pytest.mark.parametrize("prevalence", [0.1, pl.col("p").first()], ids=["number", "aggregate"])
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+@pytest.mark.parametrize("name", QUERIES)
+def test_both_raise_for_the_same_queries(request, name, engine, prevalence):
+    rows = pl.LazyFrame(
+        {"k": range(4), "g": [0, 0, 1, 1], "a": [0.9, 95, 0.8, 0.7], "note": ["x", None, "x", "x"]}
+    ).with_columns(b=0.9, p=0.1)
+    query, raises = QUERIES[name]
+    queries = on_both(lambda: query(rows, pp.rates("a", "b").at(prevalence).ppv()))
+    fused = outcome(queries[1], engine)
+    assert ("got 95" in fused) if raises else (isinstance(fused, list) and fused)
+    reduces_again = name in ("window", "groups", "filter, then groups")
+    if engine == "streaming" and reduces_again and isinstance(prevalence, pl.Expr):
+        reason = "Polars 2 cannot stream an aggregate of a with_fields that holds an aggregate"
+        request.applymarker(pytest.mark.xfail(reason=reason))
+    assert outcome(queries[0], engine) == fused
+
+
+def test_a_lazy_score_checks_only_the_rows_that_reach_it():
+    rows = pl.LazyFrame({"k": range(4), "sens": [0.9, 95, 0.8, 0.7], "spec": 0.9})
+    scored = on_both(lambda: pp.score(rows.join(KEPT, on="k"), prevalence=0.1))
+    native, fused = (outcome(x.filter(pl.col("ppv") > 0.45), "streaming") for x in scored)
+    assert native == fused
+    assert [row[0] for row in fused] == [0, 2]
+
+
+@pytest.mark.filterwarnings("ignore::polars_prevalence.PrevalenceWarning")
+@pytest.mark.parametrize("scenarios", [7, 8, 9, 13, 16, 70])
+@pytest.mark.parametrize("tests", [0, 1, 3, 8, 29])
+def test_crossing_with_scenarios_gives_equal_bits(monkeypatch, tests, scenarios):
+    monkeypatch.setattr(kernel, "_BLOCK_ROWS", 16)
+    frame = (
+        awkward(3, 30, invalid=True)
+        .select(CELLS)
+        .with_columns(
+            name=pl.int_range(30).cast(pl.String),
+            price=pl.Series([1.5, None, -0.0] * 10),
+            odd=pl.Series([math.nan, None, 2] * 10),
+        )
+    )
+    places = pl.select(prevalence=pl.int_range(scenarios) / 69, place=pl.int_range(scenarios))
+    places = places.with_columns(pl.col("prevalence").replace(2 / 69, None))
+    metrics = ["sensitivity", "ppv", "phi_e", "informative", "regime", "mcc"]
+    found = on_both(lambda: pp.score(frame.head(tests), metrics, prevalence=places, strict=False))
+    assert found[0].height == tests * scenarios
+    assert_frame_equal(*map(bits, found))
+
+
+def test_an_invalid_scenario_gives_the_same_error():
+    def message():
+        with pytest.raises(pp.InvalidValueError) as raised:
+            pp.score(pl.select(sens=0.9, spec=0.8), prevalence=pl.DataFrame({"prevalence": places}))
+        return str(raised.value)
+
+    places = [0.1] * 10 + [5.0]
+    native, fused = on_both(message)
+    assert native == fused
+    assert "got 5" in fused
 
 
 def test_what_the_loop_cannot_do_is_computed_around_it():

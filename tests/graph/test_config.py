@@ -1,5 +1,6 @@
 """Choosing the back end: `pp.Config`, and when `auto` compiles."""
 
+import asyncio
 import subprocess
 import sys
 
@@ -11,10 +12,11 @@ from polars_prevalence._graph import backends
 from polars_prevalence._graph.terms import from_column
 
 
-def test_config_sets_and_restores():
-    def is_fused():
-        return "python" in pl.LazyFrame({"x": [0.5]}).select(pp.rates("x", "x").dor()).explain()
+def is_fused():
+    return "python" in pl.LazyFrame({"x": [0.5]}).select(pp.rates("x", "x").dor()).explain()
 
+
+def test_config_sets_and_restores():
     with pp.Config():
         assert not is_fused()
         pp.Config(backend="fused")
@@ -24,6 +26,44 @@ def test_config_sets_and_restores():
     assert not is_fused()
     with pytest.raises(ValueError, match="auto, native or fused"):
         pp.Config(backend="fast")
+
+
+@pytest.mark.parametrize("first_to_leave", ["fused", "native"])
+def test_overlapping_blocks_restore_the_setting(first_to_leave):
+    while_open = {}
+
+    async def block(backend):
+        with pp.Config(backend=backend):
+            for _ in range(1 if backend == first_to_leave else 3):
+                await asyncio.sleep(0)
+            while_open[backend] = is_fused()
+
+    async def both():
+        await asyncio.gather(block("fused"), block("native"))
+
+    asyncio.run(both())
+    assert backends.read_backend(None) == "auto"
+    # The block entered last applies, until it is left.
+    assert while_open == {"native": False, "fused": first_to_leave == "native"}
+
+
+def test_one_object_can_be_entered_twice_and_again_later():
+    config = pp.Config(backend="fused")
+    for _ in range(2):
+        with config:
+            with config:
+                assert is_fused()
+            assert is_fused()
+        assert backends.read_backend(None) == "auto"
+
+
+def test_repeated_calls_keep_no_history():
+    with pp.Config():
+        for backend in ["native", "fused"] * 50:
+            pp.Config(backend=backend)
+        assert is_fused()
+        assert len(backends._SETTINGS) <= 4
+    assert not is_fused()
 
 
 def test_auto_fuses_when_the_rows_repay_it(monkeypatch):

@@ -50,6 +50,8 @@ def test_an_input_may_be_an_array(kind):
         lambda: pp.rates("se", "sp").at("p").ppv(),
         lambda: pp.rates("se", pl.col("sp") / 2).at(0.1).regime(),
         lambda: pp.rates("se", "sp").at(pl.col("p").first()).ppv(),
+        lambda: pp.counts(tp="k", fn=pl.col("k") * 2).sensitivity(),
+        lambda: pp.labels("k", "k", weight="p").ppv(),
         lambda: pp.counts(tp="k", fn="k", fp="k", tn=7).interval("mcc"),
     ],
 )
