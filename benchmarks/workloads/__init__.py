@@ -1,6 +1,6 @@
 """The workloads. Importing a module registers its own."""
 
-from benchmarks.workloads import files, predictions, scoring, shrinkage, studies
+from benchmarks.workloads import files, predictions, scoring, shrinkage, storage, studies
 from benchmarks.workloads.contest import WORKLOADS
 
-__all__ = ["WORKLOADS", "files", "predictions", "scoring", "shrinkage", "studies"]
+__all__ = ["WORKLOADS", "files", "predictions", "scoring", "shrinkage", "storage", "studies"]

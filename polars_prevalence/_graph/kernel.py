@@ -84,7 +84,7 @@ def _with_nan_for_null(series: pl.Series) -> pl.Series:
 
 def _addresses(columns: list[Any]) -> list[int]:
     """The inputs' part of the table of addresses that `Program` describes."""
-    addresses = []
+    addresses: list[int] = []
     for values in columns:
         # `py_buffer` refuses an array that is not contiguous.
         addresses += (pa.py_buffer(values).address, values.dtype.kind == "i")
@@ -173,7 +173,7 @@ class Kernel:
         runs_per_block = math.ceil(_BLOCK_ROWS / right_rows / LANES) * LANES
 
         def run_block_from(first_run: int) -> bool:
-            addresses = []
+            addresses: list[int] = []
             for values, right in zip(columns, is_right, strict=True):
                 first_value = 0 if right else first_run
                 addresses += (pa.py_buffer(values[first_value:]).address, right_rows)

@@ -81,6 +81,3 @@ def hides_its_type(value: pl.Expr) -> bool:
     if value.meta.is_column():
         return False
     return _FIELD_OR_ELEMENT.search(str(value)) is not None
-
-
-NUMERIC_RULE = "it must be numeric. Cast it first, or read the file with pp.scan"

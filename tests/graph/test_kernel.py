@@ -110,9 +110,9 @@ def test_unnesting_a_struct_runs_the_loop_once(monkeypatch, engine):
     calls = []
     call = kernel.Kernel.__call__
     monkeypatch.setattr(kernel.Kernel, "__call__", lambda *x: calls.append(1) or call(*x))
-    frame = pl.select(tp=9, fn=1)
-    with pp.Config(backend="fused"):
-        fields = pp.counts(tp="tp", fn="fn").interval("sensitivity").struct.unnest()
+    frame = pl.select(x=9.0)
+    x = from_column("x")
+    fields = fused.to_struct({"root": x.sqrt(), "square": x.squared()}, "both").struct.unnest()
     frame.select(fields)
     frame.lazy().select(fields).collect(engine=engine)
     assert len(calls) == 2
