@@ -47,6 +47,7 @@ _LAZY = {
 
 if _typing.TYPE_CHECKING:
     from polars_prevalence import plot as plot
+    from polars_prevalence._catalogues.best_algorithms import best_algorithms
     from polars_prevalence._catalogues.score import score
     from polars_prevalence._catalogues.shrink import shrink
     from polars_prevalence._catalogues.undominated import undominated
@@ -102,6 +103,7 @@ __all__ = [
     "__version__",
     "algorithm",
     "audit",
+    "best_algorithms",
     "best_threshold",
     "calibration",
     "compare",

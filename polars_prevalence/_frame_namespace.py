@@ -21,6 +21,7 @@ FUNCTIONS = {
     "score": "_catalogues.score",
     "sweep": "_classifiers.sweep",
     "shrink": "_catalogues.shrink",
+    "best_algorithms": "_catalogues.best_algorithms",
     "undominated": "_catalogues.undominated",
 }
 """Where each frame function is. They are loaded on first use, to keep the import quick."""
