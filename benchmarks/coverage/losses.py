@@ -74,9 +74,9 @@ _STUDIES = {
 }
 
 
-def _draw(random: Any, model: _Model, study: _Study) -> pl.DataFrame:
+def _draw(random: Any, model: _Model, study: _Study, replicates: int) -> pl.DataFrame:
     """Return the rows of all the simulated studies, numbered in the column `draw`."""
-    position = np.arange(study.rows * _DRAWS)
+    position = np.arange(study.rows * replicates)
     if study.positives is None:
         kept_negatives = (1 - study.prevalence) / study.negative_weight
         share_positive = study.prevalence / (study.prevalence + kept_negatives)
@@ -94,19 +94,16 @@ def _draw(random: Any, model: _Model, study: _Study) -> pl.DataFrame:
     )
 
 
-def losses() -> pl.DataFrame:
-    """Return each cell's coverage, and its `width_ratio`.
-
-    That is the intervals' mean width, over the width of the middle 95% of the estimates.
-    """
+def losses(replicates: int = _DRAWS) -> pl.DataFrame:
+    """Return each cell's coverage and width."""
     random = np.random.default_rng(12)
-    lower, estimate, upper = map(pl.col("found").struct.field, ("lower", "estimate", "upper"))
-    width_ratio = (upper - lower).mean() / (estimate.quantile(0.975) - estimate.quantile(0.025))
     parts = []
     for study_name, study in _STUDIES.items():
         models = {f"{name}; {study_name}": model for name, model in _MODELS.items()}
         rows = pl.concat(
-            _draw(random, model, study).with_columns(cell=pl.lit(cell, pl.Enum(list(models))))
+            _draw(random, model, study, replicates).with_columns(
+                cell=pl.lit(cell, pl.Enum(list(models)))
+            )
             for cell, model in models.items()
         )
         own = pp.ranking("y", "p", weight="w" if study.negative_weight > 1 else None)
@@ -117,7 +114,5 @@ def losses() -> pl.DataFrame:
             draws = draws.cast({"cell": pl.String})
             true = {cell: one.true_loss(metric, study.prevalence) for cell, one in models.items()}
             truth = pl.col("cell").replace_strict(true)
-            coverage = held(draws, pl.col("found"), truth, metric, method)
-            widths = draws.group_by("cell").agg(width_ratio=width_ratio)
-            parts.append(coverage.join(widths, on="cell"))
+            parts.append(held(draws, pl.col("found"), truth, metric, method))
     return pl.concat(parts)

@@ -183,7 +183,7 @@ def read_rows(
     check_flags(strict=strict)
     if not isinstance(rule, LabelRule):
         rule = LabelRule(positive=rule)
-    checked = _read_sampling(sampling, strict=strict)
+    checked = read_sampling(sampling, strict=strict)
     labels = read_labels(truth, "truth", rule, strict=strict)
     for role, ids in (("cluster", sampling.cluster), ("strata", sampling.strata)):
         if ids is not None:
@@ -198,7 +198,7 @@ def checked_rows(truth: pl.Expr, sampling: CheckedSampling, *, strict: bool) -> 
     return Rows(Labels(truth, truth), sampling, strict)
 
 
-def _read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:
+def read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:
     """Turn the caller's description of the design into checked expressions."""
     weight = read_weight(sampling.weight, strict=strict)
     inputs = {"weight": sampling.weight, "cluster": sampling.cluster, "strata": sampling.strata}

@@ -195,7 +195,9 @@ class CountTable(NamedTuple):
         # multiplies that by what the prediction does to the weight in the other class.
         by_truth = typical[neighbours.same_truth]
         by_both = by_truth * typical[neighbours.same_prediction] / typical[neighbours.opposite]
-        unseen = largest(by_truth, by_both, 0)
+        # If an empty neighbour hides that effect, a cell's own rows are the better guide.
+        is_empty = ~typical[cell].is_known()
+        unseen = largest(either(by_both.is_known(), by_both, where(is_empty, by_truth)), 0)
         if self.case_weight is not None and cell in DENOMINATORS["cases"]:
             unseen = smallest(unseen, self.case_weight)
         return either(unseen <= _MUCH_HEAVIER * typical[cell], 0, unseen)

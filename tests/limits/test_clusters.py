@@ -1,5 +1,7 @@
 """Limits of counts whose rows were sampled in clusters and strata."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -186,3 +188,34 @@ def test_a_lone_cluster_is_compared_with_the_whole_sample():
     table = rows.select(*counts.cells(), *counts.evidence()).row(0, named=True)
     # The residuals are 1 and 0 in one stratum, and -1 alone in the other.
     assert covariance(table, ("tp", "fn"), ("tp", "fn")) == pytest.approx((2 * 0.5 + 1) / 36)
+
+
+@pytest.fixture(scope="module")
+def table():
+    counts = pp.labels("y", "z", cluster="id")
+    return PATIENTS.select(*counts.cells(), *counts.evidence())
+
+
+def test_a_clustered_table_is_not_read_as_plain_counts(table):
+    plain = pp.counts()
+    assert table.select(plain.f1()).item() > 0
+    for limits in (
+        plain.at(0.1).interval("ppv"),
+        plain.verdict("f1", at_least=0.5),
+        pp.compare(pp.rates(0.9, 0.9), plain).difference("sensitivity"),
+    ):
+        with pytest.raises(RAISES, match=r"pp.counts\(weighted=True\)"):
+            table.select(limits)
+
+
+def test_a_text_file_a_chart_and_the_report_keep_the_clusters(table, command):
+    lower, upper = ends(pp.labels("y", "z", cluster="id").interval("sensitivity"), PATIENTS)
+    table.write_csv("table.csv")
+    scored = command("score", "table.csv", "-m", "sensitivity", "--confidence", "0.95").frame
+    assert scored.select("sensitivity_lower", "sensitivity_upper").row(0) == pytest.approx(
+        (lower, upper)
+    )
+    digits = f"{lower:.6f}"[:5]
+    assert digits in pp.plot.intervals(table, "sensitivity").to_json()
+    command("report", "table.csv", "-o", "report.html")
+    assert digits in Path("report.html").read_text(encoding="utf-8")

@@ -109,3 +109,11 @@ def test_variances_follow_their_cells():
     swapped = {"tp": "tn", "fp": "fn", "fn": "fp", "tn": "tp"}
     found = pp.score(table, "sensitivity", columns=swapped, confidence=0.95)
     assert found.row(0)[-2:] == pytest.approx(proportion_confint(100, 101, method="wilson"))
+
+
+@pytest.mark.parametrize("missed", [2, 0])
+def test_precision_is_a_plain_proportion_if_every_alert_was_reviewed(missed):
+    kinds = [(1, 1, 1), (0, 1, 1), (1, 0, 1000), (0, 0, 1000)]
+    rows = pl.DataFrame(np.repeat(kinds, [160, 40, missed, 998], axis=0), ["y", "z", "w"])
+    found = ends(pp.labels("y", "z", weight="w").interval("ppv"), rows)
+    assert found == pytest.approx(proportion_confint(160, 200, method="wilson"))

@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing
 from polars_prevalence._graph.polars_ops import column, divide_exactly
+from polars_prevalence._limits.count_table import EVIDENCE_COLUMNS
 from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.columns.column_plan import CellKind, ColumnPlan, Reading
@@ -310,13 +311,16 @@ class _Planner:
     # Any column
 
     def add_other_numbers(self, number_columns: list[str]) -> None:
-        """Plan the variances, the columns that `shrink` and `pool` add, and any asked for."""
+        """Plan the cells' evidence, the columns that `shrink` and `pool` add, and any asked for."""
         for role in (*VARIANCE_OF, *PRIORS, *POOLED):
             if role in self._roles and role not in self.plan.columns:
                 self._add(role, Reading(name=self._roles[role], kind="number"))
         planned = {reading.name for reading in self.plan.readings}
         lenient = not self._options.strict
-        for name in number_columns:
+        evidence = []
+        if Role.TP_VARIANCE in self._roles:  # the rest of `Counts.evidence` has fixed names
+            evidence = [name for name in EVIDENCE_COLUMNS if name in self._rows.names]
+        for name in dict.fromkeys([*number_columns, *evidence]):
             if name not in planned:
                 reading = Reading(name=name, kind="number", target=name, lenient=lenient)
                 self.plan.readings.append(reading)
