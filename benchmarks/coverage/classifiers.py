@@ -13,8 +13,7 @@ from scipy import stats
 from scipy.special import expit
 
 import polars_prevalence as pp
-from benchmarks.coverage.counting import held
-from benchmarks.coverage.studies import limits_of
+from benchmarks.coverage.counting import held, interval_in_columns
 
 _GAP = 2.5
 _VALIDATION = 1000
@@ -79,7 +78,7 @@ def _monitored(replicates: int) -> pl.DataFrame:
 
 def live(replicates: int = _DRAWS) -> pl.DataFrame:
     return pl.concat(
-        held(_monitored(replicates), limits_of(name), pl.col(truth), name, method)
+        held(_monitored(replicates), interval_in_columns(name), pl.col(truth), name, method)
         for name, truth, method in (
             ("prevalence", "p", "profile likelihood"),
             ("precision", "true_precision", "mover"),

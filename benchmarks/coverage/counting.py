@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 import polars_prevalence as pp
-from polars_prevalence._limits.methods import methods_for
+from polars_prevalence._limits.methods import Method, methods_for
 from polars_prevalence._metrics.parsing import parse_metric
 
 SENSITIVITIES = (0.7, 0.8, 0.9, 0.95, 0.99)
@@ -58,6 +58,11 @@ def held(
     )
 
 
+def interval_in_columns(name: str) -> pl.Expr:
+    """Return the interval that a frame holds as `name`, `name_lower` and `name_upper`."""
+    return pl.struct(estimate=name, lower=f"{name}_lower", upper=f"{name}_upper")
+
+
 def _quantile_of_estimates(level: float) -> pl.Expr:
     """Return a quantile of sorted estimates, each of which has a chance."""
     chance = pl.col("chance") * pl.col("estimate").is_not_null()
@@ -79,21 +84,27 @@ def mean_widths(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def of_tests(
-    draws: pl.DataFrame, seen: pp.Rates, true: pp.Rates, requests: Iterable[str]
+    draws: pl.DataFrame,
+    seen: pp.Rates,
+    true: pp.Rates,
+    requests: Iterable[str],
+    method: Method | None = None,
 ) -> pl.DataFrame:
-    """Each metric's default interval for the test that was seen, against the true test."""
+    """Judge each metric's interval for the test that was seen, against the true test."""
     parts = []
     for request in requests:
         entry, parameters = parse_metric(request).resolve()
-        truth, method = getattr(true, entry.name)(**parameters), methods_for(entry, seen._state)[0]
-        parts.append(held(draws, seen.interval(request), truth, request, method))
+        truth = getattr(true, entry.name)(**parameters)
+        name = method or methods_for(entry, seen._state)[0]
+        parts.append(held(draws, seen.interval(request, method=method), truth, request, name))
     return pl.concat(parts)
 
 
 def studies(
-    random: Any, a: float, b: float, sizes: tuple[int, int], suffix: str = ""
+    random: Any, a: float, b: float, sizes: tuple[int, int], replicates: int, suffix: str = ""
 ) -> dict[str, Any]:
     """The columns of simulated studies, with the true rates."""
-    tp, tn = random.binomial(sizes[0], a, DRAWS), random.binomial(sizes[1], b, DRAWS)
+    tp = random.binomial(sizes[0], a, replicates)
+    tn = random.binomial(sizes[1], b, replicates)
     columns = {"tp": tp, "fn": sizes[0] - tp, "tn": tn, "fp": sizes[1] - tn, "a": a, "b": b}
     return {name + suffix: values for name, values in columns.items()}
