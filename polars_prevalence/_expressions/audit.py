@@ -16,7 +16,7 @@ from polars_prevalence._expressions.label_rule import (
     LabelRule,
     Labels,
     is_indeterminate,
-    read_labels,
+    read_predictions,
 )
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population, Rates
@@ -82,34 +82,51 @@ def audit(
     sampling = Sampling(strata=strata)
     rule = LabelRule(positive=positive, negative=negative, indeterminate=indeterminate)
     rows = read_rows(truth, rule, sampling, strict=strict)
+    predictions = read_predictions(predicted, rows.labels, rule, strict=strict)
+    is_unclear = is_indeterminate(predicted, "predicted", rule)
+    if strata is not None:
+        is_counted = predictions.loose.is_not_null()
+        if indeterminate == "wrong":
+            is_counted |= is_unclear
+        is_kept = has_id(strata, "strata", is_needed=is_counted, strict=strict)
+        predictions = _only_where(is_kept, predictions)
+        is_unclear &= is_kept
+    inputs = {"truth": truth, "predicted": predicted, **rule.keywords, "strata": strata}
+    return audit_from_rows(
+        PredictedRows(rows, predictions), indeterminate, is_unclear, Origin("audit", inputs)
+    )
 
-    def with_stratum(labels: Labels) -> Labels:
-        return labels if strata is None else _only_with_stratum(labels, strata, strict=strict)
 
+def audit_from_rows(
+    audited: PredictedRows,
+    indeterminate: Indeterminate | None = None,
+    is_unclear: pl.Expr | None = None,
+    origin: Origin | None = None,
+) -> Population:
+    """Return the audit of some rows. It remembers them, so that `compare` can pair it.
+
+    A row with a weight stands for that many identical rows. `is_unclear` marks the rows whose
+    prediction is indeterminate, and is needed if `indeterminate` says how to count those.
+    """
+    rows, predictions = audited
+    assert not rows.sampling.has_sampling_weights
     wrong = None
     if indeterminate == "wrong":
-        is_unclear = is_indeterminate(predicted, "predicted", rule)
-        wrong = _count_group(rows, [with_stratum(Labels(is_unclear, is_unclear))], [True])
-        predictions = read_labels(
-            predicted, "predicted", replace(rule, indeterminate="exclude"), strict=strict
-        )
-    else:
-        predictions = read_labels(predicted, "predicted", rule, strict=strict)
-    if indeterminate in ("positive", "negative"):
-        rows = _divided_by(rows, is_indeterminate(predicted, "predicted", rule))
-    predictions = with_stratum(predictions)
-
+        assert is_unclear is not None
+        wrong = _count_group(rows, [Labels(is_unclear, is_unclear)], [True])
+        predictions = _only_where(~is_unclear, predictions)
+    elif indeterminate in ("positive", "negative"):
+        assert is_unclear is not None
+        rows = _divided_by(rows, is_unclear)
     called_positive = _count_group(rows, [predictions], [True])
     called_negative = _count_group(rows, [predictions], [False])
-    test = from_audit(called_positive, called_negative, wrong, strict=strict)
-    inputs = {"truth": truth, "predicted": predicted, **rule.keywords, "strata": strata}
-    return Population(test, (PredictedRows(rows, predictions),), Origin("audit", inputs))
+    test = from_audit(called_positive, called_negative, wrong, strict=rows.strict)
+    return Population(test, (PredictedRows(rows, predictions),), origin or Origin("audit"))
 
 
-def _only_with_stratum(predictions: Labels, strata: Input, *, strict: bool) -> Labels:
-    """Return the predictions, with null in a row without a stratum. If strict, that raises."""
-    is_kept = has_id(strata, "strata", is_needed=predictions.loose.is_not_null(), strict=strict)
-    return Labels._make(pl.when(is_kept).then(reading) for reading in predictions)
+def _only_where(condition: pl.Expr, labels: Labels) -> Labels:
+    """Return the labels, with null wherever the condition is not true."""
+    return Labels._make(pl.when(condition).then(reading) for reading in labels)
 
 
 def _divided_by(rows: Rows, key: pl.Expr | None) -> Rows:
@@ -132,8 +149,10 @@ def _count_group(rows: Rows, predictions: Sequence[Labels], calls: Sequence[bool
             if wanted_truth is not None:
                 wanted.append((truth, wanted_truth))
             conditions = [column if value else ~column for column, value in wanted]
-            matches = functools.reduce(operator.and_, conditions).sum()
-            return matches if stratum is None else matches.over(stratum)
+            matches = functools.reduce(operator.and_, conditions)
+            if rows.sampling.weight is not None:
+                matches = pl.when(matches).then(rows.sampling.weight)
+            return matches.sum() if stratum is None else matches.sum().over(stratum)
 
         counted = rows.with_letter_case_rule(count_matches, *predictions)
         return as_term(counted if stratum is None else counted.filter(stratum.is_first_distinct()))
