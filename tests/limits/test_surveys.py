@@ -2,6 +2,9 @@
 
 import polars as pl
 import pytest
+from scipy.optimize import brentq, minimize
+from scipy.special import expit
+from scipy.stats import binom
 
 import polars_prevalence as pp
 
@@ -69,3 +72,69 @@ def test_a_survey_from_published_limits_is_one_from_their_counts():
 def test_a_perfect_sensitivity_keeps_its_verdict_in_a_survey():
     tests = (c(30 - fn, fn, 3, 77).at_survey(positives=50, tested=3330) for fn in (1, 0))
     assert [pl.select(test.verdict("npv", at_least=0.99)).item() for test in tests] == ["pass"] * 2
+
+
+def profile_upper_limit(tp, fn, fp, tn, positives, tested):
+    """The prevalence at which the three binomials' profile deviance has risen by z²."""
+
+    def least_deviance(prevalence):
+        def deviance(logits):
+            sensitivity, fpr = expit(logits)
+            apparent = prevalence * sensitivity + (1 - prevalence) * fpr
+            chances = [sensitivity, fpr, apparent]
+            return -2 * binom.logpmf([tp, fp, positives], [tp + fn, fp + tn, tested], chances).sum()
+
+        return minimize(deviance, [2, -4], method="Nelder-Mead").fun
+
+    at_zero = least_deviance(0)  # the least, as the survey has fewer positives than the FPR gives
+    return brentq(lambda p: least_deviance(p) - at_zero - 3.841458820694124, 0, 0.1, xtol=1e-6)
+
+
+@pytest.mark.parametrize(("positives", "tested"), [(10, 1000), (8, 1000), (30, 3000), (18, 1000)])
+def test_near_zero_the_upper_limit_is_close_to_the_profile_likelihoods(positives, tested):
+    study = c(90, 10, 10, 490)
+    survey = {"positives": positives, "tested": tested}
+    theirs = profile_upper_limit(90, 10, 10, 490, positives, tested)
+    _, by_mover = ends(study.at_survey(**survey).interval("prevalence"))
+    _, by_lang_reiczigel = ends(study.true_prevalence_interval(**survey))
+    least = theirs if (positives, tested) == (10, 1000) else 0.9 * theirs
+    assert least <= by_mover <= 1.1 * theirs
+    assert theirs <= by_lang_reiczigel <= 1.7 * theirs
+
+
+def test_swapping_the_classes_mirrors_a_survey_near_zero():
+    _, upper = ends(c(90, 10, 10, 490).at_survey(positives=10, tested=1000).interval("prevalence"))
+    swapped = c(490, 10, 10, 90).at_survey(positives=990, tested=1000)
+    assert ends(swapped.interval("prevalence")) == pytest.approx((1 - upper, 1))
+
+
+STRATA = pl.DataFrame({"found": [1000, 3000], "tested": [10_000, 5000], "people": [9e6, 1e6]})
+
+
+def standardised(study):
+    return study.at_survey(positives="found", tested="tested", population="people")
+
+
+def test_a_standardised_prevalence_weighs_the_strata_by_population():
+    assert STRATA.select(standardised(c(90, 10, 5, 95)).prevalence()).item() == pytest.approx(
+        (0.9 * 0.1 + 0.1 * 0.6 - 0.05) / 0.85
+    )
+    lower, upper = ends(standardised(c(1e14, 0, 0, 1e14)).interval("prevalence"), STRATA)
+    variance = 0.9**2 * 0.1 * 0.9 / 10_000 + 0.1**2 * 0.6 * 0.4 / 5000
+    assert upper - lower == pytest.approx(2 * 1.96 * variance**0.5, rel=0.005)
+
+
+def test_one_stratum_is_a_plain_survey():
+    study = c(90, 10, 5, 95)
+    grouped = STRATA.group_by("people").agg(standardised(study).interval("ppv")).sort("people")
+    plain = study.at_survey(positives=3000, tested=5000).interval("ppv")
+    assert grouped["ppv_interval"][0] == pytest.approx(value(plain))
+
+
+@pytest.mark.parametrize(
+    ("stratum", "has_result"), [((0, 0, 5.0), False), ((1, 9, None), False), ((0, 0, 0.0), True)]
+)
+def test_every_stratum_with_people_needs_a_sample(stratum, has_result):
+    strata = pl.concat([STRATA, pl.DataFrame([stratum], STRATA.schema, orient="row")])
+    interval = standardised(c(90, 10, 5, 95)).interval("prevalence")
+    assert ends(interval, strata) == (ends(interval, STRATA) if has_result else (None, None))
