@@ -16,7 +16,6 @@ from scipy.stats import multivariate_normal, norm
 
 import polars_prevalence as pp
 from benchmarks.coverage.counting import DRAWS, PREVALENCE, held, of_tests
-from polars_prevalence._expressions.audit import audit
 from polars_prevalence._graph import native
 from polars_prevalence._graph.terms import from_column, opaque
 from polars_prevalence._limits import contrasts
@@ -173,7 +172,7 @@ def judge_table(replicates: int = 400) -> str:
     ppi_py = importlib.import_module("ppi_py")
     random = np.random.default_rng(23)
     labelled = np.arange(20_000) < 300
-    ours = audit("truth", "judge").interval("prevalence")
+    ours = pp.audit("truth", "judge").interval("prevalence")
     alone = pp.labels("truth", "judge").interval("prevalence")
     lines = [
         "| Judge | Prevalence | Labels alone | `audit` | ppi_py | `audit` over ppi_py |",

@@ -79,49 +79,41 @@ def audit(
     >>> rows.select(pp.audit("truth", "alert").interval("specificity")).item()
     {'estimate': 0.9368..., 'lower': 0.92..., 'upper': 0.94...}
     """
-    sampling = Sampling(strata=strata)
     rule = LabelRule(positive=positive, negative=negative, indeterminate=indeterminate)
-    rows = read_rows(truth, rule, sampling, strict=strict)
-    predictions = read_predictions(predicted, rows.labels, rule, strict=strict)
-    is_unclear = is_indeterminate(predicted, "predicted", rule)
-    if strata is not None:
-        is_counted = predictions.loose.is_not_null()
-        if indeterminate == "wrong":
-            is_counted |= is_unclear
-        is_kept = has_id(strata, "strata", is_needed=is_counted, strict=strict)
-        predictions = _only_where(is_kept, predictions)
-        is_unclear &= is_kept
-    inputs = {"truth": truth, "predicted": predicted, **rule.keywords, "strata": strata}
-    return audit_from_rows(
-        PredictedRows(rows, predictions), indeterminate, is_unclear, Origin("audit", inputs)
-    )
+    return audit_of(truth, predicted, rule, Sampling(strata=strata), strict=strict)
 
 
-def audit_from_rows(
-    audited: PredictedRows,
-    indeterminate: Indeterminate | None = None,
-    is_unclear: pl.Expr | None = None,
-    origin: Origin | None = None,
+def audit_of(
+    truth: Input, predicted: Input, rule: LabelRule, sampling: Sampling, *, strict: bool
 ) -> Population:
     """Return the audit of some rows. It remembers them, so that `compare` can pair it.
 
-    A row with a weight stands for that many identical rows. `is_unclear` marks the rows whose
-    prediction is indeterminate, and is needed if `indeterminate` says how to count those.
+    The rows may have strata, and weights that count identical rows.
     """
-    rows, predictions = audited
-    assert not rows.sampling.has_sampling_weights
+    assert not sampling.has_sampling_weights
+    assert sampling.cluster is None
+    rows = read_rows(truth, rule, sampling, strict=strict)
+    predictions = read_predictions(predicted, rows.labels, rule, strict=strict)
+    is_unclear = is_indeterminate(predicted, "predicted", rule)
+    if sampling.strata is not None:
+        is_counted = predictions.loose.is_not_null()
+        if rule.indeterminate == "wrong":
+            is_counted |= is_unclear
+        is_kept = has_id(sampling.strata, "strata", is_needed=is_counted, strict=strict)
+        predictions = _only_where(is_kept, predictions)
+        is_unclear &= is_kept
+
     wrong = None
-    if indeterminate == "wrong":
-        assert is_unclear is not None
+    if rule.indeterminate == "wrong":
         wrong = _count_group(rows, [Labels(is_unclear, is_unclear)], [True])
         predictions = _only_where(~is_unclear, predictions)
-    elif indeterminate in ("positive", "negative"):
-        assert is_unclear is not None
+    elif rule.indeterminate in ("positive", "negative"):
         rows = _divided_by(rows, is_unclear)
     called_positive = _count_group(rows, [predictions], [True])
     called_negative = _count_group(rows, [predictions], [False])
-    test = from_audit(called_positive, called_negative, wrong, strict=rows.strict)
-    return Population(test, (PredictedRows(rows, predictions),), origin or Origin("audit"))
+    test = from_audit(called_positive, called_negative, wrong, strict=strict)
+    inputs = {"truth": truth, "predicted": predicted, **rule.keywords, **sampling.keywords}
+    return Population(test, (PredictedRows(rows, predictions),), Origin("audit", inputs))
 
 
 def _only_where(condition: pl.Expr, labels: Labels) -> Labels:

@@ -150,10 +150,15 @@ class Counted(Estimated):
     def ends(self, confidence: float) -> ShareLimits:
         return self.ends_by(wilson, confidence)
 
+    def at_level(self, confidence: float) -> Counted:
+        """Return the sample to use at this level. An effective sample size can depend on it."""
+        return self
+
     def ends_by(self, interval: BinomialInterval, confidence: float) -> ShareLimits:
         """Return the share at the limits of any binomial interval."""
-        rate_lower, rate_upper = interval(self.hits, self.misses, confidence)
-        complement_lower, complement_upper = interval(self.misses, self.hits, confidence)
+        sample = self.at_level(confidence)
+        rate_lower, rate_upper = interval(sample.hits, sample.misses, confidence)
+        complement_lower, complement_upper = interval(sample.misses, sample.hits, confidence)
         return ShareLimits(Share(rate_lower, complement_upper), Share(rate_upper, complement_lower))
 
     @property

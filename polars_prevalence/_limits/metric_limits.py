@@ -38,7 +38,7 @@ _PosteriorOdds: TypeAlias = Callable[[Ratio, Interval, Evidence, float], Limits]
 
 def by_binomial(interval: BinomialInterval, question: MetricOfTest, confidence: float) -> Limits:
     """Return a binomial interval for a proportion, or map it to a rising function of one."""
-    proportion = question.proportion
+    proportion = question.proportion.at_level(confidence)
     lower, upper = interval(proportion.hits, proportion.misses, confidence)
     function = question.entry.of_proportion
     if function is None:

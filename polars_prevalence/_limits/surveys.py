@@ -78,6 +78,8 @@ def lang_reiczigel(cases: Counted, controls: Counted, survey: Counted, confidenc
     as in `_from_best_possible`, unless all of the interval does.
     """
     z = normal_quantile(confidence)
+    cases = cases.at_level(confidence)
+    controls = controls.at_level(confidence)
 
     # Adjust each proportion. The survey gains z²/2 hits and misses, and each class one of each.
     survey_size = survey.hits + survey.misses + z * z
