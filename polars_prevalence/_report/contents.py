@@ -1,75 +1,129 @@
-"""What the page holds about each test. Nothing here depends on the prevalence."""
+"""What the page's scripts are given about each test. Nothing here depends on the prevalence."""
 
 from __future__ import annotations
 
-import base64
 import sys
 from typing import Any
 
 import polars as pl
 
-from polars_prevalence._catalogues.named_tests import NamedTests, Naming, rank_keys
-from polars_prevalence._errors import require
-from polars_prevalence._tables.frames import Table, collect
-from polars_prevalence._tables.roles import RATES, Columns
+from polars_prevalence._catalogues.named_tests import NamedTests, rank_keys
+from polars_prevalence._errors import OptionError
+from polars_prevalence._expressions.counts import counts
+from polars_prevalence._limits.methods import methods_for
+from polars_prevalence._metrics.registry import METRICS
+from polars_prevalence._report.wording import CAUTION_OF_FIT
+from polars_prevalence._tables.frames import collect, naming_column
+from polars_prevalence._tables.roles import RATES, Role
 
 MOST_TESTS = 10_000
-MOST_FORESTS = 100
+# Scoring needs a prevalence, but it changes neither the figures taken here nor the tests' order.
+_ANY_PREVALENCE = 0.5
 _RATIOS = ("lr_positive", "lr_negative")
-_ENDS = ("", "_lower", "_upper")
+_BENDS = ("phi_e", "phi_n")
+# The page ranks by PPV, by NPV or by missed cases, whose order is that of the sensitivity.
+_RANKED_BY = ("ppv", "npv", "sensitivity")
+_LIKE_A_CODE = r"^\S*\d\S*$"  # such as "AT116/21"
 
 
-def best(tests: NamedTests, confidence: float, method: str | None) -> NamedTests:
-    """All the tests; or of too many, the best by each measure that the page can rank by."""
+def check_method(method: str | None) -> None:
+    """Raise unless the interval method suits PPV at a prevalence that the reader sets."""
+    suitable = _methods_for("ppv")
+    if method is not None and not (isinstance(method, str) and method in suitable):
+        raise OptionError(
+            f"`method=` must be one of {', '.join(suitable)} for a report, got {method!r}"
+        )
+
+
+def _methods_for(metric: str) -> list[str]:
+    """Return the interval methods that suit a metric of counts at a given prevalence."""
+    return methods_for(METRICS[metric], counts().at(_ANY_PREVALENCE)._state)
+
+
+def _if_it_suits(method: str | None, metric: str) -> str | None:
+    """Return the method if it suits the metric, and otherwise None, which takes the default."""
+    return method if method in _methods_for(metric) else None
+
+
+def best_tests(tests: NamedTests, confidence: float, method: str | None) -> NamedTests:
+    """Collect and label the tests. Of too many, keep the best by each measure of the page."""
     if tests.size() <= MOST_TESTS:
         return tests.only(tests.frame)
-    tops = (
-        tests.score([name], 0.5, confidence, None if name in RATES else method)
-        .top_k(MOST_TESTS // 3, by=rank_keys(name))
-        .select(tests.frame.collect_schema().names())
-        for name in ("ppv", "npv", "sensitivity")
-    )
-    return tests.only(pl.concat(map(collect, tops)).unique("row").sort("row").lazy())
+    own_columns = tests.frame.collect_schema().names()
+    best = []
+    for metric in _RANKED_BY:
+        scored = tests.score([metric], _ANY_PREVALENCE, confidence, _if_it_suits(method, metric))
+        top = scored.top_k(MOST_TESTS // len(_RANKED_BY), by=rank_keys(metric))
+        best.append(collect(top.select(own_columns)))
+    return tests.only(pl.concat(best).unique("row").sort("row").lazy())
 
 
 def page_data(tests: NamedTests, confidence: float, method: str | None) -> dict[str, Any]:
-    """By column. Each figure is a list of its estimate and limits."""
-    rates = collect(tests.score([*RATES, "phi_e", "phi_n"], 0.5, confidence))
-    ratios = collect(tests.score(_RATIOS, 0.5, confidence, method))
-
-    def numbers(frame: pl.DataFrame, names: list[str]) -> list[tuple[Any, ...]]:
-        # JSON has no infinity.
-        finite = pl.col(names).round_sig_figs(12).clip(upper_bound=sys.float_info.max)
-        return frame.select(finite).rows()
-
-    about = {
-        name: rates[key].cast(pl.String).str.strip_chars() for key, name in tests.about.items()
-    }
-    about = {name: texts for name, texts in about.items() if (texts != "").any()}
+    """Return lists that have an item for each test. `scripts/numbers.js` describes them."""
+    rate_method = _if_it_suits(method, "sensitivity")
+    rates = collect(tests.score(RATES, _ANY_PREVALENCE, confidence, rate_method))
+    ratios = collect(tests.score(_RATIOS, _ANY_PREVALENCE, confidence, method))
+    bends = collect(tests.score(_BENDS, _ANY_PREVALENCE))
+    about = _descriptions(tests, rates)
     return {
         "names": rates["test"].to_list(),
+        "knownAs": _familiar_names(rates["name"], about),
         "rows": rates["row"].to_list(),
-        "about": [[name, texts.fill_null("").to_list()] for name, texts in about.items()],
+        "about": [[texts.name, texts.to_list()] for texts in about],
         "doubts": tests.doubts().to_list(),
-        "bends": numbers(rates, ["phi_e", "phi_n"]),
-        **{name: numbers(rates, [name + end for end in _ENDS]) for name in RATES},
-        **{name: numbers(ratios, [name + end for end in _ENDS]) for name in _RATIOS},
+        "sizes": _studies_and_participants(tests, rates),
+        "bends": _as_json_rows(bends.select(_BENDS)),
+        **{rate: _estimates_and_limits(rates, rate) for rate in RATES},
+        **{ratio: _estimates_and_limits(ratios, ratio) for ratio in _RATIOS},
     }
 
 
-def forests(
-    studies: Table, by: list[str], label: Naming, columns: Columns, confidence: float
-) -> list[dict[str, str]]:
-    """Each test's forest plot, as an image, so that no text in it can act."""
-    converter = require("vl_convert", "plot")
-    from polars_prevalence.plot._studies import draw_forest, forest_rows, reviewed
+def _estimates_and_limits(scored: pl.DataFrame, metric: str) -> list[tuple[Any, ...]]:
+    """Return each test's estimate of a metric, with its lower and upper limits."""
+    return _as_json_rows(scored.select(metric, f"{metric}_lower", f"{metric}_upper"))
 
-    rows, pooled = reviewed(studies, by, label, columns, confidence)
-    found = []
-    for pool in pooled.head(MOST_FORESTS).iter_slices(1):
-        own = rows.filter(review=pool["review"].item())
-        lines = forest_rows(own, pool.with_columns(group=pl.lit(None, pl.String)))
-        image = converter.vegalite_to_svg(draw_forest(lines).to_dict(validate=False))
-        name = pool["group"].item()
-        found.append({"name": name, "svg": base64.b64encode(image.encode()).decode()})
-    return found
+
+def _as_json_rows(numbers: pl.DataFrame) -> list[tuple[Any, ...]]:
+    """Return rows of floats. JSON has no infinity, so the largest float stands for it."""
+    return numbers.select(pl.all().round_sig_figs(15).clip(upper_bound=sys.float_info.max)).rows()
+
+
+def _descriptions(tests: NamedTests, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the descriptive columns that are not empty, as text under their own headers."""
+    is_pooled = tests.columns[Role.STUDIES] is not None
+    descriptions = []
+    for name, header in tests.about.items():
+        texts = rows[name].cast(pl.String).str.strip_chars().fill_null("").alias(header)
+        if is_pooled and header in ("quantile", "degrees_of_freedom"):
+            continue  # the page's methods explain the limits
+        if is_pooled and header == "fit":
+            texts = texts.replace(CAUTION_OF_FIT).alias("caution about pooling")
+        if (texts != "").any():
+            descriptions.append(texts)
+    return pl.DataFrame({texts.name: texts for texts in descriptions})
+
+
+def _familiar_names(names: pl.Series, about: pl.DataFrame) -> list[str] | None:
+    """If the tests are named by codes, return a name in words for each. Otherwise return None."""
+
+    def are_codes(texts: pl.Series) -> bool:
+        return texts.str.contains(_LIKE_A_CODE).sum() > len(texts) / 2
+
+    if not are_codes(names):
+        return None
+    in_words = pl.DataFrame({texts.name: texts for texts in about if not are_codes(texts)})
+    header = naming_column(in_words)
+    return None if header is None else in_words[header].to_list()
+
+
+def _studies_and_participants(
+    tests: NamedTests, rows: pl.DataFrame
+) -> list[tuple[Any, ...]] | None:
+    """Return how much evidence is behind each pooled test, or None if the tests are not pooled."""
+    studies = tests.columns[Role.STUDIES]
+    if studies is None:
+        return None
+    participants = pl.col(f"{tests.columns[Role.CASES]}") + pl.col(
+        f"{tests.columns[Role.CONTROLS]}"
+    )
+    return rows.select(pl.col(studies).cast(pl.Int64), participants.cast(pl.Int64)).rows()

@@ -1,27 +1,39 @@
-"""`report`: one page that works offline.
+"""`report`: one web page on which readers rank, judge and compare tests.
 
-`score` gives each test's rates and likelihood ratios, with their limits. The page's script takes
-those to any prevalence by Bayes' rule, and a browser test holds its numbers to `score`'s.
+`score` gives each test's rates and likelihood ratios, with their limits. The page's scripts take
+those to any prevalence by Bayes' rule, and a browser test holds their numbers to `score`'s.
 """
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Literal
 
 from polars_prevalence._catalogues.named_tests import Naming, read_tests
-from polars_prevalence._errors import OptionError, percent_text
+from polars_prevalence._catalogues.shrink import shrink as shrink_tests
+from polars_prevalence._errors import ArgumentTypeError, OptionError, percent_text
+from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._graph.checks import TARGET
-from polars_prevalence._graph.inputs import read_confidence, read_number
-from polars_prevalence._report import contents
+from polars_prevalence._graph.inputs import read_number
+from polars_prevalence._limits.methods import Method
+from polars_prevalence._numerics.bivariate import Model
+from polars_prevalence._report import contents, page
+from polars_prevalence._report.evidence import describe_evidence
+from polars_prevalence._report.review import pool_for_report
 from polars_prevalence._storage.inputs import PathLike
-from polars_prevalence._studies.pool import pool
+from polars_prevalence._storage.storage_options import StorageOptions
+from polars_prevalence._studies.options import At, PoolOptions, Quantile, Variances
+from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, as_list
-from polars_prevalence._tables.roles import Columns, Percent
-from polars_prevalence._version import __version__
-from polars_prevalence._write.targets import atomically, check_target
+from polars_prevalence._tables.groups import By
+from polars_prevalence._tables.roles import (
+    Columns,
+    Percent,
+    read_columns,
+    warn_of_ambiguous_prevalence,
+)
+
+# From this many tests on, the page warns that the top of a ranking is partly luck.
+_MANY_TESTS = 20
 
 
 def report(
@@ -29,16 +41,25 @@ def report(
     path: PathLike,
     *,
     label: Naming = None,
-    by: str | Sequence[str] | None = None,
+    by: By = None,
+    covariate: Column | None = None,
+    study: Column | None = None,
+    at: At = None,
+    variances: Variances = "shared",
+    model: Model = "bivariate",
+    quantile: Quantile = "t",
+    shrink: bool = False,
+    shrink_by: By = None,
     prevalence: float = 0.01,
     target: float = 0.8,
     confidence: float = 0.95,
-    method: Literal["log", "bounds", "mover"] | None = None,
+    method: Method | None = None,
     title: str = "What these tests are worth where they will be used",
     notes: Sequence[str] = (),
     columns: Columns = None,
     percent: Percent = False,
     strict: bool = True,
+    storage_options: StorageOptions | None = None,
 ) -> None:
     """Write one self-contained HTML page that ranks, judges and compares a table of tests.
 
@@ -46,57 +67,104 @@ def report(
 
     Parameters
     ----------
+    path
+        A local path, or an ``s3://``, ``gs://`` or ``az://`` address.
     label
         The column, or the columns, that name the rows. By default, the likeliest column of text.
-    by
-        The rows are studies: `pool` them by these columns, and add each test's forest plot and the
-        summary of findings. That needs the ``plot`` extra.
+    by, covariate
+        With either, the rows are studies. They are pooled as in `pool`, and the page adds the
+        summary of findings, any comparison, and the forest plots. That needs the ``plot`` extra.
+    study, at, variances, model, quantile
+        As in `pool`.
+    shrink, shrink_by
+        Add the priors of `pp.shrink`, with `shrink_by` as its `by`. Giving that implies `shrink`.
+        Studies are pooled first. A table that has priors already needs neither.
     prevalence
-        Where the page opens.
+        The prevalence at which the page opens, as a fraction.
     target
-        The PPV that verdicts are against at first.
+        The PPV against which the page judges the tests when it opens.
+    method
+        For the limits of PPV and NPV: any method that `score` takes for them at a given prevalence.
     notes
         Remarks on the source, for the foot of the page. The command gives those from reading it.
-    confidence, method, columns, percent, strict
-        As in `score`. The method is for the limits of PPV and NPV.
+    confidence, columns, percent, strict
+        As in `score`.
+    storage_options
+        As in `score_files`.
     """
     prevalence = read_number(prevalence, "prevalence", TARGET)
     target = read_number(target, "target", TARGET)
-    if method not in (None, "log", "bounds", "mover"):
-        raise OptionError(f"`method=` must be log, bounds or mover for a report, got {method!r}")
-    confidence, path, by, forests = read_confidence(confidence), Path(path), as_list(by), []
-    check_target(path, ())
-    if by:
-        studies, frame = frame, pool(frame, by=by, columns=columns, confidence=confidence)
-        with warnings.catch_warnings(action="ignore"):  # it pools again
-            forests = contents.forests(studies, by, label, columns, confidence)
-        label, columns, percent = by, None, False
-    tests = read_tests(
-        frame, label, {**(columns or {}), "prevalence": None}, percent, strict=strict
+    warn_of_ambiguous_prevalence(prevalence, percent, read_as_percent=False)
+    check_flags(shrink=shrink)
+    contents.check_method(method)
+    notes = as_list(notes)
+    _require_text("title", [title])
+    _require_text("notes", notes)
+    options = PoolOptions(
+        covariate=covariate,
+        study=study,
+        at=at,
+        variances=variances,
+        model=model,
+        quantile=quantile,
+        confidence=confidence,
+        strict=strict,
     )
-    data = contents.page_data(contents.best(tests, confidence, method), confidence, method)
-    page = _render(
+    output = page.checked_output(path, storage_options)
+
+    review = None
+    if as_list(by) or covariate is not None:
+        review = pool_for_report(frame, by, label, columns, options)
+        # From here on the tests are the pooled rows, which have columns and units of their own.
+        frame = review.pooled
+        label = review.labels
+        columns = None
+        percent = False
+        notes += review.notes
+    else:
+        _refuse_pooling_options(options)
+
+    roles = {**read_columns(columns), "prevalence": None}  # the reader sets the prevalence
+    if shrink or as_list(shrink_by):
+        frame = shrink_tests(frame, by=shrink_by, columns=roles, percent=percent)
+    all_tests = read_tests(frame, label, roles, percent, strict=strict)
+    total = all_tests.size()
+    tests = contents.best_tests(all_tests, options.confidence, method)
+    data = contents.page_data(tests, options.confidence, method)
+
+    page.write(
+        output,
         title=title,
-        level=percent_text(confidence),
+        level=percent_text(options.confidence),
         method=method,
-        total=tests.size(),
-        pooled=bool(tests.columns["logit_covariance"]),
-        published=not tests.columns["logit_covariance"]
-        and bool(tests.columns["sensitivity_lower"]),
-        forests=forests,
-        notes=as_list(notes),
+        total=total,
+        evidence=describe_evidence(tests),
+        shrunk_note=tests.shrunk_note,
+        is_flattered=total >= _MANY_TESTS and not tests.is_shrunk,
+        review=review,
+        notes=notes,
         data={**data, "prevalence": prevalence, "target": target},
     )
-    with atomically(path) as built:
-        built.write_text(page, encoding="utf-8")
 
 
-def _render(**values: Any) -> str:
-    import jinja2
+def _require_text(name: str, values: Sequence[object]) -> None:
+    """Raise unless all the values of an argument are text."""
+    for value in values:
+        if not isinstance(value, str):
+            raise ArgumentTypeError(f"`{name}=` must be text, got {value!r}")
 
-    folders = [Path(__file__).parent / name for name in ("templates", "scripts")]
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folders), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return templates.get_template("page.html").render(version=__version__, **values)
+
+def _refuse_pooling_options(options: PoolOptions) -> None:
+    """Raise if an option of `pool` was given although nothing is to be pooled."""
+    defaults = PoolOptions()
+    given = {
+        "study": options.study is not None,
+        "model": options.model != defaults.model,
+        "quantile": options.quantile != defaults.quantile,
+    }
+    for name, is_given in given.items():
+        if is_given:
+            raise OptionError(
+                f"`{name}=` is for pooling studies: name the column of tests with `by=` or "
+                "`covariate=`"
+            )

@@ -81,11 +81,13 @@ def downloaded(page):
     [
         (TABLES, None),
         (TABLES, "bounds"),
+        (TABLES, "exact"),
+        (pp.shrink(TABLES), None),
         (TABLES, "mover"),
         (pl.read_csv(CATALOGUE), None),
         (pp.pool(pl.read_csv(DATA / "synthetic_review.csv"), by="test"), None),
     ],
-    ids=["counts", "bounds", "mover", "published", "pooled"],
+    ids=["counts", "bounds", "exact", "shrunk", "mover", "published", "pooled"],
 )
 def test_the_numbers_and_verdicts_are_those_of_score(visit, frame, method):
     page = visit(frame, method=method)
@@ -101,7 +103,7 @@ def test_the_numbers_and_verdicts_are_those_of_score(visit, frame, method):
         got = downloaded(page).rename(lambda name: name.replace("missed_per_100000", missed))
         given = {"prevalence": prevalence, "confidence": 0.95}
         scored = pp.score(frame, ["ppv", "npv"], method=method, **given).hstack(
-            pp.score(frame, "expected_fn(100000)", **given).select(f"^{missed}.*$")
+            pp.score(frame, "expected_fn(100000)", method=method, **given).select(f"^{missed}.*$")
         )
         figures = pl.col(f"^(ppv|npv|{missed})(_lower|_upper)?$").cast(pl.Float64)
         assert_frame_equal(
@@ -109,8 +111,7 @@ def test_the_numbers_and_verdicts_are_those_of_score(visit, frame, method):
             rel_tol=1e-9,
             abs_tol=1e-10,
         )
-        how = None if goal == "missed" else method
-        judged = pp.score(frame, f"verdict({verdict})", method=how, **given).sort("test")[:, -1]
+        judged = pp.score(frame, f"verdict({verdict})", method=method, **given).sort("test")[:, -1]
         assert got.sort("test")["verdict"].to_list() == judged.cast(str).fill_null("").to_list()
         cautious = -got[f"{missed}_upper"] if goal == "missed" else got[f"{goal}_lower"]
         assert cautious.is_sorted(descending=True, nulls_last=True)
@@ -266,9 +267,9 @@ def test_studies_are_pooled_first(command, visit):
     command("report", review, "--by", "test", "--label", "study", "-p", "20%", "-o", "r.html")
     page = visit(address="#sort=name")
     expected = pp.summary_of_findings(pp.pool(pl.read_csv(review), by="test"), prevalence=0.2)
-    cells = page.locator("#findings td").all_inner_texts()
+    cells = page.locator("#findings td:not(.size)").all_inner_texts()
     assert ["{} ({})".format(*cell.split("\n")) for cell in cells] == expected["20%"].to_list()
-    assert "studies: 8 · fit: ok" in page.inner_text("#tests tbody")
+    assert page.inner_text("#tests .details").strip() == "studies: 8"
     heights = page.locator(".forest img").evaluate_all("all => all.map(e => e.naturalHeight)")
     assert heights[1] - heights[0] == 16  # a line for one more study
 
@@ -299,7 +300,7 @@ def test_mistakes_leave_no_page(command, tmp_path):
     for options, status, message in (
         ([], 1, "data row 2"),
         (["--no-strict", "--label", "x"], 1, "no column 'x'"),
-        (["--no-strict", "--method", "wilson"], 2, "must be log, bounds or mover"),
+        (["--no-strict", "--method", "wilson"], 2, "must be one of log, exact, bounds, mover"),
     ):
         assert message in command("report", "t.csv", "-o", "r.html", *options, status=status).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +12,18 @@ import click
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli import values
 from polars_prevalence._cli.command import command
+from polars_prevalence._cli.commands.pool import model_options, studies_and_model
 from polars_prevalence._errors import OptionError, kept_notes
 from polars_prevalence._metrics.parsing import split_commas
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from polars_prevalence._read.options import ReadOptions
     from polars_prevalence._storage.inputs import File
 
 # These options go to `report` as they are. Where one is not given, its default there applies.
-_PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict")
+_PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict", "shrink")
 
 
 @command
@@ -29,6 +33,8 @@ _PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict")
     "--label", multiple=True, metavar="COL", help="A column that names the rows. It may repeat."
 )
 @shared.by("The rows are studies: pool them by this column first.")
+@model_options
+@shared.shrinking
 @shared.prevalence("The prevalence that the page opens at (default 1%).")
 @click.option(
     "--target",
@@ -38,18 +44,16 @@ _PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict")
     help="The PPV that verdicts are against (default 80%).",
 )
 @shared.confidence("0.95")
-@click.option("--method", metavar="M", help="For the limits: log, bounds or mover.")
+@click.option("--method", metavar="M", help="For the limits of PPV and NPV, as in score.")
 @click.option("--title", metavar="TEXT", help="The page's heading.")
 @shared.catalogue
 @shared.strict
 @shared.reading
 def report(*, inputs: tuple[str, ...], **options: Any) -> None:
     """Write one interactive HTML page that ranks, judges and compares tests."""
-    from polars_prevalence._catalogues.requests import ScoreRequest
     from polars_prevalence._cli.checks import numeric_prevalences
     from polars_prevalence._cli.display import say
     from polars_prevalence._cli.files import CommandFiles
-    from polars_prevalence._jobs.scored import checked_tests
     from polars_prevalence._report.report import report as write_report
 
     page_options = {name: options[name] for name in _PAGE_OPTIONS if options[name] is not None}
@@ -65,21 +69,38 @@ def report(*, inputs: tuple[str, ...], **options: Any) -> None:
     files = CommandFiles(options)
     test_files = files.find(inputs)
     with files.file_output() as path:
-        # This reads all that the page will, so an invalid value is reported with its file and row.
-        trial = ScoreRequest(metrics=["ppv", "npv"], prevalence=0.5, confidence=0.95)
         with kept_notes() as notes:
-            tests = checked_tests(test_files, files.reading, trial)
+            tests, model = _tests_and_model(test_files, files.reading, options)
         column_names = tests.collect_schema().names()
         write_report(
             tests,
             path,
             label=_match_columns(options["label"], column_names, "label"),
             by=_match_columns(options["by"], column_names, "by"),
+            shrink_by=_match_columns(options["shrink_by"], column_names, "shrink_by"),
             notes=_notes_for_readers(notes, test_files),
+            **model,
             **page_options,
         )
     if sys.stderr.isatty():
         say(f"wrote {output}")
+
+
+def _tests_and_model(
+    files: Sequence[File], reading: ReadOptions, options: Mapping[str, Any]
+) -> tuple[pl.LazyFrame, dict[str, Any]]:
+    """Read the files. Return their rows, and the options for pooling as arguments of `report`."""
+    from polars_prevalence._catalogues.requests import ScoreRequest
+    from polars_prevalence._jobs.scored import checked_tests
+
+    are_studies = options["by"] or options["covariate"] is not None
+    if are_studies or options["at"] or options["levels"]:
+        return studies_and_model(files, reading, options)
+    # This reads all that the page will, so an invalid value is reported with its file and row.
+    trial = ScoreRequest(metrics=["ppv", "npv"], prevalence=0.5, confidence=0.95)
+    # Nothing is pooled, so `report` refuses any of these that is not at its default.
+    model = {name: options[name] for name in ("study", "variances", "model", "quantile")}
+    return checked_tests(files, reading, trial), model
 
 
 def _match_columns(texts: Sequence[str], column_names: list[str], option: str) -> list[str]:
@@ -94,7 +115,11 @@ def _match_columns(texts: Sequence[str], column_names: list[str], option: str) -
 
 def _notes_for_readers(notes: list[str], files: Sequence[File]) -> list[str]:
     """The notes to print on the page, without the author's folders or advice about options."""
+    from polars_prevalence._report.wording import for_readers
+
     for file in files:
         notes = [note.replace(file.name, file.relative.name, 1) for note in notes]
     # A note about what was detected ends with the option that overrides it: "... (`sheet=`)".
-    return [note for note in notes if not note.endswith("`)")]
+    notes = [note for note in notes if not note.endswith("`)")]
+    # A note that says how to read a column otherwise ends with a flag: "..., give --levels".
+    return [for_readers(note) for note in notes if not note.endswith("--levels")]

@@ -67,5 +67,6 @@ function showFindings(rows, view, most) {
     const line = add(table.tBodies[0], "tr");
     add(line, "th", row.name, { scope: "row" });
     for (const figure of wholeOutcomes(row.index, view.prevalence, people)) addFigure(line, figure, whole);
+    for (const size of data.sizes[row.index]) add(line, "td", size === null ? "–" : whole(size), { class: "size" });
   }
 }

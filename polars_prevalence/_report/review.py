@@ -1,0 +1,176 @@
+"""The parts of a report on studies: the pooled tests, their comparison and their forest plots."""
+
+from __future__ import annotations
+
+import base64
+import itertools
+import warnings
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_prevalence._catalogues.named_tests import Naming
+from polars_prevalence._errors import PrevalenceWarning, require, warn
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._report.wording import for_readers
+from polars_prevalence._studies.comparisons import P_VALUES
+from polars_prevalence._studies.options import PoolOptions
+from polars_prevalence._studies.pool import pool
+from polars_prevalence._tables.frames import Table, collect, to_polars
+from polars_prevalence._tables.groups import By
+from polars_prevalence._tables.roles import RATES, Columns
+
+MOST_FORESTS = 100
+
+
+class Forest(NamedTuple):
+    """One forest plot. It is an image, so that no text in it can act on the page."""
+
+    name: str
+    rows: list[int]  # the rows of the pooled table that it shows, counted from 1
+    svg: str  # in base 64
+
+
+class Comparison(NamedTuple):
+    """The comparison of the covariate's values within one `by` group, as text."""
+
+    rows: list[int]  # the group's rows of the pooled table, counted from 1
+    lines: list[tuple[str, ...]]  # for each row: its name, relative sensitivity and specificity
+    p_values: list[str]  # for both rates, for sensitivity and for specificity
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """Studies that have been pooled for a report."""
+
+    pooled: pl.DataFrame  # the result of `pool`
+    labels: list[pl.Expr]  # these name its rows
+    options: PoolOptions
+    comparisons: list[Comparison]  # empty without a covariate
+    forests: list[Forest]
+    has_more_forests: bool  # whether there were too many to draw
+    notes: list[str]  # the warnings of `pool`, in words for the page's readers
+
+
+def pool_for_report(
+    studies: Table, by: By, label: Naming, columns: Columns, options: PoolOptions
+) -> Review:
+    """Pool the studies, and prepare all that the page shows about them."""
+    studies = collect(to_polars(studies).lazy())
+    pooled, cautions = _pool_keeping_warnings(studies, by, columns, options)
+    # A result of `pool` starts with its `by` columns, and then the covariate.
+    keys = pooled.columns[: pooled.columns.index("studies")]
+    labels = [column(key) for key in keys]
+    comparisons = []
+    if options.covariate is not None:
+        labels[-1] = _covariate_label(pooled[keys[-1]])
+        comparisons = _comparisons(pooled, keys[:-1], labels)
+    forests, sections = _forests(studies, by, label, columns, options)
+    notes = [for_readers(caution) for caution in cautions]
+    return Review(
+        pooled=pooled,
+        labels=labels,
+        options=options,
+        comparisons=comparisons,
+        forests=forests,
+        has_more_forests=sections > len(forests),
+        notes=[f"{note[0].upper()}{note[1:]}." for note in notes],
+    )
+
+
+def _pool_keeping_warnings(
+    studies: pl.DataFrame, by: By, columns: Columns, options: PoolOptions
+) -> tuple[pl.DataFrame, list[str]]:
+    """Return the result of `pool` and the text of its warnings, which the caller also gets."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", PrevalenceWarning)
+        pooled = pool(studies, by=by, columns=columns, **vars(options))
+    cautions = []
+    for warning in caught:
+        if issubclass(warning.category, PrevalenceWarning):
+            cautions.append(str(warning.message))
+            warn(str(warning.message))
+        else:
+            warnings.warn(warning.message, stacklevel=1)
+    return pooled, cautions
+
+
+def _covariate_label(values: pl.Series) -> pl.Expr:
+    """Name a row by its level of the covariate, or by a numeric one's value, as in "age 32.5"."""
+    if not values.dtype.is_numeric():
+        return column(values.name)
+    digits = 3
+    while digits < 12 and values.round_sig_figs(digits).n_unique() < values.n_unique():
+        digits += 1  # 2001 and 2004 must not both be 2000
+    number = column(values.name).round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
+    return (pl.lit(f"{values.name} ") + number).alias(values.name)
+
+
+def _comparisons(pooled: pl.DataFrame, by: list[str], labels: list[pl.Expr]) -> list[Comparison]:
+    """Return the comparison within each `by` group that has more than one row."""
+    texts = [label.cast(pl.String).fill_null("(missing)") for label in labels]
+    table = pooled.select(
+        pl.col("^(relative_(sensitivity|specificity)(_lower|_upper)?)$", *P_VALUES),
+        row=pl.int_range(1, pl.len() + 1),
+        name=pl.concat_str(texts, separator=", "),
+        group=pl.struct(map(column, by)).rle_id() if by else pl.lit(0),
+    )
+    comparisons = []
+    for group in table.partition_by("group"):
+        reference, *others = group.iter_rows(named=True)
+        if not others:
+            continue
+        lines: list[tuple[str, ...]] = [(reference["name"], "The reference", "The reference")]
+        for row in others:
+            lines.append((row["name"], *(_ratio_text(row, f"relative_{rate}") for rate in RATES)))
+        p_values = [_p_value_text(reference[name]) for name in P_VALUES]
+        comparisons.append(Comparison(group["row"].to_list(), lines, p_values))
+    return comparisons
+
+
+def _ratio_text(row: dict[str, Any], name: str) -> str:
+    """Write a ratio like "0.87 (0.80 to 0.95)", with more decimals if a limit would look like 1."""
+    estimate = row[name]
+    limits = [row[f"{name}_lower"], row[f"{name}_upper"]]
+    if estimate is None:
+        return "–"
+    if None in limits:
+        return f"{estimate:.2f}"
+    decimals = 2
+    while decimals < 6 and any(round(limit, decimals) == 1 for limit in limits):
+        decimals += 1
+    lower, upper = (f"{limit:,.{decimals}f}" for limit in limits)
+    return f"{estimate:.{decimals}f} ({lower} to {upper})"
+
+
+def _p_value_text(p_value: float | None) -> str:
+    """Write a p-value to two significant digits, as in "p = 0.00021"."""
+    if p_value is None:
+        return "no test is possible"
+    if p_value < 0.0001:
+        return "p < 0.0001"
+    return f"p = {p_value:.2g}"
+
+
+def _forests(
+    studies: pl.DataFrame, by: By, label: Naming, columns: Columns, options: PoolOptions
+) -> tuple[list[Forest], int]:
+    """Draw a forest plot for each of the first sections. Return them, and how many there are.
+
+    A section is a `by` group, or one level of a text covariate within a group.
+    """
+    converter = require("vl_convert", "plot")
+    from polars_prevalence.plot._forest import forest_of_each_section
+    from polars_prevalence.plot._studies import review_tables
+
+    with warnings.catch_warnings(action="ignore"):  # this pools again, with the same warnings
+        tables = review_tables(studies, by, label, columns, options)
+    sections = tables.studies["section"].unique().sort()
+    charts = zip(sections, forest_of_each_section(tables), strict=True)
+    forests = []
+    for section, (name, chart) in itertools.islice(charts, MOST_FORESTS):
+        rows = tables.summaries.filter(section=section)["summary_order"] + 1
+        svg = converter.vegalite_to_svg(chart.to_dict(validate=False))
+        forests.append(Forest(name, rows.to_list(), base64.b64encode(svg.encode()).decode()))
+    return forests, len(sections)
