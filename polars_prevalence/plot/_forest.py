@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -23,6 +24,15 @@ from polars_prevalence.plot._studies import ReviewTables, review_tables
 _ENDS = ("", "_lower", "_upper")
 _LINE_HEIGHT = 16  # pixels
 _GAP_ABOVE_HEADING = 0.7  # lines
+_DIGIT_WIDTH = 7.5  # pixels: enough for a digit of any usual font at size 11
+# What each value of `pool`'s column `fit` means, in few words. "ok" needs none.
+_WORDS_OF_FIT = {
+    "boundary": "spread unclear",
+    "large_tau": "studies disagree",
+    "separated": "a rate is 0 or 100%",
+    "one_study": "one study",
+    "failed": "fit failed",
+}
 
 
 def forest(
@@ -105,9 +115,9 @@ def _lines(tables: ReviewTables) -> pl.DataFrame:
 
 
 def _with_summary_text(tables: ReviewTables) -> pl.DataFrame:
-    """Return the summaries with a text such as "Pooled (7 of 8; boundary)"."""
+    """Return the summaries with a text such as "Pooled (7 of 8; studies disagree)"."""
     listed = tables.studies.group_by("section").agg(listed=pl.col("study").n_unique())
-    doubt = pl.col("fit").cast(pl.String).str.replace("_", " ")
+    doubt = pl.col("fit").cast(pl.String).replace(_WORDS_OF_FIT)
     text = pl.concat_str(
         pl.coalesce("At " + pl.col("at"), pl.lit("Pooled")),
         pl.format(" ({} of {}", "studies", "listed"),
@@ -149,11 +159,18 @@ def _draw(lines: pl.DataFrame) -> alt.HConcatChart:
     base = alt.Chart(height=height, view=alt.ViewBackground(stroke=None)).encode(y=y)
 
     panels = [_text_column(base, "text", "Study", 230, "left")]
-    panels += [_text_column(base, cell, cell.upper(), 30, "right") for cell in CELLS]
+    for cell in CELLS:
+        panels.append(_text_column(base, cell, cell.upper(), _count_width(lines[cell]), "right"))
     for rate in RATES:
-        panels.append(_text_column(base, f"{rate}_text", "%", 96, "right"))
+        panels.append(_text_column(base, f"{rate}_text", f"{rate.capitalize()}, %", 106, "right"))
         panels.append(_interval_column(base, rate))
     return alt.HConcatChart(data=lines, hconcat=panels, spacing=8)
+
+
+def _count_width(counts: pl.Series) -> int:
+    """Return the width in pixels of a column that shows each of these counts whole."""
+    digits = max((len(f"{count:.0f}") for count in counts.drop_nulls()), default=0)
+    return max(30, math.ceil(digits * _DIGIT_WIDTH))
 
 
 def _text_column(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 import polars.selectors as cs
@@ -105,24 +105,3 @@ def _labels(
     by_section = collect(named.frame).with_columns(sections).partition_by("section")
     labelled = [named.only(part.lazy()).frame.select("row", "test") for part in by_section]
     return collect(pl.concat(labelled).sort("row"))["test"]
-
-
-def reviewed(
-    studies: Table, by: By, label: Naming, columns: Columns, confidence: float
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the two tables of `review_tables` for the report, which calls a section a review."""
-    tables = review_tables(studies, by, label, columns, PoolOptions(confidence=confidence))
-    rows, summaries = (table.with_columns(review="section", group="heading") for table in tables)
-    return rows, summaries
-
-
-def forest_rows(rows: pl.DataFrame, summaries: pl.DataFrame) -> ReviewTables:
-    """Return one section's tables, for the report."""
-    return ReviewTables(rows, summaries)
-
-
-def draw_forest(tables: ReviewTables) -> Any:
-    """Draw one section's forest plot, for the report."""
-    from polars_prevalence.plot._forest import forest_of_each_section
-
-    return next(forest_of_each_section(tables))[1]
