@@ -11,18 +11,18 @@ import polars as pl
 from polars_prevalence._catalogues.catalogue import Catalogue
 from polars_prevalence._catalogues.own_columns import OwnColumns
 from polars_prevalence._catalogues.plan import ScorePlan
-from polars_prevalence._catalogues.requests import MetricRequest, ScoreRequest
+from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._catalogues.role_reader import RoleReader
 from polars_prevalence._catalogues.scenarios import TargetPrevalence, read_prevalence
 from polars_prevalence._errors import PrevalenceError, UnavailableError, warn
+from polars_prevalence._expressions.requests import MetricRequest, Panel, limit_names
 from polars_prevalence._graph.terms import Term, defined
 from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.methods import choose_method, methods_for
 from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
 from polars_prevalence._tables.columns import output_names, require_columns
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
-from polars_prevalence._tables.roles import LIMITS, RATES, Ends, Role, find_roles, percent_roles
+from polars_prevalence._tables.roles import LIMITS, RATES, Role, find_roles, percent_roles
 
 
 def plan_scores(frame: pl.DataFrame | pl.LazyFrame, request: ScoreRequest) -> ScorePlan:
@@ -108,8 +108,7 @@ class _Results:
         self._target = target
         self._names = names
         self._own_columns = own_columns
-        self._added: dict[str, MetricRequest] = {}  # by usual name
-        self._method_suits: dict[str, bool] = {}  # whether `method=` suits each, by usual name
+        self._panel = Panel(request)
         # Each kind of row is moved to the target prevalence once, not once for each metric.
         self._move: Callable[[Test, Term, Limits | None], Test] = functools.cache(Test.at)
 
@@ -121,7 +120,7 @@ class _Results:
 
     def add_metric(self, item: MetricRequest) -> None:
         """Add a metric and any limits, unless it is there already, or optional and unavailable."""
-        if self._is_repeated(item) or self._is_prevalence_already_shown(item):
+        if self._panel.is_repeated(item) or self._is_prevalence_already_shown(item):
             return
         if self._target.term is not None and not self._catalogue.has_true_negatives:
             raise needs_true_negatives("moving to another prevalence")
@@ -132,13 +131,15 @@ class _Results:
             if item.optional:
                 return
             raise
-        self._added[item.column] = item
+        self._panel.note_given(item)
         if item.entry.name in RATES and not item.is_verdict:
             self._add_rate(item.column, Role(item.entry.name), value, limits)
             return
         self.add(item.column, value)
-        for end, limit in zip(Ends._fields, limits, strict=False):
-            self.add(f"{item.column}_{end}", limit, f"{self.columns[item.column]}_{end}")
+        usual_names = limit_names(item.column)
+        wanted_names = limit_names(self.columns[item.column])
+        for usual, limit, wanted in zip(usual_names, limits, wanted_names, strict=False):
+            self.add(usual, limit, wanted)
 
     def _add_rate(self, name: str, rate: Role, value: Term, limits: list[Term]) -> None:
         """Add a rate and its limits, except for those that the table already holds."""
@@ -149,23 +150,13 @@ class _Results:
         else:
             self.add(name, value)
             stem = self.columns[name]
-        for end, role, limit in zip(Ends._fields, LIMITS[rate], limits, strict=False):
-            own = self._own_columns.of_limit(f"{name}_{end}", role)
+        ends = zip(limit_names(name), limit_names(stem), LIMITS[rate], limits, strict=False)
+        for usual, wanted, role, limit in ends:
+            own = self._own_columns.of_limit(usual, role)
             if own:
-                self.columns[f"{name}_{end}"] = own
+                self.columns[usual] = own
             else:
-                self.add(f"{name}_{end}", limit, f"{stem}_{end}")
-
-    def _is_repeated(self, item: MetricRequest) -> bool:
-        """Return whether the item has been added. Raise if a different one has its name."""
-        earlier = self._added.get(item.column)
-        if earlier is None:
-            return False
-        if earlier.bars != item.bars or earlier.parameters != item.parameters:
-            raise PrevalenceError(
-                f"{item.column} was asked for twice: give the second as an expression"
-            )
-        return True
+                self.add(usual, limit, wanted)
 
     def _is_prevalence_already_shown(self, item: MetricRequest) -> bool:
         """Return whether the item is the target prevalence, and a column shows that already."""
@@ -186,9 +177,7 @@ class _Results:
     def _terms(self, item: MetricRequest, test: Test) -> tuple[Term, ...]:
         """Return an item's terms for one kind of row."""
         is_main = test is self._catalogue.main_test
-        test = self._at_target(item, test)
-        method = self._method_for(item, test, is_main=is_main)
-        return item.terms(test, self._request.confidence, method)
+        return self._panel.terms(item, self._at_target(item, test), is_main=is_main)
 
     def _at_target(self, item: MetricRequest, test: Test) -> Test:
         """Move a test to the target prevalence, unless the metric describes the study's counts."""
@@ -196,39 +185,11 @@ class _Results:
             return test
         return self._move(test, self._target.term, self._target.limits)
 
-    def _method_for(self, item: MetricRequest, test: Test, *, is_main: bool) -> str | None:
-        """Return the interval method for an item, or None for its default, and note if it suits.
-
-        A panel mixes metrics, and a table may mix kinds of row, so there `method=` applies only
-        where it suits. A metric that the caller named keeps it regardless, and so raises an error.
-        """
-        method = self._request.method
-        if method is None or item.entry.range is None:
-            return method
-        # This raises for a metric that the test cannot give, which then goes unmentioned.
-        item.entry.term(test, **item.parameters)
-        suits = method in methods_for(item.entry, test)
-        if is_main and (suits or not item.any_method):
-            self._method_suits[item.column] = suits
-        may_use_default = item.optional or item.any_method or not is_main
-        if may_use_default and not suits:
-            return None
-        return method
-
     def give_warnings(self) -> None:
         """Warn of a method that was not used, of renamed columns, and of limits that are null."""
-        method = self._request.method
-        unsuited = [name for name, suits in self._method_suits.items() if not suits]
-        if unsuited:
-            if len(unsuited) == len(self._method_suits):
-                # It suits no metric at all. This raises, and lists the methods that do suit.
-                item = self._added[unsuited[0]]
-                choose_method(item.entry, self._at_target(item, self._catalogue.main_test), method)
-            warn(
-                f"`method={method!r}` does not suit {', '.join(unsuited)}: they use their defaults"
-            )
+        self._panel.warn_of_unsuited_method()
         self._names.warn_of_changes()
-        if self._request.wants_limits and self._added and not self._catalogue.has_evidence:
+        if self._request.wants_limits and self._panel.given and not self._catalogue.has_evidence:
             warn(
                 "the table has neither counts nor limits such as sens_lower, so all limits are null"
             )
