@@ -21,11 +21,12 @@ class Name(str):
 
 ROWS = SCORED_ROWS.with_columns(
     p=1 / (1 + (-pl.col("s")).exp()), rare=0.1, common=0.4, position=pl.int_range(pl.len())
-)
+).with_columns(patient=pl.col("position") // 5, site=pl.col("position") // 300)
 TESTS = pl.DataFrame(
     {
         "name": ["a", "b", "c", "d", "e", "f"],
         "kind": ["x", "x", "x", "y", "y", "y"],
+        "pair": ["i", "j", "k", "i", "j", "k"],
         "tp": [90, 41, 70, 30, 55, 18],
         "fp": [5, 12, 30, 4, 9, 2],
         "fn": [10, 9, 5, 11, 20, 3],
@@ -39,9 +40,11 @@ TESTS = pl.DataFrame(
 COUNTS = TESTS.drop("a", "b")
 CURVE = pp.sweep(ROWS, "y", "s", by="g").with_columns(rare=0.1)
 TEST = pp.rates("a", "b")
+LITERAL = pp.rates(0.9, 0.95)
 
 TRUTH = {"truth": Name("y")}
-SAMPLING = {"weight": Name("w")}
+SAMPLING = {"weight": Name("w"), "cluster": Name("patient"), "strata": Name("site")}
+MODEL = {"covariate": Name("kind"), "study": Name("pair")}
 GROUPS = {"by": Name("g")}
 KINDS = {"by": Name("kind")}
 LABEL = {"label": Name("name")}
@@ -51,6 +54,24 @@ COVARIANCES = {"covariance_positive": Name("small"), "covariance_negative": Name
 
 # Valid calls: the function, and its arguments by name.
 CALLS = [
+    (
+        "algorithm",
+        {"paths": "A and B", "tests": {"A": TEST, "B": TEST}, "dependence": Name("rare")},
+    ),
+    ("audit", {**TRUTH, "predicted": Name("guess"), "strata": Name("g")}),
+    (
+        "best_algorithms",
+        {
+            "tests": COUNTS,
+            **PREVALENCE,
+            "dependence": 0.1,
+            "maximize": "youden",
+            "cost": Name("tp"),
+            "distinct": Name("tp"),
+            **LABEL,
+            **KINDS,
+        },
+    ),
     ("best_threshold", {"curve": CURVE, "maximize": "f1", **PREVALENCE, **GROUPS}),
     (
         "calibration",
@@ -64,6 +85,17 @@ CALLS = [
     ),
     ("evaluate", {"frame": ROWS, **TRUTH, "score": Name("s"), **PREVALENCE, **GROUPS, **SAMPLING}),
     ("evaluate", {"frame": ROWS, "truth": "y", "predicted": Name("guess")}),
+    (
+        "estimate_prevalence",
+        {
+            "validation": ROWS,
+            "live": ROWS,
+            "truth": "y",
+            "score": "s",
+            "by": "g",
+            "match": Name("g"),
+        },
+    ),
     ("labels", {**TRUTH, "predicted": Name("guess"), **SAMPLING}),
     (
         "match_events",
@@ -79,10 +111,13 @@ CALLS = [
     ("parallel", PAIR | COVARIANCES),
     ("parallel", {**PAIR, "dependence": Name("rare")}),
     ("pool", {"studies": COUNTS, **KINDS}),
+    ("pool", {"studies": COUNTS, **MODEL}),
     ("pooled", {}),
     ("ranking", {**TRUTH, "score": Name("s"), **SAMPLING}),
     ("rates", {"sensitivity": Name("a"), "specificity": Name("b")}),
     ("report", {"frame": COUNTS, "path": "page.html", **LABEL, **KINDS}),
+    ("report", {"frame": COUNTS, "path": "page.html", **MODEL}),
+    ("report", {"frame": COUNTS, "path": "page.html", "shrink_by": Name("kind")}),
     ("sample_size", {"sensitivity": 0.9, "specificity": 0.9, "at_least": {"sensitivity": 0.5}}),
     ("scan", {"path": "tests.csv"}),
     ("score", {"frame": COUNTS, "metrics": "ppv", **PREVALENCE}),
@@ -94,11 +129,17 @@ CALLS = [
     ("serial", PAIR | COVARIANCES),
     ("serial", {**PAIR, "dependence": Name("rare")}),
     ("shift_prior", {"probability": Name("p"), "source": Name("common"), "target": Name("rare")}),
+    ("shrink", {"tests": COUNTS, **KINDS}),
     ("summary_of_findings", {"tests": COUNTS, "prevalence": 0.1, **LABEL}),
     ("sweep", {"frame": ROWS, **TRUTH, "score": Name("s"), **GROUPS, **SAMPLING}),
     ("undominated", {"frame": COUNTS, **KINDS}),
     ("plot.calibration", {"frame": ROWS, **TRUTH, "probability": Name("p")}),
+    (
+        "plot.flow",
+        {"algorithm": pp.algorithm("A and B", {"A": LITERAL, "B": LITERAL}), "prevalence": 0.1},
+    ),
     ("plot.forest", {"studies": COUNTS, **LABEL, **KINDS}),
+    ("plot.forest", {"studies": COUNTS, **MODEL}),
     ("plot.headroom", {"frame": COUNTS, **LABEL}),
     ("plot.intervals", {"frame": COUNTS, **PREVALENCE, **LABEL}),
     ("plot.people", {"frame": COUNTS, **PREVALENCE, **LABEL}),
@@ -108,11 +149,12 @@ CALLS = [
     ("plot.roc_curve", {"curve": CURVE, **GROUPS}),
     ("plot.roc_space", {"frame": COUNTS, **LABEL}),
     ("plot.sroc", {"studies": COUNTS, **KINDS}),
+    ("plot.sroc", {"studies": COUNTS, **MODEL}),
 ]
 # These only build an expression. They never see a frame, so Polars reports a missing column.
 EXPRESSION_FRAMES = {
-    **dict.fromkeys(["counts", "rates", "serial", "parallel"], TESTS),
-    **dict.fromkeys(["labels", "ranking", "shift_prior"], ROWS),
+    **dict.fromkeys(["algorithm", "counts", "rates", "serial", "parallel"], TESTS),
+    **dict.fromkeys(["audit", "labels", "ranking", "shift_prior"], ROWS),
 }
 FUNCTIONS = {
     prefix + name: getattr(module, name)
