@@ -1,4 +1,8 @@
-"""Read `prevalence=`: one value for each row, or several scenarios to cross the rows with."""
+"""Read `prevalence=`: one value for each row, or several scenarios to cross the rows with.
+
+A *scenario* is one prevalence, perhaps with labels such as a region. A `Term` is a formula over a
+table's columns, which becomes a Polars expression or compiled code later (see `_graph/terms.py`).
+"""
 
 from __future__ import annotations
 
@@ -24,13 +28,13 @@ from polars_prevalence._tables.roles import LIMITS, Role, Roles, warn_of_ambiguo
 Prevalence: TypeAlias = "Input | Iterable[float] | Table | None"
 
 _THRESHOLDS = ("phi_e", "phi_n")
-"""The words that `prevalence=` takes for each test's own prevalence thresholds."""
+"""Words that `prevalence=` takes: where each test's PPV curve, or its NPV curve, bends most."""
 
 
 class TargetPrevalence(NamedTuple):
     """The prevalence at which the tests will be used."""
 
-    term: Term | None  # None for the prevalence of each row's own counts
+    term: Term | None  # the checked prevalence; None to use that of each row's own counts
     limits: Limits | None = None
     needs_column: bool = False  # whether the result gets a new column that shows it
     scenarios: pl.LazyFrame | None = None  # to cross the tests with
@@ -42,7 +46,8 @@ def read_prevalence(
 ) -> TargetPrevalence:
     """Return what the argument `prevalence=` of `score` stands for.
 
-    The columns of scenarios claim their names from `names`. `prefix` is for temporary columns.
+    `names` holds the result's column names so far. A column of the scenarios is added to it, under
+    another name if its own is taken. `prefix` starts the name of a temporary column.
     """
     reader = catalogue.reader
     if prevalence is None:
@@ -82,7 +87,9 @@ def _from_table(catalogue: Catalogue) -> TargetPrevalence:
     if not catalogue.has_true_negatives:
         warn(f"without true negatives the column {name!r} cannot be used, and is ignored")
         return TargetPrevalence(None)
-    return _from_column(name, reader)._replace(needs_column=name in reader.roles.computed)
+    # An expression in `columns=` lives in a temporary column, which the result does not keep.
+    from_expression = name in reader.roles.computed
+    return _from_column(name, reader)._replace(needs_column=from_expression)
 
 
 def _from_name(name: str, catalogue: Catalogue) -> TargetPrevalence:
@@ -102,7 +109,11 @@ def _from_name(name: str, catalogue: Catalogue) -> TargetPrevalence:
 
 
 def _from_expression(expr: pl.Expr, catalogue: Catalogue) -> TargetPrevalence:
-    """Use an expression. One that only picks a column brings that column's limits with it."""
+    """Use an expression.
+
+    One that only picks a column, such as ``pl.col("p")`` or ``cs.ends_with("p")``, is treated like
+    that column's name, so the column's confidence limits are used too. ``pl.col("p") / 2`` is not.
+    """
     if expr.meta.is_column():
         name = expr.meta.output_name()
     else:
@@ -131,19 +142,23 @@ def _from_scenarios(
         raise PrevalenceError(
             f"the scenarios need a 'prevalence' column, and have {listing(schema)}"
         )
-    labels = {name: names.claim(name, "scenario") for name in schema if name != prevalence_column}
+    if reader.has_unapplied_unit(Role.PREVALENCE, prevalence_column):
+        warn_of_unit(prevalence_column)
+    new_names = {
+        name: names.claim(name, "scenario") for name in schema if name != prevalence_column
+    }
     limit_columns: dict[str, str | None] = {}
     for role in LIMITS[Role.PREVALENCE]:
         name = roles[role]
-        limit_columns[role] = None if name is None else labels[name]
+        limit_columns[role] = None if name is None else new_names[name]
 
     temporary = f"{prefix}prevalence"
-    scenarios = scenarios.rename({**labels, prevalence_column: temporary})
+    scenarios = scenarios.rename({**new_names, prevalence_column: temporary})
     schema = scenarios.collect_schema()
     scenario_reader = replace(reader, schema=schema, roles=Roles(schema, limit_columns))
     target = _from_column(temporary, scenario_reader, "prevalence of a scenario")
     return target._replace(
-        needs_column=True, scenarios=scenarios, scenario_labels=list(labels.values())
+        needs_column=True, scenarios=scenarios, scenario_labels=list(new_names.values())
     )
 
 

@@ -444,3 +444,10 @@ def test_published_limits_keep_one_level_in_the_whole_row():
             scored = pp.score(table, metrics, confidence=0.99)
     assert scored.columns == [*table.columns, *FNR]
     assert scored.select(FNR).row(0) == pytest.approx((0.1, 0.05, 0.2))
+
+
+def test_a_scenario_headed_as_percent_draws_a_warning():
+    test = pl.DataFrame({"sensitivity": [0.9], "specificity": [0.95]})
+    scenarios = pl.DataFrame({"Prevalence (%)": [0.5]})
+    with pytest.warns(pp.PrevalenceWarning, match=r"'Prevalence \(%\)' is read as a fraction"):
+        assert pp.score(test, "ppv", prevalence=scenarios)["prevalence"].item() == 0.5
