@@ -52,6 +52,23 @@ def speed() -> Any:
     )
 
 
+def three_test_algorithm() -> pp.Algorithm:
+    """Return a synthetic algorithm: a screen, two confirmations, and a repeat if they disagree."""
+    paths = {
+        "Screen-": "negative",
+        "Screen+ Second+ Third+": "positive",
+        "Screen+ Second+ Third-": "inconclusive",
+        "Screen+ Second- Screen+": "inconclusive",
+        "Screen+ Second- Screen-": "negative",
+    }
+    tests = {
+        "Screen": pp.rates(0.995, 0.98),
+        "Second": pp.rates(0.99, 0.99),
+        "Third": pp.rates(0.99, 0.995),
+    }
+    return pp.algorithm(paths, tests, dependence=0.1, inconclusive="negative")
+
+
 def charts() -> dict[str, Any]:
     tests = pp.scan(ROOT / "data" / "diagnostic_tests.csv").collect()
     pap = tests.filter(test="Pap smear")
@@ -85,6 +102,7 @@ def charts() -> dict[str, Any]:
         "pr_curve": pp.plot.pr_curve(
             curve.filter(measurement="mean radius"), prevalence=[0.01, 0.1, 0.5]
         ),
+        "flow": pp.plot.flow(three_test_algorithm(), 0.01),
         "speed": speed(),
     }
 

@@ -33,10 +33,14 @@ def calibration(
     Parameters
     ----------
     frame
-        The result of `pp.calibration`, where any other columns name the groups; or rows,
-        with the arguments of that function.
+        The result of `pp.calibration`, where any other columns name the groups. It may also be the
+        raw predictions, one to a row, if you give `truth` and `probability`.
+    truth, probability
+        For raw predictions: the true labels, and the predicted probabilities.
     log
         Use logarithmic axes, for a low prevalence. Bins without a positive then sit on the floor.
+    **options
+        For raw predictions: further arguments of `pp.calibration`, such as `bins` and `by`.
 
     Examples
     --------
@@ -49,13 +53,15 @@ def calibration(
     if truth is not None and probability is not None:
         table = reliability.calibration(table, truth, probability, **options)
         level = percent_text(options.get("confidence", 0.95))
+    elif truth is not None or probability is not None:
+        raise OptionError("give both truth and probability, or neither for a calibration table")
     elif options:
         raise OptionError(f"{listing(options)} are for rows: give truth and probability too")
     all_bins = _labelled_bins(table)
     bins = all_bins.drop_nulls("observed")
     labels = bins["group"].unique(maintain_order=True).to_list()
     if not labels:
-        raise PrevalenceError("the table has no rows, so there is nothing to draw")
+        raise PrevalenceError("no rows have an observed share, so there is nothing to draw")
 
     notes = [f"On the dashed line they do. Bars are {level} limits."]
     if is_number(options.get("prevalence")):
@@ -67,8 +73,9 @@ def calibration(
         notes.append(f"The first {len(style.PALETTE)} of {len(labels):,} groups.")
         labels = labels[: len(style.PALETTE)]
 
-    floor = _floor_of_log_axes(bins) if log else 0.0
-    shown = bins.filter(pl.col("group").is_in(labels)).with_columns(pl.col(_SHARES).clip(floor))
+    shown = bins.filter(pl.col("group").is_in(labels))
+    floor = _floor_of_log_axes(shown) if log else 0.0
+    shown = shown.with_columns(pl.col(_SHARES).clip(floor))
     title = style.heading("Do the probabilities come true?", notes, 320)
     return alt.LayerChart(layer=_layers(shown, labels, floor), title=title, width=320, height=320)
 
@@ -76,14 +83,16 @@ def calibration(
 def _labelled_bins(table: pl.LazyFrame) -> pl.DataFrame:
     """Collect a result of `pp.calibration`, with a `group` label in place of its keys."""
     schema = table.collect_schema()
-    require_columns(schema, "the table must come from pp.calibration", ["bin_start", *_SHARES])
+    require_columns(
+        schema, "the table must come from pp.calibration", ["bin_start", "rows", *_SHARES]
+    )
     groups = Groups(table, [name for name in schema if name not in reliability.RESULT])
     label = groups.label.fill_null("All rows")
     bins = collect(
         table.with_columns(groups.exprs).select("bin_start", "rows", *_SHARES, group=label)
     )
     if bins["group", "bin_start"].is_duplicated().any():
-        raise PrevalenceError("a bin stands twice: add a column that tells the tables apart")
+        raise PrevalenceError("a bin is duplicated: add a column that tells the tables apart")
     return bins
 
 

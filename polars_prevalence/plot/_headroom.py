@@ -60,7 +60,7 @@ def headroom(
             thresholds.mark_text(text="φe", align="left", dx=4, y=8, fontSize=12, fontWeight="bold")
         )
     notes = [
-        layout.note,
+        layout.subtitle,
         "Above φe (the upright line) little is left to gain; below it the ratio has no bound.",
     ]
     title = style.heading("What a low prevalence costs", notes)

@@ -63,7 +63,7 @@ def predictive_values(
     if confidence is not None and curves["lower"].is_not_null().any():
         explanation += f" Bands are {percent_text(confidence)} limits."
     chart: alt.LayerChart = _draw(curves, marks, layout, metrics).properties(
-        title=style.heading("How often a result is right", [layout.note, explanation]),
+        title=style.heading("How often a result is right", [layout.subtitle, explanation]),
         width=style.WIDTH,
         height=style.HEIGHT,
     )

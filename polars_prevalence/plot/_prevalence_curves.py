@@ -19,9 +19,9 @@ class CurveLayout(NamedTuple):
     """The tests to draw a curve for, and the prevalences to draw it at."""
 
     tests: NamedTests
-    thresholds: pl.DataFrame  # each test's label and its φe
+    thresholds: pl.DataFrame  # each test's label, and φe: the prevalence where its PPV bends most
     prevalences: list[float]
-    note: str  # the name of a single test, or that some are left out; and whether they are shrunk
+    subtitle: str  # such as a single test's name, or "The first 6 of 21 tests"
     log: bool  # whether the axis is logarithmic
 
     @property
@@ -50,7 +50,8 @@ class CurveLayout(NamedTuple):
 def lay_out_curves(tests: NamedTests, most_tests: int, *, log: bool) -> CurveLayout:
     """Take the first tests of a table, and choose prevalences that show where their curves bend."""
     tests, note = tests.first(most_tests)
-    thresholds = collect(tests.score(["phi_e"], 0.5))
+    thresholds = collect(tests.score(["phi_e"], 0.5))  # any prevalence will do: φe has none
+    # `name` is null if the table names no test. The label in `test` is then only "Row 1".
     if thresholds.height == 1 and thresholds["name"].item():
         note = thresholds["test"].item()
     if tests.is_shrunk:

@@ -51,12 +51,13 @@ def read_curves(sweep: Table, by: By, lines_per_group: int = 1) -> Curves:
     if thresholds * lines_per_group > _MOST_POINTS:
         points = _thinned(points, _MOST_POINTS // (lines_per_group * len(labels)))
         notes.append(f"Thinned from {thresholds:,} thresholds.")
-    ordered = points.sort("curve", "threshold", descending=[False, True])
+    # The counts give the order, whether high or low scores are positive.
+    ordered = points.sort("curve", "tp", "fp", "threshold", descending=[False, False, False, True])
     return Curves(collect(ordered), labels, notes)
 
 
 def _thinned(points: pl.LazyFrame, most_per_curve: int) -> pl.LazyFrame:
-    """Cut each curve into stretches of equal length, and keep the lowest threshold of each.
+    """Cut each curve into stretches of equal length, and keep the last point of each.
 
     Distance along a curve is the sum of three parts that each rise by 1: the sensitivity, the false
     positive rate, and the logarithm of that rate.
@@ -66,5 +67,7 @@ def _thinned(points: pl.LazyFrame, most_per_curve: int) -> pl.LazyFrame:
     distance = test.sensitivity() + test.fpr() + log_part
     stretches_per_part = most_per_curve // 3 - 1
     return points.group_by("curve", stretch=(distance * stretches_per_part).floor()).agg(
-        pl.col("tp", "fp").max(), pl.col("threshold", "fn", "tn").min()
+        pl.col("tp", "fp").max(),
+        pl.col("fn", "tn").min(),
+        pl.col("threshold").sort_by("tp", "fp").last(),
     )

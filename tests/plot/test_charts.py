@@ -134,3 +134,12 @@ def test_charts_read_units_as_score_does():
 def test_the_best_on_a_metric_that_should_be_low():
     tests = pl.DataFrame({"test": ["poor", "good"], "sens": 0.9, "spec": [0.6, 0.99]})
     assert pp.plot.intervals(tests, "fdr", prevalence=0.1, top=1).data["test"].item() == "good"
+
+
+def test_the_reliability_diagram_needs_both_columns_and_states_its_level():
+    rows = ROWS.with_columns(p=1 / (1 + (-pl.col("s")).exp()))
+    with pytest.raises(pp.OptionError, match="both truth and probability"):
+        pp.plot.calibration(rows, "y")
+    assert "90% limits" in " ".join(
+        pp.plot.calibration(rows, "y", "p", confidence=0.9).title.subtitle
+    )
