@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
 from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._expressions.metrics_struct import metrics_struct
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rows import PredictedRows
 from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
@@ -123,6 +124,38 @@ class Rates(RateMetrics):
         rule = f"{describe('positives', positives)} must be within 0 and the number tested"
         found = raise_if_literal_fails(between(found, constant(0), size, rule, strict=test.strict))
         return Counted.of(found, size - found)
+
+    def metrics(
+        self,
+        metrics: str | Iterable[str] | None = None,
+        *,
+        confidence: float | None = None,
+        method: Method | None = None,
+    ) -> pl.Expr:
+        """Several metrics at once, as one struct expression named ``metrics``.
+
+        It checks each input once, and computes what the metrics share once. Spread it into columns
+        with the frame's ``unnest``: the expression's ``struct.unnest`` can make Polars compute the
+        whole struct again for each field.
+
+        Parameters
+        ----------
+        metrics
+            Names, as in `pp.score`, which also names the fields. By default, its panel of twelve,
+            less those that this test cannot give.
+        confidence
+            Adds ``<metric>_lower`` and ``<metric>_upper`` at this level.
+        method
+            The interval method, as in `pp.score`.
+
+        Examples
+        --------
+        >>> tests = pl.DataFrame({"sensitivity": [0.90], "specificity": [0.95]})
+        >>> tests.select(pp.rates().at(0.01).metrics(["ppv", "npv"])).unnest("metrics").row(0)
+        (0.1538..., 0.9989...)
+        """
+        struct = metrics_struct(self._state, self._origin, metrics, confidence, method)
+        return struct if confidence is None else refuse_clustered_table(struct, self._origin)
 
     def interval(
         self,

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -28,7 +29,7 @@ from polars_prevalence._graph.terms import (
     total,
     where,
 )
-from polars_prevalence._limits.evidence import Counted, Share, ShareLimits
+from polars_prevalence._limits.evidence import Counted, LogVariances, Share
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._limits.quantiles import t_quantile
 
@@ -166,8 +167,17 @@ class Clustered(Counted):
             misses = misses / design_effect
         return Counted(share=self.share, hits=hits, misses=misses, identity=self.identity)
 
-    def ends(self, confidence: float) -> ShareLimits:
-        return self.at_level(confidence).ends(confidence)
+    def where_counted(self, value: Term, otherwise: Term) -> Term:
+        # Formulas for a plain table of counts would drop the covariance of the two rates.
+        return either(self.clusters.are_given, otherwise, value)
+
+    def log_variances(self) -> LogVariances:
+        # Below one effective hit or miss, a normal interval for the logarithm can span many powers
+        # of ten. An infinite variance makes the ratios take MOVER-R on Wilson's limits instead.
+        too_few = self.clusters.are_given & (smallest(self.hits, self.misses) < 1)
+        return LogVariances._make(
+            either(too_few, math.inf, variance) for variance in super().log_variances()
+        )
 
     def quantile(self, confidence: float) -> Term:
         if confidence == USUAL_LEVEL:

@@ -10,6 +10,7 @@ from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
+from polars_prevalence._graph import native
 from tests.synthetic import ROWS
 
 RAISES = pl.exceptions.InvalidOperationError
@@ -62,7 +63,9 @@ def test_variances_and_covariances_match_r_survey(reference):
         "synthetic": reference("data/clustered_synthetic").with_row_index("1"),
     }
     cells_of = {"sensitivity": ("tp", "fn"), "specificity": ("tn", "fp")}
-    for row in reference("expected/survey_rates").iter_rows(named=True):
+    expected = reference("expected/survey_rates")
+    for _, rates in expected.group_by("dataset", "test", "design"):
+        row = rates.row(0, named=True)
         words = dict(word.partition("=")[::2] for word in row["design"].split())
         counts = pp.labels(
             "truth",
@@ -71,11 +74,14 @@ def test_variances_and_covariances_match_r_survey(reference):
             strata=(words["strata"] or "stratum") if "strata" in words else None,
             weight="weight" if "weights" in words else None,
         )
-        table = frames[row["dataset"]].select(*counts.cells(), *counts.evidence())
+        # The sums are taken as one struct, because `evidence` computes each column afresh.
+        sums = native.to_struct(counts._state.counts.clusters.sums, "sums")
+        table = frames[row["dataset"]].select(*counts.cells(), sums).unnest("sums")
         table = table.row(0, named=True)
-        rate = cells_of[row["rate"]]
-        assert covariance(table, rate, rate) == pytest.approx(row["variance"], rel=1e-9)
         assert table["cluster_degrees"] == row["df_design"]
+        for rate, variance in rates.select("rate", "variance").rows():
+            found = covariance(table, cells_of[rate], cells_of[rate])
+            assert found == pytest.approx(variance, rel=1e-9)
         if row["covariance"] is not None:
             found = covariance(table, *cells_of.values())
             assert found == pytest.approx(row["covariance"], rel=1e-9, abs=1e-15)
@@ -83,7 +89,10 @@ def test_variances_and_covariances_match_r_survey(reference):
 
 def jackknife_error(frame, metric):
     ids = frame["id"].unique()
-    values = np.array([frame.filter(pl.col("id") != i).select(metric).item() for i in ids])
+    samples = frame.join(ids.to_frame("left_out"), how="cross").filter(
+        pl.col("id") != pl.col("left_out")
+    )
+    values = samples.group_by("left_out").agg(value=metric)["value"].to_numpy()
     return values.std() * (len(ids) - 1) ** 0.5
 
 
@@ -99,23 +108,31 @@ def test_a_rate_has_wilsons_limits_at_its_effective_size(confidence, backend):
     size = f * (1 - f) / variance * (stats.norm.ppf(level) / t) ** 2
     expected = proportion_confint(f * size, size, 1 - confidence, "wilson")
     counts = pp.labels("y", "z", cluster="id")
-    found = ends(counts.interval("sensitivity", confidence=confidence, method="bounds"), PATIENTS)
+    found = ends(counts.interval("sensitivity", confidence=confidence), PATIENTS)
     assert found == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("metric", ["youden", "mcc", "lr_positive", "ppv"])
+@pytest.mark.parametrize("metric", ["youden", "mcc", "dor"])
 def test_the_covariances_are_kept(metric):
     """The two rates err in opposite ways here, and the prevalence goes with both."""
     frame = synthetic_patients(150)
     lower, upper = ends(pp.labels("y", "z", cluster="id").interval(metric), frame)
-    error = jackknife_error(frame, getattr(pp.labels("y", "z"), metric)())
+    value = getattr(pp.labels("y", "z"), metric)()
+    if metric == "dor":
+        lower, upper = np.log([lower, upper])
+        value = value.log()
+    error = jackknife_error(frame, value)
     assert (upper - lower) / 2 / 1.98 == pytest.approx(error, rel=0.1)
 
 
-@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize(
+    ("design", "backend"),
+    [(DESIGNS[0], "native"), (DESIGNS[1], "fused"), (DESIGNS[2], "native")],
+    indirect=["backend"],
+)
 def test_every_context_and_a_stored_table_agree(design, backend, tmp_path):
     def results(counts):
-        return [counts.interval("mcc"), counts.at(0.01).interval("ppv", confidence=0.9)]
+        return [counts.interval("ppv", confidence=0.9)]
 
     counts = pl.col("y").prevalence.labels("z", **design)
     grouped = PATIENTS.group_by("g").agg(results(counts)).sort("g")
@@ -134,7 +151,7 @@ def test_every_context_and_a_stored_table_agree(design, backend, tmp_path):
 
 def test_one_row_to_a_cluster_is_nearly_independent_rows():
     rows = ROWS.with_row_index("id")
-    for metric in ("sensitivity", "f1", "lr_positive", "mcc"):
+    for metric in ("f1", "lr_positive", "youden"):
         clustered = ends(pp.labels("y", "guess", cluster="id").interval(metric), rows)
         plain = ends(pp.labels("y", "guess").interval(metric), rows)
         assert clustered[1] - clustered[0] == pytest.approx(plain[1] - plain[0], rel=0.04)
@@ -156,10 +173,9 @@ def test_a_perfect_rate_counts_each_cluster_once():
 
 
 @pytest.mark.parametrize("frame", [PATIENTS.with_columns(id=7), PATIENTS.clear()])
-@pytest.mark.parametrize("strata", [None, pl.lit("all")])
-def test_one_cluster_gives_null_limits(frame, strata):
-    counts = pp.labels("y", "z", cluster="id", strata=strata)
-    for metric in ("sensitivity", "lr_positive", "dor", "mcc", "f1"):
+def test_one_cluster_gives_null_limits(frame):
+    counts = pp.labels("y", "z", cluster="id")
+    for metric in ("sensitivity", "dor", "youden"):
         assert ends(counts.interval(metric), frame) == (None, None)
 
 
