@@ -231,7 +231,7 @@ def test_a_text_file_a_chart_and_the_report_keep_the_clusters(table, command):
     assert scored.select("sensitivity_lower", "sensitivity_upper").row(0) == pytest.approx(
         (lower, upper)
     )
-    digits = f"{lower:.6f}"[:5]
+    digits = f"{lower:.9f}"[:7]
     assert digits in pp.plot.intervals(table, "sensitivity").to_json()
     command("report", "table.csv", "-o", "report.html")
     assert digits in Path("report.html").read_text(encoding="utf-8")
