@@ -194,6 +194,10 @@ def read_tests(
     details = [name for name in _descriptive_columns(reader, used) if name not in design]
     if not labels:
         labels = {name: column(name) for name in _guess_labels(frame, used, details)}
+        if is_pooled and labels and "relative_sensitivity" in reader.schema:
+            covariate = list(labels)[-1]  # `pool` puts it after the `by` columns
+            if reader.schema[covariate].is_float():
+                labels[covariate] = covariate_label(covariate, column(covariate))
     details = [name for name in details if name not in labels][:_MOST_DETAILS]
     about = {f"about {number}": name for number, name in enumerate(details)}
 
@@ -279,6 +283,13 @@ def _guess_labels(frame: pl.LazyFrame, used: Mapping[Role, str], details: list[s
         details = [name for name in details if name not in ("studies", "fit")]
     sample = collect(frame.select(map(column, details)).head(_ROWS_TO_GUESS_FROM))
     return as_list(naming_column(sample))
+
+
+def covariate_label(name: str, values: pl.Expr) -> pl.Expr:
+    """Name the values of a numeric covariate, as in "prevalence 0.196" or "year 2006"."""
+    # Three significant figures alone would turn the year 2006 into 2010.
+    rounded = pl.when(values.abs() >= 100).then(values.round(2)).otherwise(values.round_sig_figs(3))
+    return pl.lit(f"{name} ") + rounded.cast(pl.String).str.strip_suffix(".0")
 
 
 def _joined_name(labels: Iterable[pl.Expr], if_missing: str | None) -> pl.Expr:
