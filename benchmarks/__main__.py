@@ -20,9 +20,11 @@ from benchmarks import fresh
 from benchmarks.measure import turns
 from benchmarks.workloads import WORKLOADS
 
-# Whoever goes first pays for memory that the machine has not used yet: one round is too few.
-_FEWEST_ROUNDS, _MOST_ROUNDS, _ENOUGH_SECONDS = 3, 5, 20
-_FRESH = ("start_up", "first_call")
+# A second round starts only if the race has lasted under 60 s, a third under 25 s, and so on.
+_ROUND_DEADLINES = (60, 25, 8, 8)
+# These measure a whole process, and have no peer.
+_SCRIPTS = ("soak", "gil")
+_OTHERS = ("start_up", "first_call", *_SCRIPTS)
 # On a disk, a write that only one contestant waits for would decide the race.
 _IN_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
@@ -47,15 +49,16 @@ def _race(name: str, rows: int, folder: Path, tiny: bool) -> Iterator[dict[str, 
     racers = {who: start(name, who, rows, folder) for who in workload.contestants(rows, folder)}
     for racer in racers.values():
         next(racer)
-    rounds: list[dict[str, dict[str, Any]]] = []
-    fewest, seconds = (1, 0) if tiny else (_FEWEST_ROUNDS, _ENOUGH_SECONDS)
-    deadline = time.perf_counter() + seconds
-    while len(rounds) < fewest or (len(rounds) < _MOST_ROUNDS and time.perf_counter() < deadline):
-        rounds.append({who: next(racer) for who, racer in racers.items()})
+    began = time.perf_counter()
+    rounds = [{who: next(racer) for who, racer in racers.items()}]
+    for deadline in () if tiny else _ROUND_DEADLINES:
+        if time.perf_counter() - began < deadline:
+            rounds.append({who: next(racer) for who, racer in racers.items()})
     best = {who: min(turn[who]["seconds"] for turn in rounds) for who in racers}
     ours = next(iter(racers))
     for who, result in rounds[0].items():
-        expected, megabytes = rounds[0][ours]["digest"], round(result["megabytes"])
+        expected = rounds[0][ours]["digest"]
+        megabytes = round(result["megabytes"])
         if result["digest"] and not np.allclose(result["digest"], expected, rtol=1e-8, atol=0):
             sys.exit(f"{who} disagrees: {result['digest']} against {expected}")
         figures = f"{1000 * best[who]:>11,.1f} ms{megabytes:>8,} MB{best[who] / best[ours]:>8.2f}×"
@@ -69,11 +72,20 @@ def _race(name: str, rows: int, folder: Path, tiny: bool) -> Iterator[dict[str, 
         }
 
 
+def _script(name: str, tiny: bool) -> Iterator[dict[str, Any]]:
+    """Run a module of this package in a process of its own, and give the results that it prints."""
+    line = [sys.executable, "-m", f"benchmarks.{name}", *(["--tiny"] if tiny else [])]
+    print()
+    for answer in subprocess.check_output(line, text=True).splitlines():
+        result = json.loads(answer)
+        figures = f"{1000 * result['seconds']:,.3f} ms, {result['megabytes']:,} MB"
+        print(f"{result['workload']}: {result['contestant']}: {figures}")
+        yield result
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "only", nargs="*", help=f"any of: {', '.join(WORKLOADS)}, start_up, first_call"
-    )
+    parser.add_argument("only", nargs="*", help=f"any of: {', '.join([*WORKLOADS, *_OTHERS])}")
     parser.add_argument("--rows", type=float, nargs="+", default=[1e6, 1e7])
     parser.add_argument(
         "--streaming-rows",
@@ -87,21 +99,26 @@ def main() -> None:
     )
     parser.add_argument("--save", type=Path, metavar="FILE.csv")
     options = parser.parse_args()
-    if unknown := set(options.only) - {*WORKLOADS, *_FRESH}:
+    if unknown := set(options.only) - {*WORKLOADS, *_OTHERS}:
         parser.error(f"no such workload: {', '.join(unknown)}")
     if options.tiny:
-        options.rows, options.streaming_rows = [2000], []
-    print("Best of 3 to 5 turns. Ratios are to the first line: above 1 is slower.")
+        options.rows = [2000]
+        options.streaming_rows = []
+    print("Best of up to 5 turns. Ratios are to the first line: above 1 is slower.")
     results: list[dict[str, Any]] = []
     with tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder:
-        for name in options.only or [*WORKLOADS, *_FRESH]:
+        for name in options.only or [*WORKLOADS, *_OTHERS]:
             if name == "start_up":
                 results += fresh.start_up(1 if options.tiny else 15)
             elif name == "first_call":
                 sizes = [10] if options.tiny else [10, 10**5, 10**6, 3 * 10**6, 10**7]
-                results += fresh.first_call(sizes, 1 if options.tiny else 12, Path(folder))
+                results += fresh.first_call(sizes, 1 if options.tiny else 3, Path(folder))
+            elif name in _SCRIPTS:
+                results += _script(name, options.tiny)
             else:
-                sizes = options.rows + options.streaming_rows * WORKLOADS[name].streams
+                sizes = options.rows
+                if WORKLOADS[name].streams:
+                    sizes = [*sizes, *options.streaming_rows]
                 for rows in dict.fromkeys(WORKLOADS[name].rows(int(size)) for size in sizes):
                     results += _race(name, rows, Path(folder), options.tiny)
             for used in Path(folder).iterdir():  # the folder may be in memory

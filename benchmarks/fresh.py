@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from itertools import chain, cycle, islice, permutations
 from pathlib import Path
 from typing import Any
 
@@ -55,9 +54,11 @@ def first_call(sizes: Sequence[int], repeats: int, folder: Path) -> Iterator[dic
         for rows in sizes:
             path = synthetic.saved(synthetic.counts, rows, folder, ".parquet")
             times: dict[str, list[float]] = {"auto": [], "native": [], "fused": []}
-            for backend in chain(*islice(cycle(permutations(times)), repeats)):  # in every order
-                line = [sys.executable, "-c", _FIRST_CALL, str(path), backend, *metrics]
-                times[backend].append(float(subprocess.check_output(line, env=_ENVIRONMENT)))
+            backends = list(times)
+            for repeat in range(repeats):
+                for backend in backends[repeat % 3 :] + backends[: repeat % 3]:  # each goes first
+                    line = [sys.executable, "-c", _FIRST_CALL, str(path), backend, *metrics]
+                    times[backend].append(float(subprocess.check_output(line, env=_ENVIRONMENT)))
             print(
                 f"First call, {title}: {rows:,} rows",
                 {k: round(min(v), 4) for k, v in times.items()},

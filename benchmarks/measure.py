@@ -17,7 +17,9 @@ import polars as pl
 
 from benchmarks.workloads import WORKLOADS
 
-_SHORTEST_TURN, _LONG_RUN = 0.1, 2.5  # seconds
+_SHORTEST_TURN = 0.1  # seconds
+_LONG_RUN = 2.5  # seconds
+_COLD_SHARE = 0.3  # of a run's time, spent in the operating system
 
 
 def _peak_megabytes() -> float:
@@ -44,6 +46,21 @@ def _digest(result: Any, names: list[str]) -> list[float]:
     return list(row.row(0))
 
 
+def _needs_another_run(times: list[float], last_in_system: float) -> bool:
+    """Whether a turn goes on, given its runs so far and the system time of the last.
+
+    The first run pays for memory that was given back while the contestant waited. A virtual machine
+    may have passed that on to its host, and then the run can take five times as long, all of it
+    system time. So a long run counts alone only if little of it was spent there.
+    """
+    if sum(times) < _SHORTEST_TURN:
+        return True
+    looks_cold = last_in_system > _COLD_SHARE * times[-1]
+    if len(times) == 1:
+        return looks_cold or times[0] < _LONG_RUN
+    return looks_cold and len(times) == 2
+
+
 def turns(workload: str, contestant: str, rows: int, folder: Path) -> Iterator[dict[str, Any]]:
     """Prepare, and then give one turn at a time. The first also has the memory and the digest."""
     logging.disable(logging.WARNING)  # the notes on what a file reader detected
@@ -55,11 +72,13 @@ def turns(workload: str, contestant: str, rows: int, folder: Path) -> Iterator[d
     first: dict[str, Any] = {}
     while True:
         times: list[float] = []
-        # The first run of a turn pays for memory that the allocator gave back while it waited.
-        while sum(times) < (_LONG_RUN if len(times) < 2 else _SHORTEST_TURN):
+        in_system = 0.0
+        while _needs_another_run(times, in_system):
+            system_before = resource.getrusage(resource.RUSAGE_SELF).ru_stime
             start = time.perf_counter()
             result = run()
             times.append(time.perf_counter() - start)
+            in_system = resource.getrusage(resource.RUSAGE_SELF).ru_stime - system_before
             first = first or {
                 "megabytes": _peak_megabytes(),
                 "digest": _digest(result, entry.compared),

@@ -142,7 +142,9 @@ def report(rows: int, folder: Path) -> Contestants:
             sync_playwright().start().chromium.launch(executable_path=shutil.which("chromium"))
         )
         page = browser.new_page()
-        page.goto(f"{path.as_uri()}#rows=1.2.3.4.5.6")
+        page.goto(path.as_uri())
+        for checkbox in page.locator("#tests input").all()[:6]:  # a full shortlist
+            checkbox.check()
         return lambda: page.evaluate(_UPDATE)
 
     return {"pp.report, in Chromium": chromium}

@@ -85,6 +85,56 @@ def ten_rows(rows: int, _: Path) -> Contestants:
     return {name: everyone[name] for name in names}
 
 
+def _in_a_chain(rows: int, backend: str, *, streaming: bool) -> Contestants:
+    """`test.metrics`, beside a lazy `score` on the same back end and engine."""
+    frame = synthetic.rates(rows)
+    test = pp.rates().at("prevalence")
+
+    def collect(query: pl.LazyFrame) -> pl.DataFrame:
+        return query.collect(engine="streaming" if streaming else "in-memory")
+
+    def select(expr: pl.Expr) -> pl.DataFrame:
+        return collect(frame.lazy().select(expr)) if streaming else frame.select(expr)
+
+    contestants = {
+        "pp.score, lazy": given(lambda: pp.score(frame.lazy(), PANEL), collect),
+        "pp metrics, then the frame's unnest": given(
+            lambda: test.metrics(PANEL), lambda expr: select(expr).unnest("metrics")
+        ),
+        "pp metrics, with struct.unnest": given(
+            lambda: test.metrics(PANEL).struct.unnest(), select
+        ),
+    }
+    return {name: on(backend, contestant) for name, contestant in contestants.items()}
+
+
+@workload("Eight metrics in one expression: fused, streaming", PANEL)
+def chain_fused_streaming(rows: int, _: Path) -> Contestants:
+    return _in_a_chain(rows, "fused", streaming=True)
+
+
+@workload("Eight metrics in one expression: fused, eager", PANEL)
+def chain_fused_eager(rows: int, _: Path) -> Contestants:
+    return _in_a_chain(rows, "fused", streaming=False)
+
+
+@workload("Eight metrics in one expression: native, streaming", PANEL)
+def chain_native_streaming(rows: int, _: Path) -> Contestants:
+    return _in_a_chain(rows, "native", streaming=True)
+
+
+@workload("Eight metrics in one expression: native, eager", PANEL)
+def chain_native_eager(rows: int, _: Path) -> Contestants:
+    return _in_a_chain(rows, "native", streaming=False)
+
+
+@workload("PPV in windows of five rows", ["ppv"], rows=lambda rows: rows // 100)
+def windows(rows: int, _: Path) -> Contestants:
+    frame = synthetic.rates(rows).with_columns(group=pl.int_range(rows) // 5)
+    test = pp.rates().at(pl.col("prevalence").first())
+    return on_both("pp expression", lambda: frame.select(test.ppv().over("group")))
+
+
 @workload("Eight metrics from counts", PANEL)
 def panel_from_counts(rows: int, _: Path) -> Contestants:
     frame = synthetic.counts(rows)
