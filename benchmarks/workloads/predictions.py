@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -189,4 +190,40 @@ def binned_sweep(rows: int, folder: Path) -> Contestants:
             )
         ),
         "NumPy, in memory": lambda: numpy,
+    }
+
+
+@workload("Counts and their covariances, for users of 20 rows", [*CELLS, "tp_tp_covariance"])
+def clustered_counts(rows: int, _: Path) -> Contestants:
+    users = np.random.default_rng(1).integers(0, max(rows // 20, 2), rows)
+    frame = synthetic.predictions(rows).select("y", "guess", user=users)
+    y = pl.col("y")
+    guess = pl.col("guess")
+    cells = dict(zip(CELLS, (y & guess, ~y & guess, y & ~guess, ~y & ~guess), strict=True))
+    by_user = frame.lazy().group_by("user").agg(**{name: cells[name].sum() for name in CELLS})
+    covariances = {
+        f"{first}_{second}_covariance": pl.len() * pl.cov(first, second)
+        for first, second in itertools.combinations_with_replacement(CELLS, 2)
+    }
+    by_hand = by_user.select(pl.sum(*CELLS), **covariances)
+
+    def ours() -> pl.DataFrame:
+        return pp.evaluate(frame, "y", predicted="guess", cluster="user", confidence=0.95)
+
+    return {"pp.evaluate": lambda: ours, "Polars by hand, lazy": lambda: by_hand.collect}
+
+
+@workload("The interval of an audit's sensitivity", [])
+def audit(rows: int, _: Path) -> Contestants:
+    is_checked = pl.col("guess") | (pl.int_range(pl.len()) % 10 == 0)
+    frame = synthetic.predictions(rows).select("guess", y=pl.when(is_checked).then("y"))
+
+    def compute(expr: pl.Expr) -> None:
+        frame.select(expr)
+
+    return {
+        "pp.audit": given(lambda: pp.audit("y", "guess").interval("sensitivity"), compute),
+        f"{LIMIT}pp.labels": given(
+            lambda: pp.labels("y", "guess").interval("sensitivity"), compute
+        ),
     }

@@ -36,3 +36,10 @@ def name_of(value: Column) -> str:
 def group_keys(by: Sequence[Column]) -> list[str]:
     """Return the names that the `by` columns have in a frame of only our own columns."""
     return [f"group{number}" for number in range(len(by))]
+
+
+def direction_advice(*, lower_is_positive: bool) -> str:
+    """Say what to do if the scores run the other way than the caller said."""
+    if lower_is_positive:
+        return "if higher scores mean positive, leave out `lower_is_positive=True`"
+    return "if lower scores mean positive, give `lower_is_positive=True`"

@@ -15,10 +15,13 @@ from polars_prevalence._catalogues.requests import (
     numeric_metric,
 )
 from polars_prevalence._catalogues.scenarios import Prevalence
+from polars_prevalence._classifiers.cluster_evidence import evidence_when_nothing_is_called
+from polars_prevalence._classifiers.sweep import LOWER_IS_POSITIVE
 from polars_prevalence._errors import ArgumentTypeError, OptionError, listing, warn
 from polars_prevalence._graph.inputs import read
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._limits.count_table import CLUSTER_COLUMNS
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.verdicts import bar_domain
 from polars_prevalence._metrics.state import ROUNDING
@@ -68,6 +71,7 @@ def best_threshold(
     of the curve, with the metrics named here appended. Ties within 1e-12 go to the higher
     threshold. A group where no threshold qualifies keeps a row of nulls. Where calling nothing
     positive qualifies too, and is strictly better than any threshold, the threshold is ``inf``.
+    For a sweep with `lower_is_positive`, ties go to the lower threshold, and that one is ``-inf``.
 
     Parameters
     ----------
@@ -166,14 +170,24 @@ def read_bars(
 def _best_rows(
     qualifying: pl.LazyFrame, keys: list[str], merit: pl.Expr, calls_nothing: str
 ) -> pl.LazyFrame:
-    """Return each group's row of highest merit. A tie goes to the highest real threshold."""
+    """Return each group's row of highest merit. A tie goes to the strictest real threshold."""
+    strictness = pl.col("threshold") * _direction(qualifying)
     has_real_threshold = (~pl.col(calls_nothing)).any().over(keys)
     is_best = merit >= merit.max().over(keys) - _TIE
     return (
         qualifying.filter(has_real_threshold, is_best)
-        .sort(calls_nothing, "threshold", descending=[False, True], maintain_order=True)
+        .sort(calls_nothing, strictness, descending=[False, True], maintain_order=True)
         .unique(keys, keep="first", maintain_order=True)
     )
+
+
+def _direction(curve: pl.LazyFrame) -> pl.Expr:
+    """Return 1 where a higher threshold calls fewer rows positive, and otherwise -1."""
+    if LOWER_IS_POSITIVE not in curve.collect_schema():
+        return pl.lit(1)
+    # A sweep that was saved as CSV may come back with text here.
+    is_reversed = pl.col(LOWER_IS_POSITIVE).cast(pl.String).str.to_lowercase().is_in(["true", "1"])
+    return pl.when(is_reversed).then(-1).otherwise(1)
 
 
 def _with_rows_that_call_nothing(
@@ -183,7 +197,8 @@ def _with_rows_that_call_nothing(
 
     The Boolean column `marker` is true for the new rows. A curve without counts gets none.
     """
-    roles = Roles(curve.collect_schema())
+    schema = curve.collect_schema()
+    roles = Roles(schema)
     marked = curve.with_columns(pl.lit(False).alias(marker))
     cells = roles.all_of(COUNTS)
     if cells is None:
@@ -192,17 +207,22 @@ def _with_rows_that_call_nothing(
     variances = roles.all_of(VARIANCE_OF)
     if variances is not None:
         counts += _all_called_negative(variances)
+    if all(name in schema for name in CLUSTER_COLUMNS):
+        counts += evidence_when_nothing_is_called()
+    if LOWER_IS_POSITIVE in schema:
+        counts.append(pl.col(LOWER_IS_POSITIVE))
     prevalence_columns = [roles[role] for role in (Role.PREVALENCE, *LIMITS[Role.PREVALENCE])]
     copied = dict.fromkeys([*groups.keys, *swept_by, *groups.names, *prevalence_columns])
 
-    threshold = pl.col("threshold")
+    direction = _direction(curve)
+    strictness = pl.col("threshold") * direction
     # An infinite score reaches even an infinite threshold, so its group gets no such row.
-    top = curve.filter(threshold == groups.within(threshold.max()), threshold < math.inf)
+    top = curve.filter(strictness == groups.within(strictness.max()), strictness < math.inf)
     new_rows = top.select(
         *(column(name) for name in copied if name is not None),
         *counts,
         pl.lit(True).alias(marker),
-        threshold=math.inf,
+        threshold=direction * math.inf,
     )
     return pl.concat([marked, new_rows], how="diagonal_relaxed")
 

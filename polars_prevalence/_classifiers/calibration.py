@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import polars as pl
 
+from polars_prevalence._classifiers.cluster_evidence import Clusters, add_evidence_of_calls
 from polars_prevalence._classifiers.prevalences import (
     PREVALENCE,
     only_value,
@@ -15,7 +16,7 @@ from polars_prevalence._classifiers.prevalences import (
     warn_of_unused_prevalence,
 )
 from polars_prevalence._errors import OptionError
-from polars_prevalence._expressions.label_rule import Label
+from polars_prevalence._expressions.label_rule import Label, LabelRule
 from polars_prevalence._expressions.rows import Rows, read_probability, read_rows
 from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.checks import PROBABILITY
@@ -29,6 +30,8 @@ from polars_prevalence._graph.inputs import (
 )
 from polars_prevalence._graph.native import with_terms
 from polars_prevalence._graph.terms import ONE, Term, defined, from_column
+from polars_prevalence._limits.clusters import ClusterSums
+from polars_prevalence._limits.count_table import CLUSTER_COLUMNS
 from polars_prevalence._limits.diagnostic_test import from_cells
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._metrics.registry import METRICS
@@ -59,8 +62,11 @@ def calibration(
     prevalence: float | Column | None = None,
     by: By = None,
     positive: Label | None = None,
+    negative: Label | Collection[Label] | None = None,
     weight: Input | None = None,
     frequency: bool = False,
+    cluster: Input | None = None,
+    strata: Input | None = None,
     confidence: float = 0.95,
     strict: bool = True,
 ) -> pl.LazyFrame:
@@ -78,7 +84,7 @@ def calibration(
         Reweight the rows to this: a number, or a column that is constant within each group. The
         probabilities are taken as they are: move them first with `shift_prior`, if they were
         trained at another.
-    positive, weight, frequency
+    positive, negative, weight, frequency, cluster, strata
         As in `labels`.
     confidence
         The level of the limits.
@@ -91,16 +97,17 @@ def calibration(
     >>> pp.calibration(rows, "y", "p", bins=2).select("rows", "predicted", "observed").rows()
     [(2, 0.2, 0.0), (3, 0.79..., 0.66...)]
     """
-    require_columns(frame.collect_schema(), "calibration", (truth, probability, weight, prevalence))
+    inputs = (truth, probability, weight, cluster, strata, prevalence)
+    require_columns(frame.collect_schema(), "calibration", inputs)
     confidence = read_confidence(confidence)
     groups = Groups(frame, by, RESULT)
-    sampling = Sampling(weight=weight, frequency=frequency)
-    rows = read_rows(truth, positive, sampling, strict=strict)
+    sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)
+    rule = LabelRule(positive=positive, negative=negative)
+    rows = read_rows(truth, rule, sampling, strict=strict)
     binning = _read_bins(bins, _binned_probability(frame, probability))
 
     columns = {"truth": rows.truth, "probability": read_probability(probability, strict=strict)}
-    if rows.sampling.weight is not None:
-        columns["weight"] = rows.sampling.weight
+    columns |= rows.sampling.columns
     target = None
     if prevalence is None:
         warn_of_unused_prevalence(groups.names)
@@ -111,7 +118,15 @@ def calibration(
     else:
         target = read(read_number(prevalence, "prevalence"), "prevalence", PROBABILITY)
 
-    table = _sum_by_bin(frame.select(*groups.exprs, **columns), rows, groups, binning.number)
+    selected = frame.select(*groups.exprs, **columns)
+    if rows.sampling.weight is not None:
+        selected = selected.filter(pl.col("weight") > 0)
+    table = _sum_by_bin(selected, rows, groups, binning.number)
+    if rows.sampling.is_clustered:
+        binned = selected.with_columns(bin=binning.number).drop_nulls(["bin", "truth"])
+        clusters = Clusters(rows.sampling, groups.keys)
+        table = table.with_columns(pl.col(f"{cell}_size").alias(cell) for cell in CELLS)
+        table = add_evidence_of_calls(table, "bin", binned, clusters, running=False)
     table = table.sort(*groups.keys, "bin", nulls_last=True)
     prefix = temporary_prefix(table.collect_schema())
     table = with_terms(table, _predicted_and_observed(rows, target, confidence), prefix)
@@ -172,7 +187,6 @@ def _sum_by_bin(
     if rows.sampling.weight is None:
         sums = {"size": pl.len().cast(pl.Float64), "probability": probability.sum()}
     else:
-        frame = frame.filter(weight > 0)
         sums = {
             "size": weight.sum(),
             "squares": (weight * weight).sum(),
@@ -218,7 +232,10 @@ def _predicted_and_observed(
         if rows.sampling.has_sampling_weights
         else []
     )
-    test = from_cells(sizes, squares, strict=True)
+    clusters = None
+    if rows.sampling.is_clustered:
+        clusters = ClusterSums({name: from_column(name) for name in CLUSTER_COLUMNS})
+    test = from_cells(sizes, squares, clusters=clusters, strict=True)
     tp, fp, fn, tn = sizes
     positive_weight = ONE
     negative_weight = ONE

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import polars.selectors as cs
 
+from polars_prevalence._classifiers.arguments import name_of
+from polars_prevalence._classifiers.cluster_evidence import CLUSTER, STRATUM, Clusters
+from polars_prevalence._classifiers.ids import with_ids_of_one_type
 from polars_prevalence._classifiers.label_vocabulary import LabelVocabulary
 from polars_prevalence._classifiers.predictions import (
     ROW_COUNT,
@@ -26,15 +29,19 @@ from polars_prevalence._expressions.rows import (
     PredictedRows,
     Rows,
     checked_rows,
+    has_id,
     reaches_threshold,
     read_score,
 )
 from polars_prevalence._expressions.sampling import CheckedSampling
 from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._metrics.parsing import Percentage
+from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._tables.frames import collect
-from polars_prevalence._tables.groups import Groups
+from polars_prevalence._tables.groups import Groups, warn_of_similar_keys
 from polars_prevalence._tables.stacking import stack
+
+TRUTH_IS_INDETERMINATE = "truth_is_indeterminate"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,38 +53,83 @@ class CombinedRows:
 
     @property
     def rows(self) -> Rows:
-        """The truth and the weight of each row."""
+        """The truth of each row, and how the rows were sampled."""
         sampling = self.predictions.sampling
+        design = self.predictions.design
         weight = None
         if sampling.weight is not None:
             weight = pl.col(WEIGHT)
         elif self.predictions.predicted:
             weight = pl.col(ROW_COUNT)
-        squares = pl.col(SQUARED_WEIGHT) if sampling.has_sampling_weights else None
-        checked = CheckedSampling(weight=weight, squared_weight=squares)
+        checked = CheckedSampling(
+            weight=weight,
+            squared_weight=pl.col(SQUARED_WEIGHT) if sampling.has_sampling_weights else None,
+            cluster=pl.col(CLUSTER) if CLUSTER in design else None,
+            stratum=pl.col(STRATUM) if STRATUM in design else None,
+        )
         return checked_rows(pl.col(TRUTH), checked, strict=self.predictions.strict)
+
+    @property
+    def unclustered_rows(self) -> Rows:
+        """The rows without any clusters or strata, which is quicker where no limits are needed."""
+        rows = self.rows
+        return replace(rows, sampling=replace(rows.sampling, cluster=None, stratum=None))
 
     @property
     def prevalence_columns(self) -> list[str]:
         """The column of prevalences and those of its limits, as far as there are any."""
         return [name for name in self.frame.columns if name.startswith(PREVALENCE)]
 
+    def number_of(self, condition: pl.Expr) -> pl.Expr:
+        """Return an aggregation that counts the caller's rows which meet a condition."""
+        if self.predictions.sampling.frequency:
+            return pl.col(WEIGHT).filter(condition).sum()
+        return _count_rows(self.predictions, condition)
+
     def score(self, model: str) -> pl.Expr:
-        """Return a model's scores."""
-        return pl.col(self.predictions.model_column(model))
+        """Return a model's scores, negated if need be so that a higher one is more positive."""
+        scores = pl.col(self.predictions.model_column(model))
+        return -scores if self.predictions.lower_is_positive else scores
 
     def is_called_positive(self, model: str) -> pl.Expr:
         """Return a model's predicted labels, or whether its scores reach the threshold."""
         return pl.col(_call_column(self.predictions, model))
 
+    def is_indeterminate(self, model: str) -> pl.Expr:
+        """Return whether a model's predicted label is indeterminate. It needs `negative=`."""
+        return pl.col(_indeterminate_column(self.predictions, model))
+
     def ranking(self, model: str) -> Ranking:
         """Return what `pp.ranking` would for a model's scores."""
-        return Ranking(self.rows, self.score(model))
+        scores = pl.col(self.predictions.model_column(model))
+        return Ranking(self.rows, scores, _lower_is_positive=self.predictions.lower_is_positive)
 
-    def counts(self, model: str) -> Counts:
-        """Return what `pp.labels` would for a model's calls."""
+    def counts(self, model: str, *, clustered: bool = True) -> Counts:
+        """Return what `pp.labels` would for a model's calls, with or without any clusters."""
         called = self.is_called_positive(model)
-        return counts_from_rows(PredictedRows(self.rows, Labels(called, called)))
+        rows = self.rows if clustered else self.unclustered_rows
+        return counts_from_rows(PredictedRows(rows, Labels(called, called)))
+
+    def cluster_evidence(self, called: pl.Expr) -> pl.DataFrame:
+        """Return the sums over the clusters of each group's table, when these are the calls."""
+        keys = self.predictions.keys
+        sampling = self.rows.sampling
+        clusters = Clusters(sampling, keys)
+        rows = self.frame.lazy().select(*keys, TRUTH, called=called, **sampling.columns)
+        rows = rows.drop_nulls([TRUTH, "called"])
+        size = pl.lit(1.0)
+        if sampling.weight is not None:
+            size = pl.col("weight")
+            rows = rows.filter(size > 0)
+        truth = pl.col(TRUTH)
+        call = pl.col("called")
+        members = (truth & call, ~truth & call, truth & ~call, ~truth & ~call)
+        cells = {
+            cell: size * is_member.cast(pl.Int8)
+            for cell, is_member in zip(CELLS, members, strict=True)
+        }
+        rows = clusters.identified(rows).select(*clusters.ids, **cells)
+        return collect(clusters.evidence(rows.group_by(clusters.ids).sum()))
 
     def aggregate(self, aggregations: Sequence[pl.Expr]) -> pl.DataFrame:
         """Return a row for each group, sorted, with a column for each field of a struct."""
@@ -86,27 +138,49 @@ class CombinedRows:
         table = groups.aggregate(self.frame.lazy().with_columns(groups.exprs), *aggregations)
         return collect(groups.named(table), in_memory=True).unnest(cs.struct() - cs.by_name(keys))
 
+    def joined(self, table: pl.DataFrame, by_group: pl.DataFrame) -> pl.DataFrame:
+        """Add to each row of a table the columns of its group, or nulls if that has no row."""
+        keys = self.predictions.keys
+        if keys:
+            return table.join(
+                by_group, on=keys, how="left", nulls_equal=True, maintain_order="left"
+            )
+        only_row = by_group.clear(1) if by_group.is_empty() else by_group
+        return table.join(only_row, how="cross", maintain_order="left")
+
 
 def combine(
-    predictions: Predictions, parts: Mapping[str, pl.DataFrame], threshold: float | None
+    predictions: Predictions,
+    parts: Mapping[str, pl.DataFrame],
+    thresholds: Mapping[str, float] | None,
+    *,
+    is_audit: bool = False,
 ) -> CombinedRows:
     """Read the labels and scores of the reduced parts, and stack them.
 
-    The keys of `parts` name them in errors. With a threshold, scores also give calls.
+    The keys of `parts` name them in errors. With a threshold for each model, scores also give
+    calls. In an audit, a row without a truth is still of use.
     """
     vocabulary = LabelVocabulary(predictions, parts)
-    cut = None if threshold is None else read_number(threshold, "threshold")
+    for name, ids in predictions.design.items():
+        parts = with_ids_of_one_type(parts, name, name_of(ids))
     frames = []
     for name, part in parts.items():
         with prefixed(name):
-            frames.append(_read_part(predictions, part, vocabulary, cut).lazy())
+            if predictions.predicted:
+                read = _read_labels(predictions, part, vocabulary)
+            else:
+                read = _read_scores(predictions, part, vocabulary, thresholds)
+            frames.append(_only_with_ids(predictions, read, is_audit=is_audit).lazy())
     combined = CombinedRows(predictions, stack(frames).collect())
+
     vocabulary.report()
+    for name, ids in predictions.design.items():
+        warn_of_similar_keys(combined.frame[name].to_frame(name_of(ids)), [name_of(ids)])
     for model in predictions.models:
-        _note_rows_left_out(combined, model)
-    if threshold is not None:
-        for model in predictions.models:
-            _check_threshold_scale(combined, model, threshold)
+        _note_rows_left_out(combined, model, is_audit=is_audit)
+    for model, threshold in (thresholds or {}).items():
+        _check_threshold_scale(combined, model, threshold)
     return combined
 
 
@@ -114,24 +188,61 @@ def _call_column(predictions: Predictions, model: str) -> str:
     return f"{predictions.model_column(model)}_call"
 
 
-def _read_part(
+def _indeterminate_column(predictions: Predictions, model: str) -> str:
+    return f"{predictions.model_column(model)}_is_indeterminate"
+
+
+def _count_rows(predictions: Predictions, condition: pl.Expr) -> pl.Expr:
+    """Count the rows that met a condition before they were reduced."""
+    if predictions.score:
+        return condition.sum().cast(pl.Int64)
+    return pl.col(ROW_COUNT).filter(condition).sum()
+
+
+def _read_truth(part: pl.DataFrame, vocabulary: LabelVocabulary) -> list[pl.Series]:
+    """Return the truth as Booleans and, if any can be, whether it is indeterminate."""
+    columns = [vocabulary.read(part, vocabulary.truth).alias(TRUTH)]
+    if vocabulary.rule.negatives:
+        is_indeterminate = vocabulary.is_indeterminate(part, vocabulary.truth)
+        columns.append(is_indeterminate.alias(TRUTH_IS_INDETERMINATE))
+    return columns
+
+
+def _read_labels(
+    predictions: Predictions, part: pl.DataFrame, vocabulary: LabelVocabulary
+) -> pl.DataFrame:
+    """Return a part with its true and predicted labels as Booleans."""
+    read = part.with_columns(_read_truth(part, vocabulary))
+    for model, source in vocabulary.predicted.items():
+        call = _call_column(predictions, model)
+        read = read.drop(source.stored_as).with_columns(vocabulary.read(part, source).alias(call))
+        if not vocabulary.rule.negatives:
+            continue
+        is_indeterminate = vocabulary.is_indeterminate(part, source)
+        read = read.with_columns(is_indeterminate.alias(_indeterminate_column(predictions, model)))
+        if predictions.indeterminate == "wrong":
+            wrong = pl.when(is_indeterminate).then(~pl.col(TRUTH)).otherwise(call)
+            read = read.with_columns(wrong.alias(call))
+    return read
+
+
+def _read_scores(
     predictions: Predictions,
     part: pl.DataFrame,
     vocabulary: LabelVocabulary,
-    threshold: float | None,
+    thresholds: Mapping[str, float] | None,
 ) -> pl.DataFrame:
-    """Return a part with its labels as Booleans and its scores as floats."""
-    columns = [vocabulary.read(part, vocabulary.truth).alias(TRUTH)]
-    for model, source in vocabulary.predicted.items():
-        columns.append(vocabulary.read(part, source).alias(_call_column(predictions, model)))
-    if predictions.predicted:
-        return part.drop(map(predictions.model_column, predictions.models)).with_columns(columns)
-
+    """Return a part with its truth as Booleans, its scores as floats, and any calls."""
+    columns = _read_truth(part, vocabulary)
     for model in predictions.models:
         stored_as = predictions.model_column(model)
         readings = [read_score(model).alias(stored_as)]
-        if threshold is not None:
-            called = reaches_threshold(model, threshold)
+        if thresholds is not None:
+            called = reaches_threshold(
+                model,
+                read_number(thresholds[model], "threshold"),
+                lower_is_positive=predictions.lower_is_positive,
+            )
             readings.append(called.alias(_call_column(predictions, model)))
         # The scores get the caller's name back, so that an error names the right column.
         scores = part[stored_as].to_frame(model).lazy()
@@ -139,19 +250,59 @@ def _read_part(
     return part.with_columns(columns)
 
 
-def _note_rows_left_out(combined: CombinedRows, model: str) -> None:
+def _only_with_ids(predictions: Predictions, part: pl.DataFrame, *, is_audit: bool) -> pl.DataFrame:
+    """Blank the labels of a row that lacks its cluster or stratum. If strict, such a row raises."""
+    blanks: dict[str, bool | None] = {TRUTH: None}
+    is_used = [pl.col(TRUTH).is_not_null()]
+    if is_audit:
+        blanks = {_call_column(predictions, model): None for model in predictions.models}
+        is_used = [pl.col(call).is_not_null() for call in blanks]
+        flags = [_indeterminate_column(predictions, model) for model in predictions.models]
+        if predictions.indeterminate == "wrong":
+            is_used += map(pl.col, flags)
+        if predictions.indeterminate is not None:
+            blanks |= dict.fromkeys(flags, False)
+    for stored_as, ids in predictions.design.items():
+        role = "cluster" if stored_as == CLUSTER else "strata"
+        is_needed = part.select(pl.any_horizontal(is_used)).to_series()
+        # The ids get the caller's name back, so that an error names the right column.
+        name = name_of(ids)
+        check = has_id(name, role, is_needed=pl.lit(is_needed), strict=predictions.strict)
+        named_ids = part[stored_as].to_frame(name).lazy()
+        is_kept = collect(named_ids.select(check), in_memory=True).to_series()
+        if not is_kept.all():
+            part = part.with_columns(
+                pl.when(is_kept).then(label).otherwise(blank).alias(label)
+                for label, blank in blanks.items()
+            )
+    return part
+
+
+def _note_rows_left_out(combined: CombinedRows, model: str, *, is_audit: bool) -> None:
     """Log how many rows a model's result leaves out, if any."""
     predictions = combined.predictions
     output = combined.score(model) if predictions.score else combined.is_called_positive(model)
-    unused = pl.col(TRUTH).is_null() | output.is_null()
+    unused = output.is_null()
+    if not is_audit:
+        unused |= pl.col(TRUTH).is_null()
+    elif predictions.indeterminate == "wrong":
+        unused &= ~combined.is_indeterminate(model)
     if predictions.sampling.weight is not None:
         unused |= pl.col(WEIGHT).fill_null(0) <= 0
-    count = unused.sum() if predictions.score else pl.col(ROW_COUNT).filter(unused).sum()
-    left_out = combined.frame.select(count).item()
+    left_out = combined.frame.select(_count_rows(predictions, unused)).item()
     if not left_out:
         return
     fault = "a missing" if predictions.strict else "a missing or invalid"
-    note = f"left out {rows_text(left_out)} with {fault} label, score or weight, or a weight of 0"
+    if is_audit:
+        note = f"left out {rows_text(left_out)} with {fault} prediction"
+    else:
+        note = (
+            f"left out {rows_text(left_out)} with {fault} label, score or weight, or a weight of 0"
+        )
+    if predictions.negative is not None:
+        note += ", or an indeterminate result"
+    if predictions.design and not predictions.strict:
+        note += ", or no cluster or stratum"
     if len(predictions.models) > 1:
         note += f", for {model!r}. A difference is of the rows that both models have"
     log.warning("%s", note)
@@ -159,7 +310,7 @@ def _note_rows_left_out(combined: CombinedRows, model: str) -> None:
 
 def _check_threshold_scale(combined: CombinedRows, model: str, threshold: float) -> None:
     """Catch a threshold in percent with scores in fractions, or the reverse."""
-    highest = combined.frame.select(combined.score(model).max()).item()
+    highest = combined.frame.select(pl.max(combined.predictions.model_column(model))).item()
     if highest is None:
         return
     if isinstance(threshold, Percentage) and threshold <= 1 < highest:
@@ -168,4 +319,7 @@ def _check_threshold_scale(combined: CombinedRows, model: str, threshold: float)
             f"{highest:g}: give `threshold=` as a bare number, on the scale of the scores"
         )
     if highest <= 1 < threshold:
-        warn(f"no score reaches {threshold:g}: {model!r} goes up to {highest:g}")
+        fault = (
+            "every score is below" if combined.predictions.lower_is_positive else "no score reaches"
+        )
+        warn(f"{fault} {threshold:g}: {model!r} goes up to {highest:g}")

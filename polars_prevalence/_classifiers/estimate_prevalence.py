@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import polars as pl
 
-from polars_prevalence._classifiers.arguments import each_column, one_column
-from polars_prevalence._classifiers.monitor import Monitor
+from polars_prevalence._classifiers.arguments import each_column, name_of, one_column
+from polars_prevalence._classifiers.monitor import (
+    Monitor,
+    matched_columns,
+    warn_of_pooled_validation,
+)
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._expressions.label_rule import Label
 from polars_prevalence._tables.columns import Column
-from polars_prevalence._tables.frames import Table, to_polars
+from polars_prevalence._tables.frames import Table, as_list, to_polars
 from polars_prevalence._tables.groups import By
 
 
@@ -20,7 +26,10 @@ def estimate_prevalence(
     truth: Column,
     score: Column,
     by: By = None,
+    match: By = None,
     positive: Label | None = None,
+    negative: Label | Collection[Label] | None = None,
+    lower_is_positive: bool = False,
     threshold: float | None = None,
     confidence: float = 0.95,
     strict: bool = True,
@@ -34,7 +43,8 @@ def estimate_prevalence(
 
     A row has the `by` columns, ``rows``, ``prevalence`` with its ``_lower`` and ``_upper`` limits,
     and ``fit_p_value``. That is small, and there is a warning, when the scores have shifted in some
-    other way: do not trust that row. Scores of only two values seldom show it, and give null.
+    other way: do not trust that row, whose limits are then null. Scores of only two values seldom
+    show it, and give null. The prevalence is null if the validation classes do not clearly differ.
 
     Parameters
     ----------
@@ -44,6 +54,14 @@ def estimate_prevalence(
         The scores in both tables, by name or as an expression.
     by
         Groups of the live rows, such as days.
+    match
+        Those of the `by` columns for which each group has its own validation rows, such as the
+        model that a judge grades. Otherwise all validation rows serve every group, and there is a
+        warning if they have a `by` column too. ``[]`` says that this is meant.
+    positive, negative
+        As in `labels`.
+    lower_is_positive
+        As in `ranking`. A score of at most the threshold is then positive.
     threshold
         Adds the live ``precision``, with limits, of calling scores of at least this positive.
     strict
@@ -59,17 +77,36 @@ def estimate_prevalence(
     validation_rows = to_polars(validation).lazy()
     live_rows = to_polars(live).lazy()
     schema = validation_rows.collect_schema()
+    groups = each_column(live_rows.collect_schema(), "by", by)
+    if match is None:
+        warn_of_pooled_validation(groups, schema.names())
+    matched = matched_columns(groups, _names(match, groups, schema))
     labelled = Predictions(
         truth=one_column(schema, "truth", truth),
         score=[one_column(schema, "score in the validation set", score)],
+        by=matched,
         positive=positive,
+        negative=negative,
+        lower_is_positive=lower_is_positive,
         strict=strict,
     )
     monitor = Monitor.from_validation(
         labelled,
         {"": labelled.reduce(validation_rows)},
-        by=each_column(live_rows.collect_schema(), "by", by),
+        by=groups,
         threshold=threshold,
         confidence=confidence,
     )
     return monitor.finish([monitor.reduce(live_rows)])
+
+
+def _names(match: By, groups: list[Column], schema: pl.Schema) -> list[str]:
+    """Return the names that `match` stands for. One may be that of an expression in `by`."""
+    computed = {name_of(key) for key in groups if isinstance(key, pl.Expr)}
+    names = []
+    for value in as_list(match):
+        if isinstance(value, str) and value in computed:
+            names.append(value)
+        else:
+            names += map(name_of, each_column(schema, "match in the validation set", value))
+    return names

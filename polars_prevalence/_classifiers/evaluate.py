@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
@@ -10,7 +10,8 @@ from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._classifiers.arguments import each_column, one_column
 from polars_prevalence._classifiers.evaluation import Evaluation
 from polars_prevalence._classifiers.predictions import Predictions
-from polars_prevalence._expressions.label_rule import Label
+from polars_prevalence._classifiers.thresholds import Thresholds
+from polars_prevalence._expressions.label_rule import Indeterminate, Label
 from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._tables.columns import Column
@@ -26,13 +27,19 @@ def evaluate(
     score: Column | Sequence[Column] | None = None,
     by: By = None,
     positive: Label | None = None,
+    negative: Label | Collection[Label] | None = None,
+    indeterminate: Indeterminate | None = None,
+    lower_is_positive: bool = False,
     weight: Column | None = None,
     frequency: bool = False,
+    cluster: Column | None = None,
+    strata: Column | None = None,
+    audit: bool = False,
     metrics: str | Sequence[str] | None = None,
     prevalence: Prevalence = None,
     confidence: float | None = None,
     method: Method | None = None,
-    threshold: float | None = None,
+    threshold: Thresholds | None = None,
     maximize: str | None = None,
     minimize: str | None = None,
     at_least: Mapping[str, float] | None = None,
@@ -45,8 +52,8 @@ def evaluate(
 
     With a list of predictions or scores, each has a row, under ``model``, with its paired
     difference from the first: ``<metric>_difference`` and its ``_lower``, ``_upper`` and
-    ``_p_value``. Those are of the AUC and, unless the threshold was chosen on these rows, of the
-    `metrics` (by default sensitivity, specificity and PPV).
+    ``_p_value``. Those are of the AUC, of any ``brier`` or ``log_loss`` and, unless the threshold
+    was chosen on these rows, of the other `metrics` (by default sensitivity, specificity and PPV).
 
     Parameters
     ----------
@@ -54,17 +61,29 @@ def evaluate(
         Names or expressions. Give `predicted` or `score`: either may be a list or a selector, as
         may `by`. Scores also give the AUC and the average precision.
     threshold
-        Call scores of at least this positive. Without it, `best_threshold` chooses one.
+        Call scores of at least this positive. For a threshold for each model, give a list in their
+        order, or a mapping from their names. Without it, `best_threshold` chooses one.
     maximize, minimize, at_least, at_most
         The rule for that choice. By default it maximises F1.
     positive, frequency, strict
         As in `labels`.
+    negative, indeterminate
+        As in `labels`. With `negative`, the column ``indeterminate`` counts the rows with an
+        indeterminate prediction, and ``indeterminate_truth`` those with such a truth.
+    lower_is_positive
+        As in `ranking`. A score of at most the threshold is then positive.
+    cluster, strata
+        As in `labels`. The result ends with the columns of `Counts.evidence`.
+    audit
+        Only some rows have a truth, and which may depend on the prediction and on `strata`, as in
+        `audit`. The result has ``rows`` and ``checked`` in place of the four counts, and by default
+        the estimated ``prevalence``. Scores need a `threshold`, and give no AUC.
     prevalence
         A number; a column or an expression, which must be constant within each group; or a list
         of numbers or a frame of scenarios, which gives each group a row for each entry, as in
         `score`. By default, the rows' own.
     metrics, confidence, method
-        As in `score`.
+        As in `score`. With scores, `metrics` may also name ``brier`` and ``log_loss``.
 
     Examples
     --------
@@ -80,7 +99,15 @@ def evaluate(
         score=each_column(schema, "score", score),
         by=each_column(schema, "by", by),
         positive=positive,
-        sampling=Sampling(weight=weight, frequency=frequency),
+        negative=negative,
+        indeterminate=indeterminate,
+        lower_is_positive=lower_is_positive,
+        sampling=Sampling(
+            weight=weight,
+            frequency=frequency,
+            cluster=None if cluster is None else one_column(schema, "cluster", cluster),
+            strata=None if strata is None else one_column(schema, "strata", strata),
+        ),
         strict=strict,
     )
     if isinstance(prevalence, str | pl.Expr):
@@ -96,6 +123,7 @@ def evaluate(
         minimize=minimize,
         at_least=at_least,
         at_most=at_most,
+        audit=audit,
         always_name_model=_may_be_several(predicted if predictions.predicted else score),
     )
     return evaluation.finish({"": evaluation.inputs.reduce(rows)})

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import get_args
 
 import polars as pl
 
@@ -16,8 +18,19 @@ from polars_prevalence._catalogues.requests import (
 )
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.score import score
-from polars_prevalence._classifiers.best_threshold import best_threshold, read_bars
-from polars_prevalence._classifiers.combined_rows import CombinedRows, combine
+from polars_prevalence._classifiers.arguments import direction_advice, name_of
+from polars_prevalence._classifiers.audited import (
+    audit_panel,
+    audit_sizes,
+    audited_test,
+    warn_of_partial_verification,
+)
+from polars_prevalence._classifiers.best_threshold import read_bars
+from polars_prevalence._classifiers.combined_rows import (
+    TRUTH_IS_INDETERMINATE,
+    CombinedRows,
+    combine,
+)
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._classifiers.prevalences import (
     PREVALENCE,
@@ -27,12 +40,20 @@ from polars_prevalence._classifiers.prevalences import (
     warn_of_stated_unit,
     warn_of_unused_prevalence,
 )
-from polars_prevalence._classifiers.sweep import count_at_every_score
-from polars_prevalence._errors import OptionError, log, rows_text, warn
-from polars_prevalence._expressions.compare import compare
+from polars_prevalence._classifiers.thresholds import (
+    ThresholdRule,
+    Thresholds,
+    note_groups_without_threshold,
+    threshold_of_each,
+)
+from polars_prevalence._errors import OptionError, log, warn
+from polars_prevalence._expressions.compare import Comparison, compare
+from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._expressions.losses import LOSSES
+from polars_prevalence._expressions.ranking import Ranking, RankingAtPrevalence, RankingMetricName
+from polars_prevalence._limits.count_table import CLUSTER_COLUMNS, VARIANCES
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._tables.frames import collect
-from polars_prevalence._tables.groups import Groups, warn_of_similar_keys
+from polars_prevalence._tables.groups import warn_of_similar_keys
 from polars_prevalence._tables.naming import ColumnNames
 from polars_prevalence._tables.roles import Role, Roles
 
@@ -51,11 +72,12 @@ class Evaluation:
     prevalence: Prevalence = None
     confidence: float | None = None
     method: Method | None = None
-    threshold: float | None = None
+    threshold: Thresholds | None = None
     maximize: str | None = None
     minimize: str | None = None
     at_least: Mapping[str, float] | None = None
     at_most: Mapping[str, float] | None = None
+    audit: bool = False
     always_name_model: bool = False  # whether even a single model gets a `model` column
 
     def __post_init__(self) -> None:
@@ -67,8 +89,33 @@ class Evaluation:
             raise OptionError("give `threshold=`, or a rule to choose one, not both")
         if self.maximize and self.minimize:
             raise OptionError("give one of `maximize=` and `minimize=`")
+        if self.threshold is not None:
+            threshold_of_each(self.predictions.models, self.threshold)
+        if self._metrics_of_scores and not self.predictions.score:
+            raise OptionError(
+                f"{self._metrics_of_scores[0]} needs `score=` in place of `predicted=`"
+            )
+        check_flags(audit=self.audit)
+        if self.audit:
+            self._check_audit()
         # Making a request checks these options, before any row is read.
-        ScoreRequest(metrics=self.metrics, confidence=self.confidence, method=self.method)
+        ScoreRequest(metrics=self._metrics_of_calls, confidence=self.confidence, method=self.method)
+
+    def _check_audit(self) -> None:
+        """Refuse the options that an audit cannot allow for."""
+        sampling = self.predictions.sampling
+        if sampling.has_sampling_weights or sampling.cluster is not None:
+            raise OptionError(
+                "`audit=True` takes no sampling weights or clusters. With those, leave it out, and "
+                "let `weight=` be 1 over each row's chance of being sampled and checked"
+            )
+        if self._chooses_threshold:
+            raise OptionError("`audit=True` needs predictions: give `threshold=` with `score=`")
+        if self._metrics_of_scores:
+            raise OptionError(
+                f"an audit has no {self._metrics_of_scores[0]}. For that, leave out `audit=True`, "
+                "and let `weight=` be 1 over each row's chance of being checked"
+            )
 
     @property
     def inputs(self) -> Predictions:
@@ -81,36 +128,81 @@ class Evaluation:
     def _chooses_threshold(self) -> bool:
         return bool(self.predictions.score) and self.threshold is None
 
+    @cached_property
+    def _thresholds(self) -> dict[str, float] | None:
+        if self.threshold is None:
+            return None
+        return threshold_of_each(self.predictions.models, self.threshold)
+
+    @property
+    def _losses(self) -> list[str]:
+        """The Brier score and the log loss, if they were asked for."""
+        return [name for name in dict.fromkeys(self._metrics_of_scores) if name in LOSSES]
+
+    @property
+    def _metrics_of_scores(self) -> list[str]:
+        """The names of the metrics that were asked for, and need no threshold."""
+        names = map(_ranking_metric, self.metrics or ())
+        return [name for name in names if name is not None]
+
+    @property
+    def _metrics_of_calls(self) -> list[str] | None:
+        """The other metrics that were asked for, or None if there are none."""
+        return [item for item in self.metrics or () if _ranking_metric(item) is None] or None
+
     def finish(self, parts: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
         """Return a row for each group, prevalence and model, from the reduced parts by name."""
         scenarios = read_scenarios(self.prevalence)
-        rows = combine(self.inputs, parts, self.threshold)
+        rows = combine(self.inputs, parts, self._thresholds, is_audit=self.audit)
         if self._chooses_threshold and not (self.maximize or self.minimize):
             log.warning("the threshold maximises f1 (`maximize=`, `minimize=`, `threshold=`)")
         if scenarios[0].value is None:
             warn_of_unused_prevalence(self.predictions.group_names)
         warn_of_stated_unit(self.prevalence)
-        self._warn_of_unused_limits([*rows.prevalence_columns, *scenarios[0].columns])
+        if not self.audit:
+            self._warn_of_unused_limits([*rows.prevalence_columns, *scenarios[0].columns])
+            for model in self.predictions.models:
+                warn_of_partial_verification(rows, model, has_calls=not self._chooses_threshold)
 
+        evaluate_model = self._audit_model if self.audit else self._evaluate_model
         tables = [
-            self._evaluate_model(rows, model, scenario)
+            evaluate_model(rows, model, scenario)
             for scenario in scenarios
             for model in self.predictions.models
         ]
+        if self.predictions.score and not self.audit:
+            for model, table in zip(self.predictions.models, tables, strict=False):
+                self._note_reversed_scores(model, table)
         result = pl.concat(tables, how="diagonal_relaxed")
         if self.predictions.keys:
             result = result.sort(self.predictions.keys, nulls_last=True, maintain_order=True)
+        if self.predictions.design and not self.audit:
+            # These many columns are only for `score` to read, so they come last.
+            evidence = [*VARIANCES.values(), *CLUSTER_COLUMNS]
+            result = result.select(pl.exclude(evidence), *evidence)
         result = self._with_group_names(result, scenarios[0])
         warn_of_similar_keys(result, self.predictions.group_names)
         return result
 
     def _evaluate_model(self, rows: CombinedRows, model: str, scenario: Scenario) -> pl.DataFrame:
         """Return a row for each group, for one model at one prevalence."""
-        keys = self.predictions.keys
-        prevalences = [only_value(pl.col(name)).alias(name) for name in rows.prevalence_columns]
-        table = rows.aggregate([*self._summaries(rows, model, scenario), *prevalences])
+        summaries = [*self._model_name(model), *self._summaries_of_scores(rows, model, scenario)]
+        if not self._chooses_threshold:
+            counts = rows.counts(model, clustered=False)
+            summaries += [*self._given_threshold(model), *counts.cells()]
+            if self.predictions.sampling.has_sampling_weights or self.predictions.design:
+                summaries += counts.evidence()
+        later = [*self._indeterminate_counts(rows, model), *_prevalences(rows)]
+        table = rows.aggregate([*summaries, *later])
+
         if self._chooses_threshold:
-            table = self._with_chosen_threshold(table, rows, model, scenario)
+            table = rows.joined(table, self._rule.choose(rows, model, scenario))
+            note_groups_without_threshold(table)
+            # The prevalence follows the counts, where `score` puts one that is given as a number.
+            after_counts = [name_of(column) for column in later]
+            table = table.select(pl.exclude(after_counts), *after_counts)
+        elif self.predictions.design:
+            table = rows.joined(table, rows.cluster_evidence(rows.is_called_positive(model)))
         table = score(
             table,
             self._scored_metrics(),
@@ -118,108 +210,130 @@ class Evaluation:
             confidence=self.confidence,
             method=self.method,
         )
-        differences = self._differences(rows, model, scenario)
-        if differences:
-            table = table.hstack(rows.aggregate(differences).drop(keys))
-        return table
+        return self._with_differences(table, rows, model, scenario)
 
-    def _summaries(self, rows: CombinedRows, model: str, scenario: Scenario) -> list[pl.Expr]:
-        """Return aggregations for the model's name, its ranking, and its counts if it has calls."""
-        summaries = []
+    def _audit_model(self, rows: CombinedRows, model: str, scenario: Scenario) -> pl.DataFrame:
+        """Return the same for an audit. It has no counts, since no study had its table."""
+        sizes = [*audit_sizes(rows, model), *self._indeterminate_counts(rows, model)]
+        table = rows.aggregate(
+            [*self._model_name(model), *self._given_threshold(model), *sizes, *_prevalences(rows)]
+        )
+        panel = audited_test(rows, model, scenario).metrics(
+            audit_panel(self.metrics, scenario), confidence=self.confidence, method=self.method
+        )
+        metrics = rows.aggregate([panel]).drop(self.predictions.keys)
+        names = ColumnNames(table.columns)
+        table = table.with_columns(
+            constant.alias(names.claim(name_of(constant), "scenario"))
+            for constant in scenario.constants
+        )
+        table = table.hstack([column.alias(names.claim(column.name)) for column in metrics])
+        names.warn_of_changes()
+        return self._with_differences(table, rows, model, scenario)
+
+    @property
+    def _rule(self) -> ThresholdRule:
+        return ThresholdRule(
+            maximize=self.maximize,
+            minimize=self.minimize,
+            at_least=self.at_least,
+            at_most=self.at_most,
+            confidence=self.confidence,
+            method=self.method,
+        )
+
+    def _model_name(self, model: str) -> list[pl.Expr]:
         if self.always_name_model or len(self.predictions.models) > 1:
-            summaries.append(pl.lit(model).alias("model"))
+            return [pl.lit(model).alias("model")]
+        return []
+
+    def _given_threshold(self, model: str) -> list[pl.Expr]:
+        if self._thresholds is None:
+            return []
+        return [pl.lit(self._thresholds[model], pl.Float64).alias("threshold")]
+
+    def _indeterminate_counts(self, rows: CombinedRows, model: str) -> list[pl.Expr]:
+        """Return aggregations that count indeterminate predictions and truths, if any can be."""
+        if self.predictions.negative is None:
+            return []
+        truths = rows.number_of(pl.col(TRUTH_IS_INDETERMINATE)).alias("indeterminate_truth")
         if self.predictions.score:
-            ranking = rows.ranking(model)
-            if self.confidence is None:
-                summaries += [ranking.roc_auc(), ranking.average_precision(scenario.value)]
-            else:
-                auc = ranking.roc_auc_interval(self.confidence)
-                precision = ranking.average_precision_interval(scenario.value, self.confidence)
-                summaries.append(_with_field_names(auc, "roc_auc"))
-                summaries.append(_with_field_names(precision, "average_precision"))
-        if self.threshold is not None:
-            summaries.append(pl.lit(self.threshold, pl.Float64).alias("threshold"))
-        if not self._chooses_threshold:
-            counts = rows.counts(model)
-            summaries += counts.cells()
-            if self.predictions.sampling.has_sampling_weights:
-                summaries += counts.evidence()
-        return summaries
+            return [truths]
+        return [rows.number_of(rows.is_indeterminate(model)).alias("indeterminate"), truths]
+
+    def _summaries_of_scores(
+        self, rows: CombinedRows, model: str, scenario: Scenario
+    ) -> list[pl.Expr]:
+        """Return aggregations for the metrics that need no threshold, if the model has scores."""
+        if not self.predictions.score:
+            return []
+        ranking = _at(rows.ranking(model), scenario)
+        names = ["roc_auc", "average_precision", *self._losses]
+        if self.confidence is None:
+            return [getattr(ranking, name)() for name in names]
+        return [
+            _with_field_names(ranking.interval(name, confidence=self.confidence), name)
+            for name in names
+        ]
+
+    def _note_reversed_scores(self, model: str, table: pl.DataFrame) -> None:
+        """Log a note if a model's scores seem to run the other way than the caller said."""
+        typical_auc = table.select(pl.median("roc_auc")).item()
+        if typical_auc is not None and typical_auc < 0.5:
+            advice = direction_advice(lower_is_positive=self.predictions.lower_is_positive)
+            log.warning("the AUC of %r is below 0.5: %s", model, advice)
 
     def _scored_metrics(self) -> Metrics:
         """Return the metrics asked for, or else the default panel and the threshold's objective."""
         objective = self.minimize or self.maximize
-        if self.metrics or not objective:
-            return self.metrics
+        if self._metrics_of_calls or not objective:
+            return self._metrics_of_calls
         panel = [item for item in read_requests(None) if isinstance(item, MetricRequest)]
         return [*panel, numeric_metric(objective)]
 
-    def _differences(self, rows: CombinedRows, model: str, scenario: Scenario) -> list[pl.Expr]:
-        """Return aggregations for a model's paired differences from the first model."""
+    def _with_differences(
+        self, table: pl.DataFrame, rows: CombinedRows, model: str, scenario: Scenario
+    ) -> pl.DataFrame:
+        """Add a model's paired differences from the first model to its table."""
         first = self.predictions.models[0]
         if model == first:
-            return []
+            return table
         confidence = self.confidence or 0.95
-        differences = []
-        if self.predictions.score:
-            rankings = compare(rows.ranking(model), rows.ranking(first))
-            difference = rankings.difference("roc_auc", confidence=confidence)
-            differences.append(_with_field_names(difference, "roc_auc_difference"))
-        if self._chooses_threshold:
-            return differences  # thresholds that were fitted to these rows would bias the others
+        differences = {}
+        if self.predictions.score and not self.audit:
+            rankings = compare(*(_at(rows.ranking(each), scenario) for each in (model, first)))
+            for name in ("roc_auc", *self._losses):
+                differences[name] = rankings.difference(name, confidence=confidence)
+        # Thresholds that were fitted to these rows would bias the differences of the calls.
+        if not self._chooses_threshold:
+            calls = self._compare_calls(rows, model, first, scenario)
+            for item in self._compared_metrics():
+                differences[item.column] = calls.difference(
+                    item.entry.name, confidence=confidence, **item.parameters
+                )
+        named = [
+            _with_field_names(difference, f"{name}_difference")
+            for name, difference in differences.items()
+        ]
+        if not named:
+            return table
+        return table.hstack(rows.aggregate(named).drop(self.predictions.keys))
 
+    def _compare_calls(
+        self, rows: CombinedRows, model: str, first: str, scenario: Scenario
+    ) -> Comparison:
+        if self.audit:
+            return compare(audited_test(rows, model, scenario), audited_test(rows, first, scenario))
         calls = compare(rows.counts(model), rows.counts(first))
-        if scenario.value is not None:
-            calls = calls.at(scenario.value)
-        for item in self._compared_metrics():
-            difference = calls.difference(item.entry.name, confidence=confidence, **item.parameters)
-            differences.append(_with_field_names(difference, f"{item.column}_difference"))
-        return differences
+        return calls if scenario.value is None else calls.at(scenario.value)
 
     def _compared_metrics(self) -> list[MetricRequest]:
         """Return the metrics that get a difference: numbers that say which model is better."""
-        requested = ScoreRequest(metrics=self.metrics or _COMPARED_BY_DEFAULT).named
+        requested = ScoreRequest(metrics=self._metrics_of_calls or _COMPARED_BY_DEFAULT).named
         distinct = {item.column: item for item in requested}.values()
         return [
             item for item in distinct if item.entry.range and item.entry.best and item.bars is None
         ]
-
-    def _with_chosen_threshold(
-        self, table: pl.DataFrame, rows: CombinedRows, model: str, scenario: Scenario
-    ) -> pl.DataFrame:
-        """Add each group's best threshold, and the counts there, to a table of the groups."""
-        keys = self.predictions.keys
-        frame = rows.frame.lazy()
-        # A prevalence is constant in its group, so grouping by it only carries it into the curve.
-        groups = Groups(frame, [*keys, *rows.prevalence_columns])
-        sweep = count_at_every_score(frame, rows.rows, rows.score(model), groups)
-        curve = collect(sweep, in_memory=True)
-        maximize = None if self.minimize else (self.maximize or "f1")
-        has_bars = bool(self.at_least or self.at_most)
-        uses_limits = has_bars and self.confidence is not None
-        best = best_threshold(
-            curve,
-            maximize,
-            minimize=self.minimize,
-            at_least=self.at_least,
-            at_most=self.at_most,
-            prevalence=scenario.for_score,
-            confidence=self.confidence if uses_limits else None,
-            method=self.method if uses_limits else None,
-            by=keys,
-        )
-        best = best.select(curve.columns).drop(rows.prevalence_columns)
-        if keys:
-            table = table.join(best, on=keys, how="left", nulls_equal=True, maintain_order="left")
-        elif best.is_empty():  # no row was usable, so the curve is empty
-            table = table.hstack(best.clear(1))
-        else:
-            table = table.hstack(best)
-        unmet = table["threshold"].null_count()
-        if unmet:
-            log.warning("no threshold qualifies in %s of the result", rows_text(unmet))
-        # The prevalence follows the counts, where `score` puts one that is given as a number.
-        return table.select(pl.exclude(rows.prevalence_columns), *rows.prevalence_columns)
 
     def _warn_of_unused_limits(self, prevalence_columns: Sequence[str]) -> None:
         """Warn if the prevalence has limits that some of the result's intervals leave out."""
@@ -227,8 +341,8 @@ class Evaluation:
             return
         affected = []
         if self.predictions.score and self.confidence is not None:
-            affected.append("the average precision")
-        if len(self.predictions.models) > 1 and not self._chooses_threshold:
+            affected += ["the average precision", *self._losses]
+        if len(self.predictions.models) > 1 and (self._losses or not self._chooses_threshold):
             affected.append("the differences between models")
         if affected:
             warn(f"the limits of {' and of '.join(affected)} take the prevalence as exact")
@@ -248,6 +362,22 @@ class Evaluation:
                 renamed[name] = names.claim(name, "scenario" if is_label else "scored")
         names.warn_of_changes()
         return result.rename(renamed)
+
+
+def _ranking_metric(metric: object) -> str | None:
+    """Return a metric's name if it is one that needs scores and no threshold, or else None."""
+    if isinstance(metric, str) and metric.strip() in get_args(RankingMetricName):
+        return metric.strip()
+    return None
+
+
+def _at(ranking: Ranking, scenario: Scenario) -> RankingAtPrevalence:
+    return ranking if scenario.value is None else ranking.at(scenario.value)
+
+
+def _prevalences(rows: CombinedRows) -> list[pl.Expr]:
+    """Return aggregations for any column of prevalences, and its limits."""
+    return [only_value(pl.col(name)).alias(name) for name in rows.prevalence_columns]
 
 
 def _with_field_names(interval: pl.Expr, name: str) -> pl.Expr:

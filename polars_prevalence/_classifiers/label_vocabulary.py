@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import polars as pl
@@ -10,9 +10,16 @@ import polars as pl
 from polars_prevalence._classifiers.arguments import name_of
 from polars_prevalence._classifiers.predictions import TRUTH, Predictions
 from polars_prevalence._errors import PrevalenceError, listing, log, prefixed
-from polars_prevalence._expressions.label_rule import Label, is_label, read_labels, spelled_number
+from polars_prevalence._expressions.label_rule import (
+    Label,
+    LabelRule,
+    is_indeterminate,
+    is_label,
+    read_labels,
+    spelled_number,
+)
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._tables.frames import collect, is_text
+from polars_prevalence._tables.frames import as_list, collect, is_text
 
 
 class LabelColumn(NamedTuple):
@@ -41,71 +48,111 @@ class LabelVocabulary:
             source: {name: _distinct_text(part[source.stored_as]) for name, part in parts.items()}
             for source in (self.truth, *self.predicted.values())
         }
-        self._positive = self._typed_positive(predictions.positive)
+        self.rule = self._typed_rule()
         # Letter case is ignored, unless that would make every true label positive.
         self._match_case = False
         if self._is_positive(self._all_labels(self.truth), "truth").all():
             self._match_case = True
-        if isinstance(self._positive, str):
+        if self.rule.positive is not None:
             self._refuse_inconsistent_labels()
 
     def read(self, part: pl.DataFrame, source: LabelColumn) -> pl.Series:
-        """Return one part's labels as true for positive, false for negative, and null."""
-        labels = part[source.stored_as].alias(source.name)
-        rule = self._rule(source.name, source.role, strict=self._predictions.strict)
-        if not is_text(labels.dtype):
-            return _apply(rule, labels)
-        # Text is slow to read and repeats itself, so each distinct label is read once.
-        distinct = labels.unique()
-        text = column(source.name).cast(pl.String)
-        meanings = _apply(rule, distinct)
-        lookup = text.replace_strict(distinct.cast(pl.String), meanings, return_dtype=pl.Boolean)
-        return _apply(lookup, labels)
+        """Return one part's labels as true for positive, false for negative, and null.
+
+        An indeterminate prediction that is to count as wrong is null too.
+        """
+        reading = self._reading(source.name, source.role, strict=self._predictions.strict)
+        return _read_column(part, source, reading)
+
+    def is_indeterminate(self, part: pl.DataFrame, source: LabelColumn) -> pl.Series:
+        """Return whether each of one part's labels is neither positive, negative nor missing."""
+        return _read_column(part, source, is_indeterminate(source.name, source.role, self.rule))
 
     def report(self) -> None:
-        """Log which labels were taken as positive. Raise if `positive=` matches no true label."""
-        positive = self._predictions.positive
-        if positive is None:
+        """Log how the labels were taken. Raise if no row has the label that was named."""
+        if self.rule.positive is None and not self.rule.negatives:
             return
         truth = self.truth.name
         true_labels = self._all_labels(self.truth)
         if true_labels.is_empty():
             raise PrevalenceError(f"no row has a label in {truth!r}, so there is nothing to count")
-        if not self._is_positive(true_labels, "truth").any():
+        positive = self._predictions.positive
+        if positive is not None and not self._is_positive(true_labels, "truth").any():
             raise PrevalenceError(
                 f"the label {positive!r} never occurs in {truth!r}, which has "
                 f"{listing(true_labels, 10)}: give one of those as `positive=`"
             )
         for source in self._labels:
-            labels = self._all_labels(source)
-            is_positive = self._is_positive(labels, source.role)
-            positives = listing(labels.filter(is_positive), 10) or "no row"
-            negatives = listing(labels.filter(~is_positive), 10) or "no row"
-            log.warning("%r: positive is %s; negative is %s", source.name, positives, negatives)
+            log.warning("%s", self._description(source))
+
+    def _description(self, source: LabelColumn) -> str:
+        """Say which of a column's labels are positive, negative and indeterminate.
+
+        It raises if they are all indeterminate.
+        """
+        labels = self._all_labels(source)
+        is_positive = self._is_positive(labels, source.role)
+        positives = labels.filter(is_positive)
+        negatives = labels.filter(~is_positive)
+        note = (
+            f"{source.name!r}: positive is {listing(positives, 10) or 'no row'}; "
+            f"negative is {listing(negatives, 10) or 'no row'}"
+        )
+        if not self.rule.negatives:
+            if len(_spellings(negatives)) > 1:
+                note += ". If some of those are no result, name the negative ones with `negative=`"
+            return note
+        others = labels.filter(_apply(is_indeterminate("label", source.role, self.rule), labels))
+        if others.is_empty():
+            return note
+        if is_positive.count() == 0:
+            raise PrevalenceError(
+                f"{source.name!r} has the labels {listing(others)}, and none is `positive=` or "
+                "`negative=`: write all the labels alike"
+            )
+        return f"{note}; indeterminate is {listing(others, 10)}"
 
     def _all_labels(self, source: LabelColumn) -> pl.Series:
         """Return a column's distinct labels over all the parts."""
         return pl.concat(self._labels[source].values()).unique().sort()
 
-    def _rule(self, name: str, role: str, *, strict: bool) -> pl.Expr:
+    def _reading(self, name: str, role: str, *, strict: bool) -> pl.Expr:
         """Return the expression that reads a column of labels as Booleans."""
-        ignoring_case, matching_case = read_labels(name, role, self._positive, strict=strict)
+        ignoring_case, matching_case = read_labels(name, role, self.rule, strict=strict)
         return matching_case if self._match_case else ignoring_case
 
     def _is_positive(self, labels: pl.Series, role: str) -> pl.Series:
-        return labels.to_frame("label").select(self._rule("label", role, strict=False)).to_series()
+        """Return true for a positive label, false for a negative one, and null for any other."""
+        reading = self._reading("label", role, strict=False)
+        is_named = ~is_indeterminate("label", role, self.rule)
+        return labels.to_frame("label").select(pl.when(is_named).then(reading)).to_series()
 
-    def _typed_positive(self, positive: Label | None) -> Label | None:
-        """Turn text such as "1" into a number if every label is one. Commands give only text."""
-        if not isinstance(positive, str):
-            return positive
-        number = _as_numbers(pl.Series([positive])).drop_nulls()
-        if number.is_empty():
-            return positive
-        for source in self._labels:
-            if _as_numbers(self._all_labels(source)).has_nulls():
-                return positive
-        return float(number.item())
+    def _typed_rule(self) -> LabelRule:
+        """Return the caller's rule, with text such as "1" as a number if the labels are numbers.
+
+        Commands give only text.
+        """
+        predictions = self._predictions
+        positive = predictions.positive
+        negatives = None if predictions.negative is None else as_list(predictions.negative)
+        named = [label for label in (positive, *(negatives or ())) if label is not None]
+        if self._are_numbers_as_text(named):
+            numbers = dict(zip(named, _as_numbers(pl.Series(named)), strict=True))
+            positive = numbers.get(positive) if positive is not None else None
+            negatives = negatives and [numbers[label] for label in negatives]
+        return LabelRule(
+            positive=positive, negative=negatives, indeterminate=predictions.indeterminate
+        )
+
+    def _are_numbers_as_text(self, named: list[Label]) -> bool:
+        """Whether the labels that the caller named are texts that stand for numbers."""
+        if not named or not all(isinstance(label, str) for label in named):
+            return False
+        if _as_numbers(pl.Series(named)).count() < len(named):
+            return False
+        if self._predictions.negative is not None:
+            return True  # any word among the labels is then indeterminate
+        return not any(_as_numbers(self._all_labels(source)).has_nulls() for source in self._labels)
 
     def _refuse_inconsistent_labels(self) -> None:
         """Raise if a column has a repeated header, or labels that would all count as negative."""
@@ -129,21 +176,40 @@ class LabelVocabulary:
             return  # a prediction of true or false needs no `positive=`
         if source.name in labels and labels.len() == 3:
             raise PrevalenceError(f"{source.name!r} has its header again below: delete that row")
-
-        truth_is_words = bool(examples) and not any(map(_has_numbers, examples))
-        codes_beside_words = is_binary and truth_is_words
-        known_words = _words(examples)
-        has_third_word = len(known_words) == 2 and bool(_words([labels]) - known_words)
-        has_own_word_for_positive = (
-            has_third_word
-            and not _has_numbers(labels)
-            and not self._is_positive(labels, source.role).any()
-        )
-        if codes_beside_words or has_own_word_for_positive:
+        if examples and self._is_coded_otherwise(source, labels, pl.concat(examples)):
             raise PrevalenceError(
                 f"{source.name!r} has the labels {listing(labels)}, but the positive one is "
-                f"{self._positive!r}: write all the labels alike"
+                f"{self._predictions.positive!r}: write all the labels alike"
             )
+
+    def _is_coded_otherwise(self, source: LabelColumn, labels: pl.Series, known: pl.Series) -> bool:
+        """Whether some labels seem to name the classes in another way than the known ones."""
+        meanings = self._is_positive(labels, source.role)
+        numbers = _as_numbers(labels)
+        if meanings.any() or numbers.is_between(0, 1, closed="none").any():
+            return False  # probabilities get a message of their own, when they are read
+        is_binary = _are_zeros_and_ones(labels)
+        if self.rule.negatives:
+            # Other labels are indeterminate, but a part that has only those is suspect.
+            return meanings.count() == 0 and is_binary
+        known_spellings = _spellings(known)
+        has_unknown_label = bool(_spellings(labels) - known_spellings)
+        return has_unknown_label and (is_binary or len(known_spellings) == 2)
+
+
+def _read_column(part: pl.DataFrame, source: LabelColumn, reading: pl.Expr) -> pl.Series:
+    """Return a Boolean expression of one part's labels."""
+    labels = part[source.stored_as].alias(source.name)
+    if labels.is_empty():
+        return pl.Series(dtype=pl.Boolean)
+    if not is_text(labels.dtype):
+        return _apply(reading, labels)
+    # Text is slow to read and repeats itself, so each distinct label is read once.
+    distinct = labels.unique()
+    text = column(source.name).cast(pl.String)
+    meanings = _apply(reading, distinct)
+    lookup = text.replace_strict(distinct.cast(pl.String), meanings, return_dtype=pl.Boolean)
+    return _apply(lookup, labels)
 
 
 def _apply(expr: pl.Expr, labels: pl.Series) -> pl.Series:
@@ -154,23 +220,19 @@ def _distinct_text(labels: pl.Series) -> pl.Series:
     return labels.unique().drop_nulls().cast(pl.String).sort().alias("label")
 
 
-def _words(label_sets: Iterable[pl.Series]) -> set[str]:
-    """Return the labels that are not missing, without their letter case and outer spaces."""
-    words: set[str] = set()
-    for labels in label_sets:
-        present = labels.to_frame("label").filter(is_label(pl.col("label")))
-        words.update(word.strip().casefold() for word in present["label"])
-    return words
+def _spellings(labels: pl.Series) -> set[str]:
+    """Return the labels that are not missing: numbers in one form, and words in lower case."""
+    text = pl.col("label")
+    spelling = pl.coalesce(
+        spelled_number(text).cast(pl.String), text.str.strip_chars().str.to_lowercase()
+    )
+    return set(labels.to_frame("label").filter(is_label(text)).select(spelling).to_series())
 
 
 def _as_numbers(labels: pl.Series) -> pl.Series:
     """Return the labels that are not missing, each as the number that it spells, or else null."""
     text = pl.col("label")
     return labels.to_frame("label").select(spelled_number(text.filter(is_label(text)))).to_series()
-
-
-def _has_numbers(labels: pl.Series) -> bool:
-    return _as_numbers(labels).count() > 0
 
 
 def _are_zeros_and_ones(labels: pl.Series) -> bool:

@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
+from polars_prevalence._classifiers.cluster_evidence import Clusters
 from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
-from polars_prevalence._expressions.rows import read_weight
-from polars_prevalence._expressions.sampling import Sampling
+from polars_prevalence._expressions.rows import has_id, read_sampling
+from polars_prevalence._expressions.sampling import CheckedSampling, Sampling
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, as_expr, read_number
 from polars_prevalence._graph.polars_errors import fail_where
-from polars_prevalence._limits.count_table import VARIANCES
+from polars_prevalence._limits.count_table import CASE_WEIGHT, EVIDENCE_COLUMNS, VARIANCES
 from polars_prevalence._metrics.state import CELLS, ROUNDING
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function, is_text
@@ -25,6 +26,7 @@ _TRUTH = pl.col("truth")
 _PREDICTED = pl.col("predicted")
 _SIZE = pl.col("size")  # the number of rows, or the sum of their weights
 _SQUARES = pl.col("squares")  # the sum of their squared sampling weights
+_FACTOR = pl.col("factor")  # by which the priors multiply the weights of a true class
 
 
 @frame_function
@@ -36,6 +38,8 @@ def one_vs_rest(
     by: By = None,
     weight: Input | None = None,
     frequency: bool = False,
+    cluster: Input | None = None,
+    strata: Input | None = None,
     priors: Mapping[Any, float] | None = None,
     strict: bool = True,
 ) -> pl.LazyFrame:
@@ -43,17 +47,21 @@ def one_vs_rest(
 
     The result has the `by` columns, ``class``, ``tp``, ``fp``, ``fn`` and ``tn``, sorted, with a
     row for each class that occurs in the group. Rows with a missing label or weight are left out.
-    With sampling weights or priors the columns of `Counts.evidence` follow, for `score`'s limits.
+    With sampling weights, clusters, strata or priors the columns of `Counts.evidence` follow, for
+    `score`'s limits.
 
     Parameters
     ----------
-    weight, frequency
+    weight, frequency, cluster, strata
         As in `labels`.
     priors
         The share of each true class where the classifier will be used; they must sum to 1. Each
-        true class is reweighted before the classes are pooled, and the total is kept.
+        true class is reweighted before the classes are pooled, and the total is kept. A class's
+        recall does not depend on the priors, and the column ``weight_of_every_case`` keeps its
+        limits from doing so.
     strict
-        An invalid weight raises. With False, its row is left out.
+        An invalid weight raises, and so does a missing cluster or stratum.
+        With False, its row is left out.
 
     Examples
     --------
@@ -61,38 +69,104 @@ def one_vs_rest(
     >>> pp.one_vs_rest(rows, "y", "y_hat").rows()
     [('a', 1, 0, 1, 2), ('b', 1, 2, 0, 1), ('c', 0, 0, 1, 3)]
     """
-    require_columns(frame.collect_schema(), "one_vs_rest", (truth, predicted, weight))
-    groups = Groups(frame, by, ("class", *CELLS, *VARIANCES.values()))
-    sampling = Sampling(weight=weight, frequency=frequency)
-    matrix = _confusion_matrix(frame, truth, predicted, groups, sampling, strict)
+    inputs = (truth, predicted, weight, cluster, strata)
+    require_columns(frame.collect_schema(), "one_vs_rest", inputs)
+    groups = Groups(frame, by, ("class", *CELLS, *EVIDENCE_COLUMNS))
+    sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)
+    rows, design = _usable_rows(frame, truth, predicted, groups, sampling, strict)
+    matrix = _confusion_matrix(rows, groups, design)
     if priors is not None:
         matrix = _reweighted(matrix, priors, groups)
     cells_of: dict[str, Sequence[str]] = {"size": CELLS}
-    if sampling.has_sampling_weights or priors is not None:
+    if design.has_sampling_weights or design.is_clustered or priors is not None:
         cells_of["squares"] = tuple(VARIANCES.values())
-    return groups.named(_cells_by_class(matrix, groups, cells_of))
+    tables = _cells_by_class(matrix, groups, cells_of)
+
+    if priors is not None:
+        tables, rows = _with_weights_of_classes(tables, rows, matrix, groups)
+    if design.is_clustered:
+        tables = _with_cluster_evidence(tables, rows, Clusters(design, groups.keys))
+    return groups.named(tables)
 
 
-def _confusion_matrix(
+def _usable_rows(
     frame: pl.LazyFrame,
     truth: Input,
     predicted: Input,
     groups: Groups,
     sampling: Sampling,
     strict: bool,
-) -> pl.LazyFrame:
-    """Return a row for each group and each pair of a true and a predicted class."""
+) -> tuple[pl.LazyFrame, CheckedSampling]:
+    """Select the groups, classes, size and design of the rows that have them all."""
     true_class, predicted_class = _in_one_type(
         frame, as_expr(truth, "truth"), as_expr(predicted, "predicted")
     )
-    weight = read_weight(sampling.weight, strict=strict)
-    size = pl.lit(1, pl.Int64) if weight is None else weight
-    squares = _SIZE * _SIZE if sampling.has_sampling_weights else _SIZE
-    return (
-        frame.select(*groups.exprs, truth=true_class, predicted=predicted_class, size=size)
-        .filter(_TRUTH.is_not_null(), _PREDICTED.is_not_null(), _SIZE > 0)
-        .group_by(*groups.keys, _TRUTH, _PREDICTED)
-        .agg(_SIZE.sum(), squares=squares.sum())
+    design = read_sampling(sampling, strict=strict)
+    for role, ids in (("cluster", sampling.cluster), ("strata", sampling.strata)):
+        if ids is not None:
+            is_kept = has_id(ids, role, is_needed=true_class.is_not_null(), strict=strict)
+            true_class = pl.when(is_kept).then(true_class)
+    size = pl.lit(1, pl.Int64) if design.weight is None else design.weight
+    rows = frame.select(
+        *groups.exprs, truth=true_class, predicted=predicted_class, size=size, **design.columns
+    )
+    return rows.filter(_TRUTH.is_not_null(), _PREDICTED.is_not_null(), _SIZE > 0), design
+
+
+def _confusion_matrix(rows: pl.LazyFrame, groups: Groups, design: CheckedSampling) -> pl.LazyFrame:
+    """Return a row for each group and each pair of a true and a predicted class."""
+    pairs = rows.group_by(*groups.keys, _TRUTH, _PREDICTED)
+    if design.has_sampling_weights:
+        return pairs.agg(_SIZE.sum(), squares=(_SIZE * _SIZE).sum(), heaviest=_SIZE.max())
+    return pairs.agg(_SIZE.sum()).with_columns(squares=_SIZE.cast(pl.Float64), heaviest=1.0)
+
+
+def _with_weights_of_classes(
+    tables: pl.LazyFrame, rows: pl.LazyFrame, matrix: pl.LazyFrame, groups: Groups
+) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+    """Give each table the most that one of its cases can weigh, and reweight the rows too."""
+    class_ids = [*groups.keys, "truth"]
+    matrix = matrix.with_columns(groups.within(pl.max("heaviest")).alias("heaviest"))
+    classes = matrix.group_by(class_ids).agg(_FACTOR.first(), pl.first("heaviest"))
+    case_weights = classes.select(
+        *groups.keys, _TRUTH.alias("class"), (_FACTOR * pl.col("heaviest")).alias(CASE_WEIGHT)
+    )
+    tables = tables.join(
+        case_weights,
+        on=[*groups.keys, "class"],
+        how="left",
+        nulls_equal=True,
+        maintain_order="left",
+    )
+    rows = rows.join(classes, on=class_ids, nulls_equal=True).with_columns(_SIZE * _FACTOR)
+    return tables, rows.filter(_SIZE > 0)
+
+
+def _with_cluster_evidence(
+    tables: pl.LazyFrame, rows: pl.LazyFrame, clusters: Clusters
+) -> pl.LazyFrame:
+    """Append the evidence of clusters or strata to each class's table.
+
+    A cluster in which a class is neither true nor predicted has only true negatives of it.
+    """
+    ids = clusters.ids
+    matrix = clusters.identified(rows).group_by(*ids, _TRUTH, _PREDICTED).agg(_SIZE.sum())
+    within_cluster = Groups(matrix, ids)
+    cells = _cells_by_class(
+        matrix.with_columns(within_cluster.exprs), within_cluster, {"size": CELLS}
+    )
+
+    def only_true_negatives(size: pl.Expr) -> dict[str, pl.Expr]:
+        return {"tp": size * 0, "fp": size * 0, "fn": size * 0, "tn": size}
+
+    sizes = matrix.group_by(ids).agg(_SIZE.sum())
+    return clusters.add_evidence(
+        tables,
+        "class",
+        baseline=sizes.select(*ids, **only_true_negatives(_SIZE)),
+        changed=within_cluster.named(cells),
+        before=only_true_negatives(pl.sum_horizontal(CELLS)),
+        after={cell: pl.col(cell) for cell in CELLS},
     )
 
 
@@ -164,8 +238,8 @@ def _reweighted(matrix: pl.LazyFrame, priors: Mapping[Any, float], groups: Group
     # Each window has a step of its own, or Polars would not push a filter on the groups past them.
     matrix = matrix.with_columns(wanted_size=prior * groups.within(_SIZE.sum()))
     matrix = matrix.with_columns(class_size=_SIZE.sum().over(*groups.keys, "truth"))
-    factor = pl.col("wanted_size") / pl.col("class_size")
-    return matrix.with_columns(_SIZE * factor, _SQUARES * factor * factor)
+    matrix = matrix.with_columns(factor=pl.col("wanted_size") / pl.col("class_size"))
+    return matrix.with_columns(_SIZE * _FACTOR, _SQUARES * _FACTOR * _FACTOR)
 
 
 def _read_priors(priors: Mapping[Any, float]) -> dict[Any, float]:

@@ -6,19 +6,21 @@ The rows may lie in many files. Each file is reduced on its own to what the resu
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from polars_prevalence._classifiers.arguments import group_keys, name_of
+from polars_prevalence._classifiers.cluster_evidence import CLUSTER, STRATUM
 from polars_prevalence._classifiers.prevalences import read_limit_columns, read_prevalence_column
 from polars_prevalence._errors import OptionError, listing
-from polars_prevalence._expressions.label_rule import Label
+from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._expressions.label_rule import Indeterminate, Label
 from polars_prevalence._expressions.rows import read_weight
 from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import as_expr
-from polars_prevalence._limits.count_table import VARIANCES
+from polars_prevalence._limits.count_table import EVIDENCE_COLUMNS
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import collect
@@ -45,6 +47,9 @@ class Predictions:
     by: Sequence[Column] = ()
     prevalence_column: Column | None = None
     positive: Label | None = None
+    negative: Label | Collection[Label] | None = None
+    indeterminate: Indeterminate | None = None
+    lower_is_positive: bool = False
     sampling: Sampling = field(default_factory=Sampling)
     strict: bool = True
 
@@ -53,6 +58,14 @@ class Predictions:
             raise OptionError("give one of `predicted=` and `score=`")
         if len(set(self.models)) < len(self.models):
             raise OptionError(f"a model is named twice: {listing(self.models)}")
+        check_flags(lower_is_positive=self.lower_is_positive)
+        if self.lower_is_positive and self.predicted:
+            raise OptionError("`lower_is_positive=True` needs `score=` in place of `predicted=`")
+        if self.indeterminate is not None and self.score:
+            raise OptionError(
+                "`indeterminate=` is for labels in `predicted=`. With `score=`, leave it out: "
+                "a row with an indeterminate truth is left out in any case"
+            )
 
     @property
     def models(self) -> list[str]:
@@ -74,6 +87,12 @@ class Predictions:
         return f"model{self.models.index(model)}"
 
     @property
+    def design(self) -> dict[str, Column]:
+        """Any cluster and stratum, by their names in a reduced part."""
+        given = {CLUSTER: self.sampling.cluster, STRATUM: self.sampling.strata}
+        return {name: ids for name, ids in given.items() if isinstance(ids, str | pl.Expr)}
+
+    @property
     def columns(self) -> list[str]:
         """The columns that were given by name, which are those to read from a file."""
         return _names_among(self._inputs)
@@ -86,14 +105,15 @@ class Predictions:
     @property
     def _inputs(self) -> list[object]:
         models = self.predicted or self.score
-        return [self.truth, *models, self.sampling.weight, *self.by, self.prevalence_column]
+        design = [self.sampling.weight, *self.design.values()]
+        return [self.truth, *models, *design, *self.by, self.prevalence_column]
 
     def reduce(self, frame: pl.LazyFrame) -> pl.DataFrame:
         """Collect what the result needs from one part of the rows.
 
         Scores keep every row, since they must be ranked. Predicted labels shrink to one row for
-        each combination of group and labels. The labels stay as they were written, because which
-        of them are positive can be settled only once all the parts are known.
+        each combination of group, cluster, stratum and labels. The labels stay as they were
+        written, because which are positive can be settled only once all the parts are known.
         """
         require_columns(frame.collect_schema(), "the labelled rows", self._inputs)
         columns = self._described_columns(frame)
@@ -105,6 +125,9 @@ class Predictions:
             rows = rows.with_columns((pl.col(WEIGHT) * pl.col(WEIGHT)).alias(SQUARED_WEIGHT))
         if self.score:
             return collect(rows)
+        if list(self.design) == [STRATUM] and self.sampling.has_sampling_weights:
+            # Each row is then a cluster of its own.
+            return collect(rows.with_columns(pl.lit(1, pl.Int64).alias(ROW_COUNT)))
 
         row_count = pl.len().cast(pl.Int64).alias(ROW_COUNT)
         if weight is None:
@@ -115,12 +138,14 @@ class Predictions:
         return collect(sums.drop(HAS_WEIGHT))
 
     def _described_columns(self, frame: pl.LazyFrame) -> dict[str, pl.Expr]:
-        """Return the groups, the truth, the models and any prevalence, under our own names."""
-        groups = Groups(frame, self.by, ("threshold", *CELLS, *VARIANCES.values()))
+        """Return the groups, truth, models, design and any prevalence, under our own names."""
+        groups = Groups(frame, self.by, ("threshold", *CELLS, *EVIDENCE_COLUMNS))
         columns = dict(zip(self.keys, groups.exprs, strict=True))
         columns[TRUTH] = as_expr(self.truth, "truth")
         for model in self.predicted or self.score:
             columns[self.model_column(name_of(model))] = as_expr(model, "model")
+        for name, ids in self.design.items():
+            columns[name] = as_expr(ids, name)
         if self.prevalence_column is not None:
             names = frame.collect_schema().names()
             prevalence = read_prevalence_column(self.prevalence_column, strict=self.strict)

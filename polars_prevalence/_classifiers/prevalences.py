@@ -30,6 +30,30 @@ class Scenario(NamedTuple):
     value: Input | None = None  # as an aggregation takes it: one value for each group
     columns: Sequence[str] = ()  # of the table of scenarios that it comes from, if any
 
+    def limits(self, row_columns: Sequence[str]) -> tuple[Input, Input] | None:
+        """Return any limits of the prevalence, as `at` takes them in an aggregation.
+
+        `row_columns` are the rows' own columns of the prevalence and its limits.
+        """
+        if isinstance(self.for_score, pl.DataFrame):
+            name = Roles(self.columns)[Role.PREVALENCE]
+            assert name is not None
+            found = read_limit_columns(self.columns, name, strict=True)
+            values = collect(self.for_score.lazy().select(found)).get_columns()
+            limits = [pl.lit(value.item(), pl.Float64) for value in values]
+        else:
+            limits = [pl.col(name).first() for name in row_columns if name != PREVALENCE]
+        return (limits[0], limits[1]) if limits else None
+
+    @property
+    def constants(self) -> list[pl.Expr]:
+        """The columns that describe it in a result, unless the rows have them."""
+        if isinstance(self.for_score, pl.DataFrame):
+            return [pl.lit(series).first() for series in self.for_score]
+        if is_number(self.for_score):
+            return [pl.lit(self.for_score, pl.Float64).alias(PREVALENCE)]
+        return []
+
 
 def read_scenarios(prevalence: Prevalence) -> list[Scenario]:
     """Return a scenario for each number or each row of a table, or one for a whole column."""

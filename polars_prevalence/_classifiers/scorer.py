@@ -17,6 +17,7 @@ from polars_prevalence._errors import (
     listing,
     require,
 )
+from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.label_rule import Label, read_labels
 from polars_prevalence._expressions.labels import labels
 from polars_prevalence._expressions.ranking import ranking
@@ -41,7 +42,13 @@ _RANKING_METRICS = {
 }
 
 
-def scorer(metric: str, *, prevalence: float | None = None, positive: Label | None = None) -> Any:
+def scorer(
+    metric: str,
+    *,
+    prevalence: float | None = None,
+    positive: Label | None = None,
+    lower_is_positive: bool = False,
+) -> Any:
     """A scikit-learn scorer, for ``GridSearchCV`` and ``TunedThresholdClassifierCV``.
 
     As with scikit-learn's own, higher is better, so a metric such as `expected_cost` is negated. An
@@ -56,6 +63,9 @@ def scorer(metric: str, *, prevalence: float | None = None, positive: Label | No
         Where the model will be used. By default, that of each fold.
     positive
         The positive class, unless the labels are Boolean or 0/1.
+    lower_is_positive
+        For ``roc_auc`` and ``average_precision`` of a model without classes, such as an outlier
+        detector, whose scores are lower for outliers. A classifier says which way its scores run.
 
     Examples
     --------
@@ -71,8 +81,12 @@ def scorer(metric: str, *, prevalence: float | None = None, positive: Label | No
         prevalence = read_number(prevalence, "prevalence")
     # Building the expression finds a mistake now, and not in each fold.
     _build_expression(metric, prevalence, positive, weighted=False)
+    check_flags(lower_is_positive=lower_is_positive)
+    if lower_is_positive and metric not in ("roc_auc", "average_precision"):
+        raise OptionError("`lower_is_positive=True` is only for roc_auc and average_precision")
     if metric in _RANKING_METRICS:
-        return _RankingScorer(metric, prevalence, positive, make_scorer(_score_fold))
+        routing = make_scorer(_score_fold)
+        return _RankingScorer(metric, prevalence, positive, routing, lower_is_positive)
 
     entry = numeric_metric(metric).entry
     if entry.best is None or entry.range is None:
@@ -96,18 +110,27 @@ class _RankingScorer:
     each takes as positive, so one of them can get the scores of the wrong class.
     """
 
+    _lower_is_positive = False  # for a scorer that was pickled without it
+
     def __init__(
-        self, metric: str, prevalence: float | None, positive: Label | None, routing: Any
+        self,
+        metric: str,
+        prevalence: float | None,
+        positive: Label | None,
+        routing: Any,
+        lower_is_positive: bool,
     ) -> None:
+        self._lower_is_positive = lower_is_positive
         self._metric = metric
         self._prevalence = prevalence
         self._positive = positive
         self._routing = routing  # a scorer of scikit-learn's, which only keeps metadata requests
 
     def __repr__(self) -> str:
-        return (
-            f"scorer({self._metric!r}, prevalence={self._prevalence}, positive={self._positive!r})"
-        )
+        options = f"prevalence={self._prevalence}, positive={self._positive!r}"
+        if self._lower_is_positive:
+            options += ", lower_is_positive=True"
+        return f"scorer({self._metric!r}, {options})"
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         """Score a fitted model on one fold. Higher is better."""
@@ -129,9 +152,13 @@ class _RankingScorer:
         if not available:
             raise PrevalenceError(f"{self._metric} needs a model with {' or '.join(methods)}")
         scores = np.asarray(getattr(estimator, available[0])(features))
-        # An outlier detector has no classes, and its scores are taken as they are.
-        if not hasattr(estimator, "classes_"):
-            return scores
+        if not hasattr(estimator, "classes_"):  # an outlier detector
+            return -scores if self._lower_is_positive else scores
+        if self._lower_is_positive:
+            raise OptionError(
+                "this model has classes, which say which way its scores run: leave out "
+                "`lower_is_positive=True`, and name the class with `positive=`"
+            )
         place = _place_of_positive_class(np.asarray(estimator.classes_).tolist(), self._positive)
         if scores.ndim > 1:
             return scores[:, place]

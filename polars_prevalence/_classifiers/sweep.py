@@ -2,25 +2,31 @@
 
 Each row, or each bin of rows, is a *step*: what it adds to the true and the false positives as the
 threshold falls past it. The counts are the running sums of the steps, from the highest score down.
+If lower scores are positive, the scores and the thresholds are negated until the end.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
+from polars_prevalence._classifiers.cluster_evidence import Clusters, add_evidence_of_calls
 from polars_prevalence._errors import OptionError
-from polars_prevalence._expressions.label_rule import Label
+from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._expressions.label_rule import Label, LabelRule
 from polars_prevalence._expressions.rows import Rows, like_scores, read_rows, read_score
 from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import Input, as_expr, is_number
-from polars_prevalence._limits.count_table import VARIANCES
+from polars_prevalence._limits.count_table import EVIDENCE_COLUMNS, VARIANCES
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
+
+LOWER_IS_POSITIVE = "lower_is_positive"
+"""The column that marks a sweep whose thresholds call the lower scores positive."""
 
 _SCORE = pl.col("score")
 _TRUTH = pl.col("truth")
@@ -35,8 +41,12 @@ def sweep(
     *,
     by: By = None,
     positive: Label | None = None,
+    negative: Label | Collection[Label] | None = None,
+    lower_is_positive: bool = False,
     weight: Input | None = None,
     frequency: bool = False,
+    cluster: Input | None = None,
+    strata: Input | None = None,
     thresholds: Iterable[float] | None = None,
     strict: bool = True,
 ) -> pl.LazyFrame:
@@ -44,16 +54,21 @@ def sweep(
 
     A row is called positive when its score is at least the threshold. The result has the `by`
     columns, ``threshold``, ``tp``, ``fp``, ``fn`` and ``tn``, sorted by group and then from the
-    highest threshold down. Rows are read as in `ranking`. Under sampling weights the columns of
-    `Counts.evidence` follow, so that `score` and `best_threshold` give honest limits.
+    highest threshold down. Rows are read as in `ranking`. With sampling weights, clusters or strata
+    the columns of `Counts.evidence` follow, so that `score` and `best_threshold` allow for them.
 
     On a LazyFrame, a later filter on a `by` column reaches the scan, so that other partitions are
     not read. A `positive` that is text prevents this, since its letter case depends on all rows.
 
     Parameters
     ----------
+    lower_is_positive
+        Call a row positive when its score is at most the threshold, as with a Ct value. The result
+        then runs from the lowest threshold up. Its last column, ``lower_is_positive``, tells
+        `best_threshold` so.
     thresholds
-        Count at these alone. Nothing is sorted then, so any number of rows streams in flat memory.
+        Count at these alone. No rows are sorted then, so any number of them streams. The memory
+        needed is flat, except that it grows with the clusters, or under strata alone the rows.
 
     Examples
     --------
@@ -61,20 +76,35 @@ def sweep(
     >>> pp.sweep(rows, "y", "s").rows()
     [(0.9, 1, 0, 1, 2), (0.4, 2, 1, 0, 1), (0.1, 2, 2, 0, 0)]
     """
-    require_columns(frame.collect_schema(), "sweep", (truth, score, weight))
-    groups = Groups(frame, by, ("threshold", *CELLS, *VARIANCES.values()))
-    sampling = Sampling(weight=weight, frequency=frequency)
-    rows = read_rows(truth, positive, sampling, strict=strict)
+    require_columns(frame.collect_schema(), "sweep", (truth, score, weight, cluster, strata))
+    check_flags(lower_is_positive=lower_is_positive)
+    groups = Groups(frame, by, ("threshold", *CELLS, *EVIDENCE_COLUMNS, LOWER_IS_POSITIVE))
+    sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)
+    rows = read_rows(
+        truth, LabelRule(positive=positive, negative=negative), sampling, strict=strict
+    )
+    scores = read_score(score, lower_is_positive=lower_is_positive)
     if thresholds is None:
-        return count_at_every_score(frame, rows, score, groups)
-    return _count_at_thresholds(frame, rows, score, groups, _read_thresholds(thresholds))
+        curve = count_at_every_score(frame, rows, scores, groups)
+    else:
+        cuts = _read_thresholds(thresholds)
+        if lower_is_positive:
+            cuts = [-cut for cut in reversed(cuts)]
+        rounded = round_like_scores(cuts, frame, score)
+        curve = _count_at_thresholds(frame, rows, scores, groups, cuts, rounded)
+    if not lower_is_positive:
+        return curve
+    return curve.with_columns(-pl.col("threshold"), pl.lit(True).alias(LOWER_IS_POSITIVE))
 
 
 def count_at_every_score(
-    frame: pl.LazyFrame, rows: Rows, score: Input, groups: Groups
+    frame: pl.LazyFrame, rows: Rows, scores: pl.Expr, groups: Groups
 ) -> pl.LazyFrame:
-    """Return the counts with each distinct score of each group as the threshold."""
-    usable = _usable_rows(frame, rows, score, groups)
+    """Return the counts with each distinct score of each group as the threshold.
+
+    The scores have been through `read_score`.
+    """
+    usable = _usable_rows(frame, rows, scores, groups)
     if groups.keys or rows.sampling.weight is not None:
         ordered = _sort_from_highest(usable, groups, "score")
     else:
@@ -88,23 +118,25 @@ def count_at_every_score(
         *_running_counts(rows, groups),
         ends_tie=ends_tie,
     )
-    return groups.named(counts.filter("ends_tie").drop("ends_tie"))
+    counts = counts.filter("ends_tie").drop("ends_tie")
+    by_threshold = usable.rename({"score": "threshold"})
+    return groups.named(_with_any_clusters(counts, "threshold", by_threshold, rows, groups))
 
 
 def _count_at_thresholds(
-    frame: pl.LazyFrame, rows: Rows, score: Input, groups: Groups, thresholds: list[float]
+    frame: pl.LazyFrame,
+    rows: Rows,
+    scores: pl.Expr,
+    groups: Groups,
+    thresholds: list[float],
+    rounded: pl.Series,
 ) -> pl.LazyFrame:
     """Return the counts at rising thresholds, from sums over the bins between them."""
     steps = _steps(rows)
     summed = pl.col(list(steps))
-    rounded = round_like_scores(thresholds, frame, score)
     bin_number = _thresholds_reached(rounded.unique(maintain_order=True).to_list())
-    sums = (
-        _usable_rows(frame, rows, score, groups)
-        .with_columns(**steps, bin=bin_number)
-        .group_by(*groups.keys, "bin")
-        .agg(summed.sum())
-    )
+    binned = _usable_rows(frame, rows, scores, groups).with_columns(**steps, bin=bin_number)
+    sums = binned.group_by(*groups.keys, "bin").agg(summed.sum())
 
     # Every group needs every threshold, even if no row lies in its bin.
     grid = _bin_of_each_threshold(thresholds, rounded).lazy()
@@ -112,15 +144,27 @@ def _count_at_thresholds(
         grid = sums.select(groups.keys).unique().join(grid, how="cross")
     bins = grid.join(sums, on=[*groups.keys, "bin"], how="left", nulls_equal=True)
     ordered = _sort_from_highest(bins.with_columns(summed.fill_null(0)), groups, "threshold")
-    counts = ordered.select(*groups.keys, "threshold", *_running_counts(rows, groups))
-    return groups.named(counts.drop_nulls("threshold"))
+    counts = ordered.select(*groups.keys, "threshold", "bin", *_running_counts(rows, groups))
+    counts = _with_any_clusters(counts.drop_nulls("threshold"), "bin", binned, rows, groups)
+    return groups.named(counts.drop("bin"))
 
 
-def _usable_rows(frame: pl.LazyFrame, rows: Rows, score: Input, groups: Groups) -> pl.LazyFrame:
-    """Select the groups, score, truth and any weight of the rows that have them all."""
-    columns = {"score": read_score(score), "truth": rows.truth}
-    if rows.sampling.weight is not None:
-        columns["weight"] = rows.sampling.weight
+def _with_any_clusters(
+    counts: pl.LazyFrame, step_key: str, usable: pl.LazyFrame, rows: Rows, groups: Groups
+) -> pl.LazyFrame:
+    """Append the evidence of any clusters or strata. Both frames name a step by `step_key`."""
+    if not rows.sampling.is_clustered:
+        return counts
+    if not rows.sampling.has_sampling_weights:  # each row weighs 1
+        squares = {name: pl.col(cell).cast(pl.Float64) for cell, name in VARIANCES.items()}
+        counts = counts.with_columns(**squares)
+    clusters = Clusters(rows.sampling, groups.keys)
+    return add_evidence_of_calls(counts, step_key, usable, clusters, running=True)
+
+
+def _usable_rows(frame: pl.LazyFrame, rows: Rows, scores: pl.Expr, groups: Groups) -> pl.LazyFrame:
+    """Select the groups, score, truth and sampling design of the rows that have them all."""
+    columns = {"score": scores, "truth": rows.truth, **rows.sampling.columns}
     usable = frame.select(*groups.exprs, **columns).drop_nulls(["score", "truth"])
     return usable if rows.sampling.weight is None else usable.filter(_WEIGHT > 0)
 

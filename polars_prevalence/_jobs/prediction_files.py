@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,10 +11,10 @@ from typing import Any
 import polars as pl
 
 from polars_prevalence._classifiers.evaluation import Evaluation
-from polars_prevalence._classifiers.monitor import Monitor
+from polars_prevalence._classifiers.monitor import Monitor, warn_of_pooled_validation
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._classifiers.prevalences import find_limit_columns
-from polars_prevalence._errors import OptionError
+from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._jobs.cluster import for_each_file
 from polars_prevalence._jobs.scored import restating
@@ -31,7 +32,11 @@ def evaluate_files(
         raise OptionError(
             "`scheduler=` works with `predicted=`: ranking needs all rows in one place"
         )
-    return evaluation.finish(_reduce_labelled_files(files, evaluation.inputs, reading, scheduler))
+    predictions = evaluation.inputs
+    task = functools.partial(_reduce_labelled_file, predictions, _reading_of(predictions, reading))
+    parts = for_each_file(task, files, scheduler)
+    _require_rows(files, [part.height for part in parts])
+    return evaluation.finish(_by_name(files, parts))
 
 
 def monitor_files(
@@ -46,23 +51,53 @@ def monitor_files(
     scheduler: Any,
 ) -> pl.DataFrame:
     """Estimate the prevalence in the live files. Only those are read on a Dask cluster."""
-    parts = _reduce_labelled_files(validation, labelled, reading, scheduler=None)
+    found: set[str] = set()
+    reduce_validation = functools.partial(
+        _reduce_validation_file, labelled, _reading_of(labelled, reading), by, found
+    )
+    parts = for_each_file(reduce_validation, validation, None)
+    _require_rows(validation, [part.height for part in parts])
+    if not labelled.by:
+        warn_of_pooled_validation(by, found)
     monitor = Monitor.from_validation(
-        labelled, parts, by=by, threshold=threshold, confidence=confidence
+        labelled, _by_name(validation, parts), by=by, threshold=threshold, confidence=confidence
     )
     reading = replace(reading, expected=[*labelled.models, *by], numbers=labelled.models)
     task = functools.partial(_reduce_live_file, monitor, reading)
-    return monitor.finish(for_each_file(task, live, scheduler))
+    counts = for_each_file(task, live, scheduler)
+    _require_rows(live, [int(part["all_rows"].sum()) for part in counts])
+    return monitor.finish(counts)
 
 
-def _reduce_labelled_files(
-    files: Sequence[File], predictions: Predictions, reading: ReadOptions, scheduler: Any
-) -> dict[str, pl.DataFrame]:
-    """Return the reduced rows of each file, under the file's name."""
-    reading = replace(reading, expected=predictions.columns, numbers=predictions.numeric_columns)
-    task = functools.partial(_reduce_labelled_file, predictions, reading)
-    parts = for_each_file(task, files, scheduler)
+def _reading_of(predictions: Predictions, reading: ReadOptions) -> ReadOptions:
+    """Return the options for reading files of labelled rows."""
+    return replace(reading, expected=predictions.columns, numbers=predictions.numeric_columns)
+
+
+def _by_name(files: Sequence[File], parts: Sequence[pl.DataFrame]) -> dict[str, pl.DataFrame]:
     return {file.name: part for file, part in zip(files, parts, strict=True)}
+
+
+def _require_rows(files: Sequence[File], sizes: Sequence[int]) -> None:
+    """Raise if every file is empty."""
+    if any(sizes):
+        return
+    if len(files) == 1:
+        raise PrevalenceError(f"{files[0].name}: there are no rows under the header")
+    raise PrevalenceError(f"none of the {len(files)} files from {files[0].name} on has any rows")
+
+
+def _reduce_validation_file(
+    labelled: Predictions, reading: ReadOptions, by: Sequence[str], found: set[str], file: File
+) -> pl.DataFrame:
+    """Reduce a file of the validation set, and add to `found` any of `by` that it has."""
+    with naming_file(file), restating():
+        frame = FileTable(file, reading).frame
+        for name in by:
+            with contextlib.suppress(PrevalenceError):
+                match_name(name, frame.collect_schema().names())
+                found.add(name)
+        return labelled.reduce(_select_as_asked(frame, reading.expected))
 
 
 def _reduce_labelled_file(

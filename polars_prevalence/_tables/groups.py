@@ -76,17 +76,20 @@ class Groups:
 def warn_of_similar_keys(result: pl.DataFrame, names: Iterable[str]) -> None:
     """Warn of groups whose keys differ only in outer spaces, letter case or a final ".0".
 
-    Those are seldom meant as two groups. `names` are the result's grouping columns.
+    Those are seldom meant as two groups, and nor are two Unicode forms of one text, such as "é"
+    and "e" with a combining accent. `names` are the result's grouping columns.
     """
-    simplified = pl.col("key").str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+    text = pl.col("key").str.normalize("NFKC").str.replace_all(r"\p{Cf}", "")
+    simplified = text.str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
     for name in names:
         keys = result[name]
         if not is_text(keys.dtype):
             continue
-        distinct = keys.alias("key").unique().cast(pl.String).sort().to_frame()
-        similar = distinct.filter(simplified.is_duplicated())["key"].to_list()
-        if similar:
-            warn(
-                f"{listing(similar, 6)} are separate groups of {name!r}: "
-                "write alike those that are one"
-            )
+        distinct = keys.alias("key").unique().cast(pl.String).to_frame()
+        similar = distinct.filter(simplified.is_duplicated())["key"].sort()
+        if similar.is_empty():
+            continue
+        remedy = "write alike those that are one"
+        if similar.str.normalize("NFKC").is_duplicated().any():
+            remedy += ". Some look the same, but are in different Unicode forms"
+        warn(f"{listing(similar, 6)} are separate groups of {name!r}: {remedy}")

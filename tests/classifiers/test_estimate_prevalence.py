@@ -65,9 +65,17 @@ def test_the_live_prevalence_and_precision():
     assert scores["ppv_lower"][2] == 0 < scores["ppv_lower"][1]
 
 
-def test_another_shift_draws_a_warning():
+def test_another_shift_draws_a_warning_and_has_no_limits():
+    live = pl.concat(
+        scored(40_000, 0.01, 6, shift=shift).with_columns(day=day)
+        for day, shift in enumerate((0, 0.7))
+    )
     with pytest.warns(pp.PrevalenceWarning, match="no mix of the validation classes"):
-        assert estimated(scored(40_000, 0.01, 6, shift=0.7))["fit_p_value"].item() < 1e-4
+        found = estimated(live, by="day", threshold=2.5)
+    assert found["fit_p_value"][1] < 1e-4
+    limits = found.select("^.*_(lower|upper)$")
+    assert limits.row(1) == (None, None, None, None)
+    assert None not in limits.row(0)
 
 
 @pytest.mark.parametrize(
@@ -131,6 +139,7 @@ def test_a_validation_set_that_says_nothing():
             estimated(VALIDATION, validation)
     useless = estimated(VALIDATION, VALIDATION.with_columns(pl.col("x").reverse()))
     assert useless.select("prevalence_lower", "prevalence_upper").row(0) == (0, 1)
+    assert useless["prevalence"].item() is None
 
 
 def test_an_invalid_label_raises_or_is_left_out():
@@ -139,3 +148,45 @@ def test_an_invalid_label_raises_or_is_left_out():
     with pytest.raises(pp.InvalidValueError, match="has the label 2"):
         estimated(VALIDATION, rows)
     assert_frame_equal(estimated(VALIDATION, rows, strict=False), estimated(VALIDATION, clean))
+
+
+def _judged(seed, size, prevalence):
+    """Synthetic grades of two models' answers. The judge is the more lenient with model 2."""
+    first = scored(size, prevalence, seed).with_columns(model=1)
+    second = scored(size, prevalence, seed + 1, shift=1).with_columns(pl.col("x").round(), model=2)
+    return pl.concat([first, second])
+
+
+def test_each_group_can_have_its_own_validation_rows():
+    validation = _judged(1, 2000, 0.5)
+    live = _judged(3, 5000, 0.3)
+    alone = pl.concat(
+        estimated(live.filter(model=model), validation.filter(model=model), threshold=2)
+        for model in (1, 2)
+    )
+    for dtype in (pl.Int32, pl.Float64, pl.String):
+        rows = live.cast({"model": dtype})
+        found = estimated(rows, validation, by="model", match="model", threshold=2)
+        assert_frame_equal(found.drop("model"), alone)
+    assert found["prevalence"].to_list() == pytest.approx([0.3, 0.3], abs=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:.*no mix")
+def test_pooled_validation_rows_draw_a_warning_unless_meant(recwarn):
+    rows = _judged(1, 500, 0.5)
+    with pytest.warns(pp.PrevalenceWarning, match="give `match='model'`"):
+        pooled = estimated(rows, rows, by="model")
+    assert_frame_equal(estimated(rows, rows, by="model", match=[]), pooled)
+    assert not any("match" in str(warning.message) for warning in recwarn)
+    with pytest.raises(pp.OptionError, match="in `by=` too"):
+        estimated(rows, rows, match="model")
+
+
+@pytest.mark.parametrize("kept", [pl.col("model") == 1, (pl.col("model") == 1) | pl.col("y")])
+def test_a_group_without_validation_rows_of_both_classes_is_null(kept):
+    rows = _judged(1, 500, 0.5)
+    with pytest.warns(pp.PrevalenceWarning, match="null for '2'"):
+        found = estimated(rows, rows.filter(kept), by="model", match="model", threshold=2)
+    assert found["rows"].to_list() == [500, 500]
+    assert found["prevalence"].is_null().to_list() == [False, True]
+    assert found["precision_upper"][1] is None

@@ -151,3 +151,84 @@ def test_a_column_of_prevalences_with_a_unit_or_half_an_interval():
 def test_no_usable_row_gives_no_threshold():
     found = pp.evaluate(TWO.clear(3), "y", score="s", metrics="ppv")
     assert found.select("roc_auc", "threshold", "ppv").rows() == [(None, None, None)]
+
+
+@pytest.mark.parametrize("threshold", [[0.5, 5], {"ten": 5, "s": 0.5}])
+def test_a_threshold_for_each_model(threshold):
+    rows = ROWS.with_columns(ten=pl.col("s") * 10)
+    found = pp.evaluate(rows, "y", score=["s", "ten"], threshold=threshold)
+    assert found["threshold"].to_list() == [0.5, 5]
+    assert found["tp"].to_list() == [(ROWS["y"] & (ROWS["s"] >= 0.5)).sum()] * 2
+    assert found["sensitivity_difference"][1] == 0
+
+
+@pytest.mark.parametrize("threshold", [[1, 2, 3], [], {"s": 1}, {"s": 1, "x": 2}, [1, "2"]])
+def test_thresholds_that_do_not_fit_the_models(threshold):
+    with pytest.raises(pp.OptionError, match="threshold"):
+        pp.evaluate(ROWS, "y", score=["s", "w"], threshold=threshold)
+
+
+def test_losses_and_their_paired_differences():
+    from sklearn.metrics import brier_score_loss, log_loss
+
+    rows = ROWS.select("y", a=1 / (1 + (-pl.col("s")).exp()), b=1 / (1 + (1 - pl.col("s")).exp()))
+    asked = {"metrics": ["brier", "ppv", "log_loss"], "confidence": 0.95}
+    found = pp.evaluate(rows, "y", score=["a", "b"], **asked).row(1, named=True)
+    for name, loss in (("brier", brier_score_loss), ("log_loss", log_loss)):
+        assert found[name] == pytest.approx(loss(rows["y"], rows["b"]))
+        difference = found[name] - loss(rows["y"], rows["a"])
+        assert found[f"{name}_difference"] == pytest.approx(difference)
+        assert found[f"{name}_difference_lower"] < difference < found[f"{name}_difference_upper"]
+    with pytest.raises(pp.OptionError, match="brier needs `score=`"):
+        pp.evaluate(ROWS, "y", predicted="guess", metrics="brier")
+
+
+@pytest.mark.parametrize(
+    ("indeterminate", "cells"),
+    [
+        ("exclude", (2, 1, 0, 1)),
+        ("negative", (2, 1, 1, 3)),
+        ("positive", (3, 3, 0, 1)),
+        ("wrong", (2, 3, 1, 1)),
+    ],
+)
+def test_indeterminate_results(indeterminate, cells):
+    rows = pl.DataFrame(
+        {
+            "y": ["+", "+", "+", "-", "-", "-", "-", "lost"],
+            "z": ["+", "+", "?", "?", "void", "+", "-", "+"],
+        }
+    )
+    options = {"predicted": "z", "positive": "+", "negative": "-"}
+    found = pp.evaluate(rows, "y", indeterminate=indeterminate, **options)
+    assert found["tp", "fp", "fn", "tn"].row(0) == cells
+    assert found["indeterminate", "indeterminate_truth"].row(0) == (3, 1)
+    with pytest.raises(pp.PrevalenceError, match="`indeterminate=`"):
+        pp.evaluate(rows, "y", **options)
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "options"),
+    [
+        ([2, 1, 2], [1, 0, 1], {"positive": 2}),
+        ([3, 7, 3], [5, 7, 5], {"positive": 3}),
+        ([1, 2, 3], [0, 1, 0], {"positive": 3}),
+        ([2, 5, 2], [1, 0, 1], {"positive": 2, "negative": 5, "indeterminate": "exclude"}),
+        ([*"aba"], [*"xyx"], {"positive": "a", "negative": "b", "indeterminate": "negative"}),
+    ],
+)
+def test_two_codings_of_a_label_are_refused(truth, predicted, options):
+    with pytest.raises(pp.PrevalenceError, match="write all the labels alike"):
+        pp.evaluate(pl.DataFrame({"y": truth, "z": predicted}), "y", predicted="z", **options)
+
+
+@pytest.mark.parametrize("predicted", [[1, 1, 1], [1.0, 1.0, 1.0], [False, False, False]])
+def test_a_model_may_call_nothing_positive(predicted):
+    rows = pl.DataFrame({"y": [2, 1, 2], "z": predicted})
+    assert pp.evaluate(rows, "y", predicted="z", positive=2)["tp", "fn"].row(0) == (0, 2)
+
+
+@pytest.mark.parametrize("model", [{"predicted": "z"}, {"score": "s"}])
+def test_no_rows(model):
+    rows = pl.DataFrame(schema={"y": pl.String, "z": pl.String, "s": pl.Float64})
+    assert pp.evaluate(rows, "y", **model)["sensitivity"].to_list() == [None]

@@ -168,3 +168,116 @@ def test_scenarios_as_in_the_function(command):
     expected = pp.evaluate(ROWS, "y", score="s", metrics="ppv", prevalence=places)
     assert_frame_equal(command(*common).frame, expected)
     assert "not both" in command(*common, "-p", "1%", status=2).stderr
+
+
+PATIENTS = ROWS.with_columns(patient=pl.int_range(pl.len()) % 23)
+CLUSTERED = ["--truth", "y", "--predicted", "guess", "--cluster", "patient", "-m", "ppv"]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int16, pl.Float64, pl.Categorical])
+def test_a_patient_in_two_files_is_one_patient(command, dtype):
+    PATIENTS.head(100).write_csv("a.csv")
+    ids = pl.col("patient").cast(pl.String).cast(dtype)
+    PATIENTS.slice(100).with_columns(ids).write_parquet("b.parquet")
+    found = command("evaluate", "a.csv", "b.parquet", *CLUSTERED, "--confidence", "0.95").frame
+    expected = PATIENTS.select(pp.labels("y", "guess", cluster="patient").interval("ppv")).item()
+    assert found["cluster_count"].item() == 23
+    assert found["ppv_lower"].item() == pytest.approx(expected["lower"])
+
+
+def test_a_patient_on_two_workers_is_one_patient(command):
+    pytest.importorskip("distributed")
+    PATIENTS.head(100).write_parquet("a.parquet")
+    PATIENTS.slice(100).write_parquet("b.parquet")
+    found = command("evaluate", "a.parquet", "b.parquet", *CLUSTERED, "--scheduler", "local").frame
+    expected = pp.evaluate(PATIENTS, "y", predicted="guess", cluster="patient", metrics="ppv")
+    assert_frame_equal(found, expected)
+
+
+def test_ids_that_may_or_may_not_be_the_same(command):
+    PATIENTS.with_columns(pl.col("patient").cast(pl.String).str.zfill(3)).write_csv("a.csv")
+    PATIENTS.write_parquet("b.parquet")
+    said = command("evaluate", "a.csv", "b.parquet", *CLUSTERED, status=1).stderr
+    assert "a.csv: 'patient' is text here, such as '000'" in said
+
+
+@pytest.mark.parametrize(
+    ("positive", "negative", "options"),
+    [
+        ("R", "NR", ["--positive", "R", "--negative", "NR"]),
+        ("1", "0", ["--negative", "0"]),
+        ("2.0", "1", ["--positive", "2", "--negative", "1", "--negative", "0"]),
+    ],
+)
+def test_indeterminate_results(run, positive, negative, options):
+    pairs = [(positive, positive), (positive, "grey"), (negative, negative), ("QNS", positive)]
+    content = "y,p\n" + "".join(f"{truth},{call}\n" for truth, call in pairs)
+    options = [*LABELS[:4], *options]
+    assert "--indeterminate" in run(content, *options, verb="evaluate", status=1).stderr
+    result = run(content, *options, "--indeterminate", "wrong", verb="evaluate")
+    assert result.frame["tp", "fp", "fn", "tn", "indeterminate"].row(0) == (1, 0, 1, 1, 1)
+    assert "indeterminate is 'QNS'" in result.stderr
+
+
+@pytest.mark.parametrize(("third", "is_advised"), [("pending", True), (" well", False)])
+def test_a_second_negative_label_gets_advice(run, third, is_advised):
+    said = run(f"y,p\nSick,Sick\nWell,Well\n{third},Well\n", *LABELS, verb="evaluate").stderr
+    assert ("--negative" in said) == is_advised
+
+
+def test_a_second_file_in_other_numbers_is_refused(run):
+    Path("other.csv").write_text("y,p\n1,1\n0,0\n")
+    options = "other.csv", *LABELS[:4], "--positive", "2"
+    assert "other.csv" in run("y,p\n2,2\n1,1\n", *options, verb="evaluate", status=1).stderr
+
+
+def test_lower_scores_and_a_threshold_for_each_model(run):
+    content = "y,a,b\n1,20,25\n1,31,29\n0,30,38\n0,40,39\n"
+    options = "--truth", "y", "--score", "a", "--score", "b"
+    assert "give --lower-is-positive" in run(content, *options, verb="evaluate").stderr
+    cuts = "--lower-is-positive", "--threshold", "31", "--threshold", "25"
+    found = run(content, *options, *cuts, verb="evaluate").frame
+    assert found["roc_auc", "threshold", "tp", "fp"].rows() == [(0.75, 31, 2, 1), (1, 25, 1, 0)]
+    run(content, *options, *cuts, "--threshold", "9", verb="evaluate", status=2)
+
+
+def test_the_brier_score(run):
+    found = run("y,s\n1,0.9\n0,0.3\n", *SCORES, "-m", "brier,ppv", verb="evaluate").frame
+    assert found["brier"].item() == pytest.approx(0.05)
+
+
+def test_an_audit(run):
+    content = "y,p\n" + "1,1\n" * 8 + "0,1\n" * 12 + "1,0\n" + "0,0\n" * 19 + ",0\n" * 80
+    assert "give --audit" in run(content, *LABELS[:4], verb="evaluate").stderr
+    result = run(content, *LABELS[:4], "--audit", "-m", "recall", verb="evaluate")
+    assert result.frame.row(0) == pytest.approx((120, 40, 8 / 13))
+    assert not result.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["evaluate", "empty.csv", *SCORES],
+        ["evaluate", "empty.csv", "--truth", "y", "--predicted", "s", "--by", "g"],
+        ["monitor", "empty.csv", "--validation", "full.csv", *SCORES],
+        ["monitor", "full.csv", "--validation", "empty.csv", *SCORES],
+    ],
+)
+def test_a_file_without_rows(command, arguments):
+    Path("empty.csv").write_text("y,s,g\n")
+    Path("full.csv").write_text("y,s,g\n" + "1,1,a\n0,0,a\n" * 20)
+    (line,) = command(*arguments, status=1).stderr.splitlines()
+    assert "empty.csv: there are no rows" in line
+    # Beside a file with rows, it changes nothing.
+    Path("full copy.csv").write_text(Path("full.csv").read_text())
+    filled = [argument.replace("empty", "full copy") for argument in arguments]
+    assert_frame_equal(command(*filled, "empty.csv").frame, command(*filled).frame)
+
+
+@pytest.mark.parametrize(
+    "keys", [("Li\u00e8ge", "Lie\u0300ge"), ("a b", "a\u00a0b"), ("x", "x\u200b")]
+)
+def test_one_name_in_two_unicode_forms(run, keys):
+    rows = "".join(f"{key},{y},{y}\n" for key in keys for y in (0, 1))
+    said = run("g,y,s\n" + rows, *SCORES, "--by", "g", verb="evaluate").stderr
+    assert "are separate groups of 'g'" in said

@@ -24,3 +24,17 @@ def test_monitor_is_pp_estimate_prevalence(command):
     command("monitor", "live*.parquet", "--validation", "validation.csv", *asked, "-o", "x.arrow")
     expected = pp.estimate_prevalence(ROWS, ROWS, truth="y", score="s", by="g", threshold=0.5)
     assert_frame_equal(pl.read_ipc("x.arrow"), expected)
+
+
+def test_matched_validation_rows_and_lower_scores(command):
+    rows = ROWS.with_columns(ct=30 - pl.col("s"))
+    rows.write_csv("validation.csv")
+    rows.write_parquet("live.parquet")
+    asked = ["monitor", "live.parquet", "--validation", "validation.csv", "--truth", "y"]
+    asked += ["--score", "ct", "--by", "g", "--threshold", "29.5", "--lower-is-positive"]
+    assert "give --match g" in command(*asked).stderr
+    result = command(*asked, "--match", "g")
+    assert "--match" not in result.stderr
+    options = {"by": "g", "match": "g", "threshold": 29.5, "lower_is_positive": True}
+    expected = pp.estimate_prevalence(rows, rows, truth="y", score="ct", **options)
+    assert_frame_equal(result.frame, expected, check_dtypes=False)

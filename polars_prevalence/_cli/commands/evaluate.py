@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +12,37 @@ from polars_prevalence._cli import options as shared
 from polars_prevalence._cli import values
 from polars_prevalence._cli.command import command
 
+# The `monitor` command has these two options too.
+negative = click.option(
+    "--negative",
+    multiple=True,
+    metavar="LABEL",
+    callback=lambda context, option, labels: list(labels) or None,
+    help="A negative label; it may repeat. Any other label is then indeterminate.",
+)
+lower_is_positive = click.option(
+    "--lower-is-positive",
+    is_flag=True,
+    help="Lower scores are more likely positive, as with Ct values. A threshold is then a ceiling.",
+)
+
+
+def _thresholds(
+    context: click.Context, option: click.Parameter, texts: Sequence[str]
+) -> list[float | None] | None:
+    """The thresholds in the order given, or None if there are none."""
+    return [values.threshold(context, option, [text]) for text in texts] or None
+
 
 @command
 @shared.inputs
 @shared.truth
+@negative
+@click.option(
+    "--indeterminate",
+    type=click.Choice(["exclude", "negative", "positive", "wrong"]),
+    help="How a prediction counts that is neither --positive nor --negative.",
+)
 @click.option(
     "--predicted",
     multiple=True,
@@ -27,9 +55,19 @@ from polars_prevalence._cli.command import command
     metavar="COL",
     help="The scores, higher for more likely positive. Repeat it to compare models.",
 )
+@lower_is_positive
 @shared.by("A column to group by.")
 @click.option("--weight", metavar="COL", help="Each row's sampling weight.")
 @click.option("--frequency", is_flag=True, help="A row stands for as many rows as its weight.")
+@click.option(
+    "--cluster", metavar="COL", help="The patient or user, where one can have several rows."
+)
+@click.option("--strata", metavar="COL", help="The stratum that each row was sampled from.")
+@click.option(
+    "--audit",
+    is_flag=True,
+    help="Only some rows have a truth, and which may depend on the prediction and the stratum.",
+)
 @shared.output
 @shared.prevalence(
     "Where the classifier will be used, such as 0.001,1%, or a column that is constant within "
@@ -40,7 +78,13 @@ from polars_prevalence._cli.command import command
     metavar="FILE",
     help="A table with a prevalence column, to cross with groups.",
 )
-@shared.threshold("Call scores of at least T positive.")
+@click.option(
+    "--threshold",
+    multiple=True,
+    metavar="T",
+    callback=_thresholds,
+    help="Call scores of at least T positive. Give one for all the models, or one for each.",
+)
 @click.option(
     "--maximize", metavar="METRIC", help="Or choose the threshold that maximises this (default f1)."
 )

@@ -8,6 +8,7 @@ import click
 
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli.command import command
+from polars_prevalence._cli.commands.evaluate import lower_is_positive, negative
 
 
 @command
@@ -20,8 +21,16 @@ from polars_prevalence._cli.command import command
     help="Rows with labels and scores.",
 )
 @shared.truth
+@negative
 @click.option("--score", required=True, metavar="COL", help="The scores, in both.")
+@lower_is_positive
 @shared.by("A column of the live rows to group by, such as the day.")
+@click.option(
+    "--match",
+    multiple=True,
+    metavar="COL",
+    help="A --by column for which each group has its own validation rows. It may repeat.",
+)
 @shared.threshold("Add the precision of calling scores of at least T positive.")
 @shared.output
 @shared.confidence("0.95")
@@ -33,6 +42,7 @@ def monitor(
     *, inputs: tuple[str, ...], validation: tuple[str, ...], scheduler: str | None, **options: Any
 ) -> None:
     """Estimate the prevalence among rows that have scores but no labels."""
+    from polars_prevalence._classifiers.monitor import matched_columns
     from polars_prevalence._classifiers.predictions import Predictions
     from polars_prevalence._cli.files import CommandFiles
     from polars_prevalence._jobs.prediction_files import monitor_files
@@ -40,7 +50,10 @@ def monitor(
     labelled = Predictions(
         truth=options["truth"],
         score=[options["score"]],
+        by=matched_columns(options["by"], options["match"]),
         positive=options["positive"],
+        negative=options["negative"],
+        lower_is_positive=options["lower_is_positive"],
         strict=options["strict"],
     )
     files = CommandFiles(options)

@@ -1,0 +1,180 @@
+"""`cluster=` and `strata=` in the frame functions, against the expressions and a plain sum."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import polars_prevalence as pp
+
+CELLS = ["tp", "fp", "fn", "tn"]
+
+
+def _patients():
+    """Synthetic: 40 patients with unequal numbers of rows, at four sites, one of a lone patient."""
+    random = np.random.default_rng(4)
+    patient = np.repeat(np.arange(40), random.integers(1, 12, 40))
+    effect = random.normal(size=40)[patient]
+    y = random.random(len(patient)) < 0.4
+    score = (1.5 * y + effect + random.normal(size=len(y))).round(1)
+    return pl.DataFrame(
+        {
+            "patient": patient,
+            "site": np.where(patient == 0, 9, patient % 3),
+            "g": patient % 2,
+            "w": random.integers(0, 4, len(y)) * 1.5,
+            "n": random.integers(0, 4, len(y)),
+            "y": pl.Series(y).scatter([3, 50], None),
+            "s": pl.Series(score).scatter([7, 90], None),
+            "other": score + random.normal(size=len(y)),
+        }
+    ).with_columns(
+        call=pl.col("s") >= 0.5, second=pl.col("other") >= 0.5, p=1 / (1 + (-pl.col("s")).exp())
+    )
+
+
+ROWS = _patients()
+DESIGNS = {
+    "clusters": {"cluster": "patient"},
+    "all three": {"cluster": "patient", "strata": "site", "weight": "w"},
+    "strata": {"strata": "site"},
+    "weighted strata": {"strata": "site", "weight": "w"},
+    "strata of frequencies": {"strata": "site", "weight": "n", "frequency": True},
+}
+designs = pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+
+
+def table_of(counts, rows=ROWS):
+    """The cells and the evidence that the expressions give, for each group."""
+    return rows.group_by("g").agg(*counts.cells(), *counts.evidence()).sort("g")
+
+
+def assert_has(found, expected):
+    assert_frame_equal(found.select(expected.columns), expected, check_dtypes=False, abs_tol=1e-8)
+
+
+def test_the_covariance_is_that_of_the_patients_totals():
+    found = pp.evaluate(ROWS, "y", predicted="call", cluster="patient")
+    totals = ROWS.drop_nulls().group_by("patient").agg(pp.labels("y", "call").cells())
+    covariance = totals.height * np.cov(totals["tp"], totals["tn"])
+    assert found["tp_tp_covariance", "tp_tn_covariance"].row(0) == pytest.approx(covariance[0])
+
+
+@designs
+def test_evaluate_has_the_evidence_of_the_expression(design):
+    expected = table_of(pp.labels("y", "call", **design))
+    assert_has(pp.evaluate(ROWS, "y", predicted="call", by="g", **design), expected)
+    assert_has(pp.evaluate(ROWS, "y", score="s", threshold=0.5, by="g", **design), expected)
+
+
+@pytest.mark.parametrize("name", ["all three", "strata"])
+def test_evaluate_has_the_limits_and_differences_of_the_expressions(name):
+    design = DESIGNS[name]
+    options = {"metrics": "ppv", "prevalence": 0.1, "confidence": 0.9, **design}
+    found = pp.evaluate(ROWS, "y", predicted=["call", "second"], **options)
+    first, second = (pp.labels("y", model, **design) for model in ("call", "second"))
+    limits, difference = ROWS.select(
+        second.at(0.1).interval("ppv", confidence=0.9),
+        pp.compare(second, first).at(0.1).difference("ppv", confidence=0.9),
+    ).row(0)
+    row = found.row(1, named=True)
+    assert (row["ppv_lower"], row["ppv_upper"]) == pytest.approx((limits["lower"], limits["upper"]))
+    assert row["ppv_difference_lower"] == pytest.approx(difference["lower"])
+
+
+@pytest.mark.parametrize("rule", [{}, {"at_least": {"ppv": 0.3}}])
+def test_a_chosen_threshold_keeps_its_clusters(rule):
+    options = {"cluster": "patient", "metrics": "recall", "confidence": 0.95, **rule}
+    found = pp.evaluate(ROWS, "y", score="s", by="g", **options)
+    rows = ROWS.join(found["g", "threshold"], on="g")
+    ranking = pp.ranking("y", "s", cluster="patient")
+    assert_has(found, table_of(ranking.cut("threshold"), rows))
+    auc = ROWS.filter(g=0).select(ranking.roc_auc_interval()).item()
+    assert found["roc_auc_lower"][0] == pytest.approx(auc["lower"])
+
+
+@designs
+def test_a_sweep_has_the_evidence_of_each_cut(design):
+    cuts = [-9, -0.3, 0.5, 0.51, 0.52, 2.0, 9]
+    rows = ROWS.join(pl.DataFrame({"threshold": cuts}, strict=False), how="cross")
+    counts = pp.ranking("y", "s", **design).cut("threshold")
+    expected = rows.group_by("g", "threshold").agg(*counts.cells(), *counts.evidence())
+    expected = expected.sort("g", "threshold", descending=[False, True])
+    assert_has(pp.sweep(ROWS, "y", "s", by="g", thresholds=cuts, **design), expected)
+    full = pp.sweep(ROWS, "y", "s", by="g", **design)
+    shared = full.join(expected, on=["g", "threshold"], how="semi", maintain_order="left")
+    assert shared.height >= 3
+    assert_has(
+        shared, expected.join(full, on=["g", "threshold"], how="semi", maintain_order="left")
+    )
+
+
+def test_calling_nothing_positive_keeps_the_clusters():
+    curve = pp.sweep(ROWS.with_columns(-pl.col("s")), "y", "s", by="g", cluster="patient")
+    best = pp.best_threshold(curve, minimize="expected_cost(100, 1)", by="g")
+    assert best["threshold"].to_list() == [np.inf, np.inf]
+    assert_has(best, table_of(pp.ranking("y", "s", cluster="patient").cut(99)))
+
+
+@designs
+def test_a_bins_limits_are_those_of_its_ppv(design):
+    found = pp.calibration(ROWS, "y", "p", bins=2, by="g", prevalence=0.2, **design)
+    limits = pp.labels("y", pl.col("p") > 0.5, **design).at(0.2).interval("ppv")
+    expected = ROWS.group_by("g").agg(limits).sort("g").unnest("ppv_interval").drop("g")
+    upper_bins = found.filter(bin_end=1).select("^observed.*$")
+    assert upper_bins.to_numpy() == pytest.approx(expected.to_numpy())
+
+
+CLASSES = ROWS.with_columns(a=pl.col("s").round().clip(0, 2), b=pl.col("other").round().clip(0, 3))
+
+
+@designs
+def test_each_class_has_the_evidence_of_its_own_labels(design):
+    found = pp.one_vs_rest(CLASSES, "a", "b", by="g", **design)
+    counts = pp.labels(pl.col("a") == 1, pl.col("b") == 1, **design)
+    assert_has(found.filter(pl.col("class") == 1), table_of(counts, CLASSES))
+
+
+@pytest.mark.parametrize("design", [{}, {"cluster": "patient"}])
+def test_priors_do_not_touch_a_recall_or_its_limits(design):
+    def recalls(**options):
+        tables = pp.one_vs_rest(CLASSES, "a", "b", **design, **options).head(3)
+        return pp.score(tables, "recall", confidence=0.95).select("^recall.*$")
+
+    assert_frame_equal(recalls(priors={0: 0.989, 1: 0.01, 2: 0.001}), recalls())
+
+
+def test_a_rare_class_that_is_always_found():
+    truth = ["o"] * 100 + ["s"] * 100 + ["h"] * 100
+    guess = ["o"] * 97 + ["s"] * 103 + ["h"] * 90 + ["o"] * 10
+    rows = pl.DataFrame({"y": truth, "z": guess})
+    tables = pp.one_vs_rest(rows, "y", "z", priors={"o": 0.989, "s": 0.01, "h": 0.001})
+    lower = pp.score(tables, "recall", confidence=0.95)["recall_lower"][2]
+    assert lower == pytest.approx(100 / (100 + 1.959964**2))  # Wilson's, for 100 of 100
+
+
+CALLS = {
+    "evaluate": lambda rows, **design: pp.evaluate(rows, "y", predicted="call", **design),
+    "sweep": lambda rows, **design: pp.sweep(rows, "y", "s", **design),
+    "calibration": lambda rows, **design: pp.calibration(rows, "y", "p", **design),
+    "one_vs_rest": lambda rows, **design: pp.one_vs_rest(rows, "y", "call", **design),
+}
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_missing_and_split_clusters(call):
+    without_id = ROWS.vstack(ROWS.head(1).with_columns(patient=None))
+    with pytest.raises(pp.PrevalenceError, match=r"'patient'.* is missing in a row"):
+        call(without_id, cluster="patient")
+    assert_frame_equal(
+        call(without_id, cluster="patient", strict=False), call(ROWS, cluster="patient")
+    )
+    with pytest.raises(pp.PrevalenceError, match="more than one stratum"):
+        call(ROWS, cluster="patient", strata="n")
+
+
+def test_one_cluster_gives_null_limits():
+    rows = ROWS.with_columns(patient=1)
+    found = pp.evaluate(rows, "y", predicted="call", cluster="patient", confidence=0.95)
+    assert found["sensitivity"].item() > 0
+    assert found["sensitivity_lower"].item() is None
