@@ -15,7 +15,7 @@ from polars_prevalence._expressions.combinations import (
     read_dependence,
     warn_if_counted_on_the_same_rows,
 )
-from polars_prevalence._expressions.origin import Origin, _short_text
+from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population, Rates, state_of
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT
@@ -240,32 +240,20 @@ def algorithm(
     checked_costs = _read_costs(costs, list(tests), list(used), strict=test.strict)
 
     shown = {
-        "tests": _Printed({name: part._origin for name, part in used.items()}),
-        "costs": None if costs is None else _Printed({name: costs[name] for name in used}),
+        "paths": paths if isinstance(paths, str) else dict(paths),
+        "tests": {name: part._origin for name, part in used.items()},
+        "costs": None if costs is None else {name: costs[name] for name in used},
         "dependence": None if tree.dependence is None else dependence,
         "inconclusive": inconclusive,
     }
     return Algorithm(
         _state=test,
         _counted_from=tuple(rows for part in used.values() for rows in part._counted_from),
-        _origin=Origin(
-            "algorithm", {"paths": paths if isinstance(paths, str) else _Printed(paths), **shown}
-        ),
+        _origin=Origin("algorithm", shown),
         _paths=checked_paths,
         _tree=tree,
         _costs=checked_costs,
     )
-
-
-class _Printed:
-    """A dictionary, which an `Origin` prints in full."""
-
-    def __init__(self, items: Mapping[str, object]) -> None:
-        self._items = dict(items)
-
-    def __str__(self) -> str:
-        entries = [f"{name!r}: {_short_text(value)}" for name, value in self._items.items()]
-        return "{" + ", ".join(entries) + "}"
 
 
 def _check_outcomes(paths: Paths, inconclusive: object) -> None:
