@@ -37,7 +37,7 @@ _METRICS = ("sensitivity", "specificity", "ppv", "npv", "testing_cost", "inconcl
 
 
 def trees(
-    names: Iterable[str] = TREES, dependences: Iterable[float] = (0, 0.3, 0.9), every: int = 1
+    names: Iterable[str] = TREES, dependences: Iterable[float] = (0, 0.1, 0.9), every: int = 1
 ) -> pl.DataFrame:
     """Three tests with the same rates, from separate studies, in each of `TREES`.
 

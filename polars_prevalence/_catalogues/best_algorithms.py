@@ -14,7 +14,12 @@ import polars as pl
 from polars_prevalence._catalogues.named_tests import Naming
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.search.branch_and_bound import Found, Search
-from polars_prevalence._catalogues.search.candidates import PLACES, Candidates, Case, TableOptions
+from polars_prevalence._catalogues.search.candidates import (
+    TEST_COLUMNS,
+    Candidates,
+    Case,
+    TableOptions,
+)
 from polars_prevalence._catalogues.search.goal import COST, Goal, read_goal
 from polars_prevalence._catalogues.search.rules import MOST_TESTS, count_algorithms, families
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, warn
@@ -75,13 +80,16 @@ def best_algorithms(
     Parameters
     ----------
     tests
-        A table of tests, as for `score`. Give it to `shrink` first, or the best algorithms will be
-        partly the luckiest. A LazyFrame is collected.
+        A table of tests, as for `score`. A search favours the tests whose studies happened to go
+        well, so its winners look better than they are: `shrink` the table first to correct for
+        that. A LazyFrame is collected.
     prevalence
         A number, a list or a table of scenarios, as in `score`. A column must have one value in
         each group.
     dependence
-        From 0 to 1, as in `serial`. It has no default, since independence flatters combinations.
+        How far the tests err on the same people: 0 if their errors are independent, and 1 if they
+        coincide as often as their rates allow. It has no default, because 0 flatters every
+        combination.
     minimize, maximize
         One of them: a metric such as ``"sensitivity"``, or ``"testing_cost"``.
     at_least, at_most
@@ -95,7 +103,8 @@ def best_algorithms(
         case and outer spaces are ignored, and a missing value is shared with none.
     confidence
         Add limits, and apply floors to the lower limit and ceilings to the upper. Rows without
-        limits cannot meet a bar, and are left out. The objective is still the estimate.
+        limits cannot then meet one, and are left out. What is minimised or maximised is still
+        the estimate.
     top
         How many algorithms to give.
     label
@@ -152,7 +161,7 @@ def best_algorithms(
         candidates = Candidates(collect(frame.lazy()), goal, options)
         cases = _checked_cases(candidates, dependence, max_tests)
 
-    total = sum(count_algorithms(case.setting.tests, max_tests) for case in cases)
+    total = sum(count_algorithms(case.setting.test_count, max_tests) for case in cases)
     bar = progress("algorithms", lambda: total) if progress else contextlib.nullcontext(None)
     with bar as advance:
         counter = _Counter(advance)
@@ -170,7 +179,7 @@ def _read_count(value: object, option: str) -> int:
 
 def _checked_cases(candidates: Candidates, dependence: float, max_tests: int) -> list[Case]:
     """Return each group in each scenario, after refusing a group that is too large."""
-    tests = max(candidates.group_sizes)
+    tests = max(candidates.group_sizes)  # `Candidates` has refused a table with no usable row
     algorithms = count_algorithms(tests, max_tests)
     if algorithms > MOST_ALGORITHMS:
         fewer = "give `max_tests=2`, " if max_tests == MOST_TESTS else ""
@@ -199,7 +208,11 @@ class _Counter:
 
 
 def _search(case: Case, max_tests: int, top: int, counter: _Counter) -> list[Found]:
-    if case.setting.tests == 0:
+    """Return the best algorithms of one group in one scenario, by every rule of up to `max_tests`.
+
+    If none meets the floors and ceilings, it returns the one that comes nearest.
+    """
+    if case.setting.test_count == 0:
         return []
     return Search(case.setting, top, counter).run(families(max_tests))
 
@@ -225,14 +238,14 @@ def _result(cases: Sequence[Case], found: Sequence[list[Found]], goal: Goal) -> 
 def _table(case: Case, best: Sequence[Found], goal: Goal) -> pl.DataFrame:
     """Return a row for each algorithm, in the order of rank."""
     schema: dict[str, type[pl.DataType]] = {"rank": pl.Int64}
-    schema |= dict.fromkeys(["rule", *PLACES], pl.String)
+    schema |= dict.fromkeys(["rule", *TEST_COLUMNS], pl.String)
     schema |= dict.fromkeys(goal.columns, pl.Float64)
     parts = [pl.DataFrame(schema=schema)]
     for family in dict.fromkeys(found.family for found in best):
         ranked = {rank: each.tests for rank, each in enumerate(best, 1) if each.family is family}
-        figures = case.setting.figures(family, np.array(list(ranked.values())).T, to_show=True)
+        figures = case.setting.figures(family, np.array(list(ranked.values())).T, all_columns=True)
         part: dict[str, object] = {"rank": list(ranked), "rule": figures.rules.tolist()}
-        for place, tests in itertools.zip_longest(PLACES, figures.tests):
+        for place, tests in itertools.zip_longest(TEST_COLUMNS, figures.tests):
             part[place] = None if tests is None else [case.labels[test] for test in tests]
         part |= {name: figures.values[name] for name in goal.columns}
         parts.append(pl.DataFrame(part, schema=schema, nan_to_null=True))
@@ -245,13 +258,13 @@ def _why_nothing_qualifies(case: Case, nearest: pl.DataFrame, goal: Goal) -> str
         f"{name} {value!r}" for name, value in case.heading.row(0, named=True).items()
     )
     start = f"no algorithm qualifies for {setting}"
-    if case.setting.tests == 0:
+    if case.setting.test_count == 0:
         return f"{start}: all its tests were left out"
     if nearest.is_empty():
         figures = " and ".join(dict.fromkeys(aim.column for aim in goal.aims))
         return f"{start}: none has a value of {figures}"
     row = nearest.row(0, named=True)
-    tests = ", ".join(repr(row[place]) for place in PLACES if row[place] is not None)
+    tests = ", ".join(repr(row[place]) for place in TEST_COLUMNS if row[place] is not None)
     values = ", ".join(
         f"{bar.column} {row[bar.column]:.6g} (the bar is {bar.bar:g})" for bar in goal.bars
     )

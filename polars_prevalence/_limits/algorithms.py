@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, TypeAlias
 
 from polars_prevalence._graph.terms import ONE, Term, constant, defined, total, where
@@ -12,7 +13,7 @@ from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Evidence, Moves, by_sample, for_whole_samples
 from polars_prevalence._limits.intervals import warn_of_published_level
 from polars_prevalence._limits.mover import Interval, bounded_interval, mover, relevant, widened
-from polars_prevalence._limits.paths import Path, Rule, path_chance
+from polars_prevalence._limits.paths import GapLimit, Path, Rule, mirrored, path_chance
 from polars_prevalence._limits.surveys import survey_agrees
 
 Outcome: TypeAlias = Literal["positive", "negative", "inconclusive"]
@@ -35,6 +36,7 @@ class Tree:
     outcomes: Mapping[Path, Outcome]
     tests: Sequence[Test]
     dependence: Term | None
+    gaps: GapLimit | None = None  # set only while limits are computed
 
     def as_test(self, inconclusive: str | None = None) -> Test:
         """Return the tree as one test, in which an inconclusive result counts as is given."""
@@ -76,12 +78,19 @@ class Tree:
 
     def chances(self, path: Path, moves: Moves) -> tuple[Term, Term]:
         """Return the chance that a case's results begin with a path, and that a control's do."""
-        of_cases = [moved_share(test.sensitivity_evidence, moves) for test in self.tests]
-        of_controls = [moved_share(test.specificity_evidence, moves).flipped for test in self.tests]
+        (right_on_controls,) = mirrored([path])
+        sensitivities = [test.sensitivity_evidence for test in self.tests]
+        specificities = [test.specificity_evidence for test in self.tests]
         return (
-            path_chance(path, of_cases, self.dependence),
-            path_chance(path, of_controls, self.dependence),
+            self._chance(path, sensitivities, moves),
+            self._chance(right_on_controls, specificities, moves),
         )
+
+    def _chance(self, path: Path, rates: Sequence[Evidence], moves: Moves) -> Term:
+        shares = [moved_share(rate, moves) for rate in rates]
+        if self.gaps is None or self.dependence is None:
+            return path_chance(path, shares, self.dependence)
+        return self.gaps.path_chance(path, rates, shares, self.dependence)
 
     def chance_at(self, prevalence: Term, path: Path, moves: Moves) -> Term:
         """Return the chance that anyone's results begin with a path."""
@@ -104,15 +113,15 @@ class Tree:
         """Return `per_person`, which lies between 0 and `most`, with MOVER's limits.
 
         Every test's two rates move, and so does an uncertain prevalence. The limits are widened by
-        the same joint moves as those of the algorithm's rates.
+        the same joint moves as those of the algorithm's rates, and as `GapLimit` says.
         """
         warn_of_published_level(population.evidence, confidence)
         samples = by_sample(source for piece in population.evidence for source in piece.sources)
         first_of_sample = {piece: first for first, pieces in samples.items() for piece in pieces}
 
-        def formula(moves: Moves) -> Term:
+        def formula(moves: Moves, tree: Tree = self) -> Term:
             of_samples = {first_of_sample[piece]: share for piece, share in moves.items()}
-            return self.per_person(tally, population, for_whole_samples(of_samples, samples))
+            return tree.per_person(tally, population, for_whole_samples(of_samples, samples))
 
         correlations: dict[tuple[Evidence, Evidence], Term] = {}
         for sample in samples:
@@ -127,6 +136,13 @@ class Tree:
         for rate in population.rate_evidence:
             if isinstance(rate, Combined):
                 limits = widened(limits, *map(formula, rate.joint_moves(confidence)))
+        if self.dependence is not None:
+            closed, opened = (
+                partial(formula, tree=replace(self, gaps=GapLimit(confidence, is_upper)))
+                for is_upper in (False, True)
+            )
+            least, _ = mover(closed({}), closed, evidence, confidence, correlations)
+            limits = widened(limits, least, opened({}))
         conditions = [piece.known for piece in evidence]
         if population.prevalence_source is not None and population.prevalence_source.surveyed:
             conditions.append(survey_agrees(population, confidence))

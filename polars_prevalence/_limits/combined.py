@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
-from polars_prevalence._graph.terms import Operand, Term, either, every, largest, smallest, total
+from polars_prevalence._graph.terms import (
+    ONE,
+    Operand,
+    Term,
+    either,
+    every,
+    largest,
+    smallest,
+    total,
+)
 from polars_prevalence._limits.evidence import (
     Evidence,
     Moves,
@@ -17,9 +26,9 @@ from polars_prevalence._limits.evidence import (
     by_sample,
     for_whole_samples,
 )
-from polars_prevalence._limits.mover import mover, part_way
-from polars_prevalence._limits.paths import Rule, path_chance
-from polars_prevalence._limits.proportions import Limits
+from polars_prevalence._limits.mover import mover, part_way, widened
+from polars_prevalence._limits.paths import GapLimit, Path, Rule, path_chance
+from polars_prevalence._limits.proportions import Limits, normal_quantile
 
 
 class _Factors(NamedTuple):
@@ -27,6 +36,7 @@ class _Factors(NamedTuple):
 
     samples: Samples
     dependence: Term | None
+    tests: int  # the number that were joined in one call
 
     def step(self, at_full_dependence: float) -> Operand:
         """Return how far to move each of the k samples: 1/√k of the way, if independent."""
@@ -137,6 +147,12 @@ class Combined(Evidence):
     def _samples(self) -> Samples:
         return by_sample(self.sources)
 
+    def _samples_of(self, tests: Sequence[int]) -> Samples:
+        """Return the samples behind some of the parts."""
+        sources = {source for test in tests for source in self.parts[test].sources}
+        samples = self._samples.items()
+        return {first: pieces for first, pieces in samples if not sources.isdisjoint(pieces)}
+
     @property
     def known(self) -> Term:
         return every([self.share.rate.is_known(), *(source.known for source in self.sources)])
@@ -169,8 +185,10 @@ class Combined(Evidence):
         if self._is_monotone:
             lower, upper = self._monotone_mover(confidence)
         else:
-            lower, upper = mover(estimate, self._product, list(self._samples), confidence, {})
+            limits = mover(estimate, self._product, list(self._samples), confidence, {})
+            lower, upper = widened(limits, *self._with_gaps_closed(confidence))
         joint_values = [self._product(moves) for moves in self.joint_moves(confidence)]
+        joint_values += self._with_shared_errors(confidence, past_the_limits=True)
         lower = smallest(lower, *joint_values)
         upper = largest(upper, *joint_values)
 
@@ -181,6 +199,25 @@ class Combined(Evidence):
         if self.rule.needs_all:
             return ShareLimits(with_product(lower), with_product(upper))
         return ShareLimits(with_product(upper), with_product(lower))
+
+    def _with_gaps_closed(self, confidence: float) -> Iterator[Term]:
+        """Yield the product at the lower limit of each side, if dependent tests disagree least."""
+        dependence = self.dependence
+        if dependence is None:
+            return
+        closed = GapLimit(confidence, is_upper=False)
+
+        def chance(paths: Sequence[Path], moves: Moves) -> Term:
+            of_pieces = for_whole_samples(moves, self._samples)
+            shares = [moved_share(part, of_pieces) for part in self.parts]
+            return total(closed.path_chance(path, self.parts, shares, dependence) for path in paths)
+
+        right, wrong = (
+            mover(chance(paths, {}), partial(chance, paths), list(self._samples), confidence, {})[0]
+            for paths in self.rule
+        )
+        yield self._product_side(Share.of(right)).rate
+        yield self._product_side(Share.of(wrong).flipped).rate
 
     def _monotone_mover(self, confidence: float) -> Limits:
         """Return MOVER's limits of the product, where each sample is known to push it one way."""
@@ -210,20 +247,41 @@ class Combined(Evidence):
         factors 1/√k of the way to their limits is about as likely as moving one all the way.
 
         Under full dependence one test decides, so each must move all the way. For the better it
-        must go further, because the test that strays more is the one to decide.
+        must go further, because the test that strays most is the one to decide: the more tests,
+        the further. The steps of 1.2 and 1.5 were set by simulation.
         """
         yield from self._joint_moves_for_the_worse(confidence)
         for factors in self._products():
-            step = factors.step(1.2)
+            step = factors.step(1.2 if factors.tests <= 2 else 1.5)
             yield {sample: _fewer_errors(sample, step, confidence) for sample in factors.samples}
 
     def _joint_moves_for_the_worse(self, confidence: float) -> Iterator[Moves]:
         for factors in self._products():
-            step = factors.step(1)
-            yield {
-                sample: part_way(sample.share, sample.ends(confidence).lower, step)
-                for sample in factors.samples
-            }
+            yield _more_errors(factors.samples, factors.step(1), confidence)
+
+    def _with_shared_errors(self, confidence: float, *, past_the_limits: bool) -> Iterator[Term]:
+        """Yield the product at its worst, for each set of k ≥ 3 dependent tests that must all err.
+
+        Even at a small dependence, their shared errors far outnumber their independent ones. Those
+        are as many as the best test's, and the best of k estimates is partly the luckiest. So the
+        two kinds of error move apart: the independent ones 1/√k of the way to the limits, and the
+        shared ones as far as Bonferroni's limits for k tests.
+        """
+        if self.dependence is None:
+            return
+        independent = replace(self, dependence=None)
+        fully_dependent = replace(self, dependence=ONE)
+        for tests in self.rule.cut_sets:
+            samples = self._samples_of(tests)
+            if min(len(tests), len(samples)) < 3:
+                continue
+            step = 1.0
+            if past_the_limits:
+                level_of_each = 1 - (1 - confidence) / len(samples)
+                step = normal_quantile(level_of_each) / normal_quantile(confidence)
+            apart = independent._product(_more_errors(samples, len(samples) ** -0.5, confidence))
+            shared = fully_dependent._product(_more_errors(samples, step, confidence))
+            yield (1 - self.dependence) * apart + self.dependence * shared
 
     def ceiling_of_lower_limit(self, confidence: float) -> Share:
         """Return a value that the lower limit never exceeds, for a monotone rule.
@@ -235,17 +293,17 @@ class Combined(Evidence):
         alone = [{sample: sample.ends(confidence).lower} for sample in self._samples]
         moves = [*alone, *self._joint_moves_for_the_worse(confidence)]
         products = [self._product(each) for each in moves]
+        products += self._with_shared_errors(confidence, past_the_limits=False)
         worst = smallest(*products) if self.rule.needs_all else largest(*products)
         return self._product_side(Share.of(worst))
 
     def _products(self, outer: Combined | None = None) -> Iterator[_Factors]:
         """Yield the factors of this combination, and of each product that begins inside it."""
         if outer is None or not self.continues(outer):
-            yield _Factors(self._samples, self.dependence)
+            yield _Factors(self._samples, self.dependence, len(self.parts))
         for tests in self.rule.cut_sets:
             if 1 < len(tests) < len(self.parts):
-                sources = [source for test in tests for source in self.parts[test].sources]
-                yield _Factors(by_sample(sources), self.dependence)
+                yield _Factors(self._samples_of(tests), self.dependence, len(tests))
         for part in self.parts:
             if isinstance(part, Combined):
                 yield from part._products(self)
@@ -292,6 +350,14 @@ def moved_share(evidence: Evidence, moves: Moves) -> Share:
     if moves.keys().isdisjoint(evidence.sources):
         return evidence.share
     return evidence._joined([moved_share(part, moves) for part in evidence.parts])
+
+
+def _more_errors(samples: Samples, fraction: Operand, confidence: float) -> Moves:
+    """Move each sample's rate a fraction of the way down to its limit."""
+    return {
+        sample: part_way(sample.share, sample.ends(confidence).lower, fraction)
+        for sample in samples
+    }
 
 
 def _fewer_errors(evidence: Evidence, fraction: Operand, confidence: float) -> Share:

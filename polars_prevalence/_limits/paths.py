@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from polars_prevalence._graph.terms import ONE, Term, largest, smallest
-from polars_prevalence._limits.evidence import Share
+from polars_prevalence._limits.evidence import Evidence, Share
+from polars_prevalence._limits.mover import part_way
 
 
 class Step(NamedTuple):
@@ -49,6 +50,33 @@ def path_chance(path: Path, shares: Sequence[Share], dependence: Term | None) ->
     else:
         together = _least_share(happened or did_not).rate
     return (1 - dependence) * independent + dependence * together
+
+
+class GapLimit(NamedTuple):
+    """A confidence limit of the gap between dependent tests' rates, min_Y r - max_N r.
+
+    Dependent runs disagree as often as their rates differ. That has a corner where the gap is 0,
+    which MOVER steps over when it moves one rate to its limit. So a quantity that counts
+    disagreements also takes MOVER's limit with the gap held at its own.
+    """
+
+    confidence: float
+    is_upper: bool
+
+    def path_chance(
+        self, path: Path, rates: Sequence[Evidence], shares: Sequence[Share], dependence: Term
+    ) -> Term:
+        """Return `path_chance` of the shares, but with the gap between the rates at this limit."""
+        if len({step.happened for step in path}) < 2:
+            return path_chance(path, shares, dependence)
+        # The rates on both sides of the gap move at once, so each moves 1/√2 of the way.
+        at_limit = list(shares)
+        for test, happened in path:
+            lower, upper = rates[test].ends(self.confidence)
+            end = upper if happened == self.is_upper else lower
+            at_limit[test] = part_way(rates[test].share, end, 2**-0.5)
+        independent = path_chance(path, shares, None)
+        return (1 - dependence) * independent + dependence * path_chance(path, at_limit, ONE)
 
 
 def _least_share(shares: Sequence[Share]) -> Share:

@@ -12,13 +12,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-from polars_prevalence._catalogues.best_algorithms import best_algorithms
 from polars_prevalence._catalogues.search import branch_and_bound
 from polars_prevalence._catalogues.search.boxes import Boxes
 from polars_prevalence._catalogues.search.candidates import Candidates, TableOptions
 from polars_prevalence._catalogues.search.goal import read_goal
 from polars_prevalence._catalogues.search.rules import families
-from polars_prevalence._expressions.algorithm import algorithm
 from polars_prevalence._metrics.registry import METRICS
 
 CELLS = ("tp", "fn", "fp", "tn")
@@ -82,7 +80,7 @@ def every_algorithm():
             own = pl.col(*CELLS, "test", "price", "maker").name.suffix(letter)
             crossed = crossed.join(tests.select("seed", own), on="seed")
         rows = pl.concat_list(f"test{letter}" for letter in letters)
-        test = algorithm(
+        test = pp.algorithm(
             rule,
             {letter: pp.counts(**{cell: cell + letter for cell in CELLS}) for letter in letters},
             costs={letter: f"price{letter}" for letter in letters},
@@ -173,7 +171,7 @@ def test_it_agrees_with_brute_force(seed):
         call = random_call(random, seed)
         expected = brute_force(seed, call)
         with warnings.catch_warnings(record=True, action="always") as caught:
-            found = best_algorithms(
+            found = pp.best_algorithms(
                 catalogue(seed), prevalence=prevalence, dependence=dependence, label="test", **call
             )
         assert bool(caught) == expected.is_empty(), call
@@ -195,7 +193,7 @@ def test_it_says_how_near_the_best_came(seed):
     prevalence, dependence = SETTINGS[seed]
     call = CHEAPEST | {"prevalence": prevalence, "dependence": dependence, "max_tests": 3}
     with pytest.warns(pp.PrevalenceWarning, match="no algorithm qualifies for prevalence") as said:
-        found = best_algorithms(catalogue(seed), at_least=bars, confidence=0.95, **call)
+        found = pp.best_algorithms(catalogue(seed), at_least=bars, confidence=0.95, **call)
     assert found.select("prevalence", "rank", "rule").rows() == [(prevalence, None, None)]
     reached = re.findall(r"(\w+)_lower ([\d.e-]+) \(the bar is", str(said[0].message))
     miss = max(1 - float(value) / bars[name] for name, value in reached)
@@ -226,7 +224,7 @@ def test_no_algorithm_beats_the_bound_of_its_box_on_any_metric(dependence, preva
     compared = 0
     for family in families(3)[1 :: 3 if confidence else 1]:
         leaves = np.random.default_rng(0).integers(0, 64, (family.size, 1500))
-        values = setting.figures(family, boxes.only_test(leaves), to_show=False).values
+        values = setting.figures(family, boxes.only_test(leaves), all_columns=False).values
         for (aim, program), up in itertools.product(setting.formulas.bounds(family), (0, 2)):
             extreme = functools.partial(boxes.extreme, boxes.depth - up)
             bound = aim.loss(setting.compute(program, leaves >> up, extreme)["bound"])
@@ -236,14 +234,15 @@ def test_no_algorithm_beats_the_bound_of_its_box_on_any_metric(dependence, preva
     assert compared > 100_000
 
 
-def test_pooled_tests_keep_their_correlation():
+@pytest.mark.parametrize("grouping", [{"by": "test"}, {"covariate": "test"}])
+def test_pooled_tests_keep_their_correlation(grouping):
     random = np.random.default_rng(0)
     shift = random.normal(0, 1, 18)
     tp, tn = (random.binomial(200, 1 / (1 + np.exp(-2 + sign * shift))) for sign in (1, -1))
     studies = pl.DataFrame({"test": list("ABC") * 6, "tp": tp, "fn": 200 - tp, "tn": tn})
-    pooled = pp.pool(studies.with_columns(fp=200 - pl.col("tn")), by="test")
+    pooled = pp.pool(studies.with_columns(fp=200 - pl.col("tn")), **grouping)
     call = {"prevalence": 0.1, "dependence": 0.2, "maximize": "sensitivity", "confidence": 0.9}
-    best = best_algorithms(pooled, at_least={"ppv": 0.5}, **call).row(0, named=True)
+    best = pp.best_algorithms(pooled, at_least={"ppv": 0.5}, **call).row(0, named=True)
     first, second = (pooled.filter(test=best[place]) for place in PLACES[:2])
     both = first.hstack(second.select(pl.all().name.suffix("_2")))
     test = pp.serial(pp.pooled(), pp.pooled(suffix="_2"), dependence=0.2).at(0.1)
@@ -253,10 +252,23 @@ def test_pooled_tests_keep_their_correlation():
     )
 
 
+def test_clustered_rows_keep_their_wider_limits():
+    row = pl.int_range(800)
+    rows = pl.select(test=row // 400, patient=row // 4, truth=row // 4 % 4 == 0)
+    rows = rows.with_columns(guess=pl.col("truth") ^ (pl.col("patient") % 7 == 0))
+    call = {"prevalence": 0.1, "dependence": 0.1, "maximize": "ppv", "confidence": 0.95, "top": 1}
+    plain, clustered = (
+        pp.best_algorithms(pp.evaluate(rows, "truth", predicted="guess", by="test", **how), **call)
+        for how in ({}, {"cluster": "patient"})
+    )
+    assert clustered["ppv"].item() == pytest.approx(plain["ppv"].item())
+    assert clustered["ppv_lower"].item() < plain["ppv_lower"].item() - 0.05
+
+
 def test_one_test_has_the_figures_of_score_and_shrunk_rates_are_noted(caplog):
     shrunk = pp.shrink(catalogue(1))
     caplog.clear()
-    found = best_algorithms(shrunk, max_tests=1, confidence=0.95, label="test", **CHEAPEST)
+    found = pp.best_algorithms(shrunk, max_tests=1, confidence=0.95, label="test", **CHEAPEST)
     assert "shrunk" in caplog.text
     scored = pp.score(shrunk, ["sensitivity", "ppv"], prevalence=0.02, confidence=0.95)
     names = ["sensitivity", "sensitivity_lower", "ppv", "ppv_lower", "ppv_upper"]
@@ -267,19 +279,19 @@ def test_each_group_in_each_scenario_is_its_own_search():
     tests = pl.concat([KITS.with_columns(use=pl.lit("b")), KITS[1:].with_columns(use=pl.lit("a"))])
     scenarios = pl.DataFrame({"region": ["coast", "mines"], "prevalence": [0.002, 0.2]})
     call = CHEAPEST | {"at_least": {"ppv": 0.9}, "top": 2}
-    found = best_algorithms(tests.lazy(), by="use", **call | {"prevalence": scenarios})
+    found = pp.best_algorithms(tests.lazy(), by="use", **call | {"prevalence": scenarios})
     assert found.columns == [
         *("use", "region", "prevalence", "rank", "rule", *PLACES),
         *("sensitivity", "specificity", "ppv", "npv", "testing_cost"),
     ]
     expected = [
-        best_algorithms(tests.filter(use=use), **call | {"prevalence": prevalence})
+        pp.best_algorithms(tests.filter(use=use), **call | {"prevalence": prevalence})
         for use in "ab"
         for prevalence in (0.002, 0.2)
     ]
     assert_frame_equal(found.drop("use", "region"), pl.concat(expected))
     own = tests.with_columns(p=pl.col("use").replace_strict({"a": 0.002, "b": 0.2}))
-    by_column = best_algorithms(own, by="use", **call | {"prevalence": "p"})
+    by_column = pp.best_algorithms(own, by="use", **call | {"prevalence": "p"})
     assert_frame_equal(by_column.drop("use"), pl.concat([expected[0], expected[3]]))
 
 
@@ -288,14 +300,14 @@ def test_incomplete_rows_are_left_out_with_a_warning():
         [("vague", None, 0.9, 0.1), ("unpriced", 1.0, 1.0, None)], KITS.schema, orient="row"
     )
     with pytest.warns(pp.PrevalenceWarning) as caught:
-        found = best_algorithms(pl.concat([more, KITS]), **CHEAPEST)
+        found = pp.best_algorithms(pl.concat([more, KITS]), **CHEAPEST)
     assert [str(warning.message) for warning in caught] == [
         "1 row left out for lack of a sensitivity or a specificity: 'vague'",
         "1 row left out for lack of a cost: 'unpriced'",
     ]
-    assert_frame_equal(found, best_algorithms(KITS, **CHEAPEST))
+    assert_frame_equal(found, pp.best_algorithms(KITS, **CHEAPEST))
     with pytest.warns(pp.PrevalenceWarning) as caught:
-        found = best_algorithms(pl.concat([more, KITS]), by="kit", **CHEAPEST)
+        found = pp.best_algorithms(pl.concat([more, KITS]), by="kit", **CHEAPEST)
     assert "kit 'vague', prevalence 0.02: all its tests were left out" in str(caught[-1].message)
     assert found["rank"].to_list() == [1, 1, 1, None, None]
 
@@ -303,7 +315,7 @@ def test_incomplete_rows_are_left_out_with_a_warning():
 def test_makers_that_differ_only_in_case_are_one_and_unknown_ones_are_not():
     def pairs(makers):
         tests = KITS.with_columns(maker=pl.Series(makers))
-        found = best_algorithms(tests, distinct="maker", **CHEAPEST).drop_nulls("second")
+        found = pp.best_algorithms(tests, distinct="maker", **CHEAPEST).drop_nulls("second")
         return set(found.select("first", "second").rows())
 
     assert pairs(["Acme", "ACME ", "Other"]) == {("strip", "lab"), ("cassette", "lab")}
@@ -320,7 +332,7 @@ def test_equal_tests_do_not_make_it_try_every_algorithm(monkeypatch):
 
     monkeypatch.setattr(branch_and_bound.Search, "_judge", counting)
     tests = pl.concat([KITS[:1]] * 300).drop("kit")
-    found = best_algorithms(tests, prevalence=0.02, dependence=0.1, maximize="ppv", max_tests=3)
+    found = pp.best_algorithms(tests, prevalence=0.02, dependence=0.1, maximize="ppv", max_tests=3)
     assert found["third"].to_list() == [f"Row {row}" for row in range(3, 13)]
     assert sum(judged) < 20_000
 
@@ -333,7 +345,7 @@ def test_progress_ends_at_the_number_of_algorithms():
         yield steps.append
         assert (unit, find_total()) == ("algorithms", sum(steps))
 
-    best_algorithms(catalogue(0, 100), max_tests=3, progress=progress, **CHEAPEST)
+    pp.best_algorithms(catalogue(0, 100), max_tests=3, progress=progress, **CHEAPEST)
     assert sum(steps) == 100 + 2 * 100 * 99 + 7 * 100 * 99 * 98
     assert min(steps) >= 0
 
@@ -364,4 +376,4 @@ def test_progress_ends_at_the_number_of_algorithms():
 )
 def test_a_mistake_names_its_remedy(tests, change, message):
     with pytest.raises(pp.PrevalenceError, match=message):
-        best_algorithms(tests, **CHEAPEST | change)
+        pp.best_algorithms(tests, **CHEAPEST | change)

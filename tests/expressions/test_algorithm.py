@@ -11,7 +11,6 @@ import polars as pl
 import pytest
 
 import polars_prevalence as pp
-from polars_prevalence._expressions.algorithm import algorithm
 
 RATES = {"a": ("0.9", "0.95"), "b": ("0.85", "0.97"), "c": ("0.8", "0.99")}
 TESTS = {name: pp.rates(*map(float, rates)) for name, rates in RATES.items()}
@@ -89,7 +88,7 @@ def test_it_agrees_with_exact_enumeration(paths, inconclusive, dependence):
                 positive[kind] += chance
             screens += share * chance * runs.count("a")
             cost += share * chance * sum(COSTS[name] for name in runs)
-    test = algorithm(
+    test = pp.algorithm(
         paths, TESTS, costs=COSTS, dependence=float(dependence), inconclusive=inconclusive
     )
     expected = [float(value) for value in (*positive, unsure, screens, cost)]
@@ -117,7 +116,7 @@ def test_it_agrees_with_a_simulation_of_patients():
         1 + (a & ~b).mean(),
         (1 + 4 * a + 20 * (a & b) + (a & ~b)).mean(),
     ]
-    test = algorithm(WITH_A_REPEAT, TESTS, costs=COSTS, dependence=0.25, inconclusive="negative")
+    test = pp.algorithm(WITH_A_REPEAT, TESTS, costs=COSTS, dependence=0.25, inconclusive="negative")
     assert figures_of(test.at(0.3)) == pytest.approx(simulated, rel=0.005, abs=0.0006)
     several = [
         pp.serial(*TESTS.values(), dependence=0.25),
@@ -133,8 +132,8 @@ def test_one_result_serves_two_branches():
     a, b, c = TESTS.values()
     with pytest.warns(pp.PrevalenceWarning, match="runs it twice.*pp.algorithm"):
         twice = pp.parallel(pp.serial(a, b), pp.serial(a, c))
-    once = algorithm("A and (B or C)", lettered([a, b, c]))
-    majority = algorithm("two of three", lettered([a, b, c]))
+    once = pp.algorithm("A and (B or C)", lettered([a, b, c]))
+    majority = pp.algorithm("two of three", lettered([a, b, c]))
     found = [pl.select(test.sensitivity()).item() for test in (twice, once, majority)]
     assert found == pytest.approx([0.9342, 0.873, 0.941])
     with warnings.catch_warnings(action="error"):
@@ -169,9 +168,9 @@ def test_more_tests_are_checked_like_the_first_two():
 def test_a_tree_has_the_limits_of_the_same_series(dependence):
     studies = [study(27, 3, 0, 80), study(95, 5, 2, 298), study(40, 0, 1, 99)]
     pairs = [
-        (algorithm("A", lettered(studies), dependence=dependence), studies[0]),
+        (pp.algorithm("A", lettered(studies), dependence=dependence), studies[0]),
         (
-            algorithm("A or B or C", lettered(studies), dependence=dependence),
+            pp.algorithm("A or B or C", lettered(studies), dependence=dependence),
             pp.parallel(*studies[::-1], dependence=dependence),
         ),
     ]
@@ -182,7 +181,7 @@ def test_a_tree_has_the_limits_of_the_same_series(dependence):
 
 def test_studies_without_an_error_prove_little():
     perfect = [study(30, 0, 0, 80) for _ in "abc"]
-    majority = algorithm("two of three", lettered(perfect))
+    majority = pp.algorithm("two of three", lettered(perfect))
     limits = pl.select(majority.interval("fnr")).item()
     # Each study allows 11% of cases to be missed, and two tests must miss.
     assert limits["estimate"] == 0
@@ -190,7 +189,7 @@ def test_studies_without_an_error_prove_little():
 
 
 def test_a_rule_that_is_not_monotone_has_limits_on_both_sides():
-    test = algorithm(DISAGREEMENT, {"a": study(90, 10, 5, 95), "b": study(80, 20, 5, 95)})
+    test = pp.algorithm(DISAGREEMENT, {"a": study(90, 10, 5, 95), "b": study(80, 20, 5, 95)})
     limits = pl.select(test.interval("sensitivity")).item()
     # By the delta method, for a(1 - b) + b(1 - a).
     error = math.hypot(0.6 * math.sqrt(0.09 / 100), 0.8 * math.sqrt(0.16 / 100))
@@ -198,9 +197,16 @@ def test_a_rule_that_is_not_monotone_has_limits_on_both_sides():
     assert limits["upper"] - limits["lower"] == pytest.approx(2 * 1.96 * error, rel=0.03)
 
 
+def test_dependent_tests_that_may_be_equal_may_never_disagree():
+    tests = {"a": study(92, 8, 5, 95), "b": study(88, 12, 5, 95)}
+    test = pp.algorithm(DISAGREEMENT, tests, dependence=1)
+    limits = pl.select(test.interval("sensitivity")).item()
+    assert (limits["estimate"], limits["lower"]) == (pytest.approx(0.04), 0)
+
+
 def test_what_is_used_has_limits():
     tests = {"a": study(9000, 1000, 500, 9500), "b": pp.rates(0.8, 0.99)}
-    test = algorithm(CONFIRMED, tests, costs={"a": 2, "b": "price"}).at(0.2)
+    test = pp.algorithm(CONFIRMED, tests, costs={"a": 2, "b": "price"}).at(0.2)
     row = pl.DataFrame({"price": [10]}).select(
         test.interval("runs(b)"),
         test.interval("runs", name="a"),
@@ -220,7 +226,7 @@ def test_what_is_used_has_limits():
 
 
 def test_what_is_used_allows_for_the_prevalence():
-    test = algorithm(CONFIRMED, {"a": study(9e9, 1e9, 5e8, 95e8), "b": study(80, 20, 1, 99)})
+    test = pp.algorithm(CONFIRMED, {"a": study(9e9, 1e9, 5e8, 95e8), "b": study(80, 20, 1, 99)})
     unsure = pl.select(test.at(0.2, limits=(0.1, 0.4)).interval("runs(b)")).item()
     assert list(unsure.values()) == pytest.approx([0.22, 0.135, 0.39], abs=1e-4)
     surveyed = test.at_survey(positives=1444, tested=10_000)  # 0.2 · 0.72 + 0.8 · 0.0005
@@ -233,16 +239,37 @@ def test_limits_come_from_any_evidence():
     pooled = pp.pool(frame.with_columns(tn=pl.Series([96, 150, 70, 110])))
     published = pp.rates(0.9, 0.98, sensitivity_limits=(0.8, 0.95), specificity_limits=(0.9, 0.99))
     tests = {"a": pp.pooled(), "b": published, "c": study(27, 3, 1, 79)}
-    test = algorithm(WITH_A_REPEAT, tests, dependence=0.1, inconclusive="negative").at(0.02)
+    test = pp.algorithm(WITH_A_REPEAT, tests, dependence=0.1, inconclusive="negative").at(0.02)
     for limits in pooled.select(test.interval("ppv"), test.interval("inconclusive_rate")).row(0):
         assert 0 < limits["lower"] < limits["estimate"] < limits["upper"] <= 1
-    bare = algorithm(CONFIRMED, TESTS).at(0.02)
+    bare = pp.algorithm(CONFIRMED, TESTS).at(0.02)
     assert pl.select(bare.interval("runs(b)")).item()["lower"] is None
+
+
+def test_clustered_and_audited_rows_are_evidence_too():
+    row = pl.int_range(400)
+    rows = pl.select(patient=row // 4, truth=row // 4 % 4 == 0, is_wrong=row // 4 % 7 == 0)
+    rows = rows.with_columns(
+        guess=pl.col("truth") ^ pl.col("is_wrong"), checked=pl.when(row % 4 == 0).then("truth")
+    )
+    sources = [
+        pp.labels("truth", "guess"),
+        pp.labels("truth", "guess", cluster="patient"),
+        pp.audit("checked", "guess"),
+    ]
+    widths = []
+    for source in sources:
+        test = pp.algorithm(CONFIRMED, {"a": source, "b": study(900, 100, 10, 990)}).at(0.1)
+        found = rows.select(test.interval("sensitivity"), test.interval("runs(b)")).row(0)
+        widths.append(np.array([limits["upper"] - limits["lower"] for limits in found]))
+    # Four copies of each patient say no more than one does, and an audit of one in four less.
+    assert (widths[1] > 1.7 * widths[0]).all()
+    assert (widths[2] > 1.2 * widths[0]).all()
 
 
 def test_a_missing_rate_gives_null():
     tests = {"a": pp.rates("se", 0.9), "b": TESTS["b"]}
-    test = algorithm(CONFIRMED, tests, dependence=1).at(0.1)
+    test = pp.algorithm(CONFIRMED, tests, dependence=1).at(0.1)
     found = pl.DataFrame({"se": [0.9, None]}).select(test.sensitivity(), test.runs("a"))
     assert found.rows() == [(0.85, 1), (None, None)]
 
@@ -267,22 +294,22 @@ def test_a_missing_rate_gives_null():
 def test_a_faulty_tree_is_refused(change, message):
     paths = {path: outcome for path, outcome in (CONFIRMED | change).items() if outcome}
     with pytest.raises(pp.OptionError, match=message):
-        algorithm(paths, TESTS)
+        pp.algorithm(paths, TESTS)
 
 
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda: algorithm("A xor B", TESTS), "there is no rule 'A xor B'"),
-        (lambda: algorithm(CONFIRMED, TESTS, costs={"a": 1}), "lacks 'b'"),
-        (lambda: algorithm(CONFIRMED, TESTS, costs=COSTS | {"d": 1}), "has 'd'"),
-        (lambda: algorithm(CONFIRMED, TESTS, costs={"a": 1, "b": -1}), "cost of 'b' must be"),
-        (lambda: algorithm(CONFIRMED, {"a": 0.9, "b": 0.8}), "the test 'a' must be a test"),
-        (lambda: algorithm(CONFIRMED, TESTS).runs("a"), r"algorithm.at\(0.01\)"),
-        (lambda: algorithm(CONFIRMED, TESTS).at(0.1).runs("c"), "'a', 'b', got 'c'"),
-        (lambda: algorithm(CONFIRMED, TESTS).at(0.1).testing_cost(), "give `costs=`"),
+        (lambda: pp.algorithm("A xor B", TESTS), "there is no rule 'A xor B'"),
+        (lambda: pp.algorithm(CONFIRMED, TESTS, costs={"a": 1}), "lacks 'b'"),
+        (lambda: pp.algorithm(CONFIRMED, TESTS, costs=COSTS | {"d": 1}), "has 'd'"),
+        (lambda: pp.algorithm(CONFIRMED, TESTS, costs={"a": 1, "b": -1}), "cost of 'b' must be"),
+        (lambda: pp.algorithm(CONFIRMED, {"a": 0.9, "b": 0.8}), "the test 'a' must be a test"),
+        (lambda: pp.algorithm(CONFIRMED, TESTS).runs("a"), r"algorithm.at\(0.01\)"),
+        (lambda: pp.algorithm(CONFIRMED, TESTS).at(0.1).runs("c"), "'a', 'b', got 'c'"),
+        (lambda: pp.algorithm(CONFIRMED, TESTS).at(0.1).testing_cost(), "give `costs=`"),
         (
-            lambda: algorithm(CONFIRMED, TESTS).at(0.1).interval("runs(b)", method="log"),
+            lambda: pp.algorithm(CONFIRMED, TESTS).at(0.1).interval("runs(b)", method="log"),
             "use mover",
         ),
     ],
@@ -299,13 +326,13 @@ def test_names_may_hold_spaces_and_hyphens():
         "Chest X-ray+, 2−": "negative",
         " Chest X-ray + 2 + ": "positive",
     }
-    test = algorithm(paths, tests).at(0.5)
+    test = pp.algorithm(paths, tests).at(0.5)
     found = pl.select(test.sensitivity(), test.interval("runs(2)").struct[0]).row(0)
     assert found == pytest.approx((0.765, 0.475))
 
 
 def test_it_prints_what_it_is_and_can_be_pickled():
-    test = algorithm(CONFIRMED, TESTS, costs=COSTS, dependence=0.1).at(0.01)
+    test = pp.algorithm(CONFIRMED, TESTS, costs=COSTS, dependence=0.1).at(0.01)
     assert repr(pickle.loads(pickle.dumps(test))) == (
         "<AlgorithmAtPrevalence: algorithm("
         "paths={'a-': 'negative', 'a+ b-': 'negative', 'a+ b+': 'positive'}, "

@@ -6,13 +6,13 @@ from benchmarks.coverage import algorithms
 
 
 def test_the_intervals_of_a_tree_hold_the_truth():
-    cells = algorithms.trees(["with a repeat"], dependences=(0, 0.3), every=13)
+    cells = algorithms.trees(["with a repeat"], dependences=(0, 0.1, 0.9), every=13)
     assert cells["metric"].n_unique() == 6
     assert cells["coverage"].min() > 0.9
     assert cells.select(pl.sum("width") / pl.sum("spread")).item() < 1.5
 
 
 def test_the_winner_keeps_its_lower_limit_only_after_shrinking():
-    plain, shrunk = algorithms.winners(["Most sensitive"], ["equal"], [200], 20)["sensitivity_holds"]
-    assert plain < 0.6
+    plain, shrunk = algorithms.winners(["Highest PPV"], ["equal"], [200], draws=20)["ppv_holds"]
+    assert plain < 0.5
     assert shrunk >= 0.9

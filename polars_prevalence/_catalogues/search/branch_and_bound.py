@@ -82,7 +82,7 @@ class Search:
 
     def run(self, families: Sequence[Family]) -> list[Found]:
         """Return the `top` algorithms that meet the bars, or else the one that comes nearest."""
-        tests = self._setting.tests
+        tests = self._setting.test_count
         for family in families:
             if family.size == 1:
                 self._judge(family, np.arange(tests)[np.newaxis])
@@ -200,7 +200,7 @@ class Search:
 
     def _judge(self, family: Family, tests: Indices) -> None:
         """Compute some algorithms, and keep those that are among the best so far."""
-        values = self._setting.figures(family, tests, to_show=False).values
+        values = self._setting.figures(family, tests, all_columns=False).values
         shortfall = np.zeros(tests.shape[1])
         for bar in self._goal.bars:
             shortfall = np.maximum(shortfall, bar.shortfall(rounded(bar.loss(values[bar.column]))))

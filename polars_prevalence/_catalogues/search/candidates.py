@@ -31,7 +31,9 @@ from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
 from polars_prevalence._tables.roles import Columns, Percent, find_roles, percent_roles
 
-PLACES = ("first", "second", "third")
+TEST_COLUMNS = ("first", "second", "third")
+"""The result's columns that name an algorithm's tests, in the order in which they are run."""
+
 _PREVALENCES = ("prevalence", "prevalence_lower", "prevalence_upper")
 
 
@@ -63,7 +65,7 @@ class Candidates:
         self._goal = goal
         self._has_costs = options.cost is not None
         self._prefix = temporary_prefix(frame.schema)
-        own_columns = ["rank", "rule", *PLACES, *goal.columns]
+        own_columns = ["rank", "rule", *TEST_COLUMNS, *goal.columns]
         self._groups = Groups(frame.lazy(), options.by, reserved=own_columns)
         self._source, self._catalogue = _read_catalogue(frame, goal, options)
         names = ColumnNames(frame.schema, own_columns)

@@ -32,7 +32,7 @@ class Setting:
     numbers: Mapping[str, np.float64]  # the dependence, and the prevalence with any limits
 
     @property
-    def tests(self) -> int:
+    def test_count(self) -> int:
         return len(self.columns["row"])
 
     def compute(
@@ -46,14 +46,17 @@ class Setting:
 
         return program(read, slots.shape[1])
 
-    def figures(self, family: Family, tests: Indices, *, to_show: bool) -> Figures:
-        """Compute what the result shows of some algorithms, or only what they are ranked by."""
+    def figures(self, family: Family, tests: Indices, *, all_columns: bool) -> Figures:
+        """Compute all the result's columns for some algorithms, or only those that rank them.
+
+        `tests` has a column for each algorithm, with the position of the test in each slot.
+        """
         goal = self.formulas.goal
         rules = np.full(tests.shape[1], family.rule, dtype=object)
         if family.size == 1:
             return Figures(rules, tests, {name: x[tests[0]] for name, x in self.alone.items()})
         column = self.columns.__getitem__
-        program = self.formulas.shown(family) if to_show else self.formulas.judged(family)
+        program = self.formulas.shown(family) if all_columns else self.formulas.judged(family)
         values = self.compute(program, tests, column)
         for name in goal.columns_of(COST):
             values[name] = np.full(tests.shape[1], np.nan)
@@ -67,7 +70,7 @@ class Setting:
         slots = np.array([order.slots for order in family.orders])[cheapest]
         tests = np.take_along_axis(tests, slots.T, axis=0)
         has_cost_bar = any(bar.figure == COST for bar in goal.bars)
-        if goal.confidence is not None and (to_show or has_cost_bar):
+        if goal.confidence is not None and (all_columns or has_cost_bar):
             for rule in set(rules):
                 program = self.formulas.cost_limits(rule)
                 for name, limits in self.compute(program, tests[:, rules == rule], column).items():

@@ -1,4 +1,8 @@
-"""What a search is asked for: an objective and bars, and how they rank algorithms."""
+"""What a search is asked for, and how that ranks algorithms.
+
+The objective is the figure to minimise or maximise. A bar is a floor (`at_least`) or a ceiling
+(`at_most`) on a figure. A figure is a metric, or the cost of testing.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The rules of the search, gathered into families that give everyone the same result."""
+"""The rules of the search, gathered into families that give everyone the same result.
+
+A family has a slot for each of its tests: 0 for the A of its own rule, 1 for B and 2 for C.
+"""
 
 from __future__ import annotations
 
