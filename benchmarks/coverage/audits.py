@@ -1,11 +1,7 @@
-"""Audits: synthetic rows that all have a prediction, and of which some have a truth.
-
-`python -m benchmarks.coverage.audits` compares widths with ppi_py's, and needs `ppi-python`.
-"""
+"""Audits: synthetic rows that all have a prediction, and of which some have a truth."""
 
 from __future__ import annotations
 
-import importlib
 import itertools
 import operator
 from typing import Any, NamedTuple
@@ -17,11 +13,12 @@ from scipy.stats import multivariate_normal, norm
 import polars_prevalence as pp
 from benchmarks.coverage.counting import DRAWS, PREVALENCE, held, of_tests
 from polars_prevalence._graph import native
-from polars_prevalence._graph.terms import from_column, opaque
+from polars_prevalence._graph.terms import from_column
 from polars_prevalence._limits import contrasts
 from polars_prevalence._limits.audit_contrasts import ratio_in_one_audit
 from polars_prevalence._limits.audits import AuditCounts, from_audit, from_paired_audit
 from polars_prevalence._limits.metric_of_test import MetricOfTest
+from polars_prevalence._limits.strata import sums_over_strata
 from polars_prevalence._metrics.registry import METRICS
 
 _OWN = ["prevalence", "sensitivity", "specificity", "ppv", "npv", "f1", "mcc", "accuracy"]
@@ -116,7 +113,8 @@ def stratified(replicates: int = DRAWS) -> pl.DataFrame:
         parts.append(pl.DataFrame(counts | {"a": a, "b": b, "p": prevalences.mean(), "cell": cell}))
     merged = []
     for group in range(2):
-        totals = _counts(group).merged(opaque(pl.col(f"rows{group}").sum()))
+        rows, cases, controls = _counts(group)
+        totals = AuditCounts.from_sums(sums_over_strata(cases, controls, rows))
         merged += [
             native.to_expr(term, f"{name}{group}") for name, term in totals._asdict().items()
         ]
@@ -165,35 +163,3 @@ def paired(replicates: int = DRAWS) -> pl.DataFrame:
             interval = native.to_struct(limits._asdict(), name)
             found.append(held(draws, interval, true, name, f"paired {kind}"))
     return pl.concat(found)
-
-
-def judge_table(replicates: int = 400) -> str:
-    """Compare the prevalence's interval with ppi_py's, for 300 random labels in 20,000 rows."""
-    ppi_py = importlib.import_module("ppi_py")
-    random = np.random.default_rng(23)
-    labelled = np.arange(20_000) < 300
-    ours = pp.audit("truth", "judge").interval("prevalence")
-    alone = pp.labels("truth", "judge").interval("prevalence")
-    lines = [
-        "| Judge | Prevalence | Labels alone | `audit` | ppi_py | `audit` over ppi_py |",
-        "|---|---|---|---|---|---|",
-    ]
-    for a, b, p in ((0.92, 0.7, 0.7), (0.95, 0.9, 0.7), (0.9, 0.9, 0.3), (0.8, 0.8, 0.5)):
-        intervals = []
-        for _ in range(replicates):
-            truth = (random.random(len(labelled)) < p).astype(float)
-            judge = (random.random(len(labelled)) < np.where(truth, a, 1 - b)).astype(float)
-            rows = pl.DataFrame({"truth": np.where(labelled, truth, np.nan), "judge": judge})
-            found = rows.fill_nan(None).select(alone=alone, ours=ours).row(0)
-            theirs = ppi_py.ppi_mean_ci(truth[labelled], judge[labelled], judge[~labelled], 0.05)
-            intervals.append([*((one["lower"], one["upper"]) for one in found), np.ravel(theirs)])
-        lower, upper = np.transpose(intervals)
-        widths = (upper - lower).mean(axis=1)
-        covered = ((lower <= p) & (p <= upper)).mean(axis=1)
-        figures = " | ".join(f"{w:.3f} ({c:.0%})" for w, c in zip(widths, covered, strict=True))
-        lines.append(f"| {a}, {b} | {p:.0%} | {figures} | {widths[1] / widths[2]:.3f} |")
-    return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(judge_table())

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._expressions.audit_counts import count_groups
 from polars_prevalence._expressions.label_rule import (
     Indeterminate,
     Label,
@@ -24,14 +23,12 @@ from polars_prevalence._expressions.rows import (
     PredictedRows,
     Rows,
     are_the_same_rows,
-    as_term,
     has_id,
     read_rows,
 )
 from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import Input
-from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits.audits import AuditCounts, AuditedTest, from_audit, from_paired_audit
+from polars_prevalence._limits.audits import AuditedTest, from_audit, from_paired_audit
 from polars_prevalence._limits.diagnostic_test import Test
 
 
@@ -105,12 +102,11 @@ def audit_of(
 
     wrong = None
     if rule.indeterminate == "wrong":
-        wrong = _count_group(rows, [Labels(is_unclear, is_unclear)], [True])
+        (wrong,) = count_groups(rows, [Labels(is_unclear, is_unclear)], [[True]])
         predictions = _only_where(~is_unclear, predictions)
     elif rule.indeterminate in ("positive", "negative"):
         rows = _divided_by(rows, is_unclear)
-    called_positive = _count_group(rows, [predictions], [True])
-    called_negative = _count_group(rows, [predictions], [False])
+    called_positive, called_negative = count_groups(rows, [predictions], [[True], [False]])
     test = from_audit(called_positive, called_negative, wrong, strict=strict)
     inputs = {"truth": truth, "predicted": predicted, **rule.keywords, **sampling.keywords}
     return Population(test, (PredictedRows(rows, predictions),), Origin("audit", inputs))
@@ -128,30 +124,6 @@ def _divided_by(rows: Rows, key: pl.Expr | None) -> Rows:
     stratum = rows.sampling.stratum
     divided = key if stratum is None else pl.struct(stratum=stratum, key=key)
     return replace(rows, sampling=replace(rows.sampling, stratum=divided))
-
-
-def _count_group(rows: Rows, predictions: Sequence[Labels], calls: Sequence[bool]) -> AuditCounts:
-    """Count the rows whose predictions are these calls, and the cases and controls among them."""
-
-    def count(wanted_truth: bool | None, stratum: pl.Expr | None) -> Term:
-        """Count the group's rows that have a truth, or all of them: in all, or in each stratum."""
-
-        def count_matches(truth: pl.Expr, *predicted: pl.Expr) -> pl.Expr:
-            wanted = list(zip(predicted, calls, strict=True))
-            if wanted_truth is not None:
-                wanted.append((truth, wanted_truth))
-            conditions = [column if value else ~column for column, value in wanted]
-            matches = functools.reduce(operator.and_, conditions)
-            if rows.sampling.weight is not None:
-                matches = pl.when(matches).then(rows.sampling.weight)
-            return matches.sum() if stratum is None else matches.sum().over(stratum)
-
-        counted = rows.with_letter_case_rule(count_matches, *predictions)
-        return as_term(counted if stratum is None else counted.filter(stratum.is_first_distinct()))
-
-    stratum = rows.sampling.stratum
-    counts = AuditCounts(count(None, stratum), count(True, stratum), count(False, stratum))
-    return counts if stratum is None else counts.merged(count(None, None))
 
 
 def is_audit(test: Rates) -> bool:
@@ -183,9 +155,9 @@ def pair_audits(first: Rates, second: Rates) -> tuple[Test, Test]:
             "compare their sensitivities with 'negative', and their specificities with 'positive'"
         )
     rows = _divided_by(one.rows, other.rows.sampling.stratum)
-    both, only_first, only_second, neither = (
-        _count_group(rows, [one.predicted, other.predicted], calls)
-        for calls in ((True, True), (True, False), (False, True), (False, False))
+    calls = [(True, True), (True, False), (False, True), (False, False)]
+    both, only_first, only_second, neither = count_groups(
+        rows, [one.predicted, other.predicted], calls
     )
     paired = from_paired_audit(both, only_first, only_second, neither, strict=one.rows.strict)
     return _at_prevalence_of(first, paired[0]), _at_prevalence_of(second, paired[1])

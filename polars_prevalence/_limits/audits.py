@@ -7,7 +7,7 @@ products are the four cells, which is Begg and Greenes's (1983) correction for p
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from polars_prevalence._limits.evidence import (
     identify,
 )
 from polars_prevalence._limits.mover import mover
-from polars_prevalence._limits.strata import stratified_share
+from polars_prevalence._limits.strata import share_from_sums
 from polars_prevalence._metrics.state import Cells, Needs
 
 _ZERO = constant(0)
@@ -36,13 +36,14 @@ class AuditCounts(NamedTuple):
     cases: Term
     controls: Term
 
-    def merged(self, rows: Term) -> AuditCounts:
-        """Merge counts that have one value for each stratum. `rows` is the sum over the strata.
+    @classmethod
+    def from_sums(cls, sums: Mapping[str, Term]) -> AuditCounts:
+        """Merge strata, from the sums of their `strata.summands`.
 
         The cases and controls of the result add up to an effective sample size.
         """
-        share = stratified_share(self.cases, self.controls, self.rows, population_is_sampled=True)
-        return AuditCounts(rows, share.hits, share.misses)
+        share = share_from_sums(sums, population_is_sampled=True)
+        return cls(sums["people"], share.hits, share.misses)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
