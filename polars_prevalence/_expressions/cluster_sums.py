@@ -100,9 +100,9 @@ def over_clusters(
     already, have one item for each row, and are read from the struct.
     """
     ids = {name: design[name] for name in ("stratum", "cluster") if name in design}
-    steps: list[Fields] = [{"order": pl.struct(**ids).arg_sort().implode()}]
-    if len(ids) == 1:  # bare ids sort faster than a struct
-        steps = [{"order": next(iter(ids.values())).arg_sort().implode()}]
+    keys = [column.alias(name) for name, column in ids.items()]
+    sort_key = pl.struct(keys) if len(keys) > 1 else keys[0]  # bare ids sort faster than a struct
+    steps: list[Fields] = [{"order": sort_key.arg_sort().implode()}]
 
     def in_order(column: pl.Expr) -> pl.Expr:
         return column.gather(list_items("order"))

@@ -128,7 +128,7 @@ def summarise_with_clusters(
     stacked = {
         name: positives.column(name).append(negatives.column(name)) for name in sampling.columns
     }
-    totals = {}
+    totals: dict[str, pl.Expr] = {}
     for name, members in zip(_CLASSES, classes, strict=True):
         value = list_items(f"{name}_values")
         totals[name] = _padded(members.weighted(_ones(members)), members, classes)

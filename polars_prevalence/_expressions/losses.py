@@ -259,7 +259,7 @@ def _evidence_by_class(
     classes = class_lists(rows)
     positives, negatives = classes
     fields: dict[str, pl.Expr] = {}
-    summaries = {}
+    summaries: dict[str, pl.Expr] = {}
     for members, of_rows in zip(classes, _losses_by_class(loss, rows, *probabilities), strict=True):
         fields |= members.fields(of_rows.losses, of_rows.design)
         losses = members.scores  # this list holds the rows' losses in place of their scores

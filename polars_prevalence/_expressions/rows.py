@@ -84,7 +84,8 @@ class Rows:
             labels[f"call{number}"] = self.with_letter_case_rule(lambda _, call: call, prediction)
         columns = labels | self.sampling.columns
 
-        row = pl.struct(**columns)  # it repeats a literal for every row
+        # A struct repeats a literal for every row.
+        row = pl.struct([column.alias(name) for name, column in columns.items()])
         is_usable = pl.all_horizontal(_item_field(name).is_not_null() for name in labels)
         if self.sampling.weight is not None:
             is_usable &= _item_field("weight") > 0
