@@ -17,6 +17,9 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 import polars_prevalence as pp
+from polars_prevalence._studies.options import PoolOptions
+from polars_prevalence._studies.pool import summarise
+from polars_prevalence._studies.study_table import read_studies
 
 RATES = ("sensitivity", "specificity")
 _TESTS = ((0.8, 0.9), (0.9, 0.97))
@@ -166,6 +169,33 @@ def of_comparison(
     return _coverage(second, metrics), alarms.sort("size")
 
 
+def of_warning(name: str, size: int, reviews: int) -> tuple[float, float]:
+    """Return how often `study=` draws its warning, and the relative rates' coverage if it does not.
+
+    `pool` gives one warning for all its groups, so this reads the private flag of each review.
+    """
+    random = np.random.default_rng(23)
+    studies = pl.concat(
+        _compared_studies(random, COMPARISONS[name], size, reviews, cell)
+        for cell in itertools.product(_TESTS, _TAUS, _EFFECTS)
+    )
+    options = PoolOptions(covariate="x", study="study")
+    truths = [f"true_relative_{rate}" for rate in RATES]
+    table = read_studies(studies.lazy(), ["cell", "review", *truths], None, options, reserved=())
+    with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
+        second = summarise(table, options).gather_every(2, offset=1)
+    covered = [
+        pl.col(truth).is_between(f"relative_{rate}_lower", f"relative_{rate}_upper")
+        for truth, rate in zip(table.groups.keys[2:], RATES, strict=True)
+    ]
+    coverage = pl.mean_horizontal(holds.fill_null(False) for holds in covered)
+    is_warned = pl.col("effect_varies")
+    warned, unwarned_coverage = second.select(
+        warned=is_warned.mean(), coverage=coverage.filter(~is_warned).mean()
+    ).row(0)
+    return warned, unwarned_coverage
+
+
 def _by_size(cells: pl.DataFrame) -> list[str]:
     """Write the mean coverage and width at each number of studies, and then the worst cell."""
     means = cells.group_by("size").agg(pl.mean("coverage", "width")).sort("size")
@@ -201,5 +231,19 @@ def comparison_table() -> str:
     return _markdown(["Design", *sizes_header, "Worst cell", "The rates", "False alarms"], rows)
 
 
+def warning_table() -> str:
+    """How often `study=` draws its warning, and the coverage of the reviews that draw none."""
+    sizes = (5, 10, 30)
+    designs = {
+        "The same in every study": "Head to head, with `study`",
+        "Varies between studies": "The difference varies, with `study`",
+    }
+    rows = []
+    for difference, name in designs.items():
+        results = [of_warning(name, size, 100) for size in sizes]
+        rows.append([difference, *(f"{warned:.0%} ({covered:.1%})" for warned, covered in results)])
+    return _markdown(["The tests' difference", *(f"{size} studies" for size in sizes)], rows)
+
+
 if __name__ == "__main__":
-    print(model_table(), comparison_table(), sep="\n\n")
+    print(model_table(), comparison_table(), warning_table(), sep="\n\n")

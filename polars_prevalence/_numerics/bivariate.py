@@ -137,6 +137,12 @@ class Reviews:
         at_mode = self._find_modes(self._fixed_logits(parameters), factor)
         return self._gradient(at_mode, factor)
 
+    def residuals_and_weights(self, coefficients: Floats, factors: Floats) -> tuple[Floats, Floats]:
+        """Return r = y - n·p and w for each rate and row, at the estimates of a `Fit`."""
+        factor = self.studies_by_block.spread(factors.reshape(-1, 2, 2).transpose(1, 2, 0))
+        at_mode = self._find_modes(self._fixed_logits(coefficients), factor)
+        return at_mode.residuals, at_mode.weights
+
     def _fixed_logits(self, parameters: Floats) -> Floats:
         """Return xᵀβ of (1), for each rate and row."""
         coefficients = self.rows_by_review.spread(parameters.T[: self.coefficient_count])

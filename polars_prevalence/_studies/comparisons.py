@@ -9,6 +9,7 @@ from scipy.special import chdtrc, expit, ndtri, stdtrit
 from polars_prevalence._errors import warn
 from polars_prevalence._numerics import bivariate_fit
 from polars_prevalence._numerics.arrays import Floats
+from polars_prevalence._numerics.within_studies import constant_effect_p_value
 from polars_prevalence._studies.design import HITS_AND_PEOPLE, is_separated
 from polars_prevalence._studies.estimates import FittedDesign
 from polars_prevalence._studies.study_table import StudyTable
@@ -19,14 +20,17 @@ COMPARISONS = (
     *P_VALUES,
 )
 
-# The two models have as many parameters, so this gap in log likelihood is one of 6 in AIC.
-_MUCH_BETTER_FIT = 3
+# The p-value below which we warn that the covariate's effect differs between studies.
+_EFFECT_VARIES_BELOW = 0.05
 
 
 def with_comparisons(
     summaries: pl.DataFrame, fitted: list[FittedDesign], table: StudyTable
 ) -> pl.DataFrame:
-    """Add the columns in `COMPARISONS` to summaries that have their rates and limits."""
+    """Add the columns in `COMPARISONS` to summaries that have their rates and limits.
+
+    It also adds ``effect_varies``, which marks the reviews that drew the warning about `study=`.
+    """
     compared = [part for part in fitted if part.design.coefficients > 1]
     margins = [f"{rate}_margin" for rate in HITS_AND_PEOPLE]
     schema = pl.Schema(
@@ -39,8 +43,19 @@ def with_comparisons(
         columns += [pl.Series(p_value[part.review_places]) for p_value in _p_values(part)]
         parts.append(pl.DataFrame(dict(zip(schema, columns, strict=True))).fill_nan(None))
     summaries = summaries.join(pl.concat(parts), on="summary", how="left", maintain_order="left")
-    _warn_if_rows_fit_better(compared, table)
-    return summaries.with_columns(expr for rate in HITS_AND_PEOPLE for expr in _relative(rate))
+
+    doubtful = _reviews_whose_effect_varies(compared)
+    if doubtful:
+        warn(
+            f"the effect of {table.covariate_name!r} differs from study to study"
+            f"{table.in_groups(doubtful)} (p < {_EFFECT_VARIES_BELOW}), but `study=` assumes that "
+            "it is the same in all. The limits of the relative rates may be too narrow, and the "
+            "p-values too small: leave out `study=` for a cautious comparison"
+        )
+    return summaries.with_columns(
+        *(expr for rate in HITS_AND_PEOPLE for expr in _relative(rate)),
+        effect_varies=pl.col("review").is_in(doubtful),
+    )
 
 
 def _p_values(part: FittedDesign) -> list[Floats]:
@@ -121,24 +136,15 @@ def _relative(rate: str) -> list[pl.Expr]:
     ]
 
 
-def _warn_if_rows_fit_better(compared: list[FittedDesign], table: StudyTable) -> None:
-    """Warn of reviews that fit much better with random effects for each row than for each study.
-
-    Effects for each study assume that the tests differ by the same amount in every study.
-    """
+def _reviews_whose_effect_varies(compared: list[FittedDesign]) -> list[int]:
+    """Return the reviews that contradict `study=`, which assumes one effect in every study."""
     doubtful: list[int] = []
     for part in compared:
         design = part.design
         shares_effects = design.options.has_random_effects and design.options.variances == "shared"
         if not (shares_effects and design.rows["study"].is_duplicated().any()):
             continue
-        by_row = bivariate_fit.fit(design.reviews(HITS_AND_PEOPLE, effect_by_row=True))
-        gain = by_row.log_likelihood - part.fit.log_likelihood
+        p_values = constant_effect_p_value(design.reviews(covariate_on=HITS_AND_PEOPLE), part.fit)
         reviews = design.summaries["review"].unique(maintain_order=True)
-        doubtful += reviews.filter(pl.Series(gain > _MUCH_BETTER_FIT)).to_list()
-    if doubtful:
-        warn(
-            f"the effect of {table.covariate_name!r} differs from study to study"
-            f"{table.in_groups(doubtful)}, but `study=` takes it to be the same in all. Its limits "
-            "and p-values are far too sure: leave out `study=`, since the rows fit better without"
-        )
+        doubtful += reviews.filter(pl.Series(p_values < _EFFECT_VARIES_BELOW)).to_list()
+    return doubtful

@@ -16,7 +16,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, listing, warn
+from polars_prevalence._errors import (
+    ArgumentTypeError,
+    InvalidValueError,
+    OptionError,
+    PrevalenceError,
+    listing,
+    warn,
+)
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._numerics.arrays import Floats, Integers
 from polars_prevalence._numerics.bivariate import Reviews
@@ -63,14 +70,11 @@ class Design:
             return np.array([np.ones(table.height), table["standardised"].to_numpy()])
         return np.eye(self.coefficients)[:, table["level"].to_numpy()]
 
-    def reviews(self, covariate_on: Collection[str], *, effect_by_row: bool = False) -> Reviews:
-        """Return the model in which the covariate acts on these rates, with its data.
-
-        With `effect_by_row`, each row has its own random effects, whatever study it is of.
-        """
+    def reviews(self, covariate_on: Collection[str]) -> Reviews:
+        """Return the model in which the covariate acts on the named rates, with its data."""
         separate = self.options.variances == "separate"
         block = ["review", "level"] if separate else ["review"]
-        study = [*block, "row" if effect_by_row else "study"]
+        study = [*block, "study"]
         rows = self.rows.sort(study, maintain_order=True)
         rows_by_study = Runs.of_equal(_run_numbers(rows, study))
         studies_by_block = Runs.of_equal(_run_numbers(rows, block)[rows_by_study.starts])
@@ -232,6 +236,10 @@ def _values_to_report(table: StudyTable, options: PoolOptions) -> pl.Expr:
         raise ArgumentTypeError(
             f"the covariate {table.covariate_name!r} holds numbers, so `at=` must be one or more "
             f"finite numbers, got {values!r}"
+        )
+    if table.has_own_prevalence and not all(0 <= value <= 1 for value in values):
+        raise InvalidValueError(
+            f"each prevalence in `at=` must be between 0 and 1, got {values!r}: for 5%, give 0.05"
         )
     return pl.lit(list(dict.fromkeys(float(value) for value in values)), pl.List(pl.Float64))
 

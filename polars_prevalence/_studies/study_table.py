@@ -41,6 +41,7 @@ class StudyTable:
     reviews: pl.DataFrame  # `review`, and the keys of `groups`
     rows: pl.DataFrame
     covariate_name: str | None
+    has_own_prevalence: bool  # whether the covariate is the share of cases in each row
 
     @property
     def has_numeric_covariate(self) -> bool:
@@ -92,7 +93,13 @@ def read_studies(
     rows = rows.with_columns(study="row")
     if options.study is not None:
         rows = _number_studies(rows)
-    return StudyTable(groups=groups, reviews=reviews, rows=rows, covariate_name=covariate_name)
+    return StudyTable(
+        groups=groups,
+        reviews=reviews,
+        rows=rows,
+        covariate_name=covariate_name,
+        has_own_prevalence=_is_own_prevalence(options.covariate, schema),
+    )
 
 
 def _counts(schema: pl.Schema, roles: Roles, *, strict: bool) -> dict[str, pl.Expr]:
@@ -120,15 +127,20 @@ def _counts(schema: pl.Schema, roles: Roles, *, strict: bool) -> dict[str, pl.Ex
     return cells
 
 
+def _is_own_prevalence(covariate: Column | None, schema: pl.Schema) -> bool:
+    """Say whether the covariate is to be computed from the counts, and not read from a column."""
+    return isinstance(covariate, str) and covariate == "prevalence" and covariate not in schema
+
+
 def _covariate(
     schema: pl.Schema, given: Column | None, cells: dict[str, pl.Expr]
 ) -> tuple[str | None, pl.Expr]:
     """Return the covariate's name and its values."""
     if given is None:
         return None, pl.lit(None, pl.String)
-    if isinstance(given, str) and given == "prevalence" and given not in schema:
+    if _is_own_prevalence(given, schema):
         cases = cells["tp"] + cells["fn"]
-        return given, cases / (cases + cells["fp"] + cells["tn"])
+        return "prevalence", cases / (cases + cells["fp"] + cells["tn"])
     return resolve_column(schema, "covariate", given)
 
 

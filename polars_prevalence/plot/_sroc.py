@@ -56,7 +56,8 @@ def sroc(
     """Studies by size in ROC space, with each group's summary point and its two regions.
 
     The confidence region is for the summary point, and the prediction region for a new study. They
-    need three studies. Up to six groups, or levels of a covariate, are drawn.
+    need three studies. Up to six groups, or levels of a covariate, are drawn. A numeric covariate
+    gives a summary point for each value in `at`.
 
     Parameters
     ----------
@@ -96,6 +97,11 @@ def sroc(
     is_shown = pl.col("section").is_in(sections.head(len(style.PALETTE)).to_list())
     summaries = tables.summaries.filter(is_shown).with_columns(**position)
     rows = tables.studies.filter(is_shown, "usable").with_columns(**position)
+    # One group's values of a numeric covariate each get a colour, beside that of the studies.
+    has_trend = summaries["at"].is_not_null().any()
+    colours_by_value = has_trend and sections.len() == 1 and summaries.height < len(style.PALETTE)
+    if colours_by_value:
+        summaries = summaries.with_columns(group="at", at=pl.lit(None, pl.String))
 
     regions = _regions(summaries, options.confidence)
     curves = _curves(summaries, rows) if curve else _PATHS.to_frame()
@@ -103,6 +109,8 @@ def sroc(
     groups = summaries["group"].unique(maintain_order=True).to_list()
 
     notes = ["Circles are studies, by size. Diamonds are pooled estimates."]
+    if has_trend and not colours_by_value:
+        notes.append("A group has a diamond for each value of the covariate.")
     if pairs.height:
         notes.append("Grey lines join the rows of a study.")
     if sections.len() > len(style.PALETTE):
@@ -111,6 +119,8 @@ def sroc(
         notes.append("A group with too few studies, or with no errors, has no regions.")
     if curve and curves["group"].n_unique() < len(groups):
         notes.append("A group without two τs above 0 has no curve.")
+    if colours_by_value:
+        groups += rows["group"].unique().to_list()
     layers = _layers(rows, pl.concat([regions, curves]), summaries, pairs, groups)
     title = style.heading("Studies and their summary in ROC space", notes, 380)
     return alt.LayerChart(layer=layers, title=title, width=340, height=340)

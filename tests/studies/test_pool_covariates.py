@@ -368,6 +368,20 @@ def test_a_difference_that_varies_between_studies_draws_a_warning():
         pp.pool(unrelated, covariate="test", study="study")
 
 
+def test_a_prevalence_to_report_is_a_fraction():
+    with pytest.raises(pp.InvalidValueError, match="for 5%, give 0.05"):
+        pp.pool(simulated(6), covariate="prevalence", at=[5, 20])
+
+
+def test_sroc_tells_the_values_of_a_numeric_covariate_apart():
+    pytest.importorskip("altair")
+    studies = simulated(8).with_columns(age=pl.int_range(8) * 10, site=pl.int_range(8) % 2)
+    chart = pp.plot.sroc(studies, covariate="age", at=[20, 50])
+    assert chart.layer[2].data["group"].to_list() == ["age 20", "age 50"]
+    grouped = pp.plot.sroc(studies, by="site", covariate="age", at=[20, 50])
+    assert "a diamond for each value" in " ".join(grouped.title.subtitle)
+
+
 def test_a_huge_study_of_two_of_three_tests_fixes_their_difference():
     effects = np.array([(0, 0), (-0.6, 0.4), (0.5, -1)])
     others = head_to_head(5, effects=effects)
