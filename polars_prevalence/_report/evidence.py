@@ -9,7 +9,7 @@ import polars as pl
 from polars_prevalence._catalogues.named_tests import NamedTests
 from polars_prevalence._limits.clusters import CLUSTER_DEGREES
 from polars_prevalence._tables.frames import collect
-from polars_prevalence._tables.roles import COUNTS, LIMITS, Role
+from polars_prevalence._tables.roles import CELLS_OF, COUNTS, LIMITS, PRIOR_OF, RATES, Role
 
 
 class KindsOfEvidence(NamedTuple):
@@ -53,3 +53,15 @@ def describe_evidence(tests: NamedTests) -> KindsOfEvidence:
     }
     found = tests.frame.select(rows.any().alias(kind) for kind, rows in rows_of_kind.items())
     return KindsOfEvidence(**collect(found).row(0, named=True))
+
+
+def count_not_shrunk(tests: NamedTests) -> int:
+    """Count the tests of a shrunk table that lack a prior for one rate or both."""
+    if not tests.is_shrunk:
+        return 0
+    lacks_prior = []
+    for rate in RATES:
+        hits_and_misses = [pl.col(f"{tests.columns[PRIOR_OF[cell]]}") for cell in CELLS_OF[rate]]
+        lacks_prior.append(pl.sum_horizontal(hits_and_misses) == 0)  # a null adds nothing
+    count: int = collect(tests.frame.select(pl.any_horizontal(lacks_prior).sum())).item()
+    return count

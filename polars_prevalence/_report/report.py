@@ -17,7 +17,7 @@ from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._numerics.bivariate import Model
 from polars_prevalence._report import contents, page
-from polars_prevalence._report.evidence import describe_evidence
+from polars_prevalence._report.evidence import count_not_shrunk, describe_evidence
 from polars_prevalence._report.review import pool_for_report
 from polars_prevalence._storage.inputs import PathLike
 from polars_prevalence._storage.storage_options import StorageOptions
@@ -140,6 +140,7 @@ def report(
         total=total,
         evidence=describe_evidence(tests),
         shrunk_note=tests.shrunk_note,
+        not_shrunk=count_not_shrunk(tests),
         is_flattered=total >= _MANY_TESTS and not tests.is_shrunk,
         review=review,
         notes=notes,

@@ -6,7 +6,7 @@ import re
 
 CAUTION_OF_FIT = {
     "ok": "",
-    "boundary": "the studies are too few or too alike to show how much they differ",
+    "boundary": "the studies are too few or too alike to show how they differ",
     "large_tau": "the studies hardly agree",
     "separated": "a rate is 100% or 0% in every study, so its limits may be too narrow",
     "one_study": "there is only one study",

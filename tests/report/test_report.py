@@ -1,79 +1,27 @@
-"""The report, in a real browser."""
+"""The report's figures, and what it says about them, in a real browser."""
 
-import os
-import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
 from polars_prevalence._report import contents
+from tests.report.pages import CATALOGUE, DATA, HOSTILE, TABLES, downloaded, names, texts
 
-DATA = Path(__file__).parents[2] / "data"
-CATALOGUE = DATA / "diagnostic_tests.csv"
-HOSTILE = '=1</script><img src=x onerror="document.title=1"><!-- {{script}} &amp; \u2028.'
-# Synthetic, with every kind of zero.
-TABLES = pl.DataFrame(
-    [(tp, fp, 30 - tp, 80 - fp) for tp in (0, 1, 12, 27, 29, 30) for fp in (0, 1, 2, 9, 40, 80)],
-    schema=["tp", "fp", "fn", "tn"],
-    orient="row",
-).with_columns(
-    test=pl.format("Kit {}", pl.int_range(pl.len())),
-    maker=pl.when(pl.col("fp") < 2).then(pl.lit("Müller AG")).otherwise(pl.lit("Acme")),
-    status=pl.when(tp=30).then(pl.lit("withdrawn")),
+# Synthetic: 40 patients, with five samples each.
+SAMPLES = pl.select(sample=pl.int_range(200)).select(
+    patient=pl.col("sample") // 5,
+    truth=pl.col("sample") < 80,
+    call=(pl.col("sample") < 80) != (pl.col("sample") % 37 < 4),
+    weight=1 + pl.col("sample") % 3,
 )
 
 
-def program(name):
-    if not (found := shutil.which(name)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no {name} on the PATH")
-    return found
-
-
-@pytest.fixture(scope="module")
-def browser():
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a page, and fail afterwards if it logged an error or asked for anything."""
-    page, problems = browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("request", lambda asked: asked.is_navigation_request() or problems.append(asked.url))
-
-    def visit(frame=None, address="", **options):
-        if frame is not None:
-            pp.report(frame, tmp_path / "r.html", **options)
-        page.goto((tmp_path / "r.html").as_uri() + address)
-        page.wait_for_selector("body[data-ready]")
-        return page
-
-    yield visit
-    page.close()
-    assert problems == []
-
-
-def texts(page, selector):
-    return page.locator(selector).evaluate_all("all => all.map(e => e.firstChild.textContent)")
-
-
-def names(page):
-    return texts(page, "#tests bdi")
-
-
-def downloaded(page):
-    with page.expect_download() as download:
-        page.click("#download")
-    return pl.read_csv(download.value.path(), infer_schema_length=None)
+def counted(**sampling):
+    counts = pp.labels("truth", "call", **sampling)
+    return SAMPLES.select(*counts.cells(), *counts.evidence(), test=pl.lit("Kit"))
 
 
 @pytest.mark.parametrize(
@@ -83,11 +31,12 @@ def downloaded(page):
         (TABLES, "bounds"),
         (TABLES, "exact"),
         (pp.shrink(TABLES), None),
+        (counted(cluster="patient"), None),
         (TABLES, "mover"),
         (pl.read_csv(CATALOGUE), None),
         (pp.pool(pl.read_csv(DATA / "synthetic_review.csv"), by="test"), None),
     ],
-    ids=["counts", "bounds", "exact", "shrunk", "mover", "published", "pooled"],
+    ids=["counts", "bounds", "exact", "shrunk", "clustered", "mover", "published", "pooled"],
 )
 def test_the_numbers_and_verdicts_are_those_of_score(visit, frame, method):
     page = visit(frame, method=method)
@@ -121,97 +70,6 @@ def test_the_numbers_and_verdicts_are_those_of_score(visit, frame, method):
         assert shown == pytest.approx(estimates, abs=0.000501, nan_ok=True)
 
 
-def test_searching_and_sorting(visit):
-    page = visit(TABLES)
-    page.fill("#search", "MULLER -withdrawn")
-    assert sorted(names(page)) == sorted(TABLES.filter(pl.col("fp") < 2, pl.col("tp") < 30)["test"])
-    assert "maker: Müller AG" in page.inner_text("#tests tbody")
-    for first in ("96.7%", "0%"):
-        page.click("[data-key=sensitivity] button")
-        assert texts(page, "#tests .sensitivity")[0] == first
-    page.fill("#search", "nobody")
-    assert "No test matches" in page.inner_text("#tally")
-    expect(page.locator("#comparison")).to_be_hidden()
-
-
-def test_a_shortlist_stands_side_by_side_and_adds_up(visit):
-    page = visit(TABLES, prevalence=0.003335)
-    chosen = names(page)[2:5]
-    for name in chosen:
-        page.get_by_role("checkbox", name=name, exact=True).check()
-    assert texts(page, "#shortlist bdi") == chosen
-    assert page.locator("#ppv-curve polyline").count() == 3
-    people = [int(text.replace(",", "")) for text in texts(page, "#shortlist .outcome")]
-    assert [sum(people[place::3]) for place in range(3)] == [100_000] * 3
-    page.click("#shortlist button")
-    assert texts(page, "#shortlist bdi") == chosen[1:]
-    assert page.locator("#tests :checked").count() == 2
-
-
-def test_the_address_holds_the_view(visit, tmp_path):
-    def view():
-        controls = [
-            page.input_value(f"#{name}") for name in ("prevalence", "goal", "target", "search")
-        ]
-        return controls, page.inner_text("main")
-
-    page = visit(TABLES)
-    page.fill("#prevalence", "0.8")
-    page.select_option("#goal", "npv")
-    page.fill("#target", "99.7")
-    page.fill("#search", "acme")
-    page.click("[data-key=ppv] button")
-    page.locator("#tests input").nth(3).check()
-    before, link = view(), page.url
-    assert before[0] == ["0.8", "npv", "99.7", "acme"]
-    assert "0.8%, against an NPV of at least 99.7%" in before[1]
-    page.reload()
-    assert view() == before
-    page.goto("about:blank")
-    page.go_back()
-    assert view() == before
-    visit(address="#prevalence=500&goal=constructor&rows=99.x&sort=none")
-    assert view()[0] == ["1", "ppv", "80", ""]
-    page.goto(link)
-    expect(page.locator("#search")).to_have_value("acme")
-    assert view() == before
-    page.fill("#prevalence", "100")
-    assert "still for 0.8" in page.inner_text("#problem")
-    page.keyboard.press("Tab")
-    assert view() == before
-
-
-def test_a4_has_the_whole_table_and_its_settings(visit, tmp_path):
-    page = visit(pl.concat([TABLES] * 3).with_columns(test=pl.format("Kit{}x", pl.int_range(108))))
-    page.fill("#search", "acme")
-    page.pdf(path=tmp_path / "r.pdf", prefer_css_page_size=True)
-    line = [program("pdftotext"), "-layout", tmp_path / "r.pdf", "-"]
-    printed = subprocess.check_output(line, text=True)
-    assert "prevalence of 1%, against a PPV of at least 80%" in printed
-    assert "72 tests of 108 that match “acme”" in " ".join(printed.split())
-    assert len(set(re.findall(r"Kit\d+x", printed))) == 72
-    sheets = [sheet.partition("The first test")[0] for sheet in printed.split("\f")]
-    for sheet in filter(re.compile(r"\d +Kit\d+x").search, sheets):
-        assert re.search("Verdict +PPV +NPV +Missed.*Sensitivity +Specificity", sheet)
-        assert len(re.findall(r"Kit\d+x", sheet)) == sheet.count("maker:")
-
-
-def test_a_phone_and_a_keyboard(visit):
-    page = visit(TABLES)
-    page.set_viewport_size({"width": 360, "height": 640})
-    expect(page.locator("#search")).to_be_in_viewport(ratio=1)
-    expect(page.locator("#tests .specificity").first).to_be_visible()
-    for _ in range(17):
-        page.keyboard.press("Tab")
-    for key in ("Space", "Tab", "Space"):
-        page.keyboard.press(key)
-        expect(page.locator("#tests input:focus")).to_be_in_viewport()
-    page.press("#more", "Enter")
-    expect(page.locator("#tests input:focus")).to_be_in_viewport()
-    assert page.locator("#shortlist bdi").count() == 2
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-
 def test_rounding_never_contradicts_a_verdict_and_reasons_are_given(visit):
     printed = pl.DataFrame(
         [("near", 0.8, 0.7, 0.89997), ("outside", 0.5, 0.7, 0.9), ("sure", 1.0, 1.0, 1.0)],
@@ -239,14 +97,6 @@ def test_a_limit_that_equals_the_target_meets_it(visit):
     assert "limits as published" in page.inner_text("#tests caption")
 
 
-def test_prices_and_doubts_reach_the_reader(command, visit, tmp_path):
-    pl.select(tp=7, fp=3, fn=1, tn=19, sens=0.7, price=4.5).write_parquet("t.parquet")
-    command("report", tmp_path / "t.parquet", "-o", "r.html")
-    page = visit(address="#search=“price: 4.5”")
-    assert page.inner_text("#tests .details").strip() == "price: 4.5"
-    assert page.inner_text("#notes li").startswith("t.parquet: the counts contradict")
-
-
 def test_names_stay_text_and_odd_rows_break_nothing(visit):
     frame = pl.DataFrame(
         {HOSTILE: [HOSTILE, "none", None], "sens": [0.9, None, 0], "spec": [0.95, 0.9, 1]}
@@ -260,18 +110,6 @@ def test_names_stay_text_and_odd_rows_break_nothing(visit):
     assert (table[0, 1], table[0, -1], table.columns[-1][:3]) == ("'" + HOSTILE,) * 2 + ("'@=",)
     page.locator("#tests input").last.check()
     assert "do not say" in page.inner_text("#sentence")
-
-
-def test_studies_are_pooled_first(command, visit):
-    review = DATA / "synthetic_review.csv"
-    command("report", review, "--by", "test", "--label", "study", "-p", "20%", "-o", "r.html")
-    page = visit(address="#sort=name")
-    expected = pp.summary_of_findings(pp.pool(pl.read_csv(review), by="test"), prevalence=0.2)
-    cells = page.locator("#findings td:not(.size)").all_inner_texts()
-    assert ["{} ({})".format(*cell.split("\n")) for cell in cells] == expected["20%"].to_list()
-    assert page.inner_text("#tests .details").strip() == "studies: 8"
-    heights = page.locator(".forest img").evaluate_all("all => all.map(e => e.naturalHeight)")
-    assert heights[1] - heights[0] == 16  # a line for one more study
 
 
 def test_several_labels_and_rows_of_one_name(command, visit):
@@ -305,3 +143,56 @@ def test_mistakes_leave_no_page(command, tmp_path):
         assert message in command("report", "t.csv", "-o", "r.html", *options, status=status).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
     assert "1 row had" in command("report", "t.csv", "-o", "r.html", "--no-strict").stderr
+
+
+def test_limits_that_differ_are_never_written_alike(visit):
+    page = visit(pl.select(tp=8_000_000, fn=2_000_000, fp=1_000_000, tn=9_000_000))
+    assert page.inner_text("#tests .sensitivity small") == "79.98% to 80.02%"
+
+
+def test_notes_are_in_plain_words(command, visit):
+    Path("t.csv").write_text("sens,sens_lower,sens_upper,spec\n0.5,0.7,0.9,0.9\n95,0.7,0.9,0.9\n")
+    command("report", "t.csv", "-o", "r.html", "--no-strict")
+    notes = visit().inner_text("#notes")
+    assert "1 row had an invalid value, and got no figures" in notes
+    assert "Limits that depend on them are left blank" in notes
+    assert "null" not in notes
+
+
+def html_of(frame, folder, **options):
+    """A page's text before its scripts run, with single spaces."""
+    pp.report(frame, folder / "r.html", **options)
+    return " ".join((folder / "r.html").read_text("utf-8").partition("<script")[0].split())
+
+
+METHODS_TEXTS = {
+    "Wilson limits": (TABLES, None),
+    "exact (Clopper-Pearson) limits": (TABLES, "exact"),
+    "effective sample size": (counted(weight="weight"), None),
+    "in clusters": (counted(cluster="patient"), None),
+    "used as printed": (pl.select(sens=0.9, sens_lower=0.8, sens_upper=0.95, spec=0.9), None),
+    "no test has limits": (pl.select(sens=0.9, spec=0.9), None),
+}
+
+
+@pytest.mark.filterwarnings("ignore:the table has neither")
+@pytest.mark.parametrize("words", METHODS_TEXTS)
+def test_the_methods_are_those_of_the_table_s_evidence(words, tmp_path):
+    frame, method = METHODS_TEXTS[words]
+    html = html_of(frame, tmp_path, method=method)
+    assert [other for other in METHODS_TEXTS if other in html] == [words]
+
+
+def test_a_long_ranking_is_said_to_be_flattered_or_shrunk(command, tmp_path):
+    assert "flattered" not in html_of(TABLES.head(19), tmp_path)
+    assert "The best of these 20 tests are likely flattered" in html_of(TABLES.head(20), tmp_path)
+    html = html_of(pp.shrink(TABLES, by="maker"), tmp_path)
+    assert "shrunk towards" in html
+    assert "flattered" not in html
+    assert "could not be shrunk" not in html
+    TABLES.write_parquet("t.parquet")
+    command("report", "t.parquet", "--shrink-by", "maker", "-o", "asked.html")
+    assert Path("asked.html").read_text("utf-8") == Path("r.html").read_text("utf-8")
+    with pytest.warns(pp.PrevalenceWarning):
+        html = html_of(TABLES, tmp_path, shrink_by=pl.col("test") == "Kit 3")
+    assert "For 1 of them, one rate or both could not be shrunk" in html

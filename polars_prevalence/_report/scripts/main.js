@@ -1,101 +1,215 @@
-// Every event changes the view, and then everything is drawn from it.
-const FIRST_ROWS = 25;
-const targets = {}; // the last for each goal
-let view, all, listed;
-let most = FIRST_ROWS;
+// The events. Each one changes the view, and the page is then drawn from the view.
 
+const LEAST_FINDINGS = 200; // the summary of findings has no button to show more
+const SLIDERS = ["slider", "dependence-slider"];
+
+let view;
+let allRows; // every test, by rank
+let listedRows; // those that match the search, in the table's order
+let valueBeforeEdit = null; // of the number box that is being typed in
+
+/** Return the rows of the shortlist, in the order in which they were ticked. */
+function chosenRows() {
+  return view.chosen.map((index) => allRows.find((row) => row.index === index));
+}
+
+/** Return the rows that are to be printed or downloaded. */
+function rowsInScope() {
+  if (view.scope === "shortlist") return sortRows(chosenRows(), view);
+  if (view.scope === "passes") return listedRows.filter((row) => row.verdict === "pass");
+  return listedRows;
+}
+
+/** Draw the first `most` of these rows, in the ranking and in the summary of findings. */
+function showRows(rows, most) {
+  showTable(rows, view, most);
+  showFindings(rows, view, Math.max(most, LEAST_FINDINGS));
+}
+
+/** Draw all that depends on the shortlist. */
 function showChosen() {
-  const chosen = view.chosen.map((index) => all.find((row) => row.index === index));
-  showShortlist(chosen.length ? chosen : listed.slice(0, 1), view);
+  showShortlist(view.chosen.length > 0 ? chosenRows() : listedRows.slice(0, 1), view);
+  showSeries(view);
+  const hasNothingInScope = rowsInScope().length === 0;
+  byId("print").disabled = hasNothingInScope;
+  byId("download").disabled = hasNothingInScope;
 }
 
-function showRows(number) {
-  showTable(listed, view, number);
-  showFindings(listed, view, Math.max(number, 200));
-}
-
-function show(typing) {
-  all = ranked(view);
-  listed = matching(all, view);
-  showControls(view, typing);
-  showTally(listed, view);
-  showRows(most);
+/** Draw the whole page. The control with the id `inUse` keeps what the reader has put in it. */
+function showAll(inUse) {
+  allRows = rankedRows(view);
+  listedRows = sortRows(matchingRows(allRows, searchTerms(view.search)), view);
+  showControls(view, inUse);
+  showTally(listedRows, view);
+  showRows(listedRows, view.shown);
   showChosen();
 }
 
-function change(changes, typing) {
-  Object.assign(view, changes);
-  most = FIRST_ROWS;
-  show(typing);
-  if (typing !== "slider") toAddress(view); // browsers ignore a flood of changes to the address
+/** Change some parts of the view, and redraw the page in place. */
+function change(changes, inUse) {
+  view = { ...view, ...changes };
+  keepingPlace(() => showAll(inUse));
+  // Browsers ignore a flood of changes to the address, so a slider saves when it is let go.
+  if (!SLIDERS.includes(inUse)) saveInAddress(view);
 }
 
-function open() {
-  view = fromAddress();
-  show();
+/** Draw the view that the address holds. */
+function openAddress() {
+  view = viewFromAddress();
+  valueBeforeEdit = null;
+  byId("link-problem").textContent = linkProblem();
+  showAll();
 }
 
-function onInput({ target: control }) {
-  const { id, value } = control;
-  if (id === "search") return change({ search: value }, id);
-  if (id === "slider") return change({ prevalence: +(10 ** value).toPrecision(2) }, id);
-  if (id === "goal") {
-    targets[view.goal] = view.target;
-    return change({ goal: value, target: targets[value] ?? GOALS[value].usual });
+/**
+ * Take each key that is typed in a number box.
+ *
+ * Text that is refused brings back the value from before the edit. Otherwise "100" would leave in
+ * force the 10 that was typed on the way to it.
+ */
+function onNumberTyped(input) {
+  const box = NUMBER_BOXES[input.id];
+  valueBeforeEdit ??= box.value(view);
+  const value = box.read(input.value, view);
+  change(box.changes(value ?? valueBeforeEdit, view), input.id);
+  if (value === null && !isUnfinished(input.value)) keepingPlace(() => showRefusal(input, view));
+}
+
+/** End the edit of a number box: show the value in force, and say if the text was refused. */
+function onNumberFinished(input) {
+  if (NUMBER_BOXES[input.id].read(input.value, view) === null) {
+    keepingPlace(() => showRefusal(input, view));
   }
-  const scale = GOALS[id === "target" ? view.goal : "ppv"];
-  if (within(value, scale) !== null) return change({ [id]: within(value, scale) }, id);
-  control.setAttribute("aria-invalid", "true");
-  byId("problem").textContent =
-    `Type a number above 0 and below ${whole(scale.unit * scale.most)}. The results are still for ${typed(scale.unit * view[id])}.`;
+  input.value = boxText(input.id, view);
+  input.removeAttribute("aria-invalid");
+  valueBeforeEdit = null;
 }
 
-function choose(index, wanted) {
+/** Put a test on the shortlist, or take it off. The table is not redrawn, so it keeps the focus. */
+function choose(index, isWanted) {
   const others = view.chosen.filter((other) => other !== index);
-  view.chosen = wanted ? [...others, index] : others;
-  for (const box of document.querySelectorAll("#tests input")) box.checked = view.chosen.includes(+box.value);
+  view = fittedToShortlist({ ...view, chosen: isWanted ? [...others, index] : others });
+  for (const checkbox of document.querySelectorAll("#tests input")) {
+    checkbox.checked = view.chosen.includes(Number(checkbox.value));
+  }
+  showControls(view);
   showChosen();
-  toAddress(view);
+  saveInAddress(view);
 }
 
-const on = (id, type, act) => byId(id).addEventListener(type, act);
-on("controls", "input", onInput);
-on("controls", "submit", (event) => event.preventDefault());
-on("controls", "change", () => toAddress(view));
-on("controls", "focusout", () => showControls(view));
-on("tests", "change", ({ target: box }) => {
-  const full = box.checked && view.chosen.length === MOST_CHOSEN;
-  choose(+box.value, box.checked && !full);
-  box.setCustomValidity(full ? `The shortlist holds ${MOST_CHOSEN} tests: untick one first.` : "");
-  box.reportValidity();
-});
-on("shortlist", "click", ({ target }) => {
-  if (!target.matches("button")) return;
-  choose(+target.value, false);
-  byId("shortlist-heading").focus();
-});
-for (const heading of headings) {
-  const sort = heading.dataset.key;
-  heading.addEventListener("click", () => change({ sort, reversed: sort === view.sort && !view.reversed }));
+/** Take a tick in the ranking, unless the shortlist is full. */
+function onTick(checkbox) {
+  const isRefused = checkbox.checked && view.chosen.length === MOST_CHOSEN;
+  choose(Number(checkbox.value), checkbox.checked && !isRefused);
+  const refusal = `The shortlist holds ${MOST_CHOSEN} tests: untick one first.`;
+  checkbox.setCustomValidity(isRefused ? refusal : "");
+  checkbox.reportValidity();
 }
+
+/** Sort by a column, or reverse the order if the table is sorted by it already. */
+function sortBy(key) {
+  change({ sort: key, reversed: key === view.sort && !view.reversed });
+}
+
+/** Show three times as many rows, and move the focus to the first new one. */
+function showMore() {
+  const firstNew = view.shown;
+  change({ shown: 3 * view.shown });
+  byId("tests").tBodies[firstNew].querySelector("input").focus();
+}
+
+/** Lay the page out for paper: every row in scope, and any shortlist before the ranking. */
+function prepareForPaper() {
+  const rows = rowsInScope();
+  const subsets = {
+    matching: "",
+    passes: `This printout lists only those that pass: ${testsText(rows.length)}.`,
+    shortlist: `This printout lists only the shortlist: ${testsText(rows.length)}.`,
+  };
+  byId("printed-scope").textContent = subsets[view.scope];
+  showRows(rows, Infinity);
+  if (view.scope === "passes") {
+    byId("comparison").hidden = true;
+    byId("series").hidden = true;
+  } else if (view.chosen.length > 0) {
+    byId("ranking").before(byId("comparison"), byId("series"));
+  }
+}
+
+/** Undo `prepareForPaper`. */
+function returnToScreen() {
+  byId("printed-scope").textContent = "";
+  byId("ranking").after(byId("comparison"), byId("series"));
+  showAll();
+}
+
+/** Call a function, with the element that the event happened on, for each event of a type. */
+function on(id, type, handle) {
+  byId(id).addEventListener(type, (event) => handle(event.target));
+}
+
+for (const id of Object.keys(NUMBER_BOXES)) {
+  on(id, "input", onNumberTyped);
+  on(id, "blur", onNumberFinished);
+  byId(id).addEventListener("keydown", (event) => {
+    if (event.key === "Enter") onNumberFinished(event.target);
+  });
+}
+on("slider", "input", (slider) => {
+  const prevalence = 10 ** Number(slider.value);
+  change({ prevalence: Number(prevalence.toPrecision(2)) }, slider.id);
+});
+on("dependence-slider", "input", (slider) => {
+  change({ dependence: Number(slider.value) / 100 }, slider.id);
+});
+for (const id of SLIDERS) {
+  on(id, "change", () => saveInAddress(view));
+}
+on("goal", "input", (menu) => change({ goal: menu.value }));
+on("scope", "input", (menu) => change({ scope: menu.value }));
+on("first", "input", (menu) => change({ series: [Number(menu.value), view.series[1]] }));
+on("second", "input", (menu) => change({ series: [view.series[0], Number(menu.value)] }));
+on("search", "input", (input) => {
+  change({ search: input.value, shown: FIRST_ROWS }, input.id);
+  revealRanking();
+});
+byId("controls").addEventListener("submit", (event) => event.preventDefault());
+
+for (const heading of headings) {
+  heading.addEventListener("click", () => sortBy(heading.dataset.key));
+}
+on("tests", "change", onTick);
+on("more", "click", showMore);
 on("compare", "click", () => {
   byId("shortlist-heading").focus();
   byId("comparison").scrollIntoView();
 });
-on("more", "click", () => {
-  const next = most;
-  showRows((most *= 3));
-  byId("tests").tBodies[next].querySelector("input").focus();
+on("shortlist", "click", (clicked) => {
+  if (!clicked.matches("button")) return;
+  choose(Number(clicked.value), false);
+  byId("shortlist-heading").focus();
 });
-on("download", "click", () => {
-  const href = URL.createObjectURL(new Blob([asCsv(listed, view)], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: "tests.csv" }).click();
+
+on("download", "click", () => downloadRows(rowsInScope(), view));
+on("print", "click", () => print());
+on("download-shortlist", "click", () => {
+  change({ scope: "shortlist" });
+  downloadRows(rowsInScope(), view);
 });
-const underControls = () => document.body.style.setProperty("--controls", `${byId("controls").offsetHeight}px`);
-new ResizeObserver(underControls).observe(byId("controls"));
-addEventListener("beforeprint", () => showRows(Infinity));
-addEventListener("afterprint", () => showRows(most));
-addEventListener("hashchange", open);
-addEventListener("pageshow", open);
-open();
+on("print-shortlist", "click", () => {
+  change({ scope: "shortlist" });
+  print();
+});
+addEventListener("beforeprint", prepareForPaper);
+addEventListener("afterprint", returnToScreen);
+
+// The table's headings stick under the controls, whose height depends on the window's width.
+const controlsObserver = new ResizeObserver(() => {
+  document.body.style.setProperty("--controls-height", `${byId("controls").offsetHeight}px`);
+});
+controlsObserver.observe(byId("controls"));
+
+addEventListener("hashchange", openAddress);
+addEventListener("pageshow", openAddress);
+openAddress();
 document.body.dataset.ready = "true";

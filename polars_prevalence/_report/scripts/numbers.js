@@ -1,63 +1,145 @@
 // From each test's rates and likelihood ratios to its figures at a prevalence.
-// A figure is [estimate, lower, upper], with null for what is not known.
-const data = JSON.parse(document.getElementById("data").textContent, (_, x) => (x === Number.MAX_VALUE ? Infinity : x));
+//
+// A *figure* is [estimate, lower limit, upper limit], with null for what is not known.
+// A test's *index* is its position in each of the lists of `data`:
+//
+//   names, knownAs              its label; and a name in words, where the labels are codes
+//   rows                        its row of the source, counted from 1
+//   sensitivity, specificity    figures
+//   lr_positive, lr_negative    figures
+//   bends                       [φe, φn]
+//   doubts                      the fault that leaves it without limits, or null
+//   sizes                       [studies, participants], where the tests are pooled
+//   about                       for each descriptive column, [header, list of texts]
+//
+// A *row* is a test with its figures, verdict and rank in one view: see `rankedRows`.
+
+/** Undo the writing of infinity as the largest number, which JSON makes necessary. */
+function withInfinity(_key, value) {
+  return value === Number.MAX_VALUE ? Infinity : value;
+}
+
+const data = JSON.parse(document.getElementById("data").textContent, withInfinity);
 const PEOPLE = 100000;
+
+// What a reader can rank and judge by. A value is shown and typed times its `scale`, and is never
+// above `maximum`.
 const GOALS = {
-  ppv: { name: "PPV", sign: 1, unit: 100, most: 1, usual: data.target },
-  npv: { name: "NPV", sign: 1, unit: 100, most: 1, usual: 0.999 },
-  missed: { name: "Missed per 100,000", sign: -1, unit: 1, most: PEOPLE, usual: 100 },
+  ppv: { name: "PPV", higherIsBetter: true, scale: 100, maximum: 1, firstTarget: data.target },
+  npv: { name: "NPV", higherIsBetter: true, scale: 100, maximum: 1, firstTarget: 0.999 },
+  missed: {
+    name: "Missed per 100,000",
+    higherIsBetter: false,
+    scale: 1,
+    maximum: PEOPLE,
+    firstTarget: 100,
+  },
 };
-const VERDICTS = ["pass", "uncertain", "fail", "none"];
 
-const rising = (figure, f) => figure.map((x) => (x === null ? null : f(x)));
-const falling = ([estimate, lower, upper], f) => rising([estimate, upper, lower], f);
-const ppv = (index, p) => rising(data.lr_positive[index], (ratio) => 1 / (1 + (1 - p) / (p * ratio)));
-const npv = (index, p) => falling(data.lr_negative[index], (ratio) => 1 / (1 + (p * ratio) / (1 - p)));
-
-/** Those who are found, missed, cleared and falsely alarmed. */
-function outcomes(index, p, people) {
-  return [[data.sensitivity[index], p], [data.specificity[index], 1 - p]].flatMap(([rate, share]) => [
-    rising(rate, (x) => x * share * people),
-    falling(rate, (x) => (1 - x) * share * people),
-  ]);
+/** Apply an increasing function to a figure. */
+function mapRising(figure, transform) {
+  return figure.map((value) => (value === null ? null : transform(value)));
 }
 
-/** The same in whole people, who still add up: the largest remainders are rounded up. */
-function wholeOutcomes(index, p, people) {
-  const cells = outcomes(index, p, people);
-  if (cells.some(([estimate]) => estimate === null)) return cells.map(() => [null, null, null]);
-  const counts = cells.map(([estimate]) => Math.floor(estimate));
-  const order = [0, 1, 2, 3].sort((a, b) => counts[a] - cells[a][0] - (counts[b] - cells[b][0]));
-  for (const cell of order.slice(0, people - counts.reduce((a, b) => a + b))) counts[cell] += 1;
-  return cells.map(([, lower, upper], cell) => {
-    const count = counts[cell];
-    return lower === null ? [count, null, null] : [count, Math.min(Math.round(lower), count), Math.max(Math.round(upper), count)];
-  });
+/** Apply a decreasing function to a figure, which swaps its limits. */
+function mapFalling([estimate, lower, upper], transform) {
+  return mapRising([estimate, upper, lower], transform);
 }
 
-const meets = (value, view) => GOALS[view.goal].sign * (value - view.target) >= -1e-12 * view.target;
-const descending = (a, b) => (a === b ? 0 : a === null ? 1 : b === null ? -1 : b - a);
+/** Bayes' rule: the chance of the condition after a result with this likelihood ratio. */
+function chanceOfCondition(ratio, prevalence) {
+  return 1 / (1 + (1 - prevalence) / (prevalence * ratio));
+}
 
-/** Every test with its figures, verdict and rank, the best first. */
-function ranked(view) {
-  const { sign } = GOALS[view.goal];
+/** Bayes' rule: the chance of not having it. As 1 minus the other, it would lose digits. */
+function chanceOfNoCondition(ratio, prevalence) {
+  return 1 / (1 + (prevalence * ratio) / (1 - prevalence));
+}
+
+/** Return a test's PPV, as a figure. */
+function ppvOf(index, prevalence) {
+  return mapRising(data.lr_positive[index], (ratio) => chanceOfCondition(ratio, prevalence));
+}
+
+/** Return a test's NPV, as a figure. */
+function npvOf(index, prevalence) {
+  return mapFalling(data.lr_negative[index], (ratio) => chanceOfNoCondition(ratio, prevalence));
+}
+
+/** Return the figure for the people who have the condition and test negative. */
+function missedOf(sensitivity, prevalence, people) {
+  return mapFalling(sensitivity, (rate) => (1 - rate) * prevalence * people);
+}
+
+/** Return four figures: the people who are found, missed, cleared and falsely alarmed. */
+function outcomesOf(index, prevalence, people) {
+  const sensitivity = data.sensitivity[index];
+  const specificity = data.specificity[index];
+  const cases = prevalence * people;
+  const others = (1 - prevalence) * people;
+  return [
+    mapRising(sensitivity, (rate) => rate * cases),
+    missedOf(sensitivity, prevalence, people),
+    mapRising(specificity, (rate) => rate * others),
+    mapFalling(specificity, (rate) => (1 - rate) * others),
+  ];
+}
+
+/** Return the target of the goal that the reader has chosen. */
+function targetOf(view) {
+  return view.targets[view.goal];
+}
+
+/** Say whether a value meets the target. One that differs from it only by rounding error does. */
+function meetsTarget(value, view) {
+  const target = targetOf(view);
+  const margin = GOALS[view.goal].higherIsBetter ? value - target : target - value;
+  return margin >= -1e-12 * target;
+}
+
+/** Return "pass", "uncertain", "fail" or "none", from the worse and the better limit. */
+function verdictOf(worse, better, view) {
+  if (worse === null) return "none";
+  if (meetsTarget(worse, view)) return "pass";
+  if (meetsTarget(better, view)) return "uncertain";
+  return "fail";
+}
+
+/** Compare two values for sorting, with the higher or the lower first, and null always last. */
+function compareValues(one, other, highestFirst) {
+  if (one === other) return 0;
+  if (one === null) return 1;
+  if (other === null) return -1;
+  return highestFirst ? other - one : one - other;
+}
+
+/** Return a row for every test, the best first. The worse limit decides, and then the estimate. */
+function rankedRows(view) {
+  const { higherIsBetter } = GOALS[view.goal];
   const rows = data.names.map((name, index) => {
     const row = {
       index,
       name,
-      ppv: ppv(index, view.prevalence),
-      npv: npv(index, view.prevalence),
-      missed: outcomes(index, view.prevalence, PEOPLE)[1],
+      ppv: ppvOf(index, view.prevalence),
+      npv: npvOf(index, view.prevalence),
+      missed: missedOf(data.sensitivity[index], view.prevalence, PEOPLE),
       sensitivity: data.sensitivity[index],
       specificity: data.specificity[index],
     };
-    const [estimate, ...limits] = row[view.goal];
-    const [worst, best] = sign > 0 ? limits : limits.reverse();
-    row.verdict = worst === null ? "none" : meets(worst, view) ? "pass" : meets(best, view) ? "uncertain" : "fail";
-    row.keys = rising([worst, estimate], (x) => sign * x);
+    const [estimate, lower, upper] = row[view.goal];
+    const betterLimit = higherIsBetter ? upper : lower;
+    row.estimate = estimate;
+    row.worseLimit = higherIsBetter ? lower : upper;
+    row.verdict = verdictOf(row.worseLimit, betterLimit, view);
     return row;
   });
-  rows.sort((a, b) => descending(a.keys[0], b.keys[0]) || descending(a.keys[1], b.keys[1]));
-  rows.forEach((row, place) => (row.rank = place + 1));
+  rows.sort(
+    (one, other) =>
+      compareValues(one.worseLimit, other.worseLimit, higherIsBetter) ||
+      compareValues(one.estimate, other.estimate, higherIsBetter),
+  );
+  rows.forEach((row, position) => {
+    row.rank = position + 1;
+  });
   return rows;
 }

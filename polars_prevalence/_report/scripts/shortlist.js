@@ -1,72 +1,91 @@
-// The chosen tests side by side, and the summary of findings.
+// The chosen tests side by side. Until some are chosen, the first test of the table stands in.
+
 const OUTCOMES = ["found", "missed", "cleared", "false alarms"];
 
-function sentence({ ppv: [share] }) {
-  if (share === null) return "This test's rates do not say how often a positive result is right.";
-  const people =
-    share > 0 && share < 0.005 ? "fewer than 1" : share >= 0.995 && share < 1 ? "more than 99" : `about ${Math.round(100 * share)}`;
-  const caveat = share === 1 ? ", if the study's lack of false alarms holds" : "";
-  return `Of 100 people who test positive, ${people} ${/ 1$/.test(people) ? "has" : "have"} the condition${caveat}.`;
+/** Say in a sentence how often a test's positive result is right. */
+function ppvSentence(ppv) {
+  if (ppv === null) return "This test's rates do not say how often a positive result is right.";
+  let people = `about ${Math.round(100 * ppv)}`;
+  if (ppv > 0 && ppv < 0.005) people = "fewer than 1";
+  if (ppv >= 0.995 && ppv < 1) people = "more than 99";
+  const verb = people.endsWith(" 1") ? "has" : "have";
+  const caveat = ppv === 1 ? ", if the study's lack of false alarms holds" : "";
+  return `Of 100 people who test positive, ${people} ${verb} the condition${caveat}.`;
 }
 
-function showShortlist(rows, view) {
-  const chosen = view.chosen.length;
-  byId("compare").textContent = chosen ? `Go to the shortlist (${chosen})` : `Tick up to ${MOST_CHOSEN} tests to compare them`;
-  byId("compare").disabled = !chosen;
-  byId("comparison").hidden = !rows.length;
-  if (!rows.length) return;
-  byId("shortlist-heading").textContent = `${chosen ? "The shortlist" : "The first test of the table"}, at ${percent(view.prevalence)}`;
-  byId("sentence").textContent = rows.length === 1 ? sentence(rows[0]) : "";
-  byId("shortlist").replaceChildren();
-  const head = add(add(byId("shortlist"), "thead"), "tr");
-  add(head, "td");
-  rows.forEach((row, place) => {
-    const cell = add(head, "th", "", { scope: "col" });
-    add(add(cell, "svg"), "line", "", { x1: 0, x2: "100%", y1: "50%", y2: "50%", ...stroke(place) });
-    add(cell, "bdi", row.name);
-    if (chosen) add(cell, "button", "Remove", { type: "button", value: row.index, "aria-label": `Remove ${row.name}` });
+/** Head a column for each test with its line in the charts, its name and a button to remove it. */
+function addShortlistHead(table, rows, canRemove) {
+  const line = add(add(table, "thead"), "tr");
+  add(line, "td");
+  rows.forEach((row, position) => {
+    const name = familiarName(row.index);
+    const cell = add(line, "th", "", { scope: "col" });
+    addLineSample(cell, position);
+    add(cell, "bdi", name);
+    if (canRemove) {
+      const attributes = { type: "button", value: row.index, "aria-label": `Remove ${name}` };
+      add(cell, "button", "Remove", attributes);
+    }
   });
-  const body = add(byId("shortlist"), "tbody");
-  const across = (heading, addCell) => {
-    const line = add(body, "tr");
-    add(line, "th", heading, { scope: "row" });
-    for (const row of rows) addCell(line, row);
-  };
-  across(`Verdict on ${targetWords(view)}`, (line, row) => addVerdict(line, row, view));
-  for (const [key, heading] of Object.entries(FIGURES)) {
-    across(heading, (line, row) => addFigure(line, row[key], (value) => rounded(value, key, view)));
+}
+
+/** Append a line to a table's body, with its heading, and return it. */
+function addHeadedLine(body, heading) {
+  const line = add(body, "tr");
+  add(line, "th", heading, { scope: "row" });
+  return line;
+}
+
+/** Append the lines of the shortlist: verdicts, figures, outcomes and descriptive columns. */
+function addShortlistBody(table, rows, view) {
+  const body = add(table, "tbody");
+  const verdictLine = addHeadedLine(body, `Verdict on ${targetWords(view)}`);
+  for (const row of rows) {
+    addVerdictCell(verdictLine, row);
   }
-  OUTCOMES.forEach((heading, cell) => {
-    across(`Of 100,000: ${heading}`, (line, row) => {
-      const figure = wholeOutcomes(row.index, view.prevalence, PEOPLE)[cell];
-      const words = figure[0] === 0 && outcomes(row.index, view.prevalence, PEOPLE)[cell][0] > 0 ? "under 1" : null;
+  for (const [measure, heading] of Object.entries(MEASURES)) {
+    const line = addHeadedLine(body, heading);
+    for (const row of rows) {
+      addFigureCell(line, figureTexts(row[measure], measure, view));
+    }
+  }
+  const outcomesOfTests = rows.map((row) => outcomeTexts(row.index, view.prevalence, PEOPLE));
+  OUTCOMES.forEach((outcome, cell) => {
+    const line = addHeadedLine(body, `Of 100,000: ${outcome}`);
+    for (const outcomes of outcomesOfTests) {
+      const [estimate, limits] = outcomes[cell];
       // The limits of the missed cases stand above, with the digits that their verdict needs.
-      addFigure(line, words || heading === "missed" ? [figure[0], null, null] : figure, (n) => words ?? whole(n), { class: "outcome" });
-    });
+      addFigureCell(line, [estimate, outcome === "missed" ? "" : limits], { class: "outcome" });
+    }
   });
-  for (const [column, texts] of data.about.filter(([, texts]) => rows.some((row) => texts[row.index]))) {
-    across(wording(column), (line, row) => add(line, "td", texts[row.index], { dir: "auto" }));
+  for (const { header, texts } of aboutColumns) {
+    if (!rows.some((row) => texts[row.index])) continue;
+    const line = addHeadedLine(body, header);
+    for (const row of rows) {
+      add(line, "td", texts[row.index], { dir: "auto" });
+    }
   }
-  for (const [key, figure] of Object.entries({ ppv, npv })) showCurves(key, figure, rows, view);
 }
 
-function showFindings(rows, view, most) {
-  const table = byId("findings");
-  if (!table) return;
-  const [all, wanted] = [data.names, rows.map((row) => row.name)].map((names) => new Set(names));
-  for (const forest of document.querySelectorAll(".forest")) {
-    const name = forest.querySelector("figcaption").textContent;
-    forest.hidden = all.has(name) && !wanted.has(name);
-  }
-  table.parentNode.hidden = !rows.length;
-  const people = view.prevalence < 0.01 ? PEOPLE : 1000;
-  const some = rows.length > most ? `, for the first ${whole(most)} tests of the ranking` : "";
-  table.caption.textContent = `Of ${whole(people)} people tested at a prevalence of ${percent(view.prevalence)}, with limits${some}`;
-  table.tBodies[0].replaceChildren();
-  for (const row of rows.slice(0, most)) {
-    const line = add(table.tBodies[0], "tr");
-    add(line, "th", row.name, { scope: "row" });
-    for (const figure of wholeOutcomes(row.index, view.prevalence, people)) addFigure(line, figure, whole);
-    for (const size of data.sizes[row.index]) add(line, "td", size === null ? "–" : whole(size), { class: "size" });
-  }
+/** Draw the section that compares these rows, and the button that leads to it. */
+function showShortlist(rows, view) {
+  const hasShortlist = view.chosen.length > 0;
+  byId("compare").disabled = !hasShortlist;
+  byId("compare").textContent = hasShortlist
+    ? `Go to the shortlist (${view.chosen.length})`
+    : `Tick up to ${MOST_CHOSEN} tests to compare them`;
+  byId("comparison").hidden = rows.length === 0;
+  if (rows.length === 0) return;
+
+  const subject = hasShortlist ? "The shortlist" : "The first test of the table";
+  byId("shortlist-heading").textContent =
+    `${subject}, at a prevalence of ${percentText(view.prevalence)}`;
+  byId("sentence").textContent = rows.length === 1 ? ppvSentence(rows[0].ppv[0]) : "";
+  byId("shortlist-actions").hidden = !hasShortlist;
+  const table = byId("shortlist");
+  table.replaceChildren();
+  addShortlistHead(table, rows, hasShortlist);
+  addShortlistBody(table, rows, view);
+  showCurves("ppv", rows, view);
+  showCurves("npv", rows, view);
 }

@@ -1,0 +1,96 @@
+// The controls: what they show, and how a typed number is taken or refused.
+
+// The boxes in which a number is typed, by id. `read` gives null for text that it refuses, and
+// `changes` are what a value does to the view.
+const NUMBER_BOXES = {
+  prevalence: {
+    read: readPrevalence,
+    value: (view) => view.prevalence,
+    changes: (prevalence) => ({ prevalence }),
+    scale: () => 100,
+    advice: () => "a percentage above 0 and below 100, or a share such as 1 in 500",
+  },
+  target: {
+    read: (typed, view) => readTarget(typed, view.goal),
+    value: targetOf,
+    changes: (target, view) => ({ targets: { ...view.targets, [view.goal]: target } }),
+    scale: (view) => GOALS[view.goal].scale,
+    advice: (view) => {
+      const { scale, maximum } = GOALS[view.goal];
+      return `a number above 0 and below ${numberText(scale * maximum)}`;
+    },
+  },
+  dependence: {
+    read: readDependence,
+    value: (view) => view.dependence,
+    changes: (dependence) => ({ dependence }),
+    scale: () => 100,
+    advice: () => "a percentage from 0 to 100",
+  },
+};
+
+/** Return the text that a number box has for the value in force. */
+function boxText(id, view) {
+  const box = NUMBER_BOXES[id];
+  return typedText(box.scale(view) * box.value(view));
+}
+
+/** Set every control from the view, except the one with the id `inUse`, and clear any refusal. */
+function showControls(view, inUse) {
+  const values = {
+    prevalence: boxText("prevalence", view),
+    target: boxText("target", view),
+    dependence: boxText("dependence", view),
+    slider: Math.log10(view.prevalence),
+    "dependence-slider": 100 * view.dependence,
+    goal: view.goal,
+    search: view.search,
+    scope: view.scope,
+  };
+  for (const [id, value] of Object.entries(values)) {
+    if (id !== inUse) byId(id).value = value;
+    byId(id).removeAttribute("aria-invalid");
+  }
+  for (const problem of document.querySelectorAll(".problem")) {
+    problem.textContent = "";
+  }
+  const isMinimum = GOALS[view.goal].higherIsBetter;
+  byId("target-label").textContent = isMinimum ? "Target: at least" : "Target: at most";
+  byId("target-unit").textContent = isMinimum ? "%" : "per 100,000";
+  byId("slider").setAttribute("aria-valuetext", percentText(view.prevalence));
+  byId("scope").querySelector("[value=shortlist]").disabled = view.chosen.length === 0;
+}
+
+/** Say, beside a number box, that its text is not used, and which value is in force. */
+function showRefusal(input, view) {
+  const typed = input.value.trim();
+  const refusal = typed ? `“${typed}” is not used. ` : "";
+  const advice = NUMBER_BOXES[input.id].advice(view);
+  const problem = byId(input.getAttribute("aria-describedby"));
+  input.setAttribute("aria-invalid", "true");
+  problem.textContent =
+    `${refusal}Type ${advice}. The results are still for ${boxText(input.id, view)}.`;
+}
+
+/** Return how far down the window the controls reach if they are stuck to its top, or else 0. */
+function stuckControlsHeight() {
+  const { top, bottom } = byId("controls").getBoundingClientRect();
+  return Math.abs(top) < 1 && scrollY > 0 ? bottom : 0;
+}
+
+/** Redraw the page so that the section in the middle of the window stays where it is. */
+function keepingPlace(redraw) {
+  const sections = [...document.querySelectorAll("main > section")];
+  const isScrolled = stuckControlsHeight() > 0;
+  const reachesMiddle = (section) => section.getBoundingClientRect().bottom > innerHeight / 2;
+  const anchor = isScrolled ? sections.find(reachesMiddle) : undefined;
+  const topBefore = anchor?.getBoundingClientRect().top;
+  redraw();
+  if (anchor && !anchor.hidden) scrollBy(0, anchor.getBoundingClientRect().top - topBefore);
+}
+
+/** Scroll back to the top of the ranking if the reader is below it. */
+function revealRanking() {
+  const hiddenAbove = stuckControlsHeight() - byId("ranking").getBoundingClientRect().top;
+  if (hiddenAbove > 0) scrollBy(0, -hiddenAbove);
+}

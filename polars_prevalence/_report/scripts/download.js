@@ -1,0 +1,51 @@
+// Rows of the ranking as a CSV file.
+
+const BYTE_ORDER_MARK = "\ufeff"; // without it, Excel does not read UTF-8
+const LIKE_A_FORMULA = /^(\s*[=+\-@]|[\t\r])/;
+
+/** Write one cell. Text that a spreadsheet would run as a formula gets an apostrophe. */
+function csvCell(value) {
+  if (typeof value !== "string") return value ?? "";
+  const inert = LIKE_A_FORMULA.test(value) ? `'${value}` : value;
+  return `"${inert.replaceAll('"', '""')}"`;
+}
+
+/** Return a measure's name in the file. */
+function csvName(measure) {
+  return measure === "missed" ? "missed_per_100000" : measure;
+}
+
+/** Return the file's header. A column of the source that has one of our names is marked. */
+function csvHeader() {
+  const own = ["rank", "test", "prevalence", "judged_by", "target", "verdict", "reason"];
+  for (const name of Object.keys(MEASURES).map(csvName)) {
+    own.push(name, `${name}_lower`, `${name}_upper`);
+  }
+  const about = data.about.map(([name]) => (own.includes(name) ? `${name} (source)` : name));
+  return [...own, ...about];
+}
+
+/** Return a row's values, in the order of the header. */
+function csvValues(row, view) {
+  return [
+    row.rank,
+    row.name,
+    view.prevalence,
+    csvName(view.goal),
+    targetOf(view),
+    row.verdict === "none" ? "" : row.verdict,
+    reasonForNoVerdict(row),
+    ...Object.keys(MEASURES).flatMap((measure) => row[measure]),
+    ...aboutColumns.map((column) => column.texts[row.index]),
+  ];
+}
+
+/** Give the reader these rows as a file, named for the view's scope. */
+function downloadRows(rows, view) {
+  const table = [csvHeader(), ...rows.map((row) => csvValues(row, view))];
+  const lines = table.map((values) => `${values.map(csvCell).join(",")}\r\n`);
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([BYTE_ORDER_MARK, ...lines], { type: "text/csv" }));
+  link.download = view.scope === "matching" ? "tests.csv" : `${view.scope}.csv`;
+  link.click();
+}

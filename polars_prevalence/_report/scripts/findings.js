@@ -1,0 +1,41 @@
+// The sections on pooled studies. They follow the ranking's search and order.
+
+/** Return the number of people to count among: enough to hold 100 cases, up to 100,000. */
+function peopleToCount(prevalence) {
+  if (prevalence >= 0.1) return 1000;
+  if (prevalence >= 0.01) return 10000;
+  return PEOPLE;
+}
+
+/** Hide the forest plots and comparisons that are about none of these rows. */
+function showPartsAbout(rows) {
+  const wanted = new Set(rows.map((row) => String(data.rows[row.index])));
+  const isEverything = rows.length === data.names.length;
+  for (const part of document.querySelectorAll("[data-rows]")) {
+    const isWanted = part.dataset.rows.split(" ").some((row) => wanted.has(row));
+    part.hidden = !isEverything && !isWanted;
+  }
+}
+
+/** Draw the summary of findings for the first `most` of these rows, if the page has one. */
+function showFindings(rows, view, most) {
+  const table = byId("findings");
+  if (!table) return;
+  showPartsAbout(rows);
+  byId("summary").hidden = rows.length === 0;
+  const people = peopleToCount(view.prevalence);
+  const which = rows.length > most ? `, for the first ${testsText(most)} of the ranking` : "";
+  table.caption.textContent =
+    `Of ${numberText(people)} people tested at a prevalence of ` +
+    `${percentText(view.prevalence)}, with limits${which}`;
+  table.tBodies[0].replaceChildren();
+  for (const row of rows.slice(0, most)) {
+    const line = addHeadedLine(table.tBodies[0], row.name);
+    for (const texts of outcomeTexts(row.index, view.prevalence, people)) {
+      addFigureCell(line, texts, { class: "outcome" });
+    }
+    for (const size of data.sizes[row.index]) {
+      add(line, "td", size === null ? NOT_KNOWN : numberText(size), { class: "size" });
+    }
+  }
+}

@@ -1,0 +1,117 @@
+// The search. It is a list of *terms*, all of which must hold.
+//
+// A term has `words` to find; `excludes`, if it had a minus before it; `column`, if it was written
+// like "lot: 7"; and `matches`, a function that says whether the test with an index has the words.
+
+/** Return text in lower case and without accents, so that "muller" finds "Müller". */
+function folded(text) {
+  return text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+}
+
+const foldedNames = data.names.map(folded);
+const aboutColumns = data.about.map(([header, texts]) => ({
+  header: headerWords(header),
+  texts,
+  foldedTexts: texts.map(folded),
+}));
+const wholeTexts = foldedNames.map((name, index) => {
+  const details = aboutColumns.map((column) => column.foldedTexts[index]);
+  return [name, ...details].join("\n");
+});
+
+/** Return the columns that a term may name, by their folded headers. */
+function searchableColumns() {
+  const names = { foldedTexts: foldedNames };
+  const columns = new Map([
+    ["test", names],
+    ["name", names],
+  ]);
+  aboutColumns.forEach((column, position) => {
+    const [sourceHeader] = data.about[position];
+    columns.set(folded(sourceHeader), column);
+    columns.set(folded(column.header), column);
+  });
+  return columns;
+}
+
+const columnOfHeader = searchableColumns();
+
+/** Split a known header and its colon off the start of some text. Return [column, the rest]. */
+function splitOffColumn(text) {
+  for (const [header, column] of columnOfHeader) {
+    if (text.startsWith(`${header}:`)) return [column, text.slice(header.length + 1).trimStart()];
+  }
+  return [null, text];
+}
+
+/**
+ * Return a function that says whether a test has these words in a column.
+ *
+ * If they are the whole of some test's value, they must be the whole value or its first words, so
+ * "lot: 7" does not find lot 17. Otherwise any part will do.
+ */
+function columnMatcher({ foldedTexts }, words) {
+  if (!foldedTexts.includes(words)) return (index) => foldedTexts[index].includes(words);
+  return (index) => `${foldedTexts[index]} `.startsWith(`${words} `);
+}
+
+/** Read the terms of a search. */
+function searchTerms(search) {
+  const terms = [];
+  let rest = folded(search).replace(/[“”„«»]/g, '"').trim();
+  while (rest) {
+    const excludes = rest.startsWith("-");
+    let [column, text] = splitOffColumn(excludes ? rest.slice(1) : rest);
+    const [token, phrase] = text.match(/^"([^"]*)"?|^\S*/);
+    rest = text.slice(token.length).trimStart();
+    let words = phrase ?? token;
+    if (column === null) {
+      [column, words] = splitOffColumn(words); // the header may be inside the quotes
+    }
+    if (!words) continue;
+    const matchesAnywhere = (index) => wholeTexts[index].includes(words);
+    const matches = column ? columnMatcher(column, words) : matchesAnywhere;
+    terms.push({ words, excludes, column, matches });
+  }
+  return terms;
+}
+
+/** Return the rows for which every term holds. */
+function matchingRows(rows, terms) {
+  return rows.filter((row) => terms.every((term) => term.matches(row.index) !== term.excludes));
+}
+
+/** Return the terms that find their words in one column of a test. */
+function termsFoundIn(column, index, terms) {
+  return terms.filter((term) => {
+    const looksHere = term.column === null || term.column === column;
+    return looksHere && !term.excludes && column.foldedTexts[index].includes(term.words);
+  });
+}
+
+/** Append text to an element, with the first match of each term marked. */
+function addMarkedText(parent, text, terms) {
+  if (terms.length === 0) {
+    parent.append(text);
+    return;
+  }
+  const foldedText = folded(text);
+  const spans = terms.map(({ words }) => {
+    const start = foldedText.indexOf(words);
+    return { start, end: start < 0 ? start : start + words.length };
+  });
+  // Folding can change the length of text, so count through both, a character at a time.
+  let position = 0;
+  let mark = null;
+  for (const character of text) {
+    if (spans.some(({ start, end }) => start <= position && position < end)) {
+      mark ??= add(parent, "mark");
+      mark.append(character);
+    } else {
+      mark = null;
+      parent.append(character);
+    }
+    position += folded(character).length;
+  }
+  parent.normalize();
+}

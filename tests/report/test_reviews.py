@@ -1,0 +1,123 @@
+"""The report on studies that it pools, in a real browser."""
+
+import base64
+import re
+from xml.etree import ElementTree
+
+import polars as pl
+import pytest
+
+import polars_prevalence as pp
+from tests.report.pages import (
+    DATA,
+    downloaded,
+    names,
+    texts,
+)
+
+STUDIES = pl.read_csv(DATA / "synthetic_review.csv")
+
+
+def test_studies_are_pooled_first(command, visit):
+    review = DATA / "synthetic_review.csv"
+    command("report", review, "--by", "test", "--label", "study", "-p", "20%", "-o", "r.html")
+    page = visit(address="#sort=name")
+    expected = pp.summary_of_findings(pp.pool(pl.read_csv(review), by="test"), prevalence=0.2)
+    cells = page.locator("#findings .outcome").all_inner_texts()
+    assert ["{} ({})".format(*cell.split("\n")) for cell in cells] == expected["20%"].to_list()
+    sizes = expected.unique("test", maintain_order=True).select("studies", "participants").rows()
+    assert texts(page, "#findings .size") == [f"{size:,}" for row in sizes for size in row]
+    assert page.inner_text("#tests .details").strip() == "studies: 8"
+    heights = page.locator(".forest img").evaluate_all("all => all.map(e => e.naturalHeight)")
+    assert heights[1] - heights[0] == 16  # a line for one more study
+    page.fill("#search", "rapid")
+    assert page.locator(".forest:visible figcaption").all_inner_texts() == ["Rapid"]
+
+
+def test_rounding_hides_neither_a_miss_nor_a_doubt(visit):
+    # Synthetic: studies so large and so good that whole people would show no miss and no doubt.
+    studies = pl.DataFrame({"tp": [19_950, 29_930, 24_935], "fn": [50, 70, 65]})
+    pooled = pp.pool(studies.with_columns(fp=900, tn=9100), model="fixed")
+    page = visit(pooled)
+    for percent, people in ((1, 10_000), (0.001, 100_000), (20, 1000)):
+        page.fill("#prevalence", str(percent))
+        assert f"Of {people:,} people" in page.inner_text("#findings caption")
+        cells = page.locator("#findings .outcome").all_inner_texts()
+        figures = [list(map(float, re.findall(r"[\d.]+", cell.replace(",", "")))) for cell in cells]
+        assert all(lower <= count <= upper and lower < upper for count, lower, upper in figures)
+        assert sum(count for count, _, _ in figures) == pytest.approx(people, abs=1e-9)
+        missed = people * percent / 100 * 185 / 75_000
+        assert figures[1][0] == pytest.approx(missed, rel=0.5)
+
+
+def test_a_forest_plot_has_whole_counts_and_names_each_column(visit):
+    page = visit(STUDIES.head(3).with_columns(tn=pl.Series([10448, 1234567, 75])), by="test")
+    source = page.get_attribute(".forest img", "src")
+    drawing = ElementTree.fromstring(base64.b64decode(source.partition(",")[2]))
+    words = set(drawing.itertext())
+    assert {"10448", "1234567", "Sensitivity, %", "Specificity, %"} <= words
+    assert not any(word == "%" or "…" in word for word in words)
+    page.set_viewport_size({"width": 930, "height": 640})
+    assert page.locator(".forest img").bounding_box()["width"] <= 930 - 32
+    page.set_viewport_size({"width": 360, "height": 640})
+    assert page.locator(".forest img").bounding_box()["width"] >= 800  # legible, and it scrolls
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.filterwarnings("ignore::polars_prevalence.PrevalenceWarning")
+def test_a_covariate_gives_the_comparison_of_pool(command, visit):
+    flags = [
+        "--covariate",
+        "test",
+        "--at",
+        "Rapid",
+        "--model",
+        "univariate",
+        "--quantile",
+        "normal",
+    ]
+    command("report", DATA / "synthetic_review.csv", *flags, "--shrink", "-o", "r.html")
+    page = visit()
+    pooled = pp.pool(STUDIES, covariate="test", at="Rapid", model="univariate", quantile="normal")
+    assert texts(page, "#relative tbody th") == pooled["test"].to_list()
+    cells = texts(page, "#relative tbody td")
+    assert cells[:2] == ["The reference"] * 2
+    shown = [float(number) for number in re.findall(r"[\d.]+", " ".join(cells[2:4]))]
+    assert shown == pytest.approx(pooled.select("^relative_.*$").row(1), abs=0.005)
+    assert pooled["p_value"][0] < 0.0001
+    assert cells[4].endswith("p < 0.0001")
+    assert cells[6].endswith(f"p = {pooled['p_value_specificity'][0]:.2g}")
+
+    shrunk = pp.score(pp.shrink(pooled), "ppv", prevalence=0.01).sort("test")
+    assert downloaded(page).sort("test")["ppv"].to_list() == pytest.approx(list(shrunk["ppv"]))
+    methods = page.inner_text("#methods")
+    assert all(words in methods for words in ("no correlation", "normal distribution", "shrunk"))
+    assert not any(words in methods for words in ("bivariate", "Student", "Wilson"))
+
+
+def test_a_trend_names_its_rows_and_has_one_forest_plot(visit):
+    studies = STUDIES.filter(test="Rapid").with_columns(year=2000 + pl.int_range(pl.len()))
+    page = visit(studies, "#sort=name", covariate=pl.col("year"), at=[2001, 2004])
+    assert names(page) == ["year 2001", "year 2004"]
+    assert page.locator(".forest:visible").count() == 1
+    assert "These are the first" not in page.inner_text("main")
+
+
+def test_cautions_about_pooling_are_in_plain_words(visit):
+    studies = STUDIES.head(3).with_columns(test=pl.Series(["Pair", "Pair", "Alone"]))
+    with pytest.warns(pp.PrevalenceWarning, match="too few studies") as caught:
+        page = visit(studies, by="test")
+    assert len(caught) == 1
+    assert page.inner_text("#notes li") == (
+        "There are too few studies in 'Pair' to tell how much studies differ, "
+        "so the limits say little."
+    )
+    text = page.inner_text("main")
+    assert "caution about pooling: there is only one study" in text
+    assert not re.search(r"null|fit:|`|one_study|quantile", text)
+
+
+@pytest.mark.parametrize("option", [{"study": "study"}, {"model": "fixed"}, {"at": 1}])
+def test_an_option_for_pooling_needs_something_to_pool(option, tmp_path):
+    with pytest.raises(pp.PrevalenceError, match="`covariate=`"):
+        pp.report(STUDIES, tmp_path / "r.html", **option)
