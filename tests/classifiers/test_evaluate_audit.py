@@ -115,7 +115,9 @@ def test_truths_that_are_missing_by_prediction_draw_a_warning(model):
 def test_truths_that_are_missing_at_random_or_weighted_for_do_not():
     shuffled = ALERTS.with_columns(pl.col("y").shuffle(0))
     assert (
-        pp.evaluate(shuffled, "y", predicted="alert").select(pl.sum_horizontal("tp", "fp", "fn", "tn")).item()
+        pp.evaluate(shuffled, "y", predicted="alert")
+        .select(pl.sum_horizontal("tp", "fp", "fn", "tn"))
+        .item()
         == 380
     )
     weight = pl.when(pl.col("alert") == 1).then(1).otherwise(10)

@@ -106,7 +106,6 @@ def test_several_files_and_partitions(tmp_path):
         {"keep_rows": "False"},
         {"strict": "False"},
     ],
-    ids=str,
 )
 def test_an_option_of_the_wrong_type_is_named(scan, mistake):
     with pytest.raises(pp.PrevalenceError, match=f"`{next(iter(mistake))}=` must") as raised:

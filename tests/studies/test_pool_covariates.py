@@ -369,7 +369,7 @@ def test_a_difference_that_varies_between_studies_draws_a_warning():
 
 
 def test_a_prevalence_to_report_is_a_fraction():
-    with pytest.raises(pp.InvalidValueError, match="for 5%, give 0.05"):
+    with pytest.raises(pp.InvalidValueError, match=r"for 5%, give 0\.05"):
         pp.pool(simulated(6), covariate="prevalence", at=[5, 20])
 
 

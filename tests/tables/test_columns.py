@@ -45,7 +45,6 @@ def resolved(frame, given):
         pl.col("pair").struct.unnest(),
         ["text", cs.numeric() + 1],
     ],
-    ids=str,
 )
 def test_an_argument_gives_what_select_gives(given):
     expected = FRAME.select(given).to_dict(as_series=False)
