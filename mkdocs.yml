@@ -63,6 +63,7 @@ nav:
       - docs/metrics.md
       - docs/files.md
       - docs/reading.md
+      - docs/storage.md
       - docs/charts.md
       - docs/report.md
       - docs/names.md
