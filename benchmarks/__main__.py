@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -27,6 +26,9 @@ _SCRIPTS = ("soak", "gil")
 _OTHERS = ("start_up", "first_call", *_SCRIPTS)
 # On a disk, a write that only one contestant waits for would decide the race.
 _IN_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
+_SCHEMA = pl.Schema(
+    {"workload": str, "rows": int, "contestant": str, "seconds": float, "megabytes": int}
+)
 
 
 def _isolated(*arguments: object) -> Iterator[dict[str, Any]]:
@@ -83,6 +85,32 @@ def _script(name: str, tiny: bool) -> Iterator[dict[str, Any]]:
         yield result
 
 
+def _run(name: str, options: argparse.Namespace, folder: Path) -> Iterator[dict[str, Any]]:
+    """Run one workload at each of its sizes."""
+    if name == "start_up":
+        yield from fresh.start_up(1 if options.tiny else 15)
+    elif name == "first_call":
+        sizes = [10] if options.tiny else [10, 10**5, 10**6, 3 * 10**6, 10**7]
+        yield from fresh.first_call(sizes, 1 if options.tiny else 3, folder)
+    elif name in _SCRIPTS:
+        yield from _script(name, options.tiny)
+    else:
+        asked = options.rows
+        if WORKLOADS[name].streams:
+            asked = [*asked, *options.streaming_rows]
+        for rows in dict.fromkeys(WORKLOADS[name].rows(int(size)) for size in asked):
+            yield from _race(name, rows, folder, options.tiny)
+
+
+def _save(results: list[dict[str, Any]], path: Path) -> None:
+    """Write one workload's results to a file, in place of any that it has for that workload."""
+    new = pl.DataFrame(results, schema=_SCHEMA).with_columns(pl.col("seconds").round_sig_figs(3))
+    old = pl.read_csv(path, schema=_SCHEMA) if path.exists() else new.clear()
+    order = pl.concat([old, new]).select("workload").unique(maintain_order=True)
+    merged = pl.concat([old.join(new, on="workload", how="anti", maintain_order="left"), new])
+    order.join(merged, on="workload", maintain_order="left_right").write_csv(path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"any of: {', '.join([*WORKLOADS, *_OTHERS])}")
@@ -97,7 +125,12 @@ def main() -> None:
     parser.add_argument(
         "--tiny", action="store_true", help="only check that everything runs and agrees"
     )
-    parser.add_argument("--save", type=Path, metavar="FILE.csv")
+    parser.add_argument(
+        "--save",
+        type=Path,
+        metavar="FILE.csv",
+        help="keep the results here; those of workloads that are not run stay as they are",
+    )
     options = parser.parse_args()
     if unknown := set(options.only) - {*WORKLOADS, *_OTHERS}:
         parser.error(f"no such workload: {', '.join(unknown)}")
@@ -105,28 +138,12 @@ def main() -> None:
         options.rows = [2000]
         options.streaming_rows = []
     print("Best of up to 5 turns. Ratios are to the first line: above 1 is slower.")
-    results: list[dict[str, Any]] = []
-    with tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder:
-        for name in options.only or [*WORKLOADS, *_OTHERS]:
-            if name == "start_up":
-                results += fresh.start_up(1 if options.tiny else 15)
-            elif name == "first_call":
-                sizes = [10] if options.tiny else [10, 10**5, 10**6, 3 * 10**6, 10**7]
-                results += fresh.first_call(sizes, 1 if options.tiny else 3, Path(folder))
-            elif name in _SCRIPTS:
-                results += _script(name, options.tiny)
-            else:
-                sizes = options.rows
-                if WORKLOADS[name].streams:
-                    sizes = [*sizes, *options.streaming_rows]
-                for rows in dict.fromkeys(WORKLOADS[name].rows(int(size)) for size in sizes):
-                    results += _race(name, rows, Path(folder), options.tiny)
-            for used in Path(folder).iterdir():  # the folder may be in memory
-                shutil.rmtree(used) if used.is_dir() else used.unlink()
-    if options.save:
-        pl.DataFrame(results).with_columns(pl.col("seconds").round_sig_figs(3)).write_csv(
-            options.save
-        )
+    for name in options.only or [*WORKLOADS, *_OTHERS]:
+        # The folder may be in memory, so each workload's files are removed when it ends.
+        with tempfile.TemporaryDirectory(dir=_IN_MEMORY) as folder:
+            results = list(_run(name, options, Path(folder)))
+        if options.save:
+            _save(results, options.save)
 
 
 if __name__ == "__main__":

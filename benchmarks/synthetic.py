@@ -24,7 +24,8 @@ def rates(rows: int, seed: int = 0) -> pl.DataFrame:
 
 def counts(rows: int, seed: int = 0, most: int = 200) -> pl.DataFrame:
     integers = np.random.default_rng(seed).integers
-    hits, misses = (most // 4, most), (1, most // 5)
+    hits = (most // 4, most)
+    misses = (1, most // 5)
     spans = {"tp": hits, "fp": misses, "fn": misses, "tn": hits}
     return pl.DataFrame({cell: integers(*span, rows) for cell, span in spans.items()})
 

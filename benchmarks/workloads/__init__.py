@@ -1,6 +1,23 @@
 """The workloads. Importing a module registers its own."""
 
-from benchmarks.workloads import files, predictions, scoring, shrinkage, storage, studies
+from benchmarks.workloads import (
+    algorithms,
+    files,
+    predictions,
+    scoring,
+    shrinkage,
+    storage,
+    studies,
+)
 from benchmarks.workloads.contest import WORKLOADS
 
-__all__ = ["WORKLOADS", "files", "predictions", "scoring", "shrinkage", "storage", "studies"]
+__all__ = [
+    "WORKLOADS",
+    "algorithms",
+    "files",
+    "predictions",
+    "scoring",
+    "shrinkage",
+    "storage",
+    "studies",
+]

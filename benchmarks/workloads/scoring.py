@@ -26,24 +26,28 @@ from benchmarks.workloads.contest import (
 
 
 def by_hand(*inputs: pl.Expr) -> list[pl.Expr]:
+    """Write the eight metrics in plain Polars, from the two rates and the prevalence."""
     forms = formulas.closed(inputs[0], inputs[1], inputs[2], pl.Expr.sqrt)
     return [form.alias(name) for name, form in zip(PANEL, forms, strict=True)]
 
 
 def compiled(frame: pl.DataFrame) -> Timed:
-    loop, columns = formulas.fused(frame.width == 4), arrays(frame)
+    """Compile the Numba loop for a frame of rates or of counts, by running it on a few rows."""
+    loop = formulas.fused(from_counts=frame.width == len(CELLS))
+    columns = arrays(frame)
     loop(*(column[:8] for column in columns))
     return lambda: loop(*columns)
 
 
 def in_pandas(frame: Any) -> Any:
-    return frame.assign(
-        **dict(zip(PANEL, formulas.closed(*(frame[c] for c in frame)), strict=True))
-    )
+    """Append the eight metrics to a pandas frame of rates."""
+    metrics = formulas.closed(frame["sensitivity"], frame["specificity"], frame["prevalence"])
+    return frame.assign(**dict(zip(PANEL, metrics, strict=True)))
 
 
 def _from_rates(frame: pl.DataFrame) -> Contestants:
-    test, theirs = pp.rates().at("prevalence"), by_hand(*map(pl.col, frame.columns))
+    test = pp.rates().at("prevalence")
+    theirs = by_hand(*map(pl.col, frame.columns))
 
     def ours() -> list[pl.Expr]:
         return [getattr(test, name)() for name in PANEL]
@@ -182,11 +186,13 @@ def scenarios(rows: int, _: Path) -> Contestants:
     crossed = tests.lazy().join(where.lazy(), how="cross", maintain_order="left_right")
     theirs = crossed.with_columns(by_hand(*map(pl.col, (*tests.columns, "prevalence"))))
 
-    def broadcast(x: list[Any]) -> list[Any]:
-        a, b, p = x[0][:, None], x[1][:, None], x[2]
-        return [
-            np.ravel(column) for column in np.broadcast_arrays(a, b, p, *formulas.closed(a, b, p))
-        ][3:]
+    def broadcast(columns: list[Any]) -> list[Any]:
+        sensitivity, specificity, prevalence = columns
+        inputs = (sensitivity[:, None], specificity[:, None], prevalence)
+        # The result has the inputs in each row too, as every other contestant's does.
+        grids = np.broadcast_arrays(*inputs, *formulas.closed(*inputs))
+        flat = [np.ravel(grid) for grid in grids]
+        return flat[len(inputs) :]
 
     return {
         **on_both("pp.score", lambda: pp.score(tests, PANEL, prevalence=where)),
@@ -200,7 +206,8 @@ def _proportions(frame: pl.DataFrame, method: Any, theirs: str) -> Contestants:
     def statsmodels() -> Timed:
         from statsmodels.stats.proportion import proportion_confint
 
-        hits, trials = frame["tp"].to_numpy(), (frame["tp"] + frame["fn"]).to_numpy()
+        hits = frame["tp"].to_numpy()
+        trials = (frame["tp"] + frame["fn"]).to_numpy()
         return lambda: proportion_confint(hits, trials, method=theirs)
 
     return {
@@ -232,6 +239,4 @@ def exact_distinct(rows: int, _: Path) -> Contestants:
 @workload("The default panel with limits", ["ppv", "mcc"])
 def limits(rows: int, _: Path) -> Contestants:
     frame = synthetic.counts(rows)
-    return {
-        **on_both("pp.score", lambda: pp.score(frame, prevalence=0.01, confidence=0.95)),
-    }
+    return on_both("pp.score", lambda: pp.score(frame, prevalence=0.01, confidence=0.95))

@@ -164,25 +164,32 @@ def metric(
     Parameters
     ----------
     needs
-        What a test must have for the metric to make sense.
+        What a test must have for the metric to make sense. The PPV needs a prevalence, for example.
     range
         The least and greatest value, or None for a metric that is not a number.
     proportion
-        For a proportion of the counts: the cells that are hits, and those that are misses, as in
-        ``("tp tn", "fp fn")``.
+        Give this if the metric is a share of the counts, so that binomial intervals suit it. It
+        names the cells that are successes and those that are failures. Accuracy is
+        ``(tp + tn) / (tp + tn + fp + fn)``, so it has ``("tp tn", "fp fn")``.
     of_proportion
-        For a rising function of that proportion: the function.
+        Give this with `proportion` if the metric is not that share, but a rising function of it.
+        F1 is ``2j / (1 + j)`` of the share ``j = tp / (tp + fp + fn)``, so the limits of F1 are
+        that function of the limits of j.
     rises_with, falls_with
-        For a metric that depends on the two rates only through one ratio: that ratio.
+        Give one of these if the metric depends on the two rates only through a likelihood ratio or
+        the odds ratio. At a given prevalence the PPV rises with ``"lr_positive"``, so its limits
+        follow from the limits of that ratio.
     multiplies_rates
-        Whether the metric multiplies two rates that can both be 0. Neither then changes it alone,
-        so its interval must move them together.
+        Set this if the metric multiplies two rates that can both be 0, as ``√(ab)`` does. At that
+        point, moving one rate to its limit changes nothing, so the interval must move both at once.
     square_of
-        For a multiple of the square of a signed metric: that metric.
+        Give this if the metric is a multiple of the square of another. Chi-square is
+        ``n · mcc²``, so it has ``"mcc"``. Its lower limit is 0 when the MCC's interval includes 0.
     survey_parameter
-        For the prevalence behind a survey: the parameter that has the share of positive results.
+        Give this if the metric estimates a prevalence from a survey. It names the parameter that
+        holds the survey's share of positive results, as ``"apparent"`` does in `true_prevalence`.
     best
-        Whether a better test has a higher or a lower value; None if neither.
+        Whether a better test has a higher or a lower value, or None if neither.
     """
 
     def register(formula: Callable[_P, Term]) -> Callable[_P, pl.Expr]:
