@@ -1,14 +1,15 @@
-"""Rewrite the generated parts of the manual: `python -m docs.build [--simulate]`.
+"""Rewrite the generated blocks of the manual: `python -m docs.build [--simulate [NAME ...]]`.
 
-A page marks each part with `<!-- generated: NAME -->` and `<!-- end -->`. `--simulate` also reruns
-the coverage tables.
+A page marks each block with `<!-- generated: NAME -->` and `<!-- end -->`. With no option, only the
+quick blocks are written. `--simulate` alone reruns every simulation too, and with names it writes
+only those blocks. `benchmarks/coverage/published.py` lists the names.
 """
 
 from __future__ import annotations
 
+import argparse
 import inspect
 import re
-import sys
 import textwrap
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,13 +18,14 @@ from typing import Any
 import polars as pl
 
 import polars_prevalence as pp
+from benchmarks.coverage import published
 from polars_prevalence._limits.methods import methods_for
 from polars_prevalence._metrics.registry import METRICS, Metric
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RESULTS = ROOT / "benchmarks" / "results.csv"
-_PART = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+_BLOCK = re.compile(r"<!-- generated: (?P<name>.+?) -->\n(?P<text>.*?)<!-- end -->", re.DOTALL)
 _EXAMPLE_PARAMETERS = {
     "beta": 2,
     "target": 0.9,
@@ -141,42 +143,46 @@ WRITERS: dict[str, Callable[[], str]] = {
     "performance": performance,
     "headline": headline,
 }
-"""The parts that are quick to write. The tests check that the pages hold them as they are now."""
+"""The blocks that are quick to write. The tests check that the pages hold them as they are now."""
 
 
-def simulation_writers() -> dict[str, Callable[[], str]]:
-    """Return the writers of the parts that take minutes, because they simulate."""
-    from benchmarks import coverage
-    from benchmarks.coverage import classifiers, reviews, shrinkage, thresholds
-
-    return {
-        "coverage": coverage.coverage_table,
-        "prevalence error": classifiers.error_table,
-        "threshold rules": thresholds.threshold_table,
-        "shrinkage": shrinkage.shrinkage_table,
-        "pooling models": reviews.model_table,
-        "pooled comparisons": reviews.comparison_table,
-    }
+def blocks(page: Path) -> dict[str, str]:
+    """Return the text of each generated block of a page, by its name."""
+    return {block["name"]: block["text"] for block in _BLOCK.finditer(page.read_text("utf-8"))}
 
 
 def refreshed(page: Path, writers: Mapping[str, Callable[[], str]]) -> str:
-    """Return the page's text, with each part that has one of these writers written anew."""
+    """Return the page's text, with each block that has one of these writers written anew."""
 
-    def rewrite(part: re.Match[str]) -> str:
-        opening, name, closing = part.groups()
+    def rewrite(block: re.Match[str]) -> str:
+        name = block["name"]
         if name not in writers:
-            return part[0]
-        return f"{opening}{writers[name]()}\n{closing}"
+            return block[0]
+        return f"<!-- generated: {name} -->\n{writers[name]()}\n<!-- end -->"
 
-    return _PART.sub(rewrite, page.read_text(encoding="utf-8"))
+    return _BLOCK.sub(rewrite, page.read_text("utf-8"))
+
+
+def save(name: str, text: str) -> None:
+    """Put a block's text in the page that has it. If none does, print it, so that it is kept."""
+    pages = [page for page in PAGES if name in blocks(page)]
+    if not pages:
+        print(f"No page has the block {name!r}:\n\n{text}\n")
+    for page in pages:
+        page.write_text(refreshed(page, {name: lambda: text}), encoding="utf-8")
 
 
 def main() -> None:
-    writers = dict(WRITERS)
-    if "--simulate" in sys.argv:
-        writers |= simulation_writers()
-    for page in PAGES:
-        page.write_text(refreshed(page, writers), encoding="utf-8")
+    parser = argparse.ArgumentParser(prog="python -m docs.build")
+    parser.add_argument("--simulate", nargs="*", metavar="NAME", help=published.NAMES_HELP)
+    parser.add_argument("--processes", type=int, default=2, help="simulations to run at once")
+    options = parser.parse_args()
+    if not options.simulate:  # with names, only those blocks change
+        for name, write in WRITERS.items():
+            save(name, write())
+    if options.simulate is not None:
+        for name, table in published.simulate(options.simulate, options.processes):
+            save(name, table)
 
 
 if __name__ == "__main__":

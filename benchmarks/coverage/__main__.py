@@ -1,6 +1,11 @@
-from benchmarks.coverage import coverage_table
-from benchmarks.coverage.classifiers import error_table
-from benchmarks.coverage.thresholds import threshold_table
+"""Print the manual's simulated tables: `python -m benchmarks.coverage [NAME ...]`."""
+
+import argparse
+
+from benchmarks.coverage import published
 
 if __name__ == "__main__":
-    print(coverage_table(), threshold_table(), error_table(), sep="\n\n")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.coverage")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=published.NAMES_HELP)
+    for name, table in published.simulate(parser.parse_args().names):
+        print(f"## {name}\n\n{table}\n", flush=True)

@@ -1,4 +1,4 @@
-"""An audit of a synthetic judge, beside ppi_py: `python -m benchmarks.coverage.judges`.
+"""An audit of a synthetic judge, beside ppi_py.
 
 It needs the package `ppi-python`, which nothing else does.
 """
@@ -45,7 +45,3 @@ def judge_table(replicates: int = 200) -> str:
         figures = " | ".join(f"{w:.3f} ({c:.0%})" for w, c in zip(widths, covered, strict=True))
         lines.append(f"| {a}, {b} | {p:.0%} | {figures} | {widths[1] / widths[2]:.3f} |")
     return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(judge_table())

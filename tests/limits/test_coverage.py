@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 from scipy import special
 
-from benchmarks.coverage import DESIGNS, studies
+from benchmarks.coverage import published, studies
+
+DESIGNS = {name: run for table in published.DESIGNS.values() for name, run in table.items()}
 
 # For each design and method, the least coverage of any cell: the published worst, rounded down.
 WORST_CELL = {

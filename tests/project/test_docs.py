@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 import polars_prevalence as pp
+from benchmarks.coverage import published
 from docs import build
 
 every_page = pytest.mark.parametrize("page", build.PAGES, ids=lambda page: page.name)
@@ -55,6 +56,25 @@ def test_generated_parts_are_current(page):
     assert page.read_text("utf-8") == build.refreshed(page, build.WRITERS), (
         "run python -m docs.build"
     )
+
+
+@every_page
+def test_every_generated_block_has_a_writer_and_text(page):
+    blocks = build.blocks(page)
+    assert len(blocks) == page.read_text("utf-8").count("<!-- generated"), "a marker is broken"
+    assert set(blocks) <= {*build.WRITERS, *published.TABLES}
+    empty = [name for name, text in blocks.items() if not text.strip()]
+    assert empty == [], "run python -m docs.build --simulate NAME"
+
+
+def test_every_writer_has_one_block():
+    names = [name for page in build.PAGES for name in build.blocks(page)]
+    assert sorted(names) == sorted([*build.WRITERS, *published.TABLES])
+
+
+def test_every_simulation_is_published():
+    modules = {path.stem for path in Path(published.__file__).parent.glob("[a-z]*.py")}
+    assert modules - set(vars(published)) == {"counting", "published"}
 
 
 def test_every_public_name_is_in_the_reference():
