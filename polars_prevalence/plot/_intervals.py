@@ -77,11 +77,11 @@ def intervals(
     data = _best_rows(tests, scored, name, int(top), highest=highest)
 
     size = tests.size()
-    any_has_limits = data["has_limits"].any()
+    any_has_limits = data["limited"].any()
     notes = [tests.shrunk_note]
     if size > data.height:
         notes.append(f"The best {data.height} of {size:,} tests.")
-    if any_has_limits and (size > data.height or not data["has_limits"].all()):
+    if any_has_limits and (size > data.height or not data["limited"].all()):
         notes.append("Tests without usable limits rank last.")
 
     values = pl.concat([data[number] for number in _NUMBERS]).drop_nulls()
@@ -114,7 +114,7 @@ def _best_rows(
     best = defined.top_k(top, by=keys).sort(keys, descending=True)
     rows = tests.only(best).frame.select(
         "test",
-        has_limits=has_limits(name),
+        limited=has_limits(name),
         value=column(name),
         lower=column(f"{name}_lower"),
         upper=column(f"{name}_upper"),
