@@ -13,6 +13,7 @@ from polars_prevalence._errors import PrevalenceError, listing, rows_text, warn
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._limits.priors import counts_to_fit
+from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.query_errors import as_prevalence_errors
@@ -30,9 +31,6 @@ from polars_prevalence._tables.roles import (
 )
 from polars_prevalence._tables.stacking import stack
 
-# Counts whose square roots differ by less than 1 / this are tallied together, at their mean. That
-# keeps whole numbers up to 16,000 apart, and moves a row's log-likelihood by under 0.00001.
-_BINS_PER_ROOT = 256
 _PRIOR_COLUMNS = [str(PRIOR_OF[cell]) for cell in (Role.TP, Role.FN, Role.FP, Role.TN)]
 
 
@@ -176,16 +174,43 @@ def _under_plain_names(table: TableToShrink, keys: Sequence[str]) -> pl.LazyFram
 
 
 def _tallies(rows: pl.LazyFrame, keys: Sequence[str]) -> dict[str, pl.DataFrame]:
-    """Count, for each column that is no key, the `rows` of each group that have each `value`."""
+    """Summarise each column that is no key as a few values, each with a number of `rows`.
+
+    The fit computes a smooth function of every value many times. So the values of a group are put
+    into narrow bins, and each bin is replaced by at most two values with its mean and variance.
+    """
     queries = {}
     for name in rows.drop(keys).collect_schema():
-        bin_number = (pl.col(name).sqrt() * _BINS_PER_ROOT).floor().alias("bin")
-        queries[name] = rows.group_by(*keys, bin_number).agg(
-            value=pl.col(name).mean(), rows=pl.len()
+        value = pl.col(name)
+        queries[name] = rows.group_by(*keys, _bin_number(value).alias("bin")).agg(
+            mean=value.mean(), mean_square=(value * value).mean(), rows=pl.len()
         )
     with as_prevalence_errors():
-        tallies = pl.collect_all(queries.values(), engine="streaming")
-    return dict(zip(queries, tallies, strict=True))
+        bins = pl.collect_all(queries.values(), engine="streaming")
+    return {name: _as_two_values(each) for name, each in zip(queries, bins, strict=True)}
+
+
+def _bin_number(count: pl.Expr) -> pl.Expr:
+    """Return a count's bin. Bins are narrowest near 0, where the log-likelihood bends most.
+
+    A bin is about 2 wide at a count of 16, and 28 wide at 1,000. Replacing it by two values moves
+    a row's log-likelihood by less than 0.001.
+    """
+    return (2 * count.sqrt() + 4 * count.log()).floor()
+
+
+def _as_two_values(bins: pl.DataFrame) -> pl.DataFrame:
+    """Put half of each bin's `rows` one standard deviation below its mean, and half above."""
+    mean = pl.col("mean")
+    variance = pl.col("mean_square") - mean * mean
+    is_spread = (variance > ROUNDING * pl.col("mean_square")).fill_null(False)
+    halves = bins.filter(is_spread).with_columns(pl.col("rows") / 2)
+    parts = [
+        bins.filter(~is_spread).with_columns(pl.col("rows").cast(pl.Float64), value=mean),
+        halves.with_columns(value=mean - variance.sqrt()),
+        halves.with_columns(value=mean + variance.sqrt()),
+    ]
+    return pl.concat(parts).drop("bin", "mean", "mean_square")
 
 
 def _fit_rate(hits: pl.DataFrame, misses: pl.DataFrame, sizes: pl.DataFrame) -> pl.DataFrame:
@@ -194,8 +219,9 @@ def _fit_rate(hits: pl.DataFrame, misses: pl.DataFrame, sizes: pl.DataFrame) -> 
 
     def as_arrays(tally: pl.DataFrame) -> beta_binomial.Tally:
         lengths = tally["group"].rle().struct.field("len").cast(pl.Int64)
-        rows = tally["rows"].cast(pl.Float64)
-        return beta_binomial.Tally(lengths.to_numpy(), tally["value"].to_numpy(), rows.to_numpy())
+        return beta_binomial.Tally(
+            lengths.to_numpy(), tally["value"].to_numpy(), tally["rows"].to_numpy()
+        )
 
     samples = beta_binomial.Samples(as_arrays(hits), as_arrays(misses), as_arrays(sizes))
     alpha, beta = beta_binomial.fit_priors(samples, pl.thread_pool_size())

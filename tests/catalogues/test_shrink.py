@@ -39,6 +39,14 @@ def test_the_priors_are_added_and_nothing_else_changes():
     assert shrunk.select(PRIORS).unique().rows() == [pytest.approx(expected, rel=2e-3)]
 
 
+@pytest.mark.parametrize("spread", ["close", "spread"])
+def test_binning_many_large_studies_does_not_move_the_prior(spread):
+    tests = shrinkage.catalogues(spread, 1000, 1, "5000/20000")
+    expected = lightest_supported_prior(tests["tp"].to_numpy(), tests["fn"].to_numpy())
+    found = pp.shrink(tests).select("tp_prior", "fn_prior").row(0)
+    assert found == pytest.approx(expected, rel=5e-4)
+
+
 def test_any_kind_of_table_and_column_gives_the_same_priors():
     expected = pp.shrink(TESTS)
     for table in (TESTS.lazy(), TESTS.to_pandas(), TESTS.to_arrow()):
