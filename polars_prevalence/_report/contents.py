@@ -1,4 +1,4 @@
-"""What the page's scripts are given about each test. Nothing here depends on the prevalence."""
+"""The data that the page's scripts get about each test. None of it depends on the prevalence."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ MOST_TESTS = 10_000
 # Scoring needs a prevalence, but it changes neither the figures taken here nor the tests' order.
 _ANY_PREVALENCE = 0.5
 _RATIOS = ("lr_positive", "lr_negative")
-_BENDS = ("phi_e", "phi_n")
+_BENDS = ("phi_e", "phi_n")  # the prevalences at which the curves of PPV and NPV bend most
 # The page ranks by PPV, by NPV or by missed cases, whose order is that of the sensitivity.
 _RANKED_BY = ("ppv", "npv", "sensitivity")
 _LIKE_A_CODE = r"^\S*\d\S*$"  # such as "AT116/21"
@@ -46,7 +46,7 @@ def _if_it_suits(method: str | None, metric: str) -> str | None:
 
 
 def best_tests(tests: NamedTests, confidence: float, method: str | None) -> NamedTests:
-    """Collect and label the tests. Of too many, keep the best by each measure of the page."""
+    """Collect and label the tests. If there are too many, keep the best by each measure."""
     if tests.size() <= MOST_TESTS:
         return tests.only(tests.frame)
     own_columns = tests.frame.collect_schema().names()
@@ -59,19 +59,21 @@ def best_tests(tests: NamedTests, confidence: float, method: str | None) -> Name
 
 
 def page_data(tests: NamedTests, confidence: float, method: str | None) -> dict[str, Any]:
-    """Return lists that have an item for each test. `scripts/numbers.js` describes them."""
+    """Return the data about the tests. The top of `scripts/numbers.js` describes each entry."""
     rate_method = _if_it_suits(method, "sensitivity")
     rates = collect(tests.score(RATES, _ANY_PREVALENCE, confidence, rate_method))
     ratios = collect(tests.score(_RATIOS, _ANY_PREVALENCE, confidence, method))
     bends = collect(tests.score(_BENDS, _ANY_PREVALENCE))
-    about = _descriptions(tests, rates)
+    sizes = _studies_and_participants(tests, rates)
+    about = _descriptions(tests, rates, sizes)
     return {
         "names": rates["test"].to_list(),
         "knownAs": _familiar_names(rates["name"], about),
         "rows": rates["row"].to_list(),
         "about": [[texts.name, texts.to_list()] for texts in about],
         "doubts": tests.doubts().to_list(),
-        "sizes": _studies_and_participants(tests, rates),
+        "sizes": None if sizes is None else sizes.rows(),
+        "isShrunk": tests.is_shrunk,
         "bends": _as_json_rows(bends.select(_BENDS)),
         **{rate: _estimates_and_limits(rates, rate) for rate in RATES},
         **{ratio: _estimates_and_limits(ratios, ratio) for ratio in _RATIOS},
@@ -88,10 +90,14 @@ def _as_json_rows(numbers: pl.DataFrame) -> list[tuple[Any, ...]]:
     return numbers.select(pl.all().round_sig_figs(15).clip(upper_bound=sys.float_info.max)).rows()
 
 
-def _descriptions(tests: NamedTests, rows: pl.DataFrame) -> pl.DataFrame:
+def _descriptions(
+    tests: NamedTests, rows: pl.DataFrame, sizes: pl.DataFrame | None
+) -> pl.DataFrame:
     """Return the descriptive columns that are not empty, as text under their own headers."""
-    is_pooled = tests.columns[Role.STUDIES] is not None
+    is_pooled = sizes is not None
     descriptions = []
+    if sizes is not None:
+        descriptions += sizes.cast(pl.String).fill_null("").get_columns()
     for name, header in tests.about.items():
         texts = rows[name].cast(pl.String).str.strip_chars().fill_null("").alias(header)
         if is_pooled and header in ("quantile", "degrees_of_freedom"):
@@ -116,14 +122,11 @@ def _familiar_names(names: pl.Series, about: pl.DataFrame) -> list[str] | None:
     return None if header is None else in_words[header].to_list()
 
 
-def _studies_and_participants(
-    tests: NamedTests, rows: pl.DataFrame
-) -> list[tuple[Any, ...]] | None:
+def _studies_and_participants(tests: NamedTests, rows: pl.DataFrame) -> pl.DataFrame | None:
     """Return how much evidence is behind each pooled test, or None if the tests are not pooled."""
     studies = tests.columns[Role.STUDIES]
     if studies is None:
         return None
-    participants = pl.col(f"{tests.columns[Role.CASES]}") + pl.col(
-        f"{tests.columns[Role.CONTROLS]}"
-    )
-    return rows.select(pl.col(studies).cast(pl.Int64), participants.cast(pl.Int64)).rows()
+    cases = pl.col(f"{tests.columns[Role.CASES]}")
+    controls = pl.col(f"{tests.columns[Role.CONTROLS]}")
+    return rows.select(studies=pl.col(studies), participants=cases + controls).cast(pl.Int64)

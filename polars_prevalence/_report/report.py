@@ -1,7 +1,8 @@
 """`report`: one web page on which readers rank, judge and compare tests.
 
-`score` gives each test's rates and likelihood ratios, with their limits. The page's scripts take
-those to any prevalence by Bayes' rule, and a browser test holds their numbers to `score`'s.
+`score` gives each test's rates and likelihood ratios, with their confidence intervals. From those,
+the page's scripts compute the figures at any prevalence by Bayes' rule. A browser test checks that
+they equal `score`'s.
 """
 
 from __future__ import annotations
@@ -63,7 +64,9 @@ def report(
 ) -> None:
     """Write one self-contained HTML page that ranks, judges and compares a table of tests.
 
-    Of more than 10,000 tests it keeps the best, and says so.
+    Readers set their own prevalence and target on the page. They can search it, compare a
+    shortlist, put two tests in series, and print or download the result. If the table has more than
+    10,000 tests, the page keeps the best and says so.
 
     Parameters
     ----------
@@ -77,16 +80,18 @@ def report(
     study, at, variances, model, quantile
         As in `pool`.
     shrink, shrink_by
-        Add the priors of `pp.shrink`, with `shrink_by` as its `by`. Giving that implies `shrink`.
-        Studies are pooled first. A table that has priors already needs neither.
+        Correct for the luck of the best tests with `pp.shrink`. `shrink_by` is its `by`, and
+        implies `shrink`. Studies are pooled first. A table that is already shrunk needs neither.
     prevalence
         The prevalence at which the page opens, as a fraction.
     target
         The PPV against which the page judges the tests when it opens.
     method
-        For the limits of PPV and NPV: any method that `score` takes for them at a given prevalence.
+        The method for the confidence intervals of PPV and NPV: any that `score` takes for them at
+        a given prevalence.
     notes
-        Remarks on the source, for the foot of the page. The command gives those from reading it.
+        Remarks on the data, for the foot of the page. The command passes on the doubts that
+        reading the files raised.
     confidence, columns, percent, strict
         As in `score`.
     storage_options
@@ -115,6 +120,7 @@ def report(
     review = None
     if as_list(by) or covariate is not None:
         review = pool_for_report(frame, by, label, columns, options)
+        _check_shrink_by(shrink_by, review.pooled.columns)
         # From here on the tests are the pooled rows, which have columns and units of their own.
         frame = review.pooled
         label = review.labels
@@ -153,6 +159,16 @@ def _require_text(name: str, values: Sequence[object]) -> None:
     for value in values:
         if not isinstance(value, str):
             raise ArgumentTypeError(f"`{name}=` must be text, got {value!r}")
+
+
+def _check_shrink_by(shrink_by: By, pooled_columns: list[str]) -> None:
+    """Raise if `shrink_by` names a column that pooling the studies has left behind."""
+    for name in as_list(shrink_by):
+        if isinstance(name, str) and name not in pooled_columns:
+            raise OptionError(
+                f"studies are pooled before they are shrunk, and the pooled tests have no column "
+                f"{name!r}: give it in `by=` as well as in `shrink_by=`"
+            )
 
 
 def _refuse_pooling_options(options: PoolOptions) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import base64
 import itertools
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from polars_prevalence._catalogues.named_tests import Naming
+from polars_prevalence._catalogues.named_tests import Naming, covariate_label
 from polars_prevalence._errors import PrevalenceWarning, require, warn
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._report.wording import for_readers
@@ -22,6 +23,8 @@ from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import RATES, Columns
 
 MOST_FORESTS = 100
+# SVG does not allow these characters, and the converter ends the whole process if it meets one.
+_NOT_DRAWABLE = re.compile(r"[\x00-\x1f\ufffe\uffff]")
 
 
 class Forest(NamedTuple):
@@ -64,9 +67,12 @@ def pool_for_report(
     labels = [column(key) for key in keys]
     comparisons = []
     if options.covariate is not None:
-        labels[-1] = _covariate_label(pooled[keys[-1]])
-        comparisons = _comparisons(pooled, keys[:-1], labels)
-    forests, sections = _forests(studies, by, label, columns, options)
+        *group_names, covariate = keys
+        if pooled[covariate].dtype.is_numeric():
+            values = column(covariate).cast(pl.Float64)
+            labels[-1] = covariate_label(covariate, values).alias(covariate)
+        comparisons = _comparisons(pooled, group_names, labels)
+    forests, section_count = _forests(studies, by, label, columns, options)
     notes = [for_readers(caution) for caution in cautions]
     return Review(
         pooled=pooled,
@@ -74,7 +80,7 @@ def pool_for_report(
         options=options,
         comparisons=comparisons,
         forests=forests,
-        has_more_forests=sections > len(forests),
+        has_more_forests=section_count > len(forests),
         notes=[f"{note[0].upper()}{note[1:]}." for note in notes],
     )
 
@@ -94,17 +100,6 @@ def _pool_keeping_warnings(
         else:
             warnings.warn(warning.message, stacklevel=1)
     return pooled, cautions
-
-
-def _covariate_label(values: pl.Series) -> pl.Expr:
-    """Name a row by its level of the covariate, or by a numeric one's value, as in "age 32.5"."""
-    if not values.dtype.is_numeric():
-        return column(values.name)
-    digits = 3
-    while digits < 12 and values.round_sig_figs(digits).n_unique() < values.n_unique():
-        digits += 1  # 2001 and 2004 must not both be 2000
-    number = column(values.name).round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
-    return (pl.lit(f"{values.name} ") + number).alias(values.name)
 
 
 def _comparisons(pooled: pl.DataFrame, by: list[str], labels: list[pl.Expr]) -> list[Comparison]:
@@ -171,6 +166,17 @@ def _forests(
     forests = []
     for section, (name, chart) in itertools.islice(charts, MOST_FORESTS):
         rows = tables.summaries.filter(section=section)["summary_order"] + 1
-        svg = converter.vegalite_to_svg(chart.to_dict(validate=False))
+        svg = converter.vegalite_to_svg(_drawable(chart.to_dict(validate=False)))
         forests.append(Forest(name, rows.to_list(), base64.b64encode(svg.encode()).decode()))
     return forests, len(sections)
+
+
+def _drawable(part: Any) -> Any:
+    """Return a part of a chart's specification with a space for each character that SVG bars."""
+    if isinstance(part, str):
+        return _NOT_DRAWABLE.sub(" ", part)
+    if isinstance(part, list):
+        return [_drawable(item) for item in part]
+    if isinstance(part, dict):
+        return {key: _drawable(value) for key, value in part.items()}
+    return part

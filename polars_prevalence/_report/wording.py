@@ -14,15 +14,15 @@ CAUTION_OF_FIT = {
 }
 """What each value of `pool`'s column `fit` means."""
 
-# A pattern in a note for the analyst, and what stands in its place on the page.
+# Each pattern in a note for the analyst, and what replaces it on the page. They apply in order.
 _REWORDINGS = {
     r"\bare null\b": "are left blank",
     r"\bgot nulls\b": "got no figures",
-    r"\. `model=.*": "",
-    r": leave out `study=`.*": "",
-    r"`study=` takes": "the model takes",
+    r"[.:] [\w ]*`\w+=.*": "",  # closing advice, such as ": leave out `study=` for ..."
+    r": write alike those that are one": ", although they are spelt almost alike",
     r"`study=` names": "the source names",
-    r"`at=` goes": "the comparison goes",
+    r"`study=`": "the model",
+    r"`at=`": "the comparison",
 }
 
 

@@ -48,7 +48,7 @@ def test_the_address_holds_the_view(visit, tmp_path):
     expect(page.locator("#search")).to_have_value("acme")
     assert view() == before
     page.fill("#prevalence", "100")
-    assert "still for 0.8" in page.inner_text("#problem")
+    assert "still for a prevalence of 0.8%" in page.inner_text("#problem")
     page.keyboard.press("Tab")
     assert view() == before
 
@@ -142,6 +142,7 @@ def test_a_search_matches_the_column_that_it_names_and_shows_what_it_found(visit
         device=pl.lit("An IgM and IgG kit"),
         antibody=pl.Series(["IgG", "IgM", "IgG", "IgG/IgM"]),
         lot_number=pl.Series([7, 7, 17, 70]),
+        panel=pl.Series(["Panel 1", "Panel 2", "Panel 12", "Not on a panel"]),
         makers=pl.Series(["Acme; " * 20 + "Zürich Labs", "", "", ""]),
         **{f"column {number}": pl.lit("x") for number in range(10)},
         distributor=pl.Series(["", "Nordpharm", "", ""]),
@@ -151,6 +152,8 @@ def test_a_search_matches_the_column_that_it_names_and_shows_what_it_found(visit
         ("antibody: IgG", [0, 2], ["IgG", "IgG"]),
         ("-antibody: IgG lot number: 7", [1], ["7"]),
         ('"lot_number: 70"', [3], ["70"]),
+        ("panel: Panel 1", [0], ["Panel 1"]),
+        ("-panel: Not on a panel lot number: 7", [0, 1], ["7", "7"]),
         ("nordph", [1], ["Nordph"]),
         ("zurich", [0], ["Zürich"]),
         ("antibody:", [0, 1, 2, 3], []),
@@ -158,6 +161,13 @@ def test_a_search_matches_the_column_that_it_names_and_shows_what_it_found(visit
         page.fill("#search", search)
         assert sorted(names(page)) == [f"Kit {number}" for number in kits]
         assert page.locator("#tests mark").all_inner_texts() == marked
+        assert page.is_hidden("#search-problem")
+
+
+def test_a_search_says_if_it_names_no_column(visit):
+    page = visit(TABLES, "#search=-state:withdrawn")
+    problem = page.inner_text("#search-problem")
+    assert problem == "No column is called “state”. You can search: test, maker, status."
 
 
 def test_a_reload_keeps_the_whole_view(visit):

@@ -51,16 +51,18 @@ def test_the_numbers_and_verdicts_are_those_of_score(visit, frame, method):
         page.fill("#target", target)
         got = downloaded(page).rename(lambda name: name.replace("missed_per_100000", missed))
         given = {"prevalence": prevalence, "confidence": 0.95}
-        scored = pp.score(frame, ["ppv", "npv"], method=method, **given).hstack(
-            pp.score(frame, "expected_fn(100000)", method=method, **given).select(f"^{missed}.*$")
-        )
+        for_missed = None if method == "bounds" else method  # that suits only PPV and NPV
+        cases = pp.score(frame, "expected_fn(100000)", method=for_missed, **given)
+        scored = pp.score(frame, ["ppv", "npv"], method=method, **given)
+        scored = scored.hstack(cases.select(f"^{missed}.*$"))
         figures = pl.col(f"^(ppv|npv|{missed})(_lower|_upper)?$").cast(pl.Float64)
         assert_frame_equal(
             *(table.sort("test").select(figures) for table in (got, scored)),
             rel_tol=1e-9,
             abs_tol=1e-10,
         )
-        judged = pp.score(frame, f"verdict({verdict})", method=method, **given).sort("test")[:, -1]
+        given["method"] = for_missed if goal == "missed" else method
+        judged = pp.score(frame, f"verdict({verdict})", **given).sort("test")[:, -1]
         assert got.sort("test")["verdict"].to_list() == judged.cast(str).fill_null("").to_list()
         cautious = -got[f"{missed}_upper"] if goal == "missed" else got[f"{goal}_lower"]
         assert cautious.is_sorted(descending=True, nulls_last=True)
@@ -94,7 +96,7 @@ def test_a_limit_that_equals_the_target_meets_it(visit):
     page = visit(test, "#prevalence=2&goal=missed&target=260")
     assert page.inner_text("#tests .missed small") == "120 to 260"
     assert page.inner_text("#tests .verdict") == "✓ Pass"
-    assert "limits as published" in page.inner_text("#tests caption")
+    assert "based on the published limits" in page.inner_text("#tests caption")
 
 
 def test_names_stay_text_and_odd_rows_break_nothing(visit):
@@ -106,6 +108,17 @@ def test_names_stay_text_and_odd_rows_break_nothing(visit):
     assert page.text_content("h1") == HOSTILE
     assert page.locator("img").count() == 0
     assert "about 15 have the condition" in page.inner_text("#sentence")
+    page.fill("#search", "<img")
+    assert page.locator("#tests mark").all_inner_texts() == ["<img"]
+    page.fill("#search", "")
+    for place in (0, 1):
+        page.locator("#tests input").nth(place).check()
+    page.reload()  # so the name has been through the link too
+    for place in ("#shortlist bdi", "#ppv-legend bdi", "#first option"):
+        assert texts(page, place) == [HOSTILE, "none"]
+    assert page.locator("img").count() == 0
+    for _ in range(2):
+        page.locator("#shortlist button").first.click()
     table = downloaded(page)
     assert (table[0, 1], table[0, -1], table.columns[-1][:3]) == ("'" + HOSTILE,) * 2 + ("'@=",)
     page.locator("#tests input").last.check()
@@ -187,7 +200,7 @@ def test_a_long_ranking_is_said_to_be_flattered_or_shrunk(command, tmp_path):
     assert "flattered" not in html_of(TABLES.head(19), tmp_path)
     assert "The best of these 20 tests are likely flattered" in html_of(TABLES.head(20), tmp_path)
     html = html_of(pp.shrink(TABLES, by="maker"), tmp_path)
-    assert "shrunk towards" in html
+    assert html.count("shrunk towards") == 2  # by the ranking, and by the shortlist
     assert "flattered" not in html
     assert "could not be shrunk" not in html
     TABLES.write_parquet("t.parquet")

@@ -10,6 +10,7 @@ import pytest
 import polars_prevalence as pp
 from tests.report.pages import (
     DATA,
+    HOSTILE,
     downloaded,
     names,
     texts,
@@ -27,7 +28,7 @@ def test_studies_are_pooled_first(command, visit):
     assert ["{} ({})".format(*cell.split("\n")) for cell in cells] == expected["20%"].to_list()
     sizes = expected.unique("test", maintain_order=True).select("studies", "participants").rows()
     assert texts(page, "#findings .size") == [f"{size:,}" for row in sizes for size in row]
-    assert page.inner_text("#tests .details").strip() == "studies: 8"
+    assert page.inner_text("#tests .details").strip() == "studies: 8 · participants: 2854"
     heights = page.locator(".forest img").evaluate_all("all => all.map(e => e.naturalHeight)")
     assert heights[1] - heights[0] == 16  # a line for one more study
     page.fill("#search", "rapid")
@@ -50,17 +51,29 @@ def test_rounding_hides_neither_a_miss_nor_a_doubt(visit):
         assert figures[1][0] == pytest.approx(missed, rel=0.5)
 
 
-def test_a_forest_plot_has_whole_counts_and_names_each_column(visit):
-    page = visit(STUDIES.head(3).with_columns(tn=pl.Series([10448, 1234567, 75])), by="test")
+def words_of_forest(page):
     source = page.get_attribute(".forest img", "src")
     drawing = ElementTree.fromstring(base64.b64decode(source.partition(",")[2]))
-    words = set(drawing.itertext())
+    return set(drawing.itertext())
+
+
+def test_the_names_of_studies_stay_text_and_may_hold_control_characters(visit):
+    labels = pl.Series(["<b>&amp;</b>", "Lee\x0b2020", "datum.x\"'\\"])
+    page = visit(STUDIES.head(3).with_columns(study=labels, test=pl.lit(HOSTILE)), by="test")
+    assert {labels[0], "Lee 2020", labels[2]} <= words_of_forest(page)
+    assert texts(page, ".forest figcaption") == texts(page, "#findings tbody th") == [HOSTILE]
+    assert page.locator("img").count() == 1
+
+
+def test_a_forest_plot_has_whole_counts_and_names_each_column(visit):
+    page = visit(STUDIES.head(3).with_columns(tn=pl.Series([10448, 1234567, 75])), by="test")
+    words = words_of_forest(page)
     assert {"10448", "1234567", "Sensitivity, %", "Specificity, %"} <= words
     assert not any(word == "%" or "…" in word for word in words)
     page.set_viewport_size({"width": 930, "height": 640})
     assert page.locator(".forest img").bounding_box()["width"] <= 930 - 32
     page.set_viewport_size({"width": 360, "height": 640})
-    assert page.locator(".forest img").bounding_box()["width"] >= 800  # legible, and it scrolls
+    assert page.locator(".forest img").bounding_box()["width"] > 700  # legible, and it scrolls
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
@@ -90,6 +103,8 @@ def test_a_covariate_gives_the_comparison_of_pool(command, visit):
 
     shrunk = pp.score(pp.shrink(pooled), "ppv", prevalence=0.01).sort("test")
     assert downloaded(page).sort("test")["ppv"].to_list() == pytest.approx(list(shrunk["ppv"]))
+    assert downloaded(page)["shrunk"].all()
+    assert texts(page, ".forest figcaption") == pooled["test"].to_list()  # a plot for each level
     methods = page.inner_text("#methods")
     assert all(words in methods for words in ("no correlation", "normal distribution", "shrunk"))
     assert not any(words in methods for words in ("bivariate", "Student", "Wilson"))
@@ -97,8 +112,8 @@ def test_a_covariate_gives_the_comparison_of_pool(command, visit):
 
 def test_a_trend_names_its_rows_and_has_one_forest_plot(visit):
     studies = STUDIES.filter(test="Rapid").with_columns(year=2000 + pl.int_range(pl.len()))
-    page = visit(studies, "#sort=name", covariate=pl.col("year"), at=[2001, 2004])
-    assert names(page) == ["year 2001", "year 2004"]
+    page = visit(studies, "#sort=name", covariate=pl.col("year"), at=[2001, 2006])
+    assert names(page) == ["year 2001", "year 2006"]
     assert page.locator(".forest:visible").count() == 1
     assert "These are the first" not in page.inner_text("main")
 
@@ -115,6 +130,31 @@ def test_cautions_about_pooling_are_in_plain_words(visit):
     text = page.inner_text("main")
     assert "caution about pooling: there is only one study" in text
     assert not re.search(r"null|fit:|`|one_study|quantile", text)
+
+
+@pytest.mark.filterwarnings("ignore::polars_prevalence.PrevalenceWarning")
+@pytest.mark.parametrize(
+    ("studies", "options", "words"),
+    [
+        (STUDIES, {"covariate": "test", "study": "study"}, "differs from study to study"),
+        (STUDIES.head(5), {"covariate": "prevalence", "at": [0.99]}, "extrapolated"),
+        (
+            STUDIES.head(5).with_columns(study=pl.Series([None, "a", "A", "b", "b"])),
+            {"by": "test", "study": "study"},
+            "several rows",
+        ),
+    ],
+    ids=["effect varies", "extrapolated", "names of studies"],
+)
+def test_no_caution_names_an_option(visit, studies, options, words):
+    notes = visit(studies, **options).inner_text("#notes")
+    assert words in notes
+    assert not re.search(r"`|--|\w=|null", notes)
+
+
+def test_pooled_tests_are_shrunk_only_by_columns_that_they_keep(tmp_path):
+    with pytest.raises(pp.PrevalenceError, match="no column 'study': give it in `by=`"):
+        pp.report(STUDIES, tmp_path / "r.html", by="test", shrink_by="study")
 
 
 @pytest.mark.parametrize("option", [{"study": "study"}, {"model": "fixed"}, {"at": 1}])

@@ -1,5 +1,6 @@
 """The report's shortlist, two tests in series, and printing, in a real browser."""
 
+import math
 import re
 
 import polars as pl
@@ -79,13 +80,14 @@ def test_the_shortlist_or_the_passes_are_printed_and_downloaded_alone(visit, tmp
     assert kits_on(paper) == set(chosen)
     assert paper.count("\f") <= 3
     assert page.inner_text("main") == on_screen
-    page.select_option("#scope", "matching")
     assert downloaded(page, "#download-shortlist")["test"].to_list() == chosen
+    # The shortlist's own buttons leave the reader's choice as it was.
+    assert kits_on(printed(page, tmp_path)) == set(passes["test"])
 
 
 def figures_in_series(page):
     """For PPV, NPV and missed cases: the first test alone, in series, and at the lower limits."""
-    values = "all => all.map(e => e.dataset.value === '' ? null : Number(e.dataset.value))"
+    values = "all => all.map(e => e.dataset.value === '' ? NaN : Number(e.dataset.value))"
     measures = ("ppv", "npv", "missed")
     return [page.locator(f"#series-figures .{name}").evaluate_all(values) for name in measures]
 
@@ -116,9 +118,9 @@ def test_two_tests_in_series_are_those_of_serial(visit):
         for test in tests:
             used = test.at(prevalence / 100)
             missed = 100_000 * prevalence / 100 * used.fnr()
-            expected.append(pl.select(used.ppv(), used.npv(), missed).row(0))
+            expected.append(pl.select(used.ppv(), used.npv(), missed).fill_null(math.nan).row(0))
         for found, wanted in zip(figures_in_series(page), zip(*expected, strict=True), strict=True):
-            assert found == pytest.approx(list(wanted), rel=1e-9, abs=1e-9)
+            assert found == pytest.approx(list(wanted), rel=1e-9, abs=1e-9, nan_ok=True)
         assert page.is_visible("#independence") == (dependence == 0)
     ppv, _, missed = expected[1]
     assert texts(page, "#series-figures .ppv")[1] == f"{ppv:.1%}"
@@ -126,6 +128,6 @@ def test_two_tests_in_series_are_those_of_serial(visit):
 
     page.locator("#dependence").press("Tab")
     page.fill("#dependence", "101")
-    assert "still for 37.5" in page.inner_text("#dependence-problem")
+    assert "still for a dependence of 37.5%" in page.inner_text("#dependence-problem")
     page.get_by_role("button", name="Remove Kit 26").click()
     assert page.inner_text("#series caption").startswith("Kit 21, confirmed by Kit 30")

@@ -41,10 +41,14 @@ _PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict", "shrink")
     "--target-ppv",
     metavar="PPV",
     callback=values.number,
-    help="The PPV that verdicts are against (default 80%).",
+    help="The PPV that a test must reach to pass (default 80%).",
 )
 @shared.confidence("0.95")
-@click.option("--method", metavar="M", help="For the limits of PPV and NPV, as in score.")
+@click.option(
+    "--method",
+    metavar="M",
+    help="The interval method for PPV and NPV: log, exact, bounds or mover.",
+)
 @click.option("--title", metavar="TEXT", help="The page's heading.")
 @shared.catalogue
 @shared.strict
@@ -96,7 +100,7 @@ def _tests_and_model(
     are_studies = options["by"] or options["covariate"] is not None
     if are_studies or options["at"] or options["levels"]:
         return studies_and_model(files, reading, options)
-    # This reads all that the page will, so an invalid value is reported with its file and row.
+    # A trial reads every value that the page needs, so that an error can give its file and row.
     trial = ScoreRequest(metrics=["ppv", "npv"], prevalence=0.5, confidence=0.95)
     # Nothing is pooled, so `report` refuses any of these that is not at its default.
     model = {name: options[name] for name in ("study", "variances", "model", "quantile")}

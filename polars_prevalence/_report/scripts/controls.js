@@ -1,13 +1,14 @@
 // The controls: what they show, and how a typed number is taken or refused.
 
-// The boxes in which a number is typed, by id. `read` gives null for text that it refuses, and
-// `changes` are what a value does to the view.
+// The boxes in which a number is typed, by id. `read` gives null for text that it refuses.
+// `changes` are what a value does to the view. `inWords` and `advice` explain a refusal.
 const NUMBER_BOXES = {
   prevalence: {
     read: readPrevalence,
     value: (view) => view.prevalence,
     changes: (prevalence) => ({ prevalence }),
     scale: () => 100,
+    inWords: (view) => `a prevalence of ${percentText(view.prevalence)}`,
     advice: () => "a percentage above 0 and below 100, or a share such as 1 in 500",
   },
   target: {
@@ -15,6 +16,7 @@ const NUMBER_BOXES = {
     value: targetOf,
     changes: (target, view) => ({ targets: { ...view.targets, [view.goal]: target } }),
     scale: (view) => GOALS[view.goal].scale,
+    inWords: targetWords,
     advice: (view) => {
       const { scale, maximum } = GOALS[view.goal];
       return `a number above 0 and below ${numberText(scale * maximum)}`;
@@ -25,6 +27,7 @@ const NUMBER_BOXES = {
     value: (view) => view.dependence,
     changes: (dependence) => ({ dependence }),
     scale: () => 100,
+    inWords: (view) => `a dependence of ${percentText(view.dependence)}`,
     advice: () => "a percentage from 0 to 100",
   },
 };
@@ -65,11 +68,11 @@ function showControls(view, inUse) {
 function showRefusal(input, view) {
   const typed = input.value.trim();
   const refusal = typed ? `“${typed}” is not used. ` : "";
-  const advice = NUMBER_BOXES[input.id].advice(view);
+  const { advice, inWords } = NUMBER_BOXES[input.id];
   const problem = byId(input.getAttribute("aria-describedby"));
   input.setAttribute("aria-invalid", "true");
   problem.textContent =
-    `${refusal}Type ${advice}. The results are still for ${boxText(input.id, view)}.`;
+    `${refusal}Type ${advice(view)}. The results are still for ${inWords(view)}.`;
 }
 
 /** Return how far down the window the controls reach if they are stuck to its top, or else 0. */

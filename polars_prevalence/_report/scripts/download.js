@@ -21,6 +21,7 @@ function csvHeader() {
   for (const name of Object.keys(MEASURES).map(csvName)) {
     own.push(name, `${name}_lower`, `${name}_upper`);
   }
+  if (data.isShrunk) own.push("shrunk");
   const about = data.about.map(([name]) => (own.includes(name) ? `${name} (source)` : name));
   return [...own, ...about];
 }
@@ -36,16 +37,17 @@ function csvValues(row, view) {
     row.verdict === "none" ? "" : row.verdict,
     reasonForNoVerdict(row),
     ...Object.keys(MEASURES).flatMap((measure) => row[measure]),
+    ...(data.isShrunk ? [true] : []),
     ...aboutColumns.map((column) => column.texts[row.index]),
   ];
 }
 
-/** Give the reader these rows as a file, named for the view's scope. */
-function downloadRows(rows, view) {
+/** Give the reader these rows as a file, named for their scope. */
+function downloadRows(rows, scope, view) {
   const table = [csvHeader(), ...rows.map((row) => csvValues(row, view))];
   const lines = table.map((values) => `${values.map(csvCell).join(",")}\r\n`);
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([BYTE_ORDER_MARK, ...lines], { type: "text/csv" }));
-  link.download = view.scope === "matching" ? "tests.csv" : `${view.scope}.csv`;
+  link.download = scope === "matching" ? "tests.csv" : `${scope}.csv`;
   link.click();
 }

@@ -27,7 +27,7 @@ function showFindings(rows, view, most) {
   const which = rows.length > most ? `, for the first ${testsText(most)} of the ranking` : "";
   table.caption.textContent =
     `Of ${numberText(people)} people tested at a prevalence of ` +
-    `${percentText(view.prevalence)}, with limits${which}`;
+    `${percentText(view.prevalence)}, with confidence intervals${which}`;
   table.tBodies[0].replaceChildren();
   for (const row of rows.slice(0, most)) {
     const line = addHeadedLine(table.tBodies[0], row.name);

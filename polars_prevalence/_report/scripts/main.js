@@ -7,16 +7,17 @@ let view;
 let allRows; // every test, by rank
 let listedRows; // those that match the search, in the table's order
 let valueBeforeEdit = null; // of the number box that is being typed in
+let scopeOfNextPrint = null; // set by the shortlist's own button, in place of the view's scope
 
 /** Return the rows of the shortlist, in the order in which they were ticked. */
 function chosenRows() {
   return view.chosen.map((index) => allRows.find((row) => row.index === index));
 }
 
-/** Return the rows that are to be printed or downloaded. */
-function rowsInScope() {
-  if (view.scope === "shortlist") return sortRows(chosenRows(), view);
-  if (view.scope === "passes") return listedRows.filter((row) => row.verdict === "pass");
+/** Return the rows to print or download, for one of `SCOPES`. */
+function rowsInScope(scope) {
+  if (scope === "shortlist") return sortRows(chosenRows(), view);
+  if (scope === "passes") return listedRows.filter((row) => row.verdict === "pass");
   return listedRows;
 }
 
@@ -30,7 +31,7 @@ function showRows(rows, most) {
 function showChosen() {
   showShortlist(view.chosen.length > 0 ? chosenRows() : listedRows.slice(0, 1), view);
   showSeries(view);
-  const hasNothingInScope = rowsInScope().length === 0;
+  const hasNothingInScope = rowsInScope(view.scope).length === 0;
   byId("print").disabled = hasNothingInScope;
   byId("download").disabled = hasNothingInScope;
 }
@@ -120,15 +121,16 @@ function showMore() {
 
 /** Lay the page out for paper: every row in scope, and any shortlist before the ranking. */
 function prepareForPaper() {
-  const rows = rowsInScope();
+  const scope = scopeOfNextPrint ?? view.scope;
+  const rows = rowsInScope(scope);
   const subsets = {
     matching: "",
     passes: `This printout lists only those that pass: ${testsText(rows.length)}.`,
     shortlist: `This printout lists only the shortlist: ${testsText(rows.length)}.`,
   };
-  byId("printed-scope").textContent = subsets[view.scope];
+  byId("printed-scope").textContent = subsets[scope];
   showRows(rows, Infinity);
-  if (view.scope === "passes") {
+  if (scope === "passes") {
     byId("comparison").hidden = true;
     byId("series").hidden = true;
   } else if (view.chosen.length > 0) {
@@ -138,6 +140,7 @@ function prepareForPaper() {
 
 /** Undo `prepareForPaper`. */
 function returnToScreen() {
+  scopeOfNextPrint = null;
   byId("printed-scope").textContent = "";
   byId("ranking").after(byId("comparison"), byId("series"));
   showAll();
@@ -190,14 +193,11 @@ on("shortlist", "click", (clicked) => {
   byId("shortlist-heading").focus();
 });
 
-on("download", "click", () => downloadRows(rowsInScope(), view));
+on("download", "click", () => downloadRows(rowsInScope(view.scope), view.scope, view));
 on("print", "click", () => print());
-on("download-shortlist", "click", () => {
-  change({ scope: "shortlist" });
-  downloadRows(rowsInScope(), view);
-});
+on("download-shortlist", "click", () => downloadRows(rowsInScope("shortlist"), "shortlist", view));
 on("print-shortlist", "click", () => {
-  change({ scope: "shortlist" });
+  scopeOfNextPrint = "shortlist";
   print();
 });
 addEventListener("beforeprint", prepareForPaper);
@@ -210,6 +210,6 @@ const controlsObserver = new ResizeObserver(() => {
 controlsObserver.observe(byId("controls"));
 
 addEventListener("hashchange", openAddress);
-addEventListener("pageshow", openAddress);
+addEventListener("pageshow", openAddress); // a browser may restore old values in the controls
 openAddress();
 document.body.dataset.ready = "true";

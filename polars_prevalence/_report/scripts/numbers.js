@@ -10,7 +10,9 @@
 //   bends                       [φe, φn]
 //   doubts                      the fault that leaves it without limits, or null
 //   sizes                       [studies, participants], where the tests are pooled
-//   about                       for each descriptive column, [header, list of texts]
+//
+// `data.about` has [header, list of texts] for each descriptive column. `data` also has `isShrunk`,
+// and the `prevalence` and `target` at which the page opens.
 //
 // A *row* is a test with its figures, verdict and rank in one view: see `rankedRows`.
 

@@ -41,15 +41,17 @@ function tallySentence(rows, view) {
   );
 }
 
-/** Write the tally, and the rule for verdicts and ranks. */
+/** Write the tally, any problem with the search, and the rule for verdicts and ranks. */
 function showTally(rows, view) {
   const { higherIsBetter } = GOALS[view.goal];
   const worse = higherIsBetter ? "lower" : "upper";
   const better = higherIsBetter ? "upper" : "lower";
   byId("tally").textContent = tallySentence(rows, view);
+  byId("search-problem").textContent = searchProblem(searchTerms(view.search));
   byId("rule").textContent =
-    `Pass: even the ${worse} limit meets the target. Fail: even the ${better} limit does not. ` +
-    `Uncertain: the target lies between them. The rank (#) is by the ${worse} limit.`;
+    `Pass: even the ${worse} confidence limit meets the target. ` +
+    `Fail: even the ${better} limit does not. Uncertain: the target lies between them. ` +
+    `The rank (#) is by the ${worse} limit.`;
 }
 
 /** Return the ends of the bars' scale, which holds the target and all these rows. */

@@ -5,7 +5,8 @@
 
 /** Return text in lower case and without accents, so that "muller" finds "Müller". */
 function folded(text) {
-  return text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+  const withPlainSpaces = text.replace(/\s/g, " ");
+  return withPlainSpaces.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 }
 
 const foldedNames = data.names.map(folded);
@@ -47,12 +48,29 @@ function splitOffColumn(text) {
 /**
  * Return a function that says whether a test has these words in a column.
  *
- * If they are the whole of some test's value, they must be the whole value or its first words, so
- * "lot: 7" does not find lot 17. Otherwise any part will do.
+ * If some test has exactly these words as its value, then only values that start with those whole
+ * words match, so "lot: 7" finds neither lot 17 nor lot 70. Otherwise any part of a value matches.
  */
 function columnMatcher({ foldedTexts }, words) {
   if (!foldedTexts.includes(words)) return (index) => foldedTexts[index].includes(words);
   return (index) => `${foldedTexts[index]} `.startsWith(`${words} `);
+}
+
+/**
+ * Return the words at the start of some text that are meant for a column.
+ *
+ * Words belong together for as long as some value has them together. So "panel: Panel 1" is one
+ * term, as a row prints it, but "maker: Acme nasal" is two.
+ */
+function wordsForColumn(text, { foldedTexts }) {
+  const [first, ...following] = text.split(" ");
+  let words = first;
+  for (const next of following) {
+    const longer = `${words} ${next}`;
+    if (!foldedTexts.some((value) => value.includes(longer))) break;
+    words = longer;
+  }
+  return words;
 }
 
 /** Read the terms of a search. */
@@ -62,9 +80,10 @@ function searchTerms(search) {
   while (rest) {
     const excludes = rest.startsWith("-");
     let [column, text] = splitOffColumn(excludes ? rest.slice(1) : rest);
-    const [token, phrase] = text.match(/^"([^"]*)"?|^\S*/);
+    let [token, phrase] = text.match(/^"([^"]*)"?|^\S*/);
+    if (column !== null && phrase === undefined) token = wordsForColumn(text, column);
     rest = text.slice(token.length).trimStart();
-    let words = phrase ?? token;
+    let words = phrase ?? token.trimEnd();
     if (column === null) {
       [column, words] = splitOffColumn(words); // the header may be inside the quotes
     }
@@ -74,6 +93,17 @@ function searchTerms(search) {
     terms.push({ words, excludes, column, matches });
   }
   return terms;
+}
+
+/** Say if a term seems to name a column that the page lacks. That is empty if none does. */
+function searchProblem(terms) {
+  const isLost = ({ column, words, matches }) =>
+    column === null && /^[^:]+:/.test(words) && !data.names.some((_, index) => matches(index));
+  const lost = terms.find(isLost);
+  if (!lost) return "";
+  const [header] = lost.words.split(":");
+  const headers = ["test", ...aboutColumns.map((column) => column.header)];
+  return `No column is called “${header}”. You can search: ${headers.join(", ")}.`;
 }
 
 /** Return the rows for which every term holds. */

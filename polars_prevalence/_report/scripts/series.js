@@ -1,5 +1,5 @@
 // Two tests of the shortlist in series: a result is positive only if both are.
-// A browser test holds these figures to `pp.serial`'s.
+// A browser test checks that these figures equal `pp.serial`'s.
 
 /**
  * Return the chance that two tests are both positive, among people for whom each has this chance.

@@ -73,7 +73,7 @@ function showShortlist(rows, view) {
   byId("compare").disabled = !hasShortlist;
   byId("compare").textContent = hasShortlist
     ? `Go to the shortlist (${view.chosen.length})`
-    : `Tick up to ${MOST_CHOSEN} tests to compare them`;
+    : `Tick up to ${MOST_CHOSEN} tests to compare or combine them`;
   byId("comparison").hidden = rows.length === 0;
   if (rows.length === 0) return;
 
