@@ -228,7 +228,7 @@ def test_no_word_is_broken_at_any_width(visit):
     for place in range(3):
         page.locator("#tests input").nth(place).check()
     headings = page.locator("bdi, #series-figures th, #shortlist tbody th")
-    for width in (360, 700, 896, 900, 930, 960, 1100, 1152, 1400):
+    for width in (360, 700, 896, 900, 930, 960, 1056, 1152, 1400):
         page.set_viewport_size({"width": width, "height": 800})
         assert headings.evaluate_all(BROKEN_WORDS) == [], width
         assert page.evaluate("document.documentElement.scrollWidth") <= width
