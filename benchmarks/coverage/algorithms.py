@@ -37,7 +37,10 @@ _METRICS = ("sensitivity", "specificity", "ppv", "npv", "testing_cost", "inconcl
 
 
 def trees(
-    names: Iterable[str] = TREES, dependences: Iterable[float] = (0, 0.1, 0.9), every: int = 1
+    replicates: int = 500,
+    names: Iterable[str] = TREES,
+    dependences: Iterable[float] = (0, 0.1, 0.9),
+    every: int = 1,
 ) -> pl.DataFrame:
     """Three tests with the same rates, from separate studies, in each of `TREES`.
 
@@ -48,7 +51,7 @@ def trees(
     for design in GRID[::every]:
         columns: dict[str, Any] = {"design": label(*design)}
         for letter in _COSTS:
-            columns |= studies(random, *design, letter)
+            columns |= studies(random, *design, replicates, letter)
         parts.append(pl.DataFrame(columns))
     draws = pl.concat(parts).join(pl.DataFrame({"d": map(float, dependences)}), how="cross")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import TypeAlias
@@ -17,7 +16,7 @@ from polars_prevalence._catalogues.search.branch_and_bound import Found, Search
 from polars_prevalence._catalogues.search.candidates import (
     TEST_COLUMNS,
     Candidates,
-    Case,
+    Problem,
     TableOptions,
 )
 from polars_prevalence._catalogues.search.goal import COST, Goal, read_goal
@@ -34,11 +33,13 @@ from polars_prevalence._tables.roles import Columns, Percent
 MOST_ALGORITHMS = 10_000_000_000
 """The most ordered algorithms of one group: those of 1,127 tests in threes, or 70,710 in pairs."""
 
-_MOST_WARNINGS = 5  # of groups and scenarios in which nothing qualifies
+_MOST_WARNINGS = 5
+"""How many failed searches get a warning of their own. One more warning counts the rest."""
 
 Progress: TypeAlias = Callable[
     [str, Callable[[], int | None]], contextlib.AbstractContextManager[Callable[[int], None]]
 ]
+"""Opens a progress bar, given a title and a function for the total. It yields `advance(steps)`."""
 
 
 def best_algorithms(
@@ -61,21 +62,20 @@ def best_algorithms(
     percent: Percent = False,
     progress: Progress | None = None,
 ) -> pl.DataFrame:
-    """The best algorithms of up to three different tests, out of all that a table allows.
+    """Find the best ways to combine up to three different tests of a table.
+
+    You name one figure to minimise or maximise, such as the cost, and set bars (floors or ceilings)
+    on others, such as the PPV. The search is exact: it gives what trying every algorithm would.
 
     The rules are ``A``, ``A and B``, ``A or B``, ``A and B and C``, ``A or B or C``,
     ``A and (B or C)``, ``A or (B and C)``, ``(A or B) and C``, ``(A and B) or C`` and
-    ``two of three``. Tests run in order, and stop once the result is decided. Orders that give
-    everyone the same result count as one algorithm, which is run in the cheapest of them.
+    ``two of three``. A, B and C are run in that order, and testing stops once the result is
+    decided. Orders that differ only in cost, such as X confirmed by Y and Y confirmed by X, count
+    as one algorithm. It is listed once, in its cheapest order.
 
-    The search is exact. For each group and scenario, the result has `top` rows with ``rank``,
-    ``rule``, the tests ``first``, ``second`` and ``third``, ``sensitivity``, ``specificity``,
-    ``ppv``, ``npv``, ``testing_cost`` for each person, and any other metric named here. Ties go to
-    the lower cost, to fewer tests, to the higher Youden's J, and then by rule and by row.
-
-    Rows that lack a rate or a cost are left out, with a warning. Where nothing qualifies, there is
-    a row of nulls, and a warning says how near the best came. A group that gives more than ten
-    billion ordered algorithms is refused: 1,127 tests are the most in threes, and 70,710 in pairs.
+    Rows that lack a rate or a cost are left out, with a warning. So are the rows of a shrunk table
+    that have no counts or usable limits. A group that gives more than ten billion ordered
+    algorithms is refused: the most tests are 1,127 for ``max_tests=3``, and 70,710 for 2.
 
     Parameters
     ----------
@@ -91,13 +91,15 @@ def best_algorithms(
         coincide as often as their rates allow. It has no default, because 0 flatters every
         combination.
     minimize, maximize
-        One of them: a metric such as ``"sensitivity"``, or ``"testing_cost"``.
+        The figure to rank by: a metric such as ``"sensitivity"``, or ``"testing_cost"``. Give
+        exactly one of the two.
     at_least, at_most
-        Floors and ceilings on those, as in ``{"ppv": 0.99}``.
+        Floors and ceilings on any such figures, as in ``{"ppv": 0.99}``.
     cost
-        The cost of one run of each test. With 1, ``testing_cost`` counts the kits used.
+        The cost of one run of each test: a column name, an expression or a number. With 1,
+        ``testing_cost`` is the number of kits used for each person.
     max_tests
-        1, 2 or 3.
+        The most tests in one algorithm: 1, 2 or 3.
     distinct
         A column, such as the maker, whose value no two tests of an algorithm may share. Letter
         case and outer spaces are ignored, and a missing value is shared with none.
@@ -106,15 +108,25 @@ def best_algorithms(
         limits cannot then meet one, and are left out. What is minimised or maximised is still
         the estimate.
     top
-        How many algorithms to give.
+        How many algorithms to return from each search.
     label
         The column, or the columns, that name the tests.
     by
-        The columns whose groups are searched apart.
+        The columns whose groups are searched separately, such as the condition tested for.
     columns, percent
         As in `score`.
     progress
         As in `score_files`. It counts algorithms.
+
+    Returns
+    -------
+    polars.DataFrame
+        Up to `top` rows for each group and scenario. They have the ``rank``, the ``rule``, the
+        names of its tests A, B and C as ``first``, ``second`` and ``third``, ``sensitivity``,
+        ``specificity``, ``ppv``, ``npv``, ``testing_cost`` for each person tested, and any other
+        metric that you named. Ties go to the lower cost, then to fewer tests, then to the higher
+        Youden's J, and then by the order of the rules and of the rows. If no algorithm meets the
+        bars, there is one row of nulls, and a warning says how near the best came.
 
     Examples
     --------
@@ -159,14 +171,13 @@ def best_algorithms(
     frame = to_polars(tests)
     with as_prevalence_errors(may_read_files=isinstance(frame, pl.LazyFrame)):
         candidates = Candidates(collect(frame.lazy()), goal, options)
-        cases = _checked_cases(candidates, dependence, max_tests)
+        problems = _checked_problems(candidates, dependence, max_tests)
 
-    total = sum(count_algorithms(case.setting.test_count, max_tests) for case in cases)
-    bar = progress("algorithms", lambda: total) if progress else contextlib.nullcontext(None)
-    with bar as advance:
-        counter = _Counter(advance)
-        found = [_search(case, max_tests, top, counter) for case in cases]
-    return _result(cases, found, goal)
+    total = sum(count_algorithms(problem.setting.test_count, max_tests) for problem in problems)
+    with progress("algorithms", lambda: total) if progress else contextlib.nullcontext() as advance:
+        counter = _ProgressCounter(advance)
+        found = [_search(problem, max_tests, top, counter) for problem in problems]
+    return _result(problems, found, goal)
 
 
 def _read_count(value: object, option: str) -> int:
@@ -177,8 +188,8 @@ def _read_count(value: object, option: str) -> int:
     return int(value)
 
 
-def _checked_cases(candidates: Candidates, dependence: float, max_tests: int) -> list[Case]:
-    """Return each group in each scenario, after refusing a group that is too large."""
+def _checked_problems(candidates: Candidates, dependence: float, max_tests: int) -> list[Problem]:
+    """Return what each search is given: one for each group and scenario. Refuse a huge group."""
     tests = max(candidates.group_sizes)  # `Candidates` has refused a table with no usable row
     algorithms = count_algorithms(tests, max_tests)
     if algorithms > MOST_ALGORITHMS:
@@ -187,14 +198,18 @@ def _checked_cases(candidates: Candidates, dependence: float, max_tests: int) ->
             f"{tests:,} tests give {algorithms:,} algorithms, and the most that are searched is "
             f"{MOST_ALGORITHMS:,}: {fewer}filter the table, or split it with `by=`"
         )
-    cases = list(candidates.cases(dependence))
-    if not cases:
+    problems = list(candidates.problems(dependence))
+    if not problems:
         raise PrevalenceError("the table of scenarios has no rows, so there is no prevalence")
-    return cases
+    return problems
 
 
-class _Counter:
-    """Passes the search's estimates of its progress on to a bar, as whole numbers."""
+class _ProgressCounter:
+    """Passes the search's progress on to a progress bar, which takes only whole numbers.
+
+    The search skips many algorithms at once, and only estimates how many. Rounding the running
+    total, and not each step, lets the bar end exactly at its total.
+    """
 
     def __init__(self, advance: Callable[[int], None] | None) -> None:
         self._advance = advance
@@ -207,26 +222,26 @@ class _Counter:
             self._advance(round(self._done) - before)
 
 
-def _search(case: Case, max_tests: int, top: int, counter: _Counter) -> list[Found]:
+def _search(problem: Problem, max_tests: int, top: int, counter: _ProgressCounter) -> list[Found]:
     """Return the best algorithms of one group in one scenario, by every rule of up to `max_tests`.
 
     If none meets the floors and ceilings, it returns the one that comes nearest.
     """
-    if case.setting.test_count == 0:
+    if problem.setting.test_count == 0:
         return []
-    return Search(case.setting, top, counter).run(families(max_tests))
+    return Search(problem.setting, top, counter).run(families(max_tests))
 
 
-def _result(cases: Sequence[Case], found: Sequence[list[Found]], goal: Goal) -> pl.DataFrame:
-    """Stack the tables of all the cases, and warn of those in which nothing qualifies."""
+def _result(problems: Sequence[Problem], found: Sequence[list[Found]], goal: Goal) -> pl.DataFrame:
+    """Stack the tables of all the problems, and warn of those in which nothing qualifies."""
     tables = []
     failures = []
-    for case, best in zip(cases, found, strict=True):
-        table = _table(case, best, goal)
+    for problem, best in zip(problems, found, strict=True):
+        table = _table(problem, best, goal)
         if not (best and best[0].qualifies):
-            failures.append(_why_nothing_qualifies(case, table, goal))
-            table = table.clear(1)
-        tables.append(case.heading.join(table, how="cross", maintain_order="right"))
+            failures.append(_why_nothing_qualifies(problem, table, goal))
+            table = table.clear(1)  # one row of nulls, in place of the nearest miss
+        tables.append(problem.identity.join(table, how="cross", maintain_order="right"))
     for failure in failures[:_MOST_WARNINGS]:
         warn(failure)
     if len(failures) > _MOST_WARNINGS:
@@ -235,30 +250,36 @@ def _result(cases: Sequence[Case], found: Sequence[list[Found]], goal: Goal) -> 
     return pl.concat(tables)
 
 
-def _table(case: Case, best: Sequence[Found], goal: Goal) -> pl.DataFrame:
-    """Return a row for each algorithm, in the order of rank."""
+def _table(problem: Problem, best: Sequence[Found], goal: Goal) -> pl.DataFrame:
+    """Return a row for each algorithm, in the order of rank.
+
+    The search kept only what it ranked by. The other columns are computed here, for all the
+    algorithms of one family of rules at once.
+    """
     schema: dict[str, type[pl.DataType]] = {"rank": pl.Int64}
     schema |= dict.fromkeys(["rule", *TEST_COLUMNS], pl.String)
     schema |= dict.fromkeys(goal.columns, pl.Float64)
     parts = [pl.DataFrame(schema=schema)]
     for family in dict.fromkeys(found.family for found in best):
-        ranked = {rank: each.tests for rank, each in enumerate(best, 1) if each.family is family}
-        figures = case.setting.figures(family, np.array(list(ranked.values())).T, all_columns=True)
-        part: dict[str, object] = {"rank": list(ranked), "rule": figures.rules.tolist()}
-        for place, tests in itertools.zip_longest(TEST_COLUMNS, figures.tests):
-            part[place] = None if tests is None else [case.labels[test] for test in tests]
+        ranks = [rank for rank, found in enumerate(best, 1) if found.family is family]
+        chosen_tests = np.column_stack([found.tests for found in best if found.family is family])
+        figures = problem.setting.figures(family, chosen_tests, all_columns=True)
+        part: dict[str, object] = {"rank": ranks, "rule": figures.rules.tolist()}
+        part |= dict.fromkeys(TEST_COLUMNS)  # a rule of fewer than three tests leaves some null
+        for name, tests in zip(TEST_COLUMNS, figures.tests, strict=False):
+            part[name] = [problem.labels[test] for test in tests]
         part |= {name: figures.values[name] for name in goal.columns}
         parts.append(pl.DataFrame(part, schema=schema, nan_to_null=True))
     return pl.concat(parts).sort("rank")
 
 
-def _why_nothing_qualifies(case: Case, nearest: pl.DataFrame, goal: Goal) -> str:
+def _why_nothing_qualifies(problem: Problem, nearest: pl.DataFrame, goal: Goal) -> str:
     """Say which search found nothing, and how near its best algorithm came."""
-    setting = ", ".join(
-        f"{name} {value!r}" for name, value in case.heading.row(0, named=True).items()
+    which = ", ".join(
+        f"{name} {value!r}" for name, value in problem.identity.row(0, named=True).items()
     )
-    start = f"no algorithm qualifies for {setting}"
-    if case.setting.test_count == 0:
+    start = f"no algorithm qualifies for {which}"
+    if problem.setting.test_count == 0:
         return f"{start}: all its tests were left out"
     if nearest.is_empty():
         figures = " and ".join(dict.fromkeys(aim.column for aim in goal.aims))

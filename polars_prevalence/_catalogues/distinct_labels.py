@@ -8,6 +8,9 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+CONTROL_CHARACTER = r"[\x00-\x1f]"
+"""In a label these become spaces, because some of them crash the program that saves charts."""
+
 _NOT_WORDS = re.compile(r"(?i)[\d.,]*|true|false")
 
 
@@ -43,7 +46,8 @@ def distinct_labels(
 
 def _as_texts(series: pl.Series) -> list[str]:
     """Return a column's values as trimmed text, which is empty for a null."""
-    return [(value or "").strip() for value in series.cast(pl.String)]
+    texts = series.cast(pl.String).str.replace_all(CONTROL_CHARACTER, " ")
+    return [(value or "").strip() for value in texts]
 
 
 def _has_words(values: Sequence[str]) -> bool:

@@ -13,7 +13,7 @@ from typing import TypeAlias
 import polars as pl
 
 from polars_prevalence._catalogues.catalogue import SHRUNK_NOTE, Catalogue
-from polars_prevalence._catalogues.distinct_labels import distinct_labels
+from polars_prevalence._catalogues.distinct_labels import CONTROL_CHARACTER, distinct_labels
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import ScoreRequest
@@ -277,7 +277,9 @@ def _guess_labels(frame: pl.LazyFrame, used: Mapping[Role, str], details: list[s
     if Role.STUDIES in used:
         # A result of `pool` starts with its `by` columns, and its `fit` is no name.
         names = frame.collect_schema().names()
-        by = list(itertools.takewhile(lambda name: name not in used.values(), names))
+        # One of them may be named "prevalence", as a covariate often is.
+        results = {name for role, name in used.items() if role is not Role.PREVALENCE}
+        by = list(itertools.takewhile(lambda name: name not in results, names))
         if by:
             return by
         details = [name for name in details if name not in ("studies", "fit")]
@@ -297,7 +299,7 @@ def _joined_name(labels: Iterable[pl.Expr], if_missing: str | None) -> pl.Expr:
     filler = pl.lit(if_missing, pl.String)
     parts = [label.cast(pl.String).replace("", None).fill_null(filler) for label in labels]
     joined = pl.concat_str(parts or pl.lit(""), separator=", ", ignore_nulls=True)
-    return joined.replace("", None)
+    return joined.str.replace_all(CONTROL_CHARACTER, " ").replace("", None)
 
 
 def has_limits(metric: str) -> pl.Expr:

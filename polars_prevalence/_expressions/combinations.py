@@ -206,6 +206,7 @@ def warn_if_counted_on_the_same_rows(tests: Sequence[Rates], joint_result: str) 
                 warn(
                     "both tests were counted on the same rows, which show how they err together, "
                     "but this takes them to be independent. Count the joint result instead: "
-                    f"pp.labels(truth, {joint_result})"
+                    f"pp.labels(truth, {joint_result}). If only some rows were checked against the "
+                    "truth, give it to pp.audit, with both tests' results as its `strata=`"
                 )
                 return

@@ -60,6 +60,10 @@ def catalogue(seed, tests=9):
     )
 
 
+def published(counts):
+    return pp.score(counts, ["sensitivity", "specificity"], confidence=0.95).drop(CELLS)
+
+
 SETTINGS = [(0.01, 0.0), (0.2, 0.15), (0.05, 1.0), (0.6, 0.0), (0.002, 0.5), (0.03, 0.05)]
 WITH_LIMITS = ["sensitivity", "ppv", "npv", "testing_cost"]
 FIGURES = [*WITH_LIMITS, "specificity", "youden", "mcc", "lr_negative", "apparent_prevalence"]
@@ -218,8 +222,8 @@ def test_no_algorithm_beats_the_bound_of_its_box_on_any_metric(dependence, preva
     goal = read_goal("testing_cost", None, bars, bars, confidence)
     unset = dict.fromkeys(["distinct", "label", "by", "columns"])
     options = TableOptions(prevalence=prevalence, cost="price", percent=False, **unset)
-    (case,) = Candidates(catalogue(7, 64), goal, options).cases(dependence)
-    setting = case.setting
+    (problem,) = Candidates(catalogue(7, 64), goal, options).problems(dependence)
+    setting = problem.setting
     boxes = Boxes(setting.columns, [setting.columns["fnr"], setting.columns["fpr"]])
     compared = 0
     for family in families(3)[1 :: 3 if confidence else 1]:
@@ -310,6 +314,23 @@ def test_incomplete_rows_are_left_out_with_a_warning():
         found = pp.best_algorithms(pl.concat([more, KITS]), by="kit", **CHEAPEST)
     assert "kit 'vague', prevalence 0.02: all its tests were left out" in str(caught[-1].message)
     assert found["rank"].to_list() == [1, 1, 1, None, None]
+
+
+def test_a_claim_that_could_not_be_shrunk_does_not_beat_the_shrunk_rows():
+    studied = published(catalogue(1))
+    claim = pl.DataFrame({"test": 99, "sensitivity": 1.0, "specificity": 1.0, "price": 1.0})
+    with pytest.warns(pp.PrevalenceWarning, match="left as they are"):
+        shrunk = pp.shrink(pl.concat([studied, claim], how="diagonal"))
+    call = {"prevalence": 0.01, "dependence": 0.1, "maximize": "ppv", "label": "test"}
+    with pytest.warns(pp.PrevalenceWarning, match="1 row left out .* shrinking needs: '99'"):
+        found = pp.best_algorithms(shrunk, **call)
+    assert_frame_equal(found, pp.best_algorithms(pp.shrink(studied), **call))
+
+
+def test_a_row_that_is_alone_in_its_group_of_priors_is_still_searched():
+    with pytest.warns(pp.PrevalenceWarning, match="no others"):
+        shrunk = pp.shrink(catalogue(1), by=pl.col("test") == 0)
+    assert pp.best_algorithms(shrunk, max_tests=1, **CHEAPEST).height == shrunk.height
 
 
 def test_makers_that_differ_only_in_case_are_one_and_unknown_ones_are_not():

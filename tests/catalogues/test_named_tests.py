@@ -27,6 +27,29 @@ def test_tests_of_one_name_are_told_apart_by_words_then_numbers_then_rows():
     ]
 
 
+def test_control_characters_become_spaces_and_the_labels_stay_distinct():
+    kits = KITS.head(2).with_columns(
+        kit=pl.Series(["a\x0bb", "a b"]), sample=pl.col("sample") + "\x01swab"
+    )
+    tests, _ = read_tests(kits, "kit", ROLES, False).first(2)
+    assert tests.frame.collect()["test"].to_list() == ["a b (nasal swab)", "a b (saliva swab)"]
+
+
+def test_a_covariate_named_prevalence_names_the_pooled_rows():
+    studies = pl.DataFrame(
+        {
+            "tp": [40, 45, 38, 47, 30, 44],
+            "fn": [10, 5, 12, 3, 20, 6],
+            "fp": [5, 12, 3, 20, 4, 9],
+            "tn": [95, 88, 97, 80, 96, 91],
+            "prevalence": [0.1, 0.2, 0.15, 0.3, 0.05, 0.25],
+        }
+    )
+    pooled = pp.pool(studies, covariate="prevalence", at=[0.1, 0.2], model="fixed")
+    tests, _ = read_tests(pooled, None, None, False).first(2)
+    assert tests.frame.collect()["test"].to_list() == ["prevalence 0.1", "prevalence 0.2"]
+
+
 def test_labels_roles_and_the_prevalence_may_be_expressions():
     label = [pl.col("kit").str.to_uppercase(), "year"]
     tests, prevalence = read_tests_at(KITS, pl.col("fpr") * 5, label, ROLES, False)

@@ -6,7 +6,7 @@ from benchmarks.coverage import algorithms
 
 
 def test_the_intervals_of_a_tree_hold_the_truth():
-    cells = algorithms.trees(["with a repeat"], dependences=(0, 0.1, 0.9), every=13)
+    cells = algorithms.trees(1000, ["with a repeat"], every=13)
     assert cells["metric"].n_unique() == 6
     assert cells["coverage"].min() > 0.9
     assert cells.select(pl.sum("width") / pl.sum("spread")).item() < 1.5

@@ -1,8 +1,11 @@
 """Find the best algorithms exactly, without computing most of them.
 
-A branch is a family of rules with a box of tests for each slot. Its keys are bounds that no
-algorithm in it can beat. The most promising branches are split first, and a branch is dropped once
-enough algorithms have been found that beat its bounds.
+Algorithms are ranked by their *keys*: see `Key`. A *branch* is a set of algorithms. It has one
+family of rules (see `rules`) and, for each of the family's slots, a box of similar tests to choose
+from (see `boxes`). A branch's keys are bounds that no algorithm in it can beat.
+
+The most promising branches are split first, by halving each of their boxes. A branch is dropped
+once enough algorithms have been found that beat its bounds.
 """
 
 from __future__ import annotations
@@ -170,10 +173,12 @@ class Search:
             allowed &= boxes[slot] <= boxes[slot + 1]
         if level == self._boxes.depth:
             allowed &= self._boxes.sizes(level)[boxes].all(axis=0)
-        # Each test has a `kin`, which it shares only with those that it may not be used with.
-        least = self._boxes.extreme(level, "least kin")
-        only_kin = np.where(least == self._boxes.extreme(level, "greatest kin"), least, np.nan)
-        for one, other in itertools.combinations(only_kin[boxes], 2):
+        # Tests with the same `distinct_id` may not be combined. That rules out a branch if two of
+        # its boxes each hold only that id. A box with several ids gets NaN, which equals nothing.
+        least = self._boxes.extreme(level, "least distinct_id")
+        greatest = self._boxes.extreme(level, "greatest distinct_id")
+        only_id = np.where(least == greatest, least, np.nan)
+        for one, other in itertools.combinations(only_id[boxes], 2):
             allowed &= one != other
         return allowed
 
@@ -238,7 +243,7 @@ class Search:
 
 
 def _eased(losses: Floats) -> Floats:
-    """Return bounds as keys: a little more hopeful, and wholly so where they are undefined."""
+    """Lower bounds slightly, to allow for rounding. An undefined bound rules nothing out."""
     eased = losses * (1 - np.copysign(_SLACK, losses))
     return rounded(np.fmax(eased, -np.inf))
 

@@ -50,10 +50,10 @@ class TableOptions:
     percent: Percent
 
 
-class Case(NamedTuple):
-    """One group in one scenario."""
+class Problem(NamedTuple):
+    """What one search is given: the tests of one `by` group, in one scenario."""
 
-    heading: pl.DataFrame  # one row: the group's keys, the scenario's labels and the prevalence
+    identity: pl.DataFrame  # one row: the group's keys, the scenario's labels and the prevalence
     labels: Sequence[str]  # of its tests
     setting: Setting
 
@@ -75,14 +75,16 @@ class Candidates:
         self._named = read_tests(frame, options.label, options.columns, options.percent)
         self._names = collect(self._named.frame)
 
-        # The rows of the table are counted from 0, and the names of our columns are plain.
         require_columns(frame.schema, "cost", [options.cost])
         cost = UNKNOWN if options.cost is None else read(options.cost, "cost", COUNT)
         terms = self._evidence() | {"cost": cost}
+        # From here on, only our own columns are kept. `row` counts the table's rows from 0.
         rows = self._computed(terms, self._source, None, frame.height).with_row_index("row")
-        kin = _kin(frame, options.distinct)
         self._keys = frame.with_columns(self._groups.exprs).select(self._groups.keys)
-        self._rows = rows.with_columns(kin=kin, group=_numbered(self._keys, frame.height))
+        self._rows = rows.with_columns(
+            distinct_id=_distinct_ids(frame, options.distinct),
+            group=_group_numbers(self._keys, frame.height),
+        )
         self._usable = self._without_incomplete_rows()
 
     @property
@@ -105,6 +107,8 @@ class Candidates:
 
         def of_test(test: Test) -> tuple[Term, ...]:
             terms = {"correlation": constant(0) if test.correlation is None else test.correlation}
+            sensitivity, specificity = test.rate_evidence
+            terms["has evidence"] = where(sensitivity.known & specificity.known, constant(1))
             for columns, evidence in zip(RATES, test.rate_evidence, strict=True):
                 terms.update(zip(columns, evidence.share, strict=True))
                 for level in levels:
@@ -141,10 +145,10 @@ class Candidates:
         if self._has_costs:
             needs["a cost"] = ["cost"]
         if self._goal.judges_limits:
-            assert self._goal.confidence is not None
-            needs["counts or usable limits, which bars with `confidence=` need"] = [
-                limit_column(rate, "lower", self._goal.confidence) for rate, _ in RATES
-            ]
+            needs["counts or usable limits, which bars with `confidence=` need"] = ["has evidence"]
+        elif self._catalogue.is_shrunk:
+            # A bare claim of 100% cannot be shrunk, so it would beat every row that was.
+            needs["counts or usable limits, which shrinking needs"] = ["has evidence"]
         usable = self._rows
         for what, names in needs.items():
             is_incomplete = pl.any_horizontal(pl.col(names).is_null())
@@ -161,7 +165,7 @@ class Candidates:
         """Return a label for each of these rows that none of the others has."""
         return collect(self._named.only(self._names[rows].lazy()).frame)["test"].to_list()
 
-    def cases(self, dependence: float) -> Iterator[Case]:
+    def problems(self, dependence: float) -> Iterator[Problem]:
         """Yield each group, in the order of its keys, in each scenario."""
         formulas = Formulas(
             goal=self._goal,
@@ -189,15 +193,15 @@ class Candidates:
                 with_prevalence = whole_group if rows.is_empty() else rows
                 figures = alone[with_prevalence["row"].cast(pl.Int64) * scenarios + scenario]
                 numbers = _one_prevalence(figures) | {"dependence": np.float64(dependence)}
-                heading = [
+                identity = [
                     *keys.slice(whole_group["row"][0], 1),
                     *scenario_labels.slice(scenario, 1),
                 ]
                 if "prevalence" not in self._groups.names:
-                    heading.append(pl.Series("prevalence", [numbers["prevalence"]]))
+                    identity.append(pl.Series("prevalence", [numbers["prevalence"]]))
                 costs = dict.fromkeys(self._goal.columns_of(COST), columns["cost"])
                 setting = Setting(formulas, columns, _arrays(figures) | costs, numbers)
-                yield Case(pl.DataFrame(heading), labels, setting)
+                yield Problem(pl.DataFrame(identity), labels, setting)
 
     def _figures_alone(self) -> pl.DataFrame:
         """Score each row by itself in each scenario, with the intervals that suit its evidence."""
@@ -241,8 +245,8 @@ def _read_catalogue(
     return source, catalogue
 
 
-def _kin(frame: pl.DataFrame, distinct: Column | None) -> pl.Series:
-    """Number the rows alike that share a value of `distinct`. A missing value is shared by none."""
+def _distinct_ids(frame: pl.DataFrame, distinct: Column | None) -> pl.Series:
+    """Give each value of `distinct` a number. A row without a value gets a number of its own."""
     own_number = -1 - pl.int_range(frame.height, dtype=pl.Int64)
     if distinct is None:
         return pl.select(own_number).to_series()
@@ -254,7 +258,7 @@ def _kin(frame: pl.DataFrame, distinct: Column | None) -> pl.Series:
     return pl.select(pl.coalesce(values.rank("dense").cast(pl.Int64), own_number)).to_series()
 
 
-def _numbered(keys: pl.DataFrame, rows: int) -> pl.Series:
+def _group_numbers(keys: pl.DataFrame, rows: int) -> pl.Series:
     """Return the number of each row's group, in the order of the keys."""
     if not keys.columns:
         return pl.zeros(rows, pl.UInt32, eager=True)

@@ -1,6 +1,9 @@
 """The rules of the search, gathered into families that give everyone the same result.
 
-A family has a slot for each of its tests: 0 for the A of its own rule, 1 for B and 2 for C.
+For example, "A and (B or C)" and "(B or C) and A" are one family: they call the same people
+positive, and differ only in cost. The search ranks each family once, and gives its cheapest order.
+
+A family has a *slot* for each of its tests: 0 for the A of its first rule, 1 for B and 2 for C.
 """
 
 from __future__ import annotations
