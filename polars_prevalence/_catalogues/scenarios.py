@@ -27,7 +27,7 @@ from polars_prevalence._tables.roles import LIMITS, Role, Roles, warn_of_ambiguo
 
 Prevalence: TypeAlias = "Input | Iterable[float] | Table | None"
 
-_THRESHOLDS = ("phi_e", "phi_n")
+THRESHOLD_WORDS = ("phi_e", "phi_n")
 """Words that `prevalence=` takes: where each test's PPV curve, or its NPV curve, bends most."""
 
 
@@ -99,7 +99,7 @@ def _from_name(name: str, catalogue: Catalogue) -> TargetPrevalence:
         given = {**reader.roles.given, Role.PREVALENCE: name}
         roles = Roles(reader.schema, given, reader.roles.computed)
         return _from_column(name, replace(reader, roles=roles))
-    if name in _THRESHOLDS:
+    if name in THRESHOLD_WORDS:
         (threshold,) = catalogue.for_each_row(lambda test: (METRICS[name].term(test),))
         return TargetPrevalence(threshold, needs_column=True)
     raise PrevalenceError(

@@ -9,7 +9,9 @@ import polars.selectors as cs
 
 from polars_prevalence._graph.polars_errors import fail_where, hides_its_type
 
-NUMERIC_RULE = "it must be numeric. Cast it first, or read the file with pp.scan"
+NUMERIC_RULE = (
+    "it must be numeric. Cast it first, or read the file with pp.scan and name it in `numbers=`"
+)
 
 
 def require_type(value: pl.Expr, dtypes: cs.Selector, subject: str, rule: str) -> pl.Expr:

@@ -101,7 +101,10 @@ def parse_metric(text: str) -> MetricCall:
     """Split a request into its name and arguments. Whether the metric exists is not checked."""
     found = re.fullmatch(r"\s*(\w+)\s*(?:\((.*)\))?\s*", text) if isinstance(text, str) else None
     if found is None:
-        raise OptionError(f"cannot read {text!r} as a metric: write, say, 'ppv' or 'fbeta(2)'")
+        raise OptionError(
+            f"cannot read {text!r} as a metric: write, say, 'ppv' or 'fbeta(2)', "
+            "and give several as a list"
+        )
     name, in_brackets = found.groups(default="")
     arguments = []
     for part in split_commas(in_brackets):
