@@ -79,10 +79,11 @@ def _record_in(metadata: dict[str, str]) -> dict[str, Any] | None:
     return record if isinstance(record, dict) else None
 
 
-def check_results_are_whole(objects: Sequence[Address], listed: Address) -> None:
+def check_results_are_whole(objects: Sequence[Address], listed: Address | None = None) -> None:
     """Refuse objects that are parts of a folder result which is unfinished or mixes two runs.
 
-    They were found by listing the folder `listed`, and the caller looks for markers in that.
+    If they were found by listing a folder, that is `listed`, and the caller looks for markers in
+    it. Only the markers above it are then looked for here.
     """
     runs_by_folder: defaultdict[Address, set[str]] = defaultdict(set)
     for address, record in zip(objects, read_records(objects), strict=True):
@@ -91,8 +92,8 @@ def check_results_are_whole(objects: Sequence[Address], listed: Address) -> None
             folder = Address(address.bucket, address.key.removesuffix(part).rstrip("/"))
             runs_by_folder[folder].add(str(record.get("run")))  # one copied from a disk has none
     for folder, runs in runs_by_folder.items():
-        # Where only one partition of a result was listed, its marker would be higher up.
-        if folder.holds(listed) and markers_among(folder.list_objects(recursive=False)):
+        may_have_unseen_marker = listed is None or folder.holds(listed)
+        if may_have_unseen_marker and markers_among(folder.list_objects(recursive=False)):
             raise unfinished_error(folder)
         if len(runs) > 1:
             raise PrevalenceError(

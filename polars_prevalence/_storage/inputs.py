@@ -18,7 +18,11 @@ from polars_prevalence._storage.folder_contents import (
     note_skipped,
     split_data_from_skipped,
 )
-from polars_prevalence._storage.folder_results import is_marker, unfinished_error
+from polars_prevalence._storage.folder_results import (
+    check_results_are_whole,
+    is_marker,
+    unfinished_error,
+)
 from polars_prevalence._storage.formats import PARQUET_SIGNATURE, chunks
 from polars_prevalence._storage.object_search import find_objects
 from polars_prevalence._storage.partitions import (
@@ -104,6 +108,8 @@ def find_files(inputs: Inputs, storage_options: StorageOptions | None = None) ->
             key = real_path(file.path) if isinstance(file.path, Path) else file.path
             by_location.setdefault(key, file)
     files = list(by_location.values())
+    if len(names) > 1:  # a scheduler may name a result's parts one by one
+        check_results_are_whole([file.path for file in files if isinstance(file.path, Address)])
     convert_partition_values([file.partition for file in files])
     return files
 

@@ -99,6 +99,19 @@ def test_a_killed_folder_job_is_refused_until_a_rerun_mends_it(s3, job, read):
     assert read("results/out").height == 1
 
 
+def test_parts_that_are_named_one_by_one_are_checked_too(s3, job):
+    def read_both():
+        parts = [s3 / "out/a.csv.parquet", s3 / "out/b.csv.parquet"]
+        return pp.scan(parts, storage_options=s3.options).collect()
+
+    rows = job(["a.csv", "b.csv"], "out").rows
+    assert read_both().height == rows
+    with pytest.raises(pp.InvalidValueError):
+        job(["a.csv", "bad.csv", "b.csv"], "out")
+    with pytest.raises(pp.PrevalenceError, match="out is an unfinished result"):
+        read_both()
+
+
 def test_a_failure_after_the_first_part_is_refused_here_and_in_a_copy(s3, job, read):
     job(["a.csv", "b.csv"], "out")
     with pytest.raises(pp.InvalidValueError, match=r"bad\.csv"):
