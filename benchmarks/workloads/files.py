@@ -35,7 +35,8 @@ def _into(out: Path, write: Callable[[], object]) -> Timed:
 
 @workload("Parquet to Parquet (zstd)", PANEL, streams=True)
 def parquet(rows: int, folder: Path) -> Contestants:
-    path, out = synthetic.saved(synthetic.rates, rows, folder, ".parquet"), folder / "out.parquet"
+    path = synthetic.saved(synthetic.rates, rows, folder, ".parquet")
+    out = folder / "out.parquet"
     copies = [pl.nth(number % 3).alias(f"copy_{number}") for number in range(len(PANEL))]
 
     def no_formula() -> None:

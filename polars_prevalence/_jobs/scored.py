@@ -22,7 +22,7 @@ from polars_prevalence._jobs.result_names import FileColumns, names_to_avoid
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.scan import resolved
+from polars_prevalence._read.scan import stack_for_scoring
 from polars_prevalence._storage.addresses import naming_addresses
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.naming import temporary_prefix
@@ -251,7 +251,7 @@ def checked_tests(
         scored.frame.sink_batches(lambda batch: None, engine="streaming")
     for note in scored.summary.notes(reading.strict):
         log.warning("%s", note)
-    return resolved(scored.tables)
+    return stack_for_scoring(scored.tables)
 
 
 class _FailedCheckError(InvalidValueError):

@@ -31,7 +31,7 @@ from polars_prevalence._read.columns.totals import (
     find_totals_of_predictions,
     find_totals_row,
 )
-from polars_prevalence._read.columns.units_row import find_units_row
+from polars_prevalence._read.columns.units_row import find_units_row, names_from_second_row
 from polars_prevalence._read.formats.delimited import open_delimited
 from polars_prevalence._read.formats.text import unzipped
 from polars_prevalence._read.formats.typed import (
@@ -114,6 +114,8 @@ class FileTable:
         notes = self._notes
         if options.limits is LimitUse.UNUSED and has_priors(self.rows.names, options):
             options = replace(options, limits=LimitUse.NEEDED)
+        may_drop_rows = self.rows.laid_out and not options.keep_rows
+        named_by_second_row = self._complete_header() if may_drop_rows else []
         roles = find_roles(self.rows.names, options, notes)
         roles = without_misread_totals(self.rows, roles, options, notes)
         number_columns = find_number_columns(self.rows, options)
@@ -127,10 +129,9 @@ class FileTable:
             self.rows = replace(self.rows, frame=self.rows.head.lazy(), in_memory=True)
         self.counts_quickly = self.rows.in_memory or not (has_text or self.rows.laid_out)
 
-        may_drop_rows = self.rows.laid_out and not options.keep_rows
         units = {}
         if may_drop_rows:
-            units = self._take_units_row(used)
+            units = self._take_units_row([name for name in used if name not in named_by_second_row])
             with_values = [*used, *find_expected_columns(self.rows, options)]
             self._leave_out(find_footnotes(self.rows, with_values), "the notes")
         queries = CellQueries(self.rows)
@@ -146,6 +147,15 @@ class FileTable:
         advice = None if options.strict else percent_advice(queries, self.plan)
         if advice:
             notes.add(advice)
+
+    def _complete_header(self) -> list[str]:
+        """Name the columns that only a header's second row names, and return their names."""
+        new_names = {} if self._options.expected else names_from_second_row(self.rows)
+        if new_names:
+            self.rows = self.rows.renamed(new_names)
+            message = f"the row under the header names {listing(new_names.values())}"
+            self._notes.add(message, override="keep_rows=True")
+        return list(new_names.values())
 
     def _take_units_row(self, used: list[str]) -> dict[str, str]:
         """Remove a row of units from `rows`, if there is one, and return each column's unit."""

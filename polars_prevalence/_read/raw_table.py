@@ -111,6 +111,29 @@ class RawTable:
             table = replace(table, rescan=lambda types, rows: step(rescan(types, rows)))
         return table
 
+    def renamed(self, new_names: Mapping[str, str]) -> RawTable:
+        """The table with some of its columns renamed, given as a mapping from old to new name."""
+
+        def by_new_name(by_old_name: Mapping[str, str]) -> dict[str, str]:
+            return {new_names.get(name, name): value for name, value in by_old_name.items()}
+
+        table = replace(
+            self.changed(lambda frame: frame.rename(new_names)),
+            shown_columns=by_new_name(self.shown_columns),
+            column_letters=by_new_name(self.column_letters),
+        )
+        rescan = table.rescan
+        if rescan is None:
+            return table
+        old_names = {new: old for old, new in new_names.items()}
+
+        def rescan_by_new_names(
+            types: Mapping[str, pl.DataType], rows: range | None
+        ) -> pl.LazyFrame:
+            return rescan({old_names.get(name, name): types[name] for name in types}, rows)
+
+        return replace(table, rescan=rescan_by_new_names)
+
     def without_rows(self, rows: list[int]) -> RawTable:
         """The table without the rows that have these numbers in the file."""
         if not rows:

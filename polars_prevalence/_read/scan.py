@@ -88,17 +88,17 @@ def scan(
         strict=strict,
     )
     files = find_files(path, storage_options)
-    return resolved([FileTable(file, options) for file in files])
+    return stack_for_scoring([FileTable(file, options) for file in files])
 
 
-def resolved(tables: Sequence[FileTable]) -> pl.LazyFrame:
+def stack_for_scoring(tables: Sequence[FileTable]) -> pl.LazyFrame:
     """Stack the files' tables so that `score` finds each role, whatever each file calls it."""
-    readings: defaultdict[str, set[tuple[str | None, bool]]] = defaultdict(set)
+    names_and_units: defaultdict[str, set[tuple[str | None, bool]]] = defaultdict(set)
     for table in tables:
         for role, name in table.plan.columns.items():
             in_percent = role in table.plan.percent
-            readings[role].add((name, in_percent))
-    inconsistent_roles = {role for role, found in readings.items() if len(found) > 1}
+            names_and_units[role].add((name, in_percent))
+    inconsistent_roles = {role for role, found in names_and_units.items() if len(found) > 1}
     return stack([_with_parsed_columns(table, inconsistent_roles) for table in tables])
 
 

@@ -126,6 +126,8 @@ class CellReader:
             .collect(engine="in-memory")
         )
         self._note_conventions(parsed, reading)
+        if "lower" in reading.extra_targets:
+            self._note_confidence_levels(parsed, reading)
         parts = [
             pl.col(part) if part in parsed else pl.lit(None, pl.Float64).alias(part)
             for part in _PARTS
@@ -149,6 +151,12 @@ class CellReader:
         is_grouped = value.ne_missing(cells.plain_number(TEXT)) & TEXT.str.contains("[0-9]$")
         if not reading.is_share and any_number(is_grouped):
             self._notes.add(f"thousands separators in {reading.name!r}", override="decimal=")
+
+    def _note_confidence_levels(self, parsed: pl.DataFrame, reading: Reading) -> None:
+        """Say if cells such as "0.9 (90% CI 0.8-1)" give limits at an unusual level."""
+        levels = parsed.drop_nulls("lower").select(cells.confidence_level(TEXT)).to_series()
+        for level in levels.drop_nulls().unique().sort():
+            self._notes.add_confidence_level(reading.name, level)
 
     def _decimal_mark(self, reading: Reading) -> str | None:
         """The mark that settles 8,000 and 8.000 in a column. The counts all share one.

@@ -80,6 +80,12 @@ def has_footnote_mark(text: pl.Expr) -> pl.Expr:
     return text.str.contains(_FOOTNOTE_MARK)
 
 
+def confidence_level(tidied: pl.Expr) -> pl.Expr:
+    """The level that a cell states for its limits, such as the "90" of ``0.9 (90% ci 0.8-1)``."""
+    label = _without_brackets(tidied).str.extract(_INTERVAL_LABEL, 0)
+    return label.str.extract("([0-9]{2})")
+
+
 def is_missing(tidied: pl.Expr) -> pl.Expr:
     """Whether a cell is empty, or says that it has no value."""
     return tidied.is_null() | tidied.is_in(_MISSING_WORDS)
@@ -170,11 +176,19 @@ def limits(tidied: pl.Expr, unit: int) -> pl.Expr:
     return groups.struct.with_fields(**ends).struct.with_fields(value=pl.field("lower"))
 
 
+def _without_brackets(tidied: pl.Expr) -> pl.Expr:
+    """Put one space in place of any brackets and the spaces around them.
+
+    In ``95% (ci 91-98)``, a semicolon is kept, so that the rate is not taken for a level.
+    """
+    separated = tidied.str.replace(rf"([0-9%]) ?[(\[] ?({_INTERVAL_WORD}[^)\]])", "${1}; ${2}")
+    return separated.str.replace_all(r"[()\[\] ]+", " ")
+
+
 def _without_brackets_or_label(tidied: pl.Expr) -> pl.Expr:
     """Turn ``96.7% (95% ci 91.8-99.1)`` into ``96.7% 91.8-99.1``."""
     return (
-        tidied.str.replace_all(r"[()\[\]]", " ")
-        .str.replace_all(" +", " ")
+        _without_brackets(tidied)
         .str.replace(_INTERVAL_LABEL, "${1} ")
         .str.replace_all(" +", " ")
         .str.strip_chars(" ")

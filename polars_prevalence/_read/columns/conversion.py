@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 import polars as pl
 
@@ -13,6 +14,8 @@ from polars_prevalence._read.columns.column_plan import ColumnPlan, Reading
 from polars_prevalence._read.columns.empty_results import percent_advice
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.raw_table import RawTable, Rescan, map_in_stream, whole_if_possible
+from polars_prevalence._tables.header_words import normalized_header
+from polars_prevalence._tables.roles import COUNTS, RATES, all_names
 
 _WHAT_WAS_EXPECTED = {
     "count": "a count such as 27 or 8,000",
@@ -20,6 +23,8 @@ _WHAT_WAS_EXPECTED = {
     "number": "a number",
     "limits": "limits such as 85.5-95.5",
 }
+# 2024-09-10, 9/10/2024, 10-Sep or Sep-10
+_DATE = re.compile(r"\d+([-/])\d\d?\1\d+|\d\d?-[A-Za-z]{3}$|[A-Za-z]{3}-\d\d$")
 
 
 def convert_columns(
@@ -130,15 +135,26 @@ class _Converter:
         row, text = unreadable.select("row", "cell").row(0)
         cell = self._rows.describe_cell(row, reading.name, text)
         problem = f"{cell} is not {_WHAT_WAS_EXPECTED[reading.kind]}"
-        if text.startswith("=") and self._rows.column_letters:
-            problem += ": the formula has no result until a spreadsheet opens and saves it"
-        elif reading.kind == "rate" and "/" in text and "(" in text:
-            problem += ", or its two figures disagree (a bare 90 for 90% needs `percent=True`)"
+        problem += self._likely_cause(text, reading)
         if not reading.lenient:
             message = f"{problem}. Correct it, or go on without it with `strict=False`"
             advice = percent_advice(self._reader.queries, self._plan)
             raise InvalidValueError(f"{message}. Either way, {advice}" if advice else message)
         self._notes.add(f"{problem}; such cells are not used")
+
+    def _likely_cause(self, text: str, reading: Reading) -> str:
+        """The end of the message about an unreadable cell: what may have gone wrong, if known."""
+        if text.startswith("=") and self._rows.column_letters:
+            return ": the formula has no result until a spreadsheet opens and saves it"
+        if text.strip() == reading.name:
+            return ": this row repeats the header, as if a second table began here"
+        if any(normalized_header(text) in all_names(role) for role in (*COUNTS, *RATES)):
+            return ": the table may be transposed, but each test must be a row"
+        if reading.kind == "rate" and _DATE.match(text):
+            return ": a spreadsheet may have turned a ratio such as 9/10 into a date"
+        if reading.kind == "rate" and "/" in text and "(" in text:
+            return ", or its two figures disagree (a bare 90 for 90% needs `percent=True`)"
+        return ""
 
     def _note_unused_parts(self, parsed: pl.DataFrame, reading: Reading) -> None:
         """Note the first cell whose limits or ratio are lost when its rate replaces its text."""

@@ -17,12 +17,12 @@ from polars_prevalence._read.columns.file_headers import (
     SIZE_NAMES,
 )
 from polars_prevalence._read.columns.find_limits import (
+    aliases_of,
     both_limits_role,
     find_both_limits,
     find_limits_by_position,
     find_named_limits,
     limit_roles,
-    names_for,
 )
 from polars_prevalence._read.columns.header import match_name
 from polars_prevalence._read.notes import Notes, column_override
@@ -265,15 +265,15 @@ class _RoleFinder:
             return
 
         header = self._found[quantity]
-        quantity_names = names_for(quantity, header)
-        pair = find_named_limits(self._free_columns(), quantity_names)
+        aliases = aliases_of(quantity, header)
+        pair = find_named_limits(self._free_columns(), aliases)
         pair = pair or find_limits_by_position(self._names, header)
         if pair:
             override = column_override(ends[0]) if quantity in LIMITS else ""
             self._notes.add(f"limits of {quantity} in {listing(pair)}", override=override)
             self._found.update(zip(ends, pair, strict=True))
             return
-        both = find_both_limits(self._names, header, quantity_names)
+        both = find_both_limits(self._names, header, aliases)
         if both:
             self._found[both_limits_role(quantity)] = both
 

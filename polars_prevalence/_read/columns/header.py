@@ -92,7 +92,7 @@ def column_names(header: Sequence[str]) -> tuple[list[str], set[str]]:
             f"it has {len(header):,} columns, over the limit of {MAX_COLUMNS:,}: "
             "check the separator (`separator=`), or save fewer columns"
         )
-    written = [cell.strip() or f"column_{number}" for number, cell in enumerate(header, 1)]
+    written = [cell.strip() or placeholder_name(number) for number, cell in enumerate(header, 1)]
     taken = set(written)
     times_seen: Counter[str] = Counter()
     names = []
@@ -107,6 +107,11 @@ def column_names(header: Sequence[str]) -> tuple[list[str], set[str]]:
         names.append(f"{name}_{number}")
         taken.add(names[-1])
     return names, {name for name, times in times_seen.items() if times > 1}
+
+
+def placeholder_name(number: int) -> str:
+    """The name of a column whose header is empty. Columns are numbered from 1."""
+    return f"column_{number}"
 
 
 def match_name(name: str, names: list[str], role: str = "") -> str:

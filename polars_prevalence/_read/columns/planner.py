@@ -15,7 +15,11 @@ from polars_prevalence._limits.count_table import EVIDENCE_COLUMNS
 from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.columns.column_plan import CellKind, ColumnPlan, Reading
-from polars_prevalence._read.columns.find_limits import both_limits_role, limit_roles, stray_limits
+from polars_prevalence._read.columns.find_limits import (
+    both_limits_role,
+    find_unexplained_limits,
+    limit_roles,
+)
 from polars_prevalence._read.columns.find_roles import ERROR_RATE_OF, SIZE_OF, gives_all_counts
 from polars_prevalence._read.columns.units import FRACTION, PER_THOUSAND, PERCENT, Units
 from polars_prevalence._read.notes import Notes, column_override
@@ -41,7 +45,7 @@ _HAS_THOUSANDS = TEXT.str.contains(r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,' ][0-9]{3}
 _HAS_RATIO = TEXT.str.contains("[0-9] ?(/|of)")
 _IS_MORE_THAN_A_NUMBER = (TEXT != "") & cells.plain_number(TEXT).is_null()
 # A confidence level other than 95% in a header, as in "Lower 90% CI".
-_UNUSUAL_LEVEL = re.compile(r"(?<![\d.])(?:80|90|99) ?%")
+_UNUSUAL_LEVEL = re.compile(r"(?<![\d.])(80|90|99) ?%")
 
 # For each rate and error rate, the count in its numerator and the rest of its denominator.
 _CELLS_OF_RATIO: dict[str, tuple[Role, Role]] = {
@@ -141,9 +145,9 @@ class _Planner:
                     self._derive_helper(variance, pl.lit(None, pl.Float64))
 
     def _subtract_from_size(self, size: Role, *, known: Role, missing: Role) -> None:
-        """Derive a count that the file lacks, such as fn, as the cases less tp."""
+        """Derive a count that the file lacks, such as fn, as the cases minus tp."""
         if size in self._roles and known in self._roles and missing not in self._roles:
-            self._notes.add(f"{missing} is {self._roles[size]!r} less {self._roles[known]!r}")
+            self._notes.add(f"{missing} is {self._roles[size]!r} minus {self._roles[known]!r}")
             self._derive(missing, self._column_of(size) - self._column_of(known))
 
     @cached_property
@@ -184,7 +188,7 @@ class _Planner:
     def add_rate_from_error_rate(self, rate: Role) -> None:
         """Plan a rate as one minus its error rate: the specificity from fpr, say."""
         error_rate = ERROR_RATE_OF[rate]
-        self._notes.add(f"{rate} is 1 less {self._roles[error_rate]!r}")
+        self._notes.add(f"{rate} is 1 minus {self._roles[error_rate]!r}")
         self.add_rate(error_rate)
         lower, upper = limit_roles(error_rate)
         self._replace_by_complement(error_rate, rate)
@@ -246,12 +250,6 @@ class _Planner:
     def _add_limit_columns(self, rate: str, rate_reading: Reading) -> None:
         """Plan the limits of a rate or of the prevalence that stand in columns of their own."""
         both = both_limits_role(rate)
-        for role in (*limit_roles(rate), both):
-            level = _UNUSUAL_LEVEL.search(self._roles.get(role, ""))
-            if level:
-                self._notes.add(
-                    f"the limits of {rate} are at {level[0]}, and so are those made from them"
-                )
         for role in limit_roles(rate):
             if role in self._roles:
                 self._add(role, self._limit_reading(role, rate_reading))
@@ -265,6 +263,7 @@ class _Planner:
     def _limit_reading(self, role: str, rate_reading: Reading) -> Reading:
         """How to read a column of limits, given how their rate is read."""
         name = self._roles[role]
+        self._note_level_in_header(name)
         unit = self._units.of_limit(role, name, rate_reading.name, rate_reading.unit)
         return Reading(
             name=name,
@@ -278,7 +277,14 @@ class _Planner:
         """New columns for the limits in cells such as "0.9 (0.8-1)", unless they have others."""
         if self._has_limits(rate) or not self._any_cell_has(reading.name, "lower"):
             return {}
+        self._note_level_in_header(reading.name)
         return self._new_limit_columns(rate)
+
+    def _note_level_in_header(self, name: str) -> None:
+        """Say if the header of a column with limits gives an unusual confidence level."""
+        level = _UNUSUAL_LEVEL.search(name)
+        if level:
+            self._notes.add_confidence_level(name, level[1])
 
     def _new_limit_columns(self, rate: str) -> dict[str, str]:
         lower, upper = limit_roles(rate)
@@ -300,11 +306,17 @@ class _Planner:
         ]
         if not lacking:
             return
-        stray = stray_limits(self._rows.names, used=self._roles.values())
-        if stray:
+        # "sensitivity_prediction_lower", which `pool` writes, cannot be a limit of the prevalence.
+        others = [quantity for quantity in LIMITS if quantity not in lacking]
+        unexplained = [
+            name
+            for name in find_unexplained_limits(self._rows.names, used=self._roles.values())
+            if not any(quantity in name.casefold() for quantity in others)
+        ]
+        if unexplained:
             self._notes.add(
-                f"{lacking[0]} has no limits, and {listing(stray, 6)} look like some but are not "
-                "used",
+                f"{lacking[0]} has no confidence limits. {listing(unexplained, 6)} look like "
+                "limits, but are not used",
                 override=column_override(LIMITS[lacking[0]].lower),
             )
 

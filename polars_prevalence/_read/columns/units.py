@@ -25,6 +25,7 @@ PER_THOUSAND = 3
 # The 96.7 of "96.7 (91.8-99.1)".
 _FIRST_NUMBER = cells.plain_number(TEXT.str.extract(r"([0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?)"))
 _IS_BARE = ~TEXT.str.contains("[%‰/]")
+_LOOKS_LIKE_A_FRACTION = _IS_BARE & _FIRST_NUMBER.is_between(0, 1, closed="none")
 
 
 def percent_option(role: str) -> str:
@@ -34,10 +35,10 @@ def percent_option(role: str) -> str:
 
 def looks_like_percent(queries: CellQueries, name: str) -> bool:
     """Whether a column's first rows have bare numbers above 1, and none between 0 and 1."""
-    if not queries.any(name, _IS_BARE & (_FIRST_NUMBER > 1), past_head=False):
+    is_readable = cells.rate(TEXT, PERCENT).struct.field("value").is_not_null()  # not "9-Oct"
+    if not queries.any(name, _IS_BARE & is_readable & (_FIRST_NUMBER > 1), past_head=False):
         return False
-    is_fraction = _IS_BARE & _FIRST_NUMBER.is_between(0, 1, closed="none")
-    return not queries.any(name, is_fraction, past_head=False)
+    return not queries.any(name, _LOOKS_LIKE_A_FRACTION, past_head=False)
 
 
 class Units:
@@ -54,7 +55,7 @@ class Units:
         for rate, error_rate in ERROR_RATE_OF.items():
             if rate in self._percent_roles:
                 self._percent_roles.update([error_rate, *limit_roles(error_rate)])
-        self._percent_was_given = bool(options.percent)
+        self._other_columns_have_units = bool(options.percent)
         self._ignores_headers = options.percent is False or isinstance(options.percent, ExactRoles)
 
     def stated(self, name: str) -> int:
@@ -86,11 +87,14 @@ class Units:
             )
         if unit != FRACTION:
             self._note_unit(name, unit)
+            self._other_columns_have_units = True
         elif role == Role.PREVALENCE and self._could_be_percent(name):
             self._notes.add(
                 f"the bare numbers of {name!r} are read as fractions, so 0.5 is 50%",
                 override="percent=['prevalence']",
             )
+        if unit == PERCENT and role in RATES:
+            self._note_fractions_among_percentages(name)
         return unit
 
     def of_limit(self, role: str, name: str, rate_name: str, rate_unit: int) -> int:
@@ -117,6 +121,14 @@ class Units:
         words = "in percent" if unit == PERCENT else f"per {10**unit:,}"
         self._notes.add(f"{name!r} {words}", override="percent=False")
 
+    def _note_fractions_among_percentages(self, name: str) -> None:
+        """Note a rate such as 0.85 among percentages. It is possible, but more often means 85%."""
+        if self._queries.any(name, _LOOKS_LIKE_A_FRACTION, past_head=False):
+            self._notes.add(
+                f"{name!r} has bare numbers below 1, which are read as percentages like the rest, "
+                "so 0.85 is 0.85%. If they are fractions, correct them"
+            )
+
     def _has_percent_signs(self, name: str) -> bool:
         if not (self._rows.may_have_symbols and self._rows.is_text(name)):
             return False
@@ -127,7 +139,7 @@ class Units:
 
         A bare 0.5 that means 0.5% passes every check, so the slightest hint is worth a note.
         """
-        has_hint = self._percent_was_given or stated_unit(name) or self.is_in_units_row(name)
+        has_hint = self._other_columns_have_units or stated_unit(name) or self.is_in_units_row(name)
         if not has_hint and self._rows.is_text(name):
             has_hint = self._queries.any(name, ~_IS_BARE, past_head=self._rows.may_have_symbols)
         if not has_hint:

@@ -1,4 +1,4 @@
-"""Recognise a row under the header that gives each column's unit."""
+"""Recognise a row under the header that gives each column's unit, or that continues the header."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_prevalence._read.columns.header import column_names, placeholder_name
 from polars_prevalence._read.raw_table import RawTable
+from polars_prevalence._tables.header_words import bare_end, normalized_header, says_interval
 
 _UNIT_WORDS = (
     r"(?:in )?(?:%|‰|percent|pct)",
@@ -15,6 +17,7 @@ _UNIT_WORDS = (
     r"n|no\.?|#|counts?|numbers?",
     r"fraction|proportion|ratio|rate|0 ?[-–] ?1",
     r"cases|people|persons|patients|samples|tests|units?|text",
+    r"(?:(?:point )?estimate|est\.?|value)(?:,? ?\(?%\)?)?|n ?/ ?n",
     r"9[059] ?% ?ci",  # 95% ci
 )
 _UNIT = re.compile(
@@ -33,17 +36,51 @@ def find_units_row(rows: RawTable, used: list[str]) -> UnitsRow | None:
 
     The rule under a Markdown table's header, such as ``|:--|--:|``, counts as such a row.
     """
-    first_rows = rows.drop_blank_rows(rows.head.head(100))
-    if first_rows.is_empty():
-        return None
-    row = first_rows.row(0, named=True)
-    cells = {name: str(row[name]).strip() for name in rows.own_names if row[name] is not None}
+    row_number, cells = _first_row(rows)
     units = {name: cells[name] for name in used if name in cells}
     if used:
         gives_units = _gives_units_of_numbers(list(units.values()), list(cells.values()))
     else:
         gives_units = _gives_units_of_labels(cells, rows.head)
-    return UnitsRow(row[rows.row_column], units) if gives_units else None
+    return UnitsRow(row_number, units) if gives_units else None
+
+
+def names_from_second_row(rows: RawTable) -> dict[str, str]:
+    """New names for the columns with an empty header, if the row below heads limits among them.
+
+    Journals merge "Sensitivity" over several columns, and put "Estimate" and "95% CI" below it.
+    Only the first of those columns has a header. The others are named here from the second row.
+    """
+    unnamed = [
+        name for number, name in enumerate(rows.own_names, 1) if name == placeholder_name(number)
+    ]
+    if not unnamed:
+        return {}
+    _, cells = _first_row(rows)
+    headers = {name: cells[name] for name in unnamed if cells.get(name)}
+    if not any(_is_header_of_limits(header) for header in headers.values()):
+        return {}
+    other_cells = [cell for cell in cells.values() if not _is_header_of_limits(cell)]
+    if any(re.search(r"\d", cell) for cell in other_cells):
+        # This row is data, in which a cell such as "low" may be a study's risk of bias.
+        return {}
+    distinct_names, _ = column_names([*rows.names, *headers.values()])
+    return dict(zip(headers, distinct_names[len(rows.names) :], strict=True))
+
+
+def _is_header_of_limits(cell: str) -> bool:
+    """Whether a cell says "95% CI" or "Lower limit", say, and nothing else."""
+    return bare_end(cell) is not None or (says_interval(cell) and not normalized_header(cell))
+
+
+def _first_row(rows: RawTable) -> tuple[int, dict[str, str]]:
+    """The number of the first row that is not blank, and the text of its cells by column."""
+    first_rows = rows.drop_blank_rows(rows.head.head(100))
+    if first_rows.is_empty():
+        return 0, {}
+    row = first_rows.row(0, named=True)
+    cells = {name: str(row[name]).strip() for name in rows.own_names if row[name] is not None}
+    return row[rows.row_column], cells
 
 
 def _gives_units_of_numbers(used_cells: list[str], all_cells: list[str]) -> bool:

@@ -152,3 +152,19 @@ def test_arbitrary_text_is_a_number_or_missing_or_a_clear_error(tmp_path_factory
 )
 def test_counts_are_integers_where_that_is_exact(read, cells, dtype):
     assert read({"tp": cells, "fp": [1, 1], "fn": [1, 1]})["tp"].dtype == dtype
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("sens,spec\n0.9,0.8\nsens,spec\n0.7,0.6\n", "repeats the header"),
+        ("Metric,A,B\nSensitivity,0.9,0.8\nSpecificity,0.7,0.6\n", "may be transposed"),
+        ("Cell,A\nTP,9\nFP,1\nFN,2\nTN,8\n", "may be transposed"),
+        ("sens,spec\n9-Oct,79/80\n", "into a date"),
+        ("sens,spec\n2024-09-10,79/80\n", "into a date"),
+    ],
+)
+def test_an_unreadable_cell_is_given_its_likely_cause(scan, table, cause):
+    with pytest.raises(pp.InvalidValueError, match=cause) as raised:
+        scan(table)
+    assert "look like percentages" not in str(raised.value)

@@ -1,5 +1,6 @@
 """Published confidence limits, wherever a table puts them."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -92,7 +93,60 @@ def test_an_unreadable_error_rate_keeps_its_text(run):
 def test_limits_that_are_not_recognised_are_noted(run):
     table = "tp,fp,fn,tn,prevalence,{}\n7,1,3,19,0.1,0.05,0.2,0.3\n"
     said = run(table.format("rate_low,rate_high,x"), *LIMITS_OF_PPV).stderr
-    assert "'rate_low', 'rate_high' look like some" in said
+    assert "'rate_low', 'rate_high' look like limits" in said
     assert "--column prevalence_lower=NAME" in said
+    of_a_rate = "sensitivity_prediction_lower,sensitivity_prediction_upper,x"
+    assert not run(table.format(of_a_rate), *LIMITS_OF_PPV).stderr
     assert not run(table.format("rate_low,rate_high,rate"), *LIMITS_OF_PPV).stderr
     assert not run(table.format("rate_low,rate_high,x"), "-m", "ppv").stderr
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "level"),
+    [
+        ("Sens (90% CI)", "0.9 (0.8-0.95)", "90%"),
+        ("Sens", "90% (99% CI 80-95)", "99%"),
+        ("Sens", "0.9 [CI 90%: 0.8 to 0.95]", "90%"),
+        ("Sens,80% CI", "0.9,0.8-0.95", "80%"),
+        ("Sens,CI", "0.9,90% CI 0.8-0.95", "90%"),
+        ("Sens,Lower 99% CI,Upper 99% CI", "0.9,0.8,0.95", "99%"),
+        ("Sens (95% CI)", "90% (80%-95%)", None),
+        ("Sens", "90% (95% CI 80-95)", None),
+        ("Sens", "90% (CI 80%-95%)", None),
+        ("Sens (%)", "90 [CI: 80-95]", None),
+        ("Sens", "27/30 = 90% (CI 80-95)", None),
+    ],
+)
+def test_a_confidence_level_other_than_95_is_noted(scan, caplog, header, cells, level):
+    found = scan(f"{header},Spec\n{cells},0.9\n")
+    assert pp.score(found, "fnr", confidence=0.95)["fnr_upper"].item() == pytest.approx(0.2)
+    assert re.findall(r"are at (\d+%)", caplog.text)[:1] == ([level] if level else [])
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Test,Sensitivity,,Specificity,\n,%,95% CI,%,95% CI\nA,90,80-95,95,90-99\n",
+        ",Sens,,,Spec,,\nTest,Estimate,Lower,Upper,Estimate,Lower,Upper\nA,.9,.8,.95,.95,.9,.99\n",
+        "Test,Sens,,,Spec,,\n,Value (%),LCL,UCL,Value (%),LCL,UCL\nA,90,80,95,95,90,99\n",
+    ],
+)
+def test_limits_under_a_header_of_two_rows(scan, request, table, is_large):
+    if is_large:
+        request.getfixturevalue("small_blocks")
+    scored = pp.score(scan(table), ["fnr", "fpr"], confidence=0.95)
+    assert scored["Test"].to_list() == ["A"]
+    found = scored.select("fnr", "fnr_lower", "fnr_upper", "fpr", "fpr_lower", "fpr_upper")
+    assert found.row(0) == pytest.approx((0.1, 0.05, 0.2, 0.05, 0.01, 0.1))
+
+
+def test_a_first_row_of_data_is_not_taken_for_part_of_the_header(scan):
+    assert scan("sens,spec,\n0.9,0.8,low\n").to_dicts() == [
+        {"sens": 0.9, "spec": 0.8, "column_3": "low"}
+    ]
+
+
+def test_a_limit_under_a_rates_own_header_is_not_taken_for_the_rate(scan):
+    with pytest.raises(pp.InvalidValueError, match="'Lower' in column 'Sens'"):
+        scan("Sens,,Spec,\nLower,Upper,Lower,Upper\n0.8,0.9,0.7,0.8\n")

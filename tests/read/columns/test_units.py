@@ -48,6 +48,7 @@ def test_units_of_prevalence(run, command, column):
         ("sens,spec,prevalence per 1000\n0.9,0.99,0.5", ["--no-percent"], True),
         ("sens,spec,prevalence\n90,99,0.5", ["--percent"], True),
         ("sens,spec,prevalence\n0.9,0.99,0.5\n0.9,0.99,2%", [], True),
+        ("sens (%),spec (%),prevalence\n90,99,0.5", [], True),
         ("sens,spec,prevalence\n90,99,50%", ["--percent"], False),
         ("sens,spec,prevalence\n0.9,0.99,0.5", [], False),
     ],
@@ -73,3 +74,9 @@ def test_percentages_are_not_a_study_of_100_people(run):
     result = run(content, "-m", "ppv", "--confidence", "0.95")
     assert result.frame["ppv", "ppv_lower"].row(0) == (0.875, None)
     assert "limits are null" in result.stderr
+
+
+@pytest.mark.parametrize(("cell", "noted"), [("0.85", True), ("0.85%", False), ("0", False)])
+def test_a_fraction_among_percentages_is_noted(scan, caplog, cell, noted):
+    scan(f"sens (%),fpr (%)\n90,5\n{cell},0.5\n")
+    assert caplog.text.count("has bare numbers below 1") == noted
