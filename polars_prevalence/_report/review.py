@@ -73,7 +73,6 @@ def pool_for_report(
             labels[-1] = covariate_label(covariate, values).alias(covariate)
         comparisons = _comparisons(pooled, group_names, labels)
     forests, section_count = _forests(studies, by, label, columns, options)
-    notes = [for_readers(caution) for caution in cautions]
     return Review(
         pooled=pooled,
         labels=labels,
@@ -81,7 +80,7 @@ def pool_for_report(
         comparisons=comparisons,
         forests=forests,
         has_more_forests=section_count > len(forests),
-        notes=[f"{note[0].upper()}{note[1:]}." for note in notes],
+        notes=[for_readers(caution) for caution in cautions],
     )
 
 

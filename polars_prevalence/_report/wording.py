@@ -26,8 +26,13 @@ _REWORDINGS = {
 }
 
 
-def for_readers(note: str) -> str:
-    """Reword a note or a warning, leaving out its advice about options."""
+def for_readers(note: str, file_names: tuple[str, ...] = ()) -> str:
+    """Reword a note or a warning as a sentence, leaving out its advice about options.
+
+    A note that starts with one of the files' names keeps that name's spelling.
+    """
     for pattern, words in _REWORDINGS.items():
         note = re.sub(pattern, words, note)
-    return note
+    if not note.startswith(file_names):
+        note = note[:1].upper() + note[1:]
+    return f"{note.removesuffix('.')}."

@@ -89,7 +89,7 @@ def type_over(page, box, text):
         ("#prevalence", "2x", "1"),
         ("#prevalence", "5/0", "1"),
         ("#prevalence", "0", "1"),
-        ("#prevalence", "3 in 10.000", "1"),
+        ("#prevalence", "3/1.000", "1"),
     ],
 )
 def test_a_refused_number_leaves_the_value_from_before_the_edit(visit, box, typed, before):
@@ -105,9 +105,11 @@ def test_a_refused_number_leaves_the_value_from_before_the_edit(visit, box, type
 
 def test_a_share_may_be_typed_as_people_say_it(visit):
     page = visit(TABLES)
-    shares = {"1/1000": "0.1", "1 in 500": "0.2", "5 per 100,000": "0.005", "2,5 %": "2.5"}
+    type_over(page, "#prevalence", "1/1000")  # key by key, through "1" and "1/", to the end
+    assert "prevalence of 0.1%," in page.inner_text("#tally")
+    shares = {"1 in 500": "0.2", "5 per 100,000": "0.005", "2,5 %": "2.5"}
     for typed, percent in shares.items():
-        type_over(page, "#prevalence", typed)
+        page.fill("#prevalence", typed)
         page.keyboard.press("Tab")
         assert page.input_value("#prevalence") == percent
         assert f"prevalence of {percent}%," in page.inner_text("#tally")

@@ -168,7 +168,7 @@ def test_notes_are_in_plain_words(command, visit):
     command("report", "t.csv", "-o", "r.html", "--no-strict")
     notes = visit().inner_text("#notes")
     assert "1 row had an invalid value, and got no figures" in notes
-    assert "Limits that depend on them are left blank" in notes
+    assert "Limits that depend on them are left blank." in notes
     assert "null" not in notes
 
 

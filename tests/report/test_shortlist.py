@@ -122,6 +122,7 @@ def test_two_tests_in_series_are_those_of_serial(visit):
         for found, wanted in zip(figures_in_series(page), zip(*expected, strict=True), strict=True):
             assert found == pytest.approx(list(wanted), rel=1e-9, abs=1e-9, nan_ok=True)
         assert page.is_visible("#independence") == (dependence == 0)
+        assert page.is_visible("#no-false-alarms") == (first in (0, 30))
     ppv, _, missed = expected[1]
     assert texts(page, "#series-figures .ppv")[1] == f"{ppv:.1%}"
     assert texts(page, "#series-figures .missed")[1] == f"{missed:.0f}"

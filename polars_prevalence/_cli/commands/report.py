@@ -126,4 +126,6 @@ def _notes_for_readers(notes: list[str], files: Sequence[File]) -> list[str]:
     # A note about what was detected ends with the option that overrides it: "... (`sheet=`)".
     notes = [note for note in notes if not note.endswith("`)")]
     # A note that says how to read a column otherwise ends with a flag: "..., give --levels".
-    return [for_readers(note) for note in notes if not note.endswith("--levels")]
+    notes = [note for note in notes if not note.endswith("--levels")]
+    file_names = tuple(file.relative.name for file in files)
+    return [for_readers(note, file_names) for note in notes]

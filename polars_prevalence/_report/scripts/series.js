@@ -81,5 +81,7 @@ function showSeries(view) {
       add(line, "td", valueText(value, measure, view), attributes);
     }
   }
-  byId("independence").hidden = view.dependence > 0;
+  const showsNoFalseAlarms = estimates.specificity === 1;
+  byId("no-false-alarms").hidden = !showsNoFalseAlarms;
+  byId("independence").hidden = view.dependence > 0 || showsNoFalseAlarms;
 }
