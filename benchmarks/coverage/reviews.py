@@ -94,21 +94,27 @@ def _coverage(pooled: pl.DataFrame, metrics: Sequence[str]) -> pl.DataFrame:
     return pl.concat(parts)
 
 
+def _studies_of_one_test(
+    random: np.random.Generator, size: int, reviews: int, rates: tuple[float, float], tau: float
+) -> pl.DataFrame:
+    """Draw reviews of `size` studies."""
+    logits = logit(rates) + _random_effects(random, tau, reviews * size)
+    return _counts(random, logits).with_columns(
+        cell=pl.lit(f"{rates}, τ {tau}"),
+        size=size,
+        review=pl.int_range(pl.len()) // size,
+        true_sensitivity=rates[0],
+        true_specificity=rates[1],
+    )
+
+
 def of_model(name: str, sizes: Sequence[int], reviews: int, taus: Sequence[float]) -> pl.DataFrame:
     """Return the coverage of the pooled rates under one of `MODELS`, for each number of studies."""
     random = np.random.default_rng(21)
-    parts = []
-    for size, rates, tau in itertools.product(sizes, _TESTS, taus):
-        logits = logit(rates) + _random_effects(random, tau, reviews * size)
-        parts.append(
-            _counts(random, logits).with_columns(
-                cell=pl.lit(f"{rates}, τ {tau}"),
-                size=size,
-                review=pl.int_range(pl.len()) // size,
-                true_sensitivity=rates[0],
-                true_specificity=rates[1],
-            )
-        )
+    parts = [
+        _studies_of_one_test(random, size, reviews, rates, tau)
+        for size, rates, tau in itertools.product(sizes, _TESTS, taus)
+    ]
     return _coverage(_pool(parts, **MODELS[name]), RATES)
 
 
@@ -169,31 +175,45 @@ def of_comparison(
     return _coverage(second, metrics), alarms.sort("size")
 
 
-def of_warning(name: str, size: int, reviews: int) -> tuple[float, float]:
-    """Return how often `study=` draws its warning, and the relative rates' coverage if it does not.
+def _warned_and_covered(
+    studies: pl.DataFrame, options: PoolOptions, metrics: Sequence[str]
+) -> tuple[float, float]:
+    """Return the share of reviews that are warned of heterogeneity, and the others' coverage.
 
     `pool` gives one warning for all its groups, so this reads the private flag of each review.
     """
+    truths = [f"true_{metric}" for metric in metrics]
+    table = read_studies(studies.lazy(), ["cell", "review", *truths], None, options, reserved=())
+    with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
+        last_rows = summarise(table, options).unique("review", keep="last")
+    covered = [
+        pl.col(truth).is_between(f"{metric}_lower", f"{metric}_upper")
+        for truth, metric in zip(table.groups.keys[2:], metrics, strict=True)
+    ]
+    coverage = pl.mean_horizontal(holds.fill_null(False) for holds in covered)
+    is_warned = pl.col("contradicted")
+    warned, unwarned_coverage = last_rows.select(
+        warned=is_warned.mean(), coverage=coverage.filter(~is_warned).mean()
+    ).row(0)
+    return warned, unwarned_coverage
+
+
+def of_study_warning(name: str, size: int, reviews: int) -> tuple[float, float]:
+    """Return how often `study=` draws its warning, and the relative rates' coverage if not."""
     random = np.random.default_rng(23)
     studies = pl.concat(
         _compared_studies(random, COMPARISONS[name], size, reviews, cell)
         for cell in itertools.product(_TESTS, _TAUS, _EFFECTS)
     )
     options = PoolOptions(covariate="x", study="study")
-    truths = [f"true_relative_{rate}" for rate in RATES]
-    table = read_studies(studies.lazy(), ["cell", "review", *truths], None, options, reserved=())
-    with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
-        second = summarise(table, options).gather_every(2, offset=1)
-    covered = [
-        pl.col(truth).is_between(f"relative_{rate}_lower", f"relative_{rate}_upper")
-        for truth, rate in zip(table.groups.keys[2:], RATES, strict=True)
-    ]
-    coverage = pl.mean_horizontal(holds.fill_null(False) for holds in covered)
-    is_warned = pl.col("effect_varies")
-    warned, unwarned_coverage = second.select(
-        warned=is_warned.mean(), coverage=coverage.filter(~is_warned).mean()
-    ).row(0)
-    return warned, unwarned_coverage
+    return _warned_and_covered(studies, options, [f"relative_{rate}" for rate in RATES])
+
+
+def of_fixed_warning(tau: float, size: int, reviews: int) -> tuple[float, float]:
+    """Return how often the fixed model draws its warning, and the rates' coverage if not."""
+    random = np.random.default_rng(24)
+    studies = pl.concat(_studies_of_one_test(random, size, reviews, rates, tau) for rates in _TESTS)
+    return _warned_and_covered(studies, PoolOptions(model="fixed"), RATES)
 
 
 def _by_size(cells: pl.DataFrame) -> list[str]:
@@ -232,17 +252,23 @@ def comparison_table() -> str:
 
 
 def warning_table() -> str:
-    """How often `study=` draws its warning, and the coverage of the reviews that draw none."""
-    sizes = (5, 10, 30)
-    designs = {
-        "The same in every study": "Head to head, with `study`",
-        "Varies between studies": "The difference varies, with `study`",
+    """How often heterogeneity draws a warning, and the coverage of the reviews that draw none."""
+    sizes = (2, 5, 10, 30)
+    results = {
+        "`study=`, and the difference is constant": [
+            of_study_warning("Head to head, with `study`", size, 100) for size in sizes
+        ],
+        "`study=`, but the difference varies": [
+            of_study_warning("The difference varies, with `study`", size, 100) for size in sizes
+        ],
+        "Fixed, and τ is 0": [of_fixed_warning(0, size, 2000) for size in sizes],
+        "Fixed, but τ is 0.3": [of_fixed_warning(0.3, size, 2000) for size in sizes],
     }
-    rows = []
-    for difference, name in designs.items():
-        results = [of_warning(name, size, 100) for size in sizes]
-        rows.append([difference, *(f"{warned:.0%} ({covered:.1%})" for warned, covered in results)])
-    return _markdown(["The tests' difference", *(f"{size} studies" for size in sizes)], rows)
+    rows = [
+        [name, *(f"{warned:.0%} ({covered:.0%})" for warned, covered in by_size)]
+        for name, by_size in results.items()
+    ]
+    return _markdown(["Model and truth", *(f"{size} studies" for size in sizes)], rows)
 
 
 if __name__ == "__main__":

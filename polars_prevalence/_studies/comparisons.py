@@ -6,13 +6,10 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc, expit, ndtri, stdtrit
 
-from polars_prevalence._errors import warn
 from polars_prevalence._numerics import bivariate_fit
 from polars_prevalence._numerics.arrays import Floats
-from polars_prevalence._numerics.within_studies import constant_effect_p_value
 from polars_prevalence._studies.design import HITS_AND_PEOPLE, is_separated
 from polars_prevalence._studies.estimates import FittedDesign
-from polars_prevalence._studies.study_table import StudyTable
 
 P_VALUES = ("p_value", "p_value_sensitivity", "p_value_specificity")
 COMPARISONS = (
@@ -20,17 +17,9 @@ COMPARISONS = (
     *P_VALUES,
 )
 
-# The p-value below which we warn that the covariate's effect differs between studies.
-_EFFECT_VARIES_BELOW = 0.05
 
-
-def with_comparisons(
-    summaries: pl.DataFrame, fitted: list[FittedDesign], table: StudyTable
-) -> pl.DataFrame:
-    """Add the columns in `COMPARISONS` to summaries that have their rates and limits.
-
-    It also adds ``effect_varies``, which marks the reviews that drew the warning about `study=`.
-    """
+def with_comparisons(summaries: pl.DataFrame, fitted: list[FittedDesign]) -> pl.DataFrame:
+    """Add the columns in `COMPARISONS` to summaries that have their rates and limits."""
     compared = [part for part in fitted if part.design.coefficients > 1]
     margins = [f"{rate}_margin" for rate in HITS_AND_PEOPLE]
     schema = pl.Schema(
@@ -43,19 +32,7 @@ def with_comparisons(
         columns += [pl.Series(p_value[part.review_places]) for p_value in _p_values(part)]
         parts.append(pl.DataFrame(dict(zip(schema, columns, strict=True))).fill_nan(None))
     summaries = summaries.join(pl.concat(parts), on="summary", how="left", maintain_order="left")
-
-    doubtful = _reviews_whose_effect_varies(compared)
-    if doubtful:
-        warn(
-            f"the effect of {table.covariate_name!r} differs from study to study"
-            f"{table.in_groups(doubtful)} (p < {_EFFECT_VARIES_BELOW}), but `study=` assumes that "
-            "it is the same in all. The limits of the relative rates may be too narrow, and the "
-            "p-values too small: leave out `study=` for a cautious comparison"
-        )
-    return summaries.with_columns(
-        *(expr for rate in HITS_AND_PEOPLE for expr in _relative(rate)),
-        effect_varies=pl.col("review").is_in(doubtful),
-    )
+    return summaries.with_columns(expr for rate in HITS_AND_PEOPLE for expr in _relative(rate))
 
 
 def _p_values(part: FittedDesign) -> list[Floats]:
@@ -134,17 +111,3 @@ def _relative(rate: str) -> list[pl.Expr]:
         pl.when(has_limits).then(lower.fill_nan(None)).alias(f"relative_{rate}_lower"),
         pl.when(has_limits).then(upper.fill_nan(None)).alias(f"relative_{rate}_upper"),
     ]
-
-
-def _reviews_whose_effect_varies(compared: list[FittedDesign]) -> list[int]:
-    """Return the reviews that contradict `study=`, which assumes one effect in every study."""
-    doubtful: list[int] = []
-    for part in compared:
-        design = part.design
-        shares_effects = design.options.has_random_effects and design.options.variances == "shared"
-        if not (shares_effects and design.rows["study"].is_duplicated().any()):
-            continue
-        p_values = constant_effect_p_value(design.reviews(covariate_on=HITS_AND_PEOPLE), part.fit)
-        reviews = design.summaries["review"].unique(maintain_order=True)
-        doubtful += reviews.filter(pl.Series(p_values < _EFFECT_VARIES_BELOW)).to_list()
-    return doubtful

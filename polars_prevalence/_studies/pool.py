@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_prevalence._errors import warn
 from polars_prevalence._expressions.pooled import pooled_rates
 from polars_prevalence._graph.inputs import read_float
 from polars_prevalence._graph.native import with_terms
 from polars_prevalence._graph.terms import Term, defined
 from polars_prevalence._numerics.bivariate import Model
+from polars_prevalence._studies import assumptions
 from polars_prevalence._studies.comparisons import COMPARISONS, with_comparisons
 from polars_prevalence._studies.design import lay_out
 from polars_prevalence._studies.estimates import FITS, FittedDesign, with_estimates
@@ -54,24 +54,34 @@ def pool(
     confidence: float = 0.95,
     strict: bool = True,
 ) -> pl.DataFrame:
-    """Pool the studies of each group with the bivariate binomial model, and compare tests.
+    """Meta-analysis of diagnostic accuracy: pool the studies of a test, or compare tests.
 
-    It collects, so the result is a DataFrame, sorted by group. `score`, `pooled`, the charts and
-    the report take it as a table of tests, and allow for the covariance of its two rates. Do not
-    sum the studies' cells instead: that ignores how much they differ, and gives limits far too
-    narrow.
+    It fits the bivariate binomial random-effects model to each group of studies. Do not sum the
+    studies' counts instead: that ignores how much they differ, and gives confidence intervals that
+    are far too narrow.
 
-    A row has the `by` columns; ``studies``, ``cases`` and ``controls``; ``sensitivity`` and
-    ``specificity``, each with ``_lower``, ``_upper``, ``_prediction_lower`` and
-    ``_prediction_upper``; the model's standard errors, covariance, ``tau_`` (the standard deviation
-    of a logit between studies), ``correlation`` and ``log_likelihood``; ``fit``, an Enum that says
-    when to be careful: ``ok``, ``boundary``, ``large_tau``, ``separated``, ``one_study`` or
-    ``failed``; and the ``confidence``, ``quantile`` and ``degrees_of_freedom`` of its limits.
+    The result is a DataFrame, even for a LazyFrame, and is sorted by group. Each row is a test like
+    any other: `score`, `pooled`, the charts and the report take it, and allow for the covariance of
+    its two rates. After the `by` columns, a row has:
 
-    With a covariate, a row also has its value; ``relative_sensitivity`` and
-    ``relative_specificity``, against the group's first row, with limits; and the group's
-    likelihood-ratio tests of the covariate: ``p_value`` for both rates, ``p_value_sensitivity`` and
-    ``p_value_specificity``.
+    - ``studies``, ``cases`` and ``controls``: how much evidence is behind it.
+    - ``sensitivity`` and ``specificity``, each with a confidence interval (``_lower`` and
+      ``_upper``) and a prediction interval for a new study (``_prediction_lower`` and
+      ``_prediction_upper``).
+    - The model's standard errors, covariance, ``tau_sensitivity`` and ``tau_specificity`` (the
+      standard deviations of the logits between studies), ``correlation`` and ``log_likelihood``.
+    - ``fit``, an Enum that says when to be careful: ``ok``, ``boundary``, ``large_tau``,
+      ``separated``, ``one_study`` or ``failed``.
+    - The ``confidence``, ``quantile`` and ``degrees_of_freedom`` of its limits.
+
+    With a covariate, a row also has:
+
+    - The covariate's value.
+    - ``relative_sensitivity`` and ``relative_specificity``, with limits: the row's rates divided by
+      those of the group's first row.
+    - The group's likelihood-ratio tests of the covariate: ``p_value`` for both rates together,
+      ``p_value_sensitivity`` and ``p_value_specificity``. With few studies they are too small, so
+      judge by the limits of the relative rates.
 
     Parameters
     ----------
@@ -79,26 +89,32 @@ def pool(
         A row for each study of each test, with whole counts. Rows without all four, and studies
         without cases or without controls, are left out with a warning.
     by
-        Groups to pool apart, each with a model of its own.
+        The columns whose groups are pooled separately, each with a model of its own.
     covariate
-        What may change both rates, such as the test. Text gives a row for each level, sorted, and
-        the first is the reference. Numbers give a linear trend in each logit, and a row for each
-        value in `at`. ``"prevalence"`` is each study's own, if the table has no such column.
+        A column that may change both rates, such as the test used (meta-regression). Text gives a
+        row for each level, sorted, and the first is the reference. Numbers give a linear trend in
+        each logit, and a row for each value in `at`. If the table has no column ``"prevalence"``,
+        that name stands for each study's own share of cases.
     study
-        Names the study of each row. Rows of one study then share their random effects, as in the
-        Cochrane Handbook's comparison of tests. Without it, each row has its own.
+        The column that names each row's study. Rows of one study then share their random effects,
+        as in the Cochrane Handbook's comparison of tests. That assumes that the tests differ by the
+        same amount in every study, and there is a warning if they plainly do not. Without it, each
+        row is an independent study.
     at
         For a numeric covariate, the values to report: by default, its quartiles in each group. For
         text, the levels to put first, which chooses the reference.
     variances
         ``"separate"`` gives each level its own τs and correlation, and its own random effects.
     model
-        For few studies: ``"univariate"`` has no correlation, and ``"fixed"`` no random effects.
+        Simpler models for few studies. ``"univariate"`` has no correlation between the two rates.
+        ``"fixed"`` assumes that studies do not differ, and warns if they plainly do.
     quantile
-        ``"normal"`` gives the limits that published reviews print, which cover too seldom with few
+        ``"normal"`` gives the limits that published reviews print, which are too narrow with few
         studies. The fixed model always takes it. `score` follows the choice.
     columns
         As in `score`.
+    confidence
+        The level of the confidence intervals and of the prediction intervals.
     strict
         An invalid count raises. With False, its row is left out with a warning.
 
@@ -151,13 +167,18 @@ def _reserved(options: PoolOptions) -> tuple[str, ...]:
 
 
 def summarise(table: StudyTable, options: PoolOptions) -> pl.DataFrame:
-    """Return `pool`'s rows under our own names, with `review` and the working columns."""
+    """Return `pool`'s rows under our own names, with `review` and the working columns.
+
+    One of those is ``contradicted``, which marks the reviews that drew a warning of heterogeneity.
+    """
     design = lay_out(table, options)
     fitted = [FittedDesign(part) for part in design.fittable_parts()]
     summaries = _with_limits(with_estimates(design, fitted), options.confidence)
     if table.covariate_name is not None:
-        summaries = with_comparisons(summaries, fitted, table)
-    _warn_of_too_few_studies(summaries, table)
+        summaries = with_comparisons(summaries, fitted)
+    contradicted = assumptions.contradicted_reviews(fitted)
+    assumptions.warn_of_heterogeneity(contradicted, table, options)
+    assumptions.warn_of_too_few_studies(summaries, table, options)
 
     # A review without a usable row still gets a row.
     every_review = table.reviews.join(
@@ -168,6 +189,7 @@ def summarise(table: StudyTable, options: PoolOptions) -> pl.DataFrame:
         pl.col("fit").fill_null(pl.lit("failed", FITS)),
         pl.col("quantile").fill_null(options.quantile_used),
         confidence=options.confidence,
+        contradicted=pl.col("review").is_in(contradicted),
     )
 
 
@@ -181,15 +203,3 @@ def _with_limits(summaries: pl.DataFrame, confidence: float) -> pl.DataFrame:
         limits |= {rate + end: limit for end, limit in zip(_ENDS[1:], ends, strict=True)}
     plan = with_terms(summaries.lazy(), limits, temporary_prefix(summaries.columns))
     return collect(plan.select(*summaries.columns, *limits), in_memory=True)
-
-
-def _warn_of_too_few_studies(summaries: pl.DataFrame, table: StudyTable) -> None:
-    """Warn where a τ rests on one degree of freedom, as it does with two studies."""
-    has_tau = pl.any_horizontal(pl.col("tau_sensitivity", "tau_specificity").is_not_null())
-    reviews = summaries.filter(has_tau, degrees_of_freedom=1)["review"]
-    if reviews.len():
-        warn(
-            f"there are too few studies{table.in_groups(reviews)} to tell how much studies differ, "
-            'so the limits say little. `model="fixed"` takes them not to differ, and gives usable '
-            "limits if that is so"
-        )

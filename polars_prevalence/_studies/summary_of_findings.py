@@ -39,7 +39,7 @@ def summary_of_findings(
     columns: Columns = None,
     percent: Percent = False,
 ) -> pl.DataFrame:
-    """The table of a diagnostic review: the outcomes among `per` people, with their limits.
+    """A review's summary of findings: each test's outcomes among `per` people, with limits.
 
     It has a row for each ``test`` and ``outcome``, and a column of text for each prevalence. A
     test's four outcomes are rounded so that they add up. For a result of `pool`, it ends with the
@@ -49,6 +49,11 @@ def summary_of_findings(
     ----------
     tests
         A table of tests, such as the result of `pool`.
+    prevalence
+        One or more prevalences, as fractions.
+    per
+        The number of people tested. There is a warning if it is so small that a test's errors, and
+        their upper limit, round to 0.
     label
         The column, or the columns, that name the tests. By default, the likeliest column of text.
     confidence, columns, percent
@@ -64,7 +69,7 @@ def summary_of_findings(
         raise OptionError(f"`per=` must be a whole number of people, got {per!r}")
     per = int(per)
     confidence = read_confidence(confidence)
-    prevalences = _read_prevalences(prevalence, per)
+    prevalences = _read_prevalences(prevalence)
     warn_of_ambiguous_prevalence(prevalences, percent, read_as_percent=False)
 
     named = read_tests(tests, label, {**read_columns(columns), "prevalence": None}, percent)
@@ -73,8 +78,9 @@ def summary_of_findings(
     if named.is_shrunk:
         log.warning(named.shrunk_note)
 
-    texts: dict[str, list[str | None]] = {percent_text(share): [] for share in prevalences}
     scored = collect(named.score([f"expected({per})"], prevalences, confidence))
+    _warn_of_too_few_people(scored, min(prevalences), per)
+    texts: dict[str, list[str | None]] = {percent_text(share): [] for share in prevalences}
     for row in scored.iter_rows(named=True):
         texts[percent_text(row["prevalence"])] += _outcome_texts(row, per)
 
@@ -96,15 +102,30 @@ def whole_people(shares: Sequence[float]) -> list[int]:
     return people
 
 
-def _read_prevalences(given: float | Iterable[float], per: int) -> list[float]:
-    """Return the prevalences, one for each heading, and warn if `per` people hold no case."""
+def _read_prevalences(given: float | Iterable[float]) -> list[float]:
+    """Return the prevalences, one for each heading."""
     shares = [read_number(share, "prevalence", PROBABILITY) for share in as_list(given)]
     if not shares:
         raise OptionError("`prevalence=` needs at least one number, such as 0.02")
-    rarest = min(shares)
+    return list({percent_text(share): share for share in shares}.values())
+
+
+def _warn_of_too_few_people(scored: pl.DataFrame, rarest: float, per: int) -> None:
+    """Warn if `per` people hold no case, or so few errors that a test would look faultless."""
     if 0 < rarest * per < 1:
         warn(f"at {percent_text(rarest)}, {per:,} people hold less than one case: raise `per=`")
-    return list({percent_text(share): share for share in shares}.values())
+        return
+    most_errors = [
+        pl.coalesce(f"expected_{cell}_{per}_upper", f"expected_{cell}_{per}")
+        for cell in ("fn", "fp")
+    ]
+    is_hidden = pl.any_horizontal(most.is_between(0, 0.5, closed="right") for most in most_errors)
+    names = scored.filter(is_hidden)["test"].unique(maintain_order=True)
+    if names.len():
+        warn(
+            f"among {per:,} people, the false negatives or false positives of {listing(names, 5)} "
+            "round to 0, though there are some: raise `per=`"
+        )
 
 
 def _warn_of_doubtful_fits(tests: NamedTests) -> None:
@@ -114,7 +135,10 @@ def _warn_of_doubtful_fits(tests: NamedTests) -> None:
             is_doubtful = pl.col(own_name).cast(pl.String).is_in(_DOUBTFUL_FITS)
             names = collect(tests.frame.filter(is_doubtful))["test"]
             if names.len():
-                warn(f"read `fit` before you quote the figures of {listing(names, 10)}")
+                warn(
+                    "a rate is 0 or 1 in every study, or the studies hardly agree: read `fit` "
+                    f"before you quote the figures of {listing(names, 10)}"
+                )
 
 
 def _outcome_texts(scored: Mapping[str, Any], per: int) -> list[str | None]:

@@ -25,14 +25,16 @@ _ENDS = ("", "_lower", "_upper")
 _LINE_HEIGHT = 16  # pixels
 _GAP_ABOVE_HEADING = 0.7  # lines
 _DIGIT_WIDTH = 7.5  # pixels: enough for a digit of any usual font at size 11
+_LETTER_WIDTH = 6  # pixels: the average in a bold phrase
+_LABEL_WIDTH = 230  # pixels
 # What each value of `pool`'s column `fit` means, in few words. "ok" needs none.
 _WORDS_OF_FIT = {
     "boundary": "spread unclear",
     "large_tau": "studies disagree",
     "separated": "a rate is 0 or 100%",
-    "one_study": "one study",
     "failed": "fit failed",
 }
+_BOUNDARY_NOTE = "“Spread unclear”: the data do not settle how the rates vary between studies."
 
 
 def forest(
@@ -59,7 +61,8 @@ def forest(
         likeliest column of text.
     by, covariate
         As in `pp.pool`. Each group, and each level of a covariate of text, has a heading and a
-        pooled row of its own. A numeric covariate gives a pooled row for each value in `at`.
+        pooled row of its own. A numeric covariate is shown beside each study's name, and gives a
+        pooled row for each value in `at`.
     study, at, variances, model, quantile, columns, confidence, strict
         As in `pp.pool`.
 
@@ -81,11 +84,13 @@ def forest(
         confidence=confidence,
         strict=strict,
     )
-    lines = _lines(review_tables(studies, by, label, columns, options))
+    tables = review_tables(studies, by, label, columns, options)
     level = percent_text(options.confidence)
     notes = [f"Bars are {level} limits. Diamonds are the {model} model's pooled rates."]
+    if (tables.summaries["fit"] == "boundary").any():
+        notes.append(_BOUNDARY_NOTE)
     title = style.heading("Sensitivity and specificity by study", notes, 800)
-    chart: alt.HConcatChart = _draw(lines).properties(title=title)
+    chart: alt.HConcatChart = _draw(_lines(tables)).properties(title=title)
     return chart
 
 
@@ -102,9 +107,10 @@ def _lines(tables: ReviewTables) -> pl.DataFrame:
     """Return a row for each line of the plot: a section's heading, studies and summaries."""
     figures = [rate + end for rate in RATES for end in _ENDS]
     headings = tables.studies.select("section", text="heading").unique().drop_nulls()
+    study_text = pl.concat_str("label", "at", separator=", ", ignore_nulls=True)
     parts = [
         headings.with_columns(kind=pl.lit("heading")),
-        tables.studies.select("section", *CELLS, *figures, text="label", kind=pl.lit("study")),
+        tables.studies.select("section", *CELLS, *figures, text=study_text, kind=pl.lit("study")),
         _with_summary_text(tables).select("section", *figures, "text", kind=pl.lit("pool")),
     ]
     lines = pl.concat(parts, how="diagonal").sort("section", maintain_order=True)
@@ -115,15 +121,21 @@ def _lines(tables: ReviewTables) -> pl.DataFrame:
 
 
 def _with_summary_text(tables: ReviewTables) -> pl.DataFrame:
-    """Return the summaries with a text such as "Pooled (7 of 8; studies disagree)"."""
+    """Return the summaries with a text such as "Pooled (7 of 8 studies; studies disagree)"."""
     listed = tables.studies.group_by("section").agg(listed=pl.col("study").n_unique())
-    doubt = pl.col("fit").cast(pl.String).replace(_WORDS_OF_FIT)
-    text = pl.concat_str(
+    how_many = (
+        pl.when(pl.col("studies") < pl.col("listed"))
+        .then(pl.format("{} of {}", "studies", "listed"))
+        .otherwise(pl.col("studies").cast(pl.String))
+    )
+    noun = pl.when(listed=1).then(pl.lit("study")).otherwise(pl.lit("studies"))
+    doubt = pl.col("fit").cast(pl.String).replace_strict(_WORDS_OF_FIT, default=None)
+    text = pl.format(
+        "{} ({} {}{})",
         pl.coalesce("At " + pl.col("at"), pl.lit("Pooled")),
-        pl.format(" ({} of {}", "studies", "listed"),
-        pl.when(pl.col("fit") != "ok").then("; " + doubt),
-        pl.lit(")"),
-        ignore_nulls=True,
+        how_many,
+        noun,
+        ("; " + doubt).fill_null(""),
     )
     return tables.summaries.join(listed, on="section", maintain_order="left").with_columns(
         text=text
@@ -158,13 +170,19 @@ def _draw(lines: pl.DataFrame) -> alt.HConcatChart:
     height = _LINE_HEIGHT * (line_count + 0.2)
     base = alt.Chart(height=height, view=alt.ViewBackground(stroke=None)).encode(y=y)
 
-    panels = [_text_column(base, "text", "Study", 230, "left")]
+    panels = [_text_column(base, "text", "Study", _label_width(lines), "left")]
     for cell in CELLS:
         panels.append(_text_column(base, cell, cell.upper(), _count_width(lines[cell]), "right"))
     for rate in RATES:
         panels.append(_text_column(base, f"{rate}_text", f"{rate.capitalize()}, %", 106, "right"))
         panels.append(_interval_column(base, rate))
     return alt.HConcatChart(data=lines, hconcat=panels, spacing=8)
+
+
+def _label_width(lines: pl.DataFrame) -> int:
+    """Return the width in pixels of the first column. It shows the text of each summary whole."""
+    letters = max((len(text) for text in lines.filter(kind="pool")["text"]), default=0)
+    return max(_LABEL_WIDTH, letters * _LETTER_WIDTH)
 
 
 def _count_width(counts: pl.Series) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -118,7 +119,7 @@ def sroc(
     if regions["group"].n_unique() < len(groups):
         notes.append("A group with too few studies, or with no errors, has no regions.")
     if curve and curves["group"].n_unique() < len(groups):
-        notes.append("A group without two τs above 0 has no curve.")
+        notes.append("A group has no curve unless both rates vary between studies.")
     if colours_by_value:
         groups += rows["group"].unique().to_list()
     layers = _layers(rows, pl.concat([regions, curves]), summaries, pairs, groups)
@@ -141,9 +142,9 @@ def _regions(summaries: pl.DataFrame, confidence: float) -> pl.DataFrame:
             summary["logit_covariance"],
         )
         hotelling = _hotelling_radius(summary["degrees_of_freedom"], confidence)
-        radius = (
-            np.sqrt(chdtri(2, 1 - confidence)) if summary["quantile"] == "normal" else hotelling
-        )
+        radius = hotelling
+        if summary["quantile"] == "normal":
+            radius = np.sqrt(chdtri(2, 1 - confidence))
         if radius is not None:
             logits = _ellipse(summary, of_estimates, radius)
             outlines.append(_path(summary, f"{level} confidence region", path, logits))
@@ -183,10 +184,12 @@ def _curves(summaries: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     along which the two logits move against each other in the ratio of their τs.
     """
     has_curve = pl.all_horizontal(pl.col(f"tau_{rate}") >= NEGLIGIBLE_TAU for rate in RATES)
+    # A specificity of 0 or 1 has no logit, so it is moved inwards by half a person.
+    half_a_person = 0.5 / pl.col("controls")
+    inside_bounds = pl.col("specificity").clip(half_a_person, 1 - half_a_person)
     curves = [_PATHS.to_frame()]
     for path, summary in enumerate(summaries.filter(has_curve).iter_rows(named=True)):
-        # A specificity of 0 or 1 has no logit, so the curve stops just short of it.
-        observed = rows.filter(section=summary["section"])["specificity"].clip(1e-4, 1 - 1e-4)
+        observed = rows.filter(section=summary["section"]).select(inside_bounds).to_series()
         specificity = np.linspace(logit(observed.min()), logit(observed.max()), _POINTS)
         slope = -summary["tau_sensitivity"] / summary["tau_specificity"]
         from_summary = specificity - logit(summary["specificity"])
@@ -230,12 +233,13 @@ def _layers(
     y = alt.Y("sensitivity:Q", **style.share(style.SENSITIVITY))
     place = {"x": x, "y": y, "color": style.colours_if_several("group", groups)}
     tips = [style.tip(rate, rate) for rate in RATES]
+    people = pl.col("cases") + pl.col("controls")
+    largest = rows.select(people.max().round_sig_figs(1)).item() or 0
     size = alt.Size(
         "people:Q",
         scale=alt.Scale(range=[12, 420], zero=True),
-        legend=alt.Legend(title="People", tickCount=3),
+        legend=alt.Legend(title="People", values=[math.ceil(largest / 5), largest], format=",d"),
     )
-    people = pl.col("cases") + pl.col("controls")
     kinds_of_line = paths["region"].unique(maintain_order=True).to_list()
     summary_name = pl.concat_str("group", "at", separator=", ", ignore_nulls=True)
     layers = [

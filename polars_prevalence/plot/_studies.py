@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._catalogues.named_tests import Naming, read_tests
+from polars_prevalence._catalogues.named_tests import Naming, covariate_label, read_tests
 from polars_prevalence._catalogues.score import score
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._studies.options import PoolOptions
@@ -28,8 +28,9 @@ class ReviewTables(NamedTuple):
     """
 
     # Every row given, in order, with its `label`, its counts, and its rates with their limits.
+    # In both tables, `at` names the value of a numeric covariate, as in "year 2006", or is null.
     studies: pl.DataFrame
-    # The rows of `pool`, by section. `at` says which value of a numeric covariate each is for.
+    # The rows of `pool`, by section.
     summaries: pl.DataFrame
 
 
@@ -45,12 +46,11 @@ def review_tables(
 
     level = pl.lit(None, pl.String)
     at = pl.lit(None, pl.String)
-    if table.has_numeric_covariate:
-        number = pl.col("covariate").round_sig_figs(3).cast(pl.String).str.strip_suffix(".0")
-        at = pl.lit(f"{table.covariate_name} ") + number
+    if table.covariate_name is not None and table.has_numeric_covariate:
+        at = covariate_label(table.covariate_name, pl.col("covariate"))
     elif table.covariate_name is not None:
         level = pl.col("covariate").cast(pl.String).fill_null("(missing)")
-    rows = table.rows.with_columns(level_name=level)
+    rows = table.rows.with_columns(level_name=level, at=at)
     summaries = summaries.with_columns(level_name=level, at=at)
 
     sections = _sections(table, rows, summaries)

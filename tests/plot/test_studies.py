@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import logit
 
 import polars_prevalence as pp
-from tests.studies.simulation import head_to_head, simulated
+from tests.studies.simulation import head_to_head, simulated, tables
 
 
 def renders(chart):
@@ -43,8 +43,8 @@ def test_a_forest_plot_keeps_each_study_under_its_own_test():
     studies = simulated(4).with_columns(study=pl.Series([*"pqrs"]), test=pl.Series([*"BABA"]))
     lines = pp.plot.forest(studies, by="test", label=[], model="fixed").data
     assert [text[:14] for text in lines["text"]] == [
-        *("B", "p", "r", "Pooled (2 of 2"),
-        *("A", "q", "s", "Pooled (2 of 2"),
+        *("B", "p", "r", "Pooled (2 stud"),
+        *("A", "q", "s", "Pooled (2 stud"),
     ]
     assert pp.plot.forest(studies).data["line"].to_list() == [0, 1, 2, 3, 4]
 
@@ -56,8 +56,8 @@ def test_a_forest_plot_groups_by_level_and_shows_what_pool_gives():
     with pytest.warns(pp.PrevalenceWarning, match="left out 1 row"):
         chart, pooled = pp.plot.forest(studies, **options), pp.pool(studies, **options)
     assert [text[:14] for text in chart.data["text"]] == [
-        *("A", "s2", "s1", "s0", "Pooled (3 of 3"),
-        *("B", "s2", "s1", "s0", "Pooled (3 of 3"),
+        *("A", "s2", "s1", "s0", "Pooled (3 stud"),
+        *("B", "s2", "s1", "s0", "Pooled (3 stud"),
         *("(missing)", "s2"),
     ]
     assert chart.data.filter(kind="pool")["specificity_lower"].equals(pooled["specificity_lower"])
@@ -67,11 +67,28 @@ def test_a_forest_plot_groups_by_level_and_shows_what_pool_gives():
 
 
 def test_a_forest_plot_of_a_trend_has_a_summary_for_each_value():
-    studies = simulated(5).with_columns(age=pl.int_range(5) * 10)
-    chart = pp.plot.forest(studies, covariate="age", at=[5, 32.5], label=pl.col("age") + 1)
+    studies = simulated(3).with_columns(year=pl.Series([1998, 2004, 2011]))
+    chart = pp.plot.forest(studies, covariate="year", at=[2001, 2006], label=pl.col("year") % 100)
     texts = [text.partition(" (")[0] for text in chart.data["text"]]
-    assert texts == ["1", "11", "21", "31", "41", "At age 5", "At age 32.5"]
-    assert renders(pp.plot.sroc(studies, covariate="age", curve=True))
+    assert texts == [
+        *("98, year 1998", "4, year 2004", "11, year 2011"),
+        *("At year 2001", "At year 2006"),
+    ]
+    assert renders(pp.plot.sroc(studies, covariate="year", curve=True))
+
+
+def test_a_pooled_row_says_how_many_studies_it_rests_on():
+    studies = pl.concat([simulated(9), tables((0, 0, 3, 40)), simulated(1)])
+    with pytest.warns(pp.PrevalenceWarning, match="left out 1 row"):
+        lines = pp.plot.forest(studies.with_columns(g=pl.int_range(11) // 10), by="g").data
+    texts = lines.filter(kind="pool")["text"].to_list()
+    assert texts == ["Pooled (9 of 10 studies)", "Pooled (1 study)"]
+
+
+def test_a_study_without_false_positives_does_not_stretch_the_curve():
+    studies = pl.concat([simulated(8), tables((40, 10, 0, 200))])
+    curve = pp.plot.sroc(studies, curve=True).layer[1].data.filter(region="Summary curve")
+    assert curve["fpr"].min() == pytest.approx(0.5 / 200)
 
 
 def test_the_normal_quantile_gives_the_chi_square_region():

@@ -214,7 +214,8 @@ def test_two_studies_draw_a_warning_that_names_the_fixed_model():
 
 
 def test_the_fixed_model_is_one_binomial_for_each_rate():
-    with warnings.catch_warnings(action="error"):
+    # The two specificities, 117 of 126 and 91 of 116, are further apart than chance allows.
+    with pytest.warns(pp.PrevalenceWarning, match="differ by more than chance"):
         row = pp.pool(TWO_STUDIES, model="fixed").row(0, named=True)
     limits = expit(stats.norm.interval(0.95, math.log(339 / 2), math.sqrt(1 / 339 + 1 / 2)))
     found = [row["sensitivity"], row["sensitivity_lower"], row["sensitivity_upper"]]

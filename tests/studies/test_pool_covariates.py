@@ -152,7 +152,8 @@ def test_the_degrees_of_freedom_of_five_and_four_studies(options, of_relative_ra
 
 def test_the_fixed_model_is_logistic_regression():
     studies = simulated(6).with_columns(year=pl.Series([1990, 1995, 1996, 2004, 2010, 2021]))
-    pooled = quietly(studies, covariate="year", at=[2000, 2020], model="fixed")
+    with pytest.warns(pp.PrevalenceWarning, match="differ by more than chance"):
+        pooled = pp.pool(studies, covariate="year", at=[2000, 2020], model="fixed")
     fit = sm.GLM(
         studies["tp", "fn"].to_numpy(),
         sm.add_constant(studies["year"].to_numpy()),
@@ -363,7 +364,7 @@ def test_doubtful_study_names_draw_warnings():
 def test_a_difference_that_varies_between_studies_draws_a_warning():
     unrelated = pl.concat([head_to_head(10).head(10), head_to_head(10, seed=1).tail(10)])
     with pytest.warns(
-        pp.PrevalenceWarning, match="differs from study to study.*leave out `study=`"
+        pp.PrevalenceWarning, match="one common effect of 'test'.*`study=`.*leave it out"
     ):
         pp.pool(unrelated, covariate="test", study="study")
 

@@ -1,5 +1,7 @@
 """`summary_of_findings`: whole people, with their limits, for counts and for pooled tests."""
 
+import warnings
+
 import polars as pl
 import pytest
 
@@ -37,6 +39,16 @@ def test_findings_name_numbered_groups_and_flag_a_doubtful_fit():
     with pytest.warns(pp.PrevalenceWarning, match="figures of '10'$"):
         table = pp.summary_of_findings(pooled, prevalence=0.1)
     assert table["test"].unique(maintain_order=True).to_list() == ["10", "(missing)"]
+
+
+def test_errors_that_round_to_nothing_draw_a_warning():
+    tests = pl.DataFrame({"test": ["Good", "Poor"], "tp": [990, 700], "fn": [10, 300]})
+    tests = tests.with_columns(fp=50, tn=950)
+    with pytest.warns(pp.PrevalenceWarning, match="of 'Good' round to 0.*raise `per=`"):
+        found = pp.summary_of_findings(tests, prevalence=0.01)
+    assert found["1%"][1] == "0 (0 to 0)"
+    with warnings.catch_warnings(action="error"):
+        pp.summary_of_findings(tests, prevalence=[0, 0.01], per=10_000)
 
 
 def test_the_limits_have_the_level_asked_for():
