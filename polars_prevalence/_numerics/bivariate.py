@@ -17,7 +17,10 @@ The likelihood is an integral over v. As in R's lme4, Laplace's approximation re
     ℓ = Σ [y·ln p + (n-y)·ln(1-p)] - ½·vᵀv - ½·ln det H,    H = I + LᵀWL,                   (3)
 
 for each study, at the v that maximises the first two terms: the *mode*. W is diagonal, and holds
-the study's total of w = n·p·(1-p) for each rate.
+the study's total of w = n·p·(1-p) for each rate. With the residuals r = y - n·p summed over the
+study's rows, the mode solves Lᵀ·Σr = v, and Newton's step towards it is
+
+    Δv = H⁻¹·(Lᵀ·Σr - v).                                                                   (4)
 
 In every array, the rows or the studies run along the last axis. A first axis of length 2 is the
 rate. A 2×2 matrix for each study has the shape (2, 2, studies).
@@ -153,17 +156,18 @@ class Reviews:
         return logits
 
     def _find_modes(self, fixed_logits: Floats, factor: Floats) -> _AtMode:
-        """Solve Lᵀ·Σr = v for each study, by Newton's method: the step is H⁻¹(Lᵀ·Σr - v)."""
+        """Find each study's mode, by repeating the step (4)."""
         by_study = self.rows_by_study
         modes = self.last_modes
         for _ in range(_MOST_MODE_STEPS):
-            logits = fixed_logits + by_study.spread(_times(factor, modes))
+            logits = fixed_logits + by_study.spread(_times(factor, modes))  # (1) and (2)
             rates = 1 / (1 + np.exp(-logits))
             expected = self.people * rates
             residuals = self.hits - expected
             weights = expected * (1 - rates)
             inverse, determinant = _invert_curvature(factor, by_study.total(weights))
-            step = _times(inverse, _transposed_times(factor, by_study.total(residuals)) - modes)
+            slope = _transposed_times(factor, by_study.total(residuals)) - modes
+            step = _times(inverse, slope)  # (4)
             logit_step = _times(factor, step)
             if not (abs(step) > _MODE_TOLERANCE).any():
                 break
@@ -186,23 +190,24 @@ class Reviews:
     def _gradient(self, at_mode: _AtMode, factor: Floats) -> Floats:
         """Differentiate (3). The result has a row for each review.
 
-        The first two terms are at a maximum in v, so only ln det H feels the mode move. With
-        K = L·H⁻¹, and sums over the rows of a study:
+        The first two terms are at a maximum in v, so a change in the mode alters only ln det H.
+        With K = L·H⁻¹, and sums over the rows of a study:
 
-            c = ∂(-½·ln det H)/∂η = diag(K·Lᵀ)·w·(p - ½)      for each row                  (4)
-            q = Kᵀ·Σc                                                                       (5)
-            e = ∂ℓ/∂(xᵀβ) = r + c - w·(L·q)                   for each row                  (6)
-            ∂ℓ/∂L = Σe·vᵀ + Σr·qᵀ - W·K                                                     (7)
+            c = ∂(-½·ln det H)/∂η = diag(K·Lᵀ)·w·(p - ½)      for each row                  (5)
+            q = Kᵀ·Σc                                                                       (6)
+            e = ∂ℓ/∂(xᵀβ) = r + c - w·(L·q)                   for each row                  (7)
+            ∂ℓ/∂L = Σe·vᵀ + Σr·qᵀ - W·K                                                     (8)
         """
         by_study = self.rows_by_study
         weights = at_mode.weights
         gain = np.einsum("ijs,jks->iks", factor, at_mode.inverse)  # K
         effect_variances = np.einsum("ijs,ijs->is", gain, factor)  # diag(K·Lᵀ)
-        direct = by_study.spread(effect_variances) * weights * (at_mode.rates - 0.5)  # (4)
-        through_mode = _transposed_times(gain, by_study.total(direct))  # (5)
+        direct = by_study.spread(effect_variances) * weights * (at_mode.rates - 0.5)  # (5)
+        through_mode = _transposed_times(gain, by_study.total(direct))  # (6)
         indirect = weights * by_study.spread(_times(factor, through_mode))
-        by_logit = at_mode.residuals + direct - indirect  # (6)
+        by_logit = at_mode.residuals + direct - indirect  # (7)
 
+        # ∂ℓ/∂β = Σ x·e, for each rate
         parts = [
             self.rows_by_review.total(design * by_logit[rate]).T
             for rate, design in enumerate(self.designs)
@@ -211,7 +216,7 @@ class Reviews:
             study_by_logit = by_study.total(by_logit)
             study_residuals = by_study.total(at_mode.residuals)
             study_weights = by_study.total(weights)
-            by_entry = [  # (7)
+            by_entry = [  # (8)
                 study_by_logit[row] * at_mode.modes[column]
                 + study_residuals[row] * through_mode[column]
                 - study_weights[row] * gain[row, column]
@@ -232,7 +237,7 @@ def _transposed_times(matrices: Floats, vectors: Floats) -> Floats:
 
 
 def _invert_curvature(factor: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return the inverse and the determinant of each study's H = I + LᵀWL."""
+    """Return the inverse and the determinant of each study's H = I + LᵀWL of (3)."""
     # H = [[first + shared, cross], [cross, second]]
     first = 1 + weights[0] * factor[0, 0] ** 2
     second = 1 + weights[1] * factor[1, 1] ** 2

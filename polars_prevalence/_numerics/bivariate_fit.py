@@ -1,4 +1,13 @@
-"""Fit the model of `bivariate.py` to many reviews, by maximum likelihood."""
+"""Fit the model of `bivariate.py` to many reviews, by maximum likelihood.
+
+The equations up to (8) are in that file. With θ a review's parameters, and ℓ its log likelihood:
+
+    the estimate is the θ that maximises ℓ of (3);                                          (9)
+    Cov(β) is β's block of (-∂²ℓ/∂θ∂θᵀ)⁺, where ⁺ is the pseudo-inverse;                    (10)
+    the log likelihood reported is ℓ + Σ ln C(n, y), as in lme4.                            (11)
+
+In (10) the Hessian is that of all the parameters, so the standard errors allow for estimating L.
+"""
 
 from __future__ import annotations
 
@@ -20,12 +29,15 @@ _STARTING_FACTORS = np.array(
         [[0.5, 0.0], [0.8, 0.5]],
     ]
 )
+# Further starts, with much and with little spread between studies, where there are several blocks.
 _WIDE = np.eye(2)
 _NARROW = 0.1 * np.eye(2)
 _ROWS_AT_ONCE = 3000  # so that the arrays stay in the cache
 # With more people than this in a class, forward differences are too coarse to climb by.
 _HUGE_STUDY = 100_000
 _FLAT = 1e-5  # a smaller curvature counts as none
+_RISE_AT_A_PEAK = 1e-6  # a fit has converged if one more step would raise ℓ by less than this
+_NEGLIGIBLE_SHARE = 1e-3  # of a coefficient's direction, in the flat directions
 
 
 class Fit(NamedTuple):
@@ -48,23 +60,24 @@ def fit(reviews: Reviews) -> Fit:
 
 
 def _fit_batch(reviews: Reviews) -> Fit:
+    """Fit some reviews together, and check that each has converged."""
     parameters = _highest_peak(reviews)
     value, gradient = reviews.value_and_gradient(parameters)
     curvature = curvature_at(reviews, parameters, gradient, central=True)
-    at_a_peak = curvature.promised_rise(gradient) < 1e-6
+    at_a_peak = curvature.promised_rise(gradient) < _RISE_AT_A_PEAK
     binomial_coefficients = log_choose(reviews.people, reviews.hits).sum(axis=0)
     factors = reviews.factors(parameters).reshape(2, 2, len(reviews), reviews.blocks)
     return Fit(
         coefficients=parameters[:, : reviews.coefficient_count],
         covariance=_covariance(curvature, reviews.coefficient_count),
         factors=factors.transpose(2, 3, 0, 1),
-        log_likelihood=value + reviews.rows_by_review.total(binomial_coefficients),
+        log_likelihood=value + reviews.rows_by_review.total(binomial_coefficients),  # (11)
         converged=at_a_peak & _coefficients_are_determined(reviews, curvature),
     )
 
 
 def _highest_peak(reviews: Reviews) -> Floats:
-    """Climb from every start at once, and return each review's best parameters."""
+    """Solve (9): climb from every start at once, and return each review's best parameters."""
     starts = _starts(reviews)
     numbers = np.arange(len(reviews))
     copies = reviews.select(np.tile(numbers, len(starts)))
@@ -105,9 +118,9 @@ def _rough_coefficients(reviews: Reviews) -> Floats:
 
 
 def _covariance(curvature: Curvature, coefficient_count: int) -> Floats:
-    """Return the coefficients' part of the inverse of minus the Hessian of all the parameters.
+    """Compute (10), the covariance of the coefficients.
 
-    On a boundary the likelihood is flat in some directions, so this is the pseudo-inverse.
+    On a boundary the likelihood is flat in some directions, which the pseudo-inverse leaves out.
     """
     inverse_sizes = np.where(curvature.sizes > _FLAT, 1 / curvature.sizes, 0)
     axes = curvature.axes[:, :coefficient_count]
@@ -126,4 +139,4 @@ def _coefficients_are_determined(reviews: Reviews, curvature: Curvature) -> Bool
         for rate, design in enumerate(reviews.designs)
     ]
     has_data = np.vstack(people_behind).T > 0
-    return np.asarray(~(has_data & (flat_share >= 1e-3)).any(axis=1))
+    return np.asarray(~(has_data & (flat_share >= _NEGLIGIBLE_SHARE)).any(axis=1))

@@ -63,7 +63,7 @@ class PlannedStudy:
         return _total_probability(fp, fn, lambda fp, fn: passes(fn, fp))
 
     def fewest_cases(self, power: float, most_cases: int) -> int | None:
-        """Return the fewest cases from which on every study has the power; None if too many.
+        """Return the fewest cases at which this and every larger study has the power, or None.
 
         Power does not rise steadily. It dips between the sizes at which one more error is allowed.
         So first find a size beyond which no dip matters, and then go down to the last that does.

@@ -1,6 +1,6 @@
 """Warn where the studies contradict the chosen model, or are too few for it.
 
-The first sentence of each warning names no argument, because the report shows it to its readers.
+Each warning ends with its advice about arguments, which the report cuts off for its readers.
 """
 
 from __future__ import annotations
@@ -47,8 +47,8 @@ def warn_of_heterogeneity(reviews: list[int], table: StudyTable, options: PoolOp
         warn(
             f"the rows of a study differ{table.in_groups(reviews)} by more than chance and one "
             f"common effect of {table.covariate_name!r} can explain (p < {_SIGNIFICANCE}), so the "
-            "limits of the relative rates may be too narrow, and the p-values too small. `study=` "
-            "assumes the same effect in every study: leave it out for a cautious comparison"
+            "limits of the relative rates may be too narrow, and the p-values too small: leave out "
+            "`study=`, which assumes the same effect in every study, for a cautious comparison"
         )
     else:
         warn(
@@ -71,6 +71,6 @@ def warn_of_too_few_studies(
     outcome = "say little" if options.quantile_used == "t" else "may be far too narrow"
     warn(
         f"there are too few studies{table.in_groups(reviews)} to tell how much studies differ, so "
-        f'the limits {outcome}. If the studies can be assumed not to differ, `model="fixed"` gives '
-        "usable limits"
+        f'the limits {outcome}. `model="fixed"` assumes that the studies do not differ, and gives '
+        "usable limits if that is so"
     )

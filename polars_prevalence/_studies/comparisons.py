@@ -1,4 +1,18 @@
-"""What a covariate adds to `pool`'s result: relative rates and likelihood-ratio tests."""
+"""What a covariate adds to `pool`'s result: relative rates and likelihood-ratio tests.
+
+With ℓ the log likelihood, the test of the covariate is
+
+    χ² = 2·(ℓ of the full model - ℓ of the model without the covariate).                    (1)
+
+A summary's rate is p = expit(xᵀβ), and the reference's is p₀ = expit(x₀ᵀβ). By the delta method,
+
+    Var ln(p/p₀) = gᵀ·Cov(β)·g,    g = (1-p)·x - (1-p₀)·x₀.                                 (2)
+
+A rate of 1 or 0 has no standard error, but it has limits (l, u). The method of variance estimates
+recovery (MOVER) then puts the limits of ln(p/p₀) at these distances below and above the estimate:
+
+    √(ln²(p/l) + ln²(u₀/p₀))    and    √(ln²(u/p) + ln²(p₀/l₀)).                            (3)
+"""
 
 from __future__ import annotations
 
@@ -38,8 +52,8 @@ def with_comparisons(summaries: pl.DataFrame, fitted: list[FittedDesign]) -> pl.
 def _p_values(part: FittedDesign) -> list[Floats]:
     """Return each review's likelihood-ratio tests, in the order of `P_VALUES`.
 
-    Each compares the full model with one that lacks the covariate on both rates, or on one. Twice
-    the loss in log likelihood is χ², with a degree of freedom for each coefficient dropped.
+    Each compares the full model with one that lacks the covariate on both rates, or on one. The χ²
+    of (1) has a degree of freedom for each coefficient dropped.
     """
     design = part.design
     # A rate that is 1 in every row of a review, or 0, has no coefficient to test.
@@ -50,7 +64,7 @@ def _p_values(part: FittedDesign) -> list[Floats]:
     for dropped in (["sensitivity", "specificity"], ["sensitivity"], ["specificity"]):
         kept = [rate for rate in HITS_AND_PEOPLE if rate not in dropped]
         reduced = bivariate_fit.fit(design.reviews(covariate_on=kept))
-        chi_square = np.maximum(2 * (part.fit.log_likelihood - reduced.log_likelihood), 0)
+        chi_square = np.maximum(2 * (part.fit.log_likelihood - reduced.log_likelihood), 0)  # (1)
         rates_tested = np.count_nonzero(~separated.select(dropped).to_numpy(), axis=1)
         freedom = rates_tested * (design.coefficients - 1)
         is_valid = part.fit.converged & reduced.converged & (freedom > 0)
@@ -59,15 +73,12 @@ def _p_values(part: FittedDesign) -> list[Floats]:
 
 
 def _log_ratio_margin(part: FittedDesign, rate: str) -> Floats:
-    """Return the half-width of the interval for ln(rate / the reference's rate), for each summary.
-
-    It is the delta method: with p = expit(xᵀβ), the gradient of ln p in β is (1-p)·x.
-    """
+    """Return the half-width of the confidence interval of ln(p/p₀), for each summary."""
     by_review = part.summaries_by_review
     reference = by_review.spread(by_review.starts)
     of_log_rate = expit(-part.logits(rate))[:, None] * part.weights(rate)
-    gradient = of_log_rate - of_log_rate[reference]
-    standard_error = np.sqrt(np.maximum(part.covariance(gradient, gradient), 0))
+    gradient = of_log_rate - of_log_rate[reference]  # g of (2)
+    standard_error = np.sqrt(np.maximum(part.covariance(gradient, gradient), 0))  # (2)
 
     options = part.design.options
     upper_tail = (1 + options.confidence) / 2
@@ -88,12 +99,10 @@ def _relative(rate: str) -> list[pl.Expr]:
     estimate = pl.col(rate)
     ratio = (estimate / of_reference(estimate)).fill_nan(None)
 
-    # A rate without a standard error has limits all the same. The method of variance estimates
-    # recovery (MOVER) adds the two rates' log distances to their limits in quadrature.
     drop = (estimate / pl.col(f"{rate}_lower")).log()
     rise = (pl.col(f"{rate}_upper") / estimate).log()
-    recovered_drop = (drop**2 + of_reference(rise) ** 2).sqrt()
-    recovered_rise = (rise**2 + of_reference(drop) ** 2).sqrt()
+    recovered_drop = (drop**2 + of_reference(rise) ** 2).sqrt()  # (3)
+    recovered_rise = (rise**2 + of_reference(drop) ** 2).sqrt()  # (3)
 
     has_error = pl.col(f"logit_{rate}_se").is_not_null()
     by_delta_method = has_error & of_reference(has_error)

@@ -61,11 +61,14 @@ class Design:
 
     @property
     def coefficients(self) -> int:
-        """How many each rate has. This and all below are for a design from `fittable_parts`."""
+        """The number of coefficients of each rate.
+
+        This, `matrix` and `reviews` are only for a design from `fittable_parts`.
+        """
         return int(self.summaries["coefficients"][0])
 
     def matrix(self, table: pl.DataFrame) -> Floats:
-        """Return the design matrix of the rows or the summaries, with a column for each of them."""
+        """Return the design matrix of `rows` or `summaries`, as (coefficients, rows of table)."""
         if "standardised" in table.columns and self.coefficients == 2:
             return np.array([np.ones(table.height), table["standardised"].to_numpy()])
         return np.eye(self.coefficients)[:, table["level"].to_numpy()]
@@ -109,7 +112,8 @@ def is_separated(rate: str, over: list[str]) -> pl.Expr:
 def _counts_to_fit(rows: pl.DataFrame, rate: str, sharing_a_logit: list[str]) -> Floats:
     """Return a rate's hits and people, with zeros where it is separated.
 
-    There its logit is infinite, and the rows add nothing to the log likelihood. Nor do zeros.
+    A separated rate's logit is infinite, where its rows add 0 to the log likelihood. Zero counts
+    add the same, and keep the fit finite.
     """
     fitted = ~is_separated(rate, sharing_a_logit)
     counts = [pl.when(fitted).then(name).otherwise(0) for name in HITS_AND_PEOPLE[rate]]
@@ -249,9 +253,12 @@ def _with_degrees_of_freedom(
 ) -> pl.DataFrame:
     """Add the degrees of freedom of each review's τs, of each summary, and of its relative rates.
 
-    Call a study at one value of the covariate an arm. A relative rate has the review's arms less
-    its coefficients. So do the τs, but no more than the studies less one, since the arms of a study
-    share their random effects. With separate variances, a level has its own studies less one.
+    An *arm* is one study at one value of the covariate.
+
+    - A relative rate has as many degrees of freedom as the review has arms, less its coefficients.
+    - The τs and the rates have the same, but no more than the number of studies less one, because
+      the arms of a study share their random effects.
+    - With separate variances, each level has its own number of studies less one.
     """
     arms = pl.struct("study", "covariate").n_unique().cast(pl.Int64)
     studies = pl.col("study").n_unique().cast(pl.Int64)

@@ -47,11 +47,12 @@ def sample_size(
     confidence: float = 0.95,
     controls_per_case: float = 1,
 ) -> pl.DataFrame:
-    """The smallest study from which on `verdict` passes every bar often enough.
+    """The sample size that a study needs to show, with a given power, that a test meets a bar.
 
-    The result is one row of ``cases``, ``controls`` and ``power``. The chance of a pass comes from
-    enumerating the study's tables. It does not rise steadily with the size, so a smaller study may
-    happen to reach it; every larger one reaches it too.
+    A study passes if the lower confidence limit of every metric reaches its bar, as in `verdict`.
+    The result is one row of ``cases``, ``controls`` and ``power``. The power is exact: it comes
+    from enumerating the tables that the study could give. It does not rise steadily with the size,
+    so a smaller study may happen to reach it; every larger one reaches it too.
 
     With a prevalence there is also ``cohort``: how many people must be tested at that prevalence,
     on average, to find the cases and the controls that the bars rest on.
@@ -66,8 +67,10 @@ def sample_size(
         Where the test will be used, for a bar on a predictive value and for ``cohort``.
     power
         The chance that all the bars are passed.
+    confidence
+        The level of the confidence intervals that the study will report.
     controls_per_case
-        The controls are rounded up.
+        How many controls the study will have for each case. Their number is rounded up.
 
     Examples
     --------

@@ -18,6 +18,8 @@ from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import RATES, Columns
 
 _USUAL_STUDY_COLUMNS = ("study", "study_id", "author", "authors", "reference", "paper", "name")
+# Text pasted from a word processor can hold these. They are illegal in SVG, and crash its renderer.
+_CONTROL_CHARACTER = r"[\x00-\x1f]"
 
 
 class ReviewTables(NamedTuple):
@@ -65,7 +67,9 @@ def review_tables(
         shown_elsewhere.append(table.covariate_name)
     labels = _labels(frame, label, shown_elsewhere, rows["section"], columns, options)
     rows = score(rows.with_columns(label=labels), RATES, confidence=options.confidence)
-    return ReviewTables(rows, summaries)
+    texts = cs.by_name("label", "heading", "at", require_all=False)
+    printable = texts.str.replace_all(_CONTROL_CHARACTER, " ")
+    return ReviewTables(rows.with_columns(printable), summaries.with_columns(printable))
 
 
 def _sections(table: StudyTable, rows: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:

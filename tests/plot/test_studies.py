@@ -85,6 +85,13 @@ def test_a_pooled_row_says_how_many_studies_it_rests_on():
     assert texts == ["Pooled (9 of 10 studies)", "Pooled (1 study)"]
 
 
+def test_control_characters_in_names_become_spaces():
+    studies = simulated(3).with_columns(study=pl.lit("Lee\x0b2009"), test=pl.lit("CT\x01scan"))
+    forest = pp.plot.forest(studies, by="test")
+    assert [text[:8] for text in forest.data["text"][:2]] == ["CT scan", "Lee 2009"]
+    assert pp.plot.sroc(studies, by="test").layer[2].data["group"].item() == "CT scan"
+
+
 def test_a_study_without_false_positives_does_not_stretch_the_curve():
     studies = pl.concat([simulated(8), tables((40, 10, 0, 200))])
     curve = pp.plot.sroc(studies, curve=True).layer[1].data.filter(region="Summary curve")

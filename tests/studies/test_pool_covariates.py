@@ -364,7 +364,7 @@ def test_doubtful_study_names_draw_warnings():
 def test_a_difference_that_varies_between_studies_draws_a_warning():
     unrelated = pl.concat([head_to_head(10).head(10), head_to_head(10, seed=1).tail(10)])
     with pytest.warns(
-        pp.PrevalenceWarning, match="one common effect of 'test'.*`study=`.*leave it out"
+        pp.PrevalenceWarning, match="one common effect of 'test'.*leave out `study=`"
     ):
         pp.pool(unrelated, covariate="test", study="study")
 

@@ -26,9 +26,15 @@ _MODEL_OPTIONS = (
         help="Compare the levels of this column, such as the test, or fit a trend in its numbers. "
         "'prevalence' is each study's own, if there is no such column.",
     ),
-    click.option("--levels", is_flag=True, help="The covariate's numbers are codes for levels."),
     click.option(
-        "--study", metavar="COL", help="Names the studies. Rows of one share their random effects."
+        "--levels",
+        is_flag=True,
+        help="Read the covariate's numbers as codes for levels, and not as a trend.",
+    ),
+    click.option(
+        "--study",
+        metavar="COL",
+        help="The column that names the studies, to compare tests within head-to-head studies.",
     ),
     click.option(
         "--at",
@@ -40,19 +46,21 @@ _MODEL_OPTIONS = (
         "--variances",
         type=click.Choice(["shared", "separate"]),
         default="shared",
-        help="Whether the levels share their variances between studies (the default).",
+        help="Whether the levels share one variance between studies (the default), or not.",
     ),
     click.option(
         "--model",
         type=click.Choice(["bivariate", "univariate", "fixed"]),
         default="bivariate",
-        help="For few studies: univariate has no correlation, and fixed no random effects.",
+        help="Simpler models for few studies: univariate has no correlation between the rates, and "
+        "fixed assumes that studies do not differ.",
     ),
     click.option(
         "--quantile",
         type=click.Choice(["t", "normal"]),
         default="t",
-        help="normal gives the limits that published reviews print, which cover less often.",
+        help="normal gives the limits that published reviews print, which are too narrow with "
+        "few studies. The default is Student's t.",
     ),
 )
 # A cell such as 2009, -0.5, "1,5", 3.6E+01 or "12 %".
@@ -79,7 +87,7 @@ def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @shared.strict
 @shared.reading
 def pool(*, inputs: tuple[str, ...], **options: Any) -> None:
-    """Pool studies' counts with the bivariate binomial model, compare tests, and score them."""
+    """Meta-analysis: pool the counts of several studies, compare tests, and score the result."""
     from polars_prevalence._catalogues.score import score
     from polars_prevalence._cli.checks import numeric_prevalences
     from polars_prevalence._cli.files import CommandFiles
