@@ -166,7 +166,8 @@ def _as_scenarios(values: list[float], reader: RoleReader) -> pl.LazyFrame:
     """Check a list of prevalences, and return it as a frame of scenarios."""
     if not values or not all(map(is_number, values)):
         raise PrevalenceError(
-            f"a list of prevalences must hold one or more numbers, got {values!r}"
+            f"a list of prevalences must hold one or more numbers, got {values!r}. "
+            "To name the scenarios, give a frame with a 'prevalence' column"
         )
     for value in values:
         _checked(value, reader)  # an invalid number raises here, before any row is read

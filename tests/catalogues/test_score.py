@@ -182,6 +182,7 @@ def test_finding_columns():
         (RATES, {"metrics": ["phi_e(2)"]}, "takes no parameters"),
         (RATES, {"metrics": []}, "empty"),
         (RATES, {"prevalence": []}, "one or more numbers"),
+        (RATES, {"prevalence": {"north": 0.1}}, "To name the scenarios, give a frame"),
         (RATES, {"prevalence": [0.1, 5]}, "got 5"),
         (RATES, {"prevalence": "1%"}, "no column '1%'"),
         (RATES, {"prevalence": pl.DataFrame({"p": [0.1]})}, "need a 'prevalence' column"),
