@@ -13,6 +13,8 @@ import polars_prevalence as pp
 from benchmarks.coverage.counting import DRAWS, held, of_tests, studies
 from benchmarks.coverage.tables import MAIN_METRICS, TRUE_TEST, at_prevalences
 
+_OF_PREVALENCE = "mover, the prevalence"  # it has a line of its own in the table
+
 
 def common(replicates: int = DRAWS) -> pl.DataFrame:
     """The test itself is used on 1,000 people."""
@@ -31,12 +33,13 @@ def _surveys(tested: int, prevalences: Sequence[float], replicates: int) -> pl.D
     draws = at_prevalences(1, observe, replicates, prevalences)
     seen = pp.counts().at_survey(positives="found", tested=tested)
     # Where the prevalence is estimated as 0, the MCC is undefined.
-    metrics = ["prevalence", *(name for name in MAIN_METRICS if name != "mcc")]
+    metrics = [name for name in MAIN_METRICS if name != "mcc"]
     interval = pp.counts().true_prevalence_interval(positives="found", tested=tested)
     return pl.concat(
         [
             of_tests(draws, seen, TRUE_TEST.at("p"), metrics),
-            held(draws, interval, pl.col("p"), "true_prevalence_interval", "Lang-Reiczigel"),
+            held(draws, seen.interval("prevalence"), pl.col("p"), "prevalence", _OF_PREVALENCE),
+            held(draws, interval, pl.col("p"), "prevalence", "Lang-Reiczigel"),
         ]
     )
 
@@ -66,4 +69,4 @@ def standardised(replicates: int = DRAWS) -> pl.DataFrame:
     test = pp.counts(tp=pl.first("tp"), fp=pl.first("fp"), fn=pl.first("fn"), tn=pl.first("tn"))
     seen = test.at_survey(positives="found", tested="tested", population="population")
     draws = pl.concat(parts).group_by("cell", "draw", "p").agg(found=seen.interval("prevalence"))
-    return held(draws, pl.col("found"), pl.col("p"), "prevalence", "mover")
+    return held(draws, pl.col("found"), pl.col("p"), "prevalence", _OF_PREVALENCE)

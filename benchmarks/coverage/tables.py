@@ -58,7 +58,9 @@ def exact() -> pl.DataFrame:
 
 def sampled(replicates: int = DRAWS) -> pl.DataFrame:
     """Cross-sectional studies, in which the number of cases is random too."""
-    random, parts, cells = np.random.default_rng(0), [], ["tp", "fp", "fn", "tn"]
+    random = np.random.default_rng(0)
+    cells = ["tp", "fp", "fn", "tn"]
+    parts = []
     for a, b, (cases, controls) in GRID:
         expected = np.array([a * cases, (1 - b) * controls, (1 - a) * cases, b * controls])
         tables = random.multinomial(cases + controls, expected / expected.sum(), replicates)
@@ -125,7 +127,8 @@ def combined(replicates: int = DRAWS) -> pl.DataFrame:
         )
         for design in GRID
     )
-    second, parts = pp.counts(tp="tp2", fp="fp2", fn="fn2", tn="tn2"), []
+    second = pp.counts(tp="tp2", fp="fp2", fn="fn2", tn="tn2")
+    parts = []
     metrics = ["sensitivity", "specificity", "lr_positive", "lr_negative", "ppv", "npv", "f1"]
     for join, dependence in itertools.product((pp.serial, pp.parallel), (0, 0.3, 0.9)):
         seen, true = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import polars as pl
+from scipy.stats import norm
 
 import polars_prevalence as pp
 from benchmarks.coverage.counting import PREVALENCE
@@ -15,13 +16,13 @@ def threshold_rules(groups: int = 1000, rows: int = 2000) -> dict[str, tuple[flo
     For each rule: the share of groups given a threshold, the share of those whose true precision is
     under the floor, and their mean true recall.
     """
-    from scipy.stats import norm
-
-    separation, generator = 2.5, np.random.default_rng(2)
+    separation = 2.5
+    generator = np.random.default_rng(2)
     y = np.tile(np.arange(rows) % 2, groups)
     scores = generator.normal(separation * y)
     frame = pl.DataFrame({"group": np.repeat(np.arange(groups), rows), "y": y, "score": scores})
-    curve, results = pp.sweep(frame, "y", "score", by="group"), {}
+    curve = pp.sweep(frame, "y", "score", by="group")
+    results = {}
     for rule, confidence in (("estimate", None), ("lower 95% limit", 0.95)):
         best = pp.best_threshold(
             curve,
@@ -32,7 +33,8 @@ def threshold_rules(groups: int = 1000, rows: int = 2000) -> dict[str, tuple[flo
             by="group",
         )
         cuts = best["threshold"].drop_nulls().to_numpy()
-        recall, fpr = norm.sf(cuts - separation), norm.sf(cuts)
+        recall = norm.sf(cuts - separation)
+        fpr = norm.sf(cuts)
         missed = recall * PREVALENCE < fpr * (1 - PREVALENCE)
         results[rule] = (len(cuts) / groups, float(missed.mean()), float(recall.mean()))
     return results

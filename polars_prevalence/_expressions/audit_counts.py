@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from polars_prevalence._expressions.cluster_sums import _ends_run, _sums_of_runs
 from polars_prevalence._expressions.label_rule import Labels
 from polars_prevalence._expressions.list_struct import Fields, list_items, summarise_as_terms
 from polars_prevalence._expressions.rows import Rows, as_term
-from polars_prevalence._graph.terms import opaque
+from polars_prevalence._expressions.sorted_runs import ends_run, sums_of_runs
+from polars_prevalence._graph.terms import Term, opaque
 from polars_prevalence._limits.audits import AuditCounts
 from polars_prevalence._limits.strata import summands
 
@@ -61,36 +61,41 @@ def _count_by_stratum(
     labels = {"truth": rows.truth}
     for number, prediction in enumerate(predictions):
         labels[f"call{number}"] = rows.with_letter_case_rule(lambda _, call: call, prediction)
-    columns = labels | rows.sampling.columns
+    sorted_labels = [list_items(name) for name in labels]
+    weight = None if rows.sampling.weight is None else list_items("weight")
+
+    # The fields of all the groups stand in one struct, so each name starts with its group's number.
+    of_each_stratum = {}
+    of_all_strata = {}
+    for group, calls in enumerate(groups):
+        for name, truth in _TRUTHS.items():
+            added = _counted(truth, calls, sorted_labels, weight).cast(pl.Float64).fill_null(0)
+            counts = sums_of_runs(added, list_items("is_last"))
+            of_each_stratum[f"{group}_{name}"] = counts.implode()
+        size, cases, controls = (opaque(list_items(f"{group}_{name}")) for name in _TRUTHS)
+        for name, summand in summands(cases, controls, size).items():
+            of_all_strata[f"{group}_{name}"] = summand.sum()
+
+    steps = [*_sort_by_stratum(labels | rows.sampling.columns), of_each_stratum]
+    found = summarise_as_terms(steps, of_all_strata)
+    return [AuditCounts.from_sums(_of_group(found, group)) for group in range(len(groups))]
+
+
+def _of_group(sums: Mapping[str, Term], group: int) -> dict[str, Term]:
+    """Return one group's sums, without its number in their names."""
+    prefix = f"{group}_"
+    return {name.removeprefix(prefix): sums[name] for name in sums if name.startswith(prefix)}
+
+
+def _sort_by_stratum(columns: Fields) -> list[Fields]:
+    """Return the steps that sort the columns by `stratum`, and mark where each stratum ends."""
 
     def column(name: str) -> pl.Expr:
         return list_items("rows").struct.field(name)
 
-    steps: list[Fields] = [
+    return [
         {"rows": pl.struct(**columns).implode()},  # a struct repeats a literal for every row
         {"order": column("stratum").arg_sort().implode()},
         {name: column(name).gather(list_items("order")).implode() for name in columns},
-        {"is_last": _ends_run(list_items("stratum")).implode()},
+        {"is_last": ends_run(list_items("stratum")).implode()},
     ]
-    weight = list_items("weight") if "weight" in columns else None
-
-    of_each_stratum = {}
-    sums = {}
-    for group, calls in enumerate(groups):
-        for name, truth in _TRUTHS.items():
-            added = _counted(truth, calls, [list_items(label) for label in labels], weight)
-            added = added.cast(pl.Float64).fill_null(0)
-            of_each_stratum[f"{name}{group}"] = _sums_of_runs(
-                added, list_items("is_last")
-            ).implode()
-        size, cases, controls = (opaque(list_items(f"{name}{group}")) for name in _TRUTHS)
-        for name, summand in summands(cases, controls, size).items():
-            sums[f"{name}{group}"] = summand.sum()
-    found = summarise_as_terms([*steps, of_each_stratum], sums)
-
-    merged = []
-    for group in range(len(groups)):
-        suffix = str(group)
-        own = {name.removesuffix(suffix): found[name] for name in found if name.endswith(suffix)}
-        merged.append(AuditCounts.from_sums(own))
-    return merged

@@ -33,7 +33,7 @@ from polars_prevalence._limits.diagnostic_test import (
 from polars_prevalence._limits.evidence import Counted
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.proportions import Limits
-from polars_prevalence._limits.strata import stratified_share
+from polars_prevalence._limits.surveys import standardised_survey
 from polars_prevalence._metrics.of_populations import PopulationMetrics
 from polars_prevalence._metrics.of_rates import RateMetrics
 from polars_prevalence._metrics.parsing import parse_metric
@@ -94,11 +94,13 @@ class Rates(RateMetrics):
 
         Parameters
         ----------
+        positives, tested
+            The number of people in the survey who tested positive, and the number tested.
         population
             Each stratum's size, or its share of the population. The rows are then the strata of
             one survey, and the result is an aggregation: one prevalence, standardised to that
-            population. The test must be the same in every stratum: give it as numbers, or as
-            ``pl.col("tp").first()``.
+            population. Give the test as numbers, or as ``pl.col("tp").first()``. Rates that differ
+            between the strata are an error.
 
         Examples
         --------
@@ -109,7 +111,7 @@ class Rates(RateMetrics):
         survey = self._read_survey(positives, tested)
         if population is not None:
             people = self._state.read(population, "population", COUNT)
-            survey = stratified_share(survey.hits, survey.misses, people)
+            survey = standardised_survey(self._state, survey, people)
         source = PrevalenceSource(survey, surveyed=True)
         origin = self._origin.then(
             "at_survey", positives=positives, tested=tested, population=population
@@ -154,8 +156,7 @@ class Rates(RateMetrics):
         >>> tests.select(pp.rates().at(0.01).metrics(["ppv", "npv"])).unnest("metrics").row(0)
         (0.1538..., 0.9989...)
         """
-        struct = metrics_struct(self._state, self._origin, metrics, confidence, method)
-        return struct if confidence is None else refuse_clustered_table(struct, self._origin)
+        return metrics_struct(self._state, self._origin, metrics, confidence, method)
 
     def interval(
         self,

@@ -115,7 +115,7 @@ def _from_ratio(
         limits = posterior_odds(ratio, likelihood, test.prevalence_source.evidence, confidence)
         # At even prior odds, the posterior odds are the likelihood ratio, so they can stand for it.
         test = test.at(constant(0.5))
-    at_lower, at_upper = (question.value(ratio.example_test(limit, test)) for limit in limits)
+    at_lower, at_upper = (question.value(ratio.test_with_value(limit, test)) for limit in limits)
     if question.entry.rises_with:
         return at_lower, at_upper
     return at_upper, at_lower

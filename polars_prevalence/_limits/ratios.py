@@ -1,7 +1,18 @@
-"""The table of ratios: how each likelihood ratio, and the odds ratio, is made from the two rates.
+"""How the two likelihood ratios and the diagnostic odds ratio are made from a test's rates.
 
-A metric that depends on a test only through one of them (`rises_with` or `falls_with`) gets its
-limits from that ratio's, which `ratio_limits.py` computes.
+Many metrics depend on the rates only through one such ratio. At a prevalence p, for example,
+
+    PPV = p·LR+ / (p·LR+ + 1 - p)
+
+So the PPV's confidence limits are that formula at the two limits of LR+. A metric declares its
+ratio with `rises_with` or `falls_with`, and its interval then takes two steps:
+
+1. `ratio_limits.py` computes the ratio's limits. Each ratio is a function of the sensitivity
+   divided by a function of the specificity, and a `FunctionOfRate` describes each of the two.
+2. The metric is evaluated at each limit. Its formula reads a test and not a ratio, so
+   `Ratio.test_with_value` makes up a test whose ratio equals the limit.
+
+`RATIOS`, at the end, holds what both steps need to know of each ratio.
 """
 
 from __future__ import annotations
@@ -16,44 +27,49 @@ from polars_prevalence._limits.mover import Interval
 from polars_prevalence._metrics.registry import METRICS, Metric, RatioName
 
 
-class Part(NamedTuple):
-    """The numerator or the denominator of a ratio: a monotone function of one rate."""
+class FunctionOfRate(NamedTuple):
+    """A function of one rate that only rises or only falls, such as 1 - rate."""
 
-    of: Callable[[Share], Term]
-    rises: bool  # whether it rises with the rate
-    log_variance: Callable[[Estimated], Term]  # the variance of its logarithm
+    value: Callable[[Share], Term]
+    rises_with_rate: bool
+    log_variance: Callable[[Estimated], Term]
+    """The sampling variance of the function's logarithm, given the evidence about the rate."""
 
     def interval(self, evidence: Evidence, confidence: float) -> Interval:
-        """Return the function's value at the rate's estimate and at its limits."""
-        estimate = self.of(evidence.share)
+        """Return the function's confidence interval, which is its value at the rate's limits."""
+        estimate = self.value(evidence.share)
         ends = evidence.ends(confidence)
-        if self.rises:
-            return Interval(estimate, self.of(ends.lower), self.of(ends.upper))
-        return Interval(estimate, self.of(ends.upper), self.of(ends.lower))
+        if self.rises_with_rate:
+            return Interval(estimate, self.value(ends.lower), self.value(ends.upper))
+        return Interval(estimate, self.value(ends.upper), self.value(ends.lower))
 
 
 def _logit_variance(evidence: Estimated) -> Term:
-    """Return the variance of the rate's logit, by the delta method."""
+    """Return the variance of the rate's logit, which is its log odds, by the delta method."""
     of_rate, of_complement = evidence.log_variances()
     # The logit is ln(rate) - ln(1 - rate), whose two errors are opposite, so standard errors add.
     return (of_rate.sqrt() + of_complement.sqrt()).squared()
 
 
-RATE = Part(
-    of=lambda share: share.rate,
-    rises=True,
+RATE = FunctionOfRate(
+    value=lambda share: share.rate,
+    rises_with_rate=True,
     log_variance=lambda evidence: evidence.log_variances().of_rate,
 )
-COMPLEMENT = Part(
-    of=lambda share: share.complement,
-    rises=False,
+COMPLEMENT = FunctionOfRate(
+    value=lambda share: share.complement,
+    rises_with_rate=False,
     log_variance=lambda evidence: evidence.log_variances().of_complement,
 )
-ODDS = Part(
-    of=lambda share: share.rate / share.complement, rises=True, log_variance=_logit_variance
+ODDS = FunctionOfRate(
+    value=lambda share: share.rate / share.complement,
+    rises_with_rate=True,
+    log_variance=_logit_variance,
 )
-ODDS_AGAINST = Part(
-    of=lambda share: share.complement / share.rate, rises=False, log_variance=_logit_variance
+ODDS_AGAINST = FunctionOfRate(
+    value=lambda share: share.complement / share.rate,
+    rises_with_rate=False,
+    log_variance=_logit_variance,
 )
 
 
@@ -61,48 +77,71 @@ class Ratio(NamedTuple):
     """A function of the sensitivity, divided by a function of the specificity."""
 
     name: RatioName
-    numerator: Part
-    denominator: Part
-    example_rates: Callable[[Term], tuple[Share, Share]]
-    """Given a value of the ratio, a sensitivity and a specificity that have it."""
-    of_negative_result: bool = False  # whether it multiplies the odds after a negative result
-    corrects_empty_cells: bool = False  # whether its `log` limits add 0.5 to a table with a zero
+    numerator: FunctionOfRate
+    denominator: FunctionOfRate
+    rates_with_value: Callable[[Term], tuple[Share, Share]]
+    """Given a value of the ratio, return any sensitivity and specificity that give it."""
+    of_negative_result: bool = False
+    """Whether it turns the odds before the test into the odds after a negative result."""
+    corrects_empty_cells: bool = False
+    """Whether the `log` method adds 0.5 to every cell of a table that has a zero."""
 
     @property
     def metric(self) -> Metric:
+        """The ratio's own entry among the metrics, which has its formula."""
         return METRICS[self.name]
 
-    def example_test(self, value: Term, test: Test) -> Test:
-        """Return the test with its rates replaced by some that give the ratio this value.
+    def test_with_value(self, value: Term, test: Test) -> Test:
+        """Return the test at the same prevalence, with made-up rates whose ratio is this value.
 
-        The rates may lie outside 0 to 1. That does no harm to a formula of the ratio alone.
+        Many pairs of rates have one ratio, and a metric that depends on the ratio alone is the same
+        for all of them. So any pair will do, even one that lies outside 0 to 1.
         """
-        sensitivity, specificity = self.example_rates(value)
+        sensitivity, specificity = self.rates_with_value(value)
         return test.moved(
             {test.sensitivity_evidence: sensitivity, test.specificity_evidence: specificity}
         )
 
 
 def _rates_with_lr_positive(value: Term) -> tuple[Share, Share]:
-    """Return a sensitivity of 1, and a specificity of 1 - 1/value."""
-    return Share.of(ONE), Share.of(1 / value).flipped
+    """Return a sensitivity of 1 and a false positive rate of 1 / value."""
+    false_positive_rate = Share.of(1 / value)
+    return Share.of(ONE), false_positive_rate.flipped
 
 
 def _rates_with_lr_negative(value: Term) -> tuple[Share, Share]:
-    """Return a sensitivity of 1 - value, and a specificity of 1."""
-    return Share.of(value).flipped, Share.of(ONE)
+    """Return a false negative rate of the value itself, and a specificity of 1."""
+    false_negative_rate = Share.of(value)
+    return false_negative_rate.flipped, Share.of(ONE)
 
 
 def _rates_with_odds_ratio(value: Term) -> tuple[Share, Share]:
-    """Return a sensitivity whose odds are the value, and a specificity of one half."""
-    return Share(1 / (1 + 1 / value), 1 / (1 + value)), Share.of(constant(0.5))
+    """Return a sensitivity whose odds are the value, and a specificity whose odds are 1."""
+    sensitivity = Share(rate=1 / (1 + 1 / value), complement=1 / (1 + value))
+    return sensitivity, Share.of(constant(0.5))
 
+
+_LR_POSITIVE = Ratio(  # sensitivity / (1 - specificity)
+    name="lr_positive",
+    numerator=RATE,
+    denominator=COMPLEMENT,
+    rates_with_value=_rates_with_lr_positive,
+)
+_LR_NEGATIVE = Ratio(  # (1 - sensitivity) / specificity
+    name="lr_negative",
+    numerator=COMPLEMENT,
+    denominator=RATE,
+    rates_with_value=_rates_with_lr_negative,
+    of_negative_result=True,
+)
+_ODDS_RATIO = Ratio(  # a case's odds of a positive result, over a control's
+    name="dor",
+    numerator=ODDS,
+    denominator=ODDS_AGAINST,
+    rates_with_value=_rates_with_odds_ratio,
+    corrects_empty_cells=True,
+)
 
 RATIOS: dict[RatioName, Ratio] = {
-    ratio.name: ratio
-    for ratio in (
-        Ratio("lr_positive", RATE, COMPLEMENT, _rates_with_lr_positive),
-        Ratio("lr_negative", COMPLEMENT, RATE, _rates_with_lr_negative, of_negative_result=True),
-        Ratio("dor", ODDS, ODDS_AGAINST, _rates_with_odds_ratio, corrects_empty_cells=True),
-    )
+    ratio.name: ratio for ratio in (_LR_POSITIVE, _LR_NEGATIVE, _ODDS_RATIO)
 }

@@ -138,3 +138,20 @@ def test_every_stratum_with_people_needs_a_sample(stratum, has_result):
     strata = pl.concat([STRATA, pl.DataFrame([stratum], STRATA.schema, orient="row")])
     interval = standardised(c(90, 10, 5, 95)).interval("prevalence")
     assert ends(interval, strata) == (ends(interval, STRATA) if has_result else (None, None))
+
+
+def test_a_test_that_differs_between_the_strata_is_refused():
+    """Correcting the whole population with each stratum's rates in turn would be wrong."""
+    strata = STRATA.with_columns(tp=pl.Series([90, 60]), fn=10, fp=5, tn=95, survey=1)
+    prevalence = standardised(pp.counts()).prevalence()
+    for query in (strata.select, strata.group_by("survey").agg):
+        with pytest.raises(pl.exceptions.InvalidOperationError, match="same in every stratum"):
+            query(prevalence)
+    lenient = standardised(pp.counts(strict=False)).interval("prevalence")
+    assert [set(row.values()) for row in strata.select(lenient).to_series()] == [{None}] * 2
+
+    expected = (0.9 * 0.1 + 0.1 * 0.6 - 0.05) / 0.85
+    same = strata.with_columns(tp=90).select(prevalence)
+    assert same["prevalence"].to_list() == pytest.approx([expected] * 2)
+    first = standardised(pp.counts(tp=pl.first("tp"), fn=10, fp=5, tn=95)).prevalence()
+    assert strata.group_by("survey").agg(first)["prevalence"].item() == pytest.approx(expected)
