@@ -32,7 +32,8 @@ def held(
     Draws may have a `chance`. A null interval is a miss, and an infinite one has no part in the
     mean width. The spread is the width of the middle 95% of the estimates, if the interval has any.
     """
-    found = draws.with_columns(interval=interval, truth=truth)
+    # The draws come in a chunk for each cell, and Polars would run every operation on each chunk.
+    found = draws.rechunk().with_columns(interval=interval, truth=truth)
     found = found.select(
         "cell",
         "truth",
