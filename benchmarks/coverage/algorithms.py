@@ -87,6 +87,10 @@ GOALS: dict[str, dict[str, Any]] = {
     "Most sensitive": {"maximize": "sensitivity", "at_least": {"ppv": 0.3}},
     "Cheapest": {"minimize": "testing_cost", "at_least": {"ppv": 0.5, "sensitivity": 0.7}},
 }
+_JUDGED = {"Highest PPV": "ppv", "Most sensitive": "sensitivity", "Cheapest": "ppv"}
+"""The metric that each search flatters most: the one that it maximises, or its hardest bar."""
+
+_STUDIES = ("100/300", "mixed")
 
 
 def _winners(table: pl.DataFrame, goal: str) -> pl.DataFrame:
@@ -116,58 +120,61 @@ def _winners(table: pl.DataFrame, goal: str) -> pl.DataFrame:
     return pl.concat(parts)
 
 
+def _catalogues(spreads: Iterable[str], sizes: Iterable[int], draws: int) -> pl.DataFrame:
+    """Stack `draws` catalogues of each design, each with a number of its own."""
+    parts = []
+    for spread, size, (seed, study) in itertools.product(spreads, sizes, enumerate(_STUDIES)):
+        tests = priced(shrinkage.catalogues(spread, size, draws, study, seed))
+        parts.append(
+            tests.with_columns(
+                catalogue=pl.col("catalogue") + len(parts) * draws,
+                spread=pl.lit(spread),
+                tests=size,
+                studies=pl.lit(study),
+            )
+        )
+    return pl.concat(parts)
+
+
 def winners(
     goals: Iterable[str] = GOALS,
     spreads: Iterable[str] = shrinkage.SPREADS,
     sizes: Iterable[int] = shrinkage.TESTS,
-    draws: int = 200,
+    draws: int = 30,
 ) -> pl.DataFrame:
-    """Return how often the winner's lower limits hold in each design, without `shrink` and with."""
+    """Return a row for each search's winner, without `shrink` and with it.
+
+    `holds` says whether the lower limit of the metric in `_JUDGED` is at or below the truth.
+    """
+    table = _catalogues(spreads, sizes, draws)
+    designs = table.select("catalogue", "spread", "tests", "studies").unique()
     results = []
-    for goal, spread, size in itertools.product(goals, spreads, sizes):
-        table = priced(shrinkage.catalogues(spread, size, draws))
-        for is_shrunk in (False, True):
-            with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
-                best = _winners(pp.shrink(table, by="catalogue") if is_shrunk else table, goal)
-            results.append(
-                best.select(
-                    goal=pl.lit(goal),
-                    spread=pl.lit(spread),
-                    tests=size,
-                    shrunk=is_shrunk,
-                    winners=pl.len(),
-                    ppv_holds=(pl.col("ppv_lower") <= pl.col("true_ppv")).mean(),
-                    sensitivity_holds=(
-                        pl.col("sensitivity_lower") <= pl.col("true_sensitivity")
-                    ).mean(),
-                    ppv_width=(pl.col("ppv_upper") - pl.col("ppv_lower")).mean(),
-                    sensitivity_width=(
-                        pl.col("sensitivity_upper") - pl.col("sensitivity_lower")
-                    ).mean(),
-                )
+    with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
+        versions = {False: table, True: pp.shrink(table, by="catalogue")}
+        for goal, is_shrunk in itertools.product(goals, versions):
+            metric = _JUDGED[goal]
+            judged = _winners(versions[is_shrunk], goal).select(
+                "catalogue",
+                goal=pl.lit(goal),
+                shrunk=is_shrunk,
+                holds=pl.col(f"{metric}_lower") <= pl.col(f"true_{metric}"),
+                ppv_width=pl.col("ppv_upper") - pl.col("ppv_lower"),
             )
+            results.append(judged.join(designs, on="catalogue"))
     return pl.concat(results)
 
 
-def winners_table(cells: pl.DataFrame) -> str:
+def winners_table(found: pl.DataFrame) -> str:
     """Return the table of docs/algorithms.md. Each figure is without `shrink`, and then with it."""
-    lines = [
-        "| Search | Lower limit of | Mean coverage | Lowest coverage | Mean width |",
-        "|---|---|---|---|---|",
-    ]
-    for (goal,), rows in cells.group_by("goal", maintain_order=True):
-        for metric, words in (("ppv", "PPV"), ("sensitivity", "Sensitivity")):
-            holds = pl.col(f"{metric}_holds")
-            figures = [
-                (holds.mean(), ".1%"),
-                (holds.min(), ".1%"),
-                (pl.mean(f"{metric}_width"), ".2f"),
-            ]
-            texts = []
-            for figure, form in figures:
-                before, after = rows.group_by("shrunk").agg(figure).sort("shrunk").to_series(1)
-                texts.append(f"{before:{form}} → {after:{form}}")
-            lines.append(f"| {goal} | {words} | {' | '.join(texts)} |")
+    holds = pl.col("holds")
+    most = max(shrinkage.TESTS)
+    figures = {goal: (holds.filter(goal=goal).mean(), "{:.0%}") for goal in GOALS}
+    figures[f"All three, with {most} tests"] = (holds.filter(tests=most).mean(), "{:.0%}")
+    figures["Mean width of the PPV's interval"] = (pl.mean("ppv_width"), "{:.2f}")
+    lines = [f"| True rates | {' | '.join(figures)} |", "|---" * (len(figures) + 1) + "|"]
+    for spread in shrinkage.SPREADS:
+        of_spread = found.filter(spread=spread)
+        lines.append(shrinkage.before_and_after(spread.capitalize(), of_spread, figures.values()))
     return "\n".join(lines)
 
 

@@ -161,7 +161,7 @@ def results(
 
 
 def _line(title: str, cells: pl.DataFrame) -> str:
-    """Write one row of the table. Each figure is given without `shrink`, and then with it."""
+    """Write one row of the table of docs/shrinkage.md."""
     figures = [
         (pl.min("coverage"), "{:.1%}"),
         (pl.min("winner_holds"), "{:.1%}"),
@@ -169,6 +169,13 @@ def _line(title: str, cells: pl.DataFrame) -> str:
         (pl.mean("error"), "{:.3f}"),
         (pl.max("winner_excess"), "{:+.2f}"),
     ]
+    return before_and_after(title, cells, figures)
+
+
+def before_and_after(
+    title: str, cells: pl.DataFrame, figures: Iterable[tuple[pl.Expr, str]]
+) -> str:
+    """Write a table's row, with each figure in its format: without `shrink`, and then with it."""
     texts = []
     for figure, form in figures:
         before, after = cells.group_by("shrunk").agg(figure).sort("shrunk").to_series(1)

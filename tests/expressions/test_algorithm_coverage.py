@@ -13,6 +13,7 @@ def test_the_intervals_of_a_tree_hold_the_truth():
 
 
 def test_the_winner_keeps_its_lower_limit_only_after_shrinking():
-    plain, shrunk = algorithms.winners(["Highest PPV"], ["equal"], [200], draws=20)["ppv_holds"]
+    found = algorithms.winners(["Highest PPV"], ["equal"], [200], draws=10)
+    plain, shrunk = found.group_by("shrunk").agg(pl.mean("holds")).sort("shrunk")["holds"]
     assert plain < 0.5
     assert shrunk >= 0.9
