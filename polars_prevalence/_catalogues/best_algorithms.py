@@ -21,7 +21,7 @@ from polars_prevalence._catalogues.search.candidates import (
 )
 from polars_prevalence._catalogues.search.goal import COST, Goal, read_goal
 from polars_prevalence._catalogues.search.rules import MOST_TESTS, count_algorithms, families
-from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, warn
+from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, listing, warn
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, read_number
 from polars_prevalence._tables.columns import Column
@@ -60,6 +60,7 @@ def best_algorithms(
     by: By = None,
     columns: Columns = None,
     percent: Percent = False,
+    strict: bool = True,
     progress: Progress | None = None,
 ) -> pl.DataFrame:
     """Find the best ways to combine up to three different tests of a table.
@@ -115,6 +116,8 @@ def best_algorithms(
         The columns whose groups are searched separately, such as the condition tested for.
     columns, percent
         As in `score`.
+    strict
+        If false, a row with an invalid value is left out with a warning, and is no error.
     progress
         As in `score_files`. It counts algorithms.
 
@@ -167,6 +170,7 @@ def best_algorithms(
         by=by,
         columns=columns,
         percent=percent,
+        strict=strict,
     )
     frame = to_polars(tests)
     with as_prevalence_errors(may_read_files=isinstance(frame, pl.LazyFrame)):
@@ -177,6 +181,8 @@ def best_algorithms(
     with progress("algorithms", lambda: total) if progress else contextlib.nullcontext() as advance:
         counter = _ProgressCounter(advance)
         found = [_search(problem, max_tests, top, counter) for problem in problems]
+    if distinct is None:
+        _warn_of_a_test_used_twice(problems, found)
     return _result(problems, found, goal)
 
 
@@ -230,6 +236,21 @@ def _search(problem: Problem, max_tests: int, top: int, counter: _ProgressCounte
     if problem.setting.test_count == 0:
         return []
     return Search(problem.setting, top, counter).run(families(max_tests))
+
+
+def _warn_of_a_test_used_twice(problems: Sequence[Problem], found: Sequence[list[Found]]) -> None:
+    """Warn if an algorithm of the result combines rows of one name: they may be the same test."""
+    repeated: dict[str, None] = {}
+    for problem, best in zip(problems, found, strict=True):
+        for algorithm in best:
+            names = [problem.names[test] for test in algorithm.tests]
+            repeated |= {name: None for name in names if name and names.count(name) > 1}
+    if repeated:
+        warn(
+            f"the result combines rows that have the same name, {listing(repeated, 3)}, as if "
+            "they were different tests. If they are one test, keep one row for each test, or "
+            "give the column of names as `distinct=`"
+        )
 
 
 def _result(problems: Sequence[Problem], found: Sequence[list[Found]], goal: Goal) -> pl.DataFrame:

@@ -12,7 +12,12 @@ from polars_prevalence._tables.roles import Columns, Percent
 
 
 def shrink(
-    tests: Table, *, by: By = None, columns: Columns = None, percent: Percent = False
+    tests: Table,
+    *,
+    by: By = None,
+    columns: Columns = None,
+    percent: Percent = False,
+    strict: bool = True,
 ) -> pl.DataFrame:
     """Add priors that pull each test's rates towards those of the others: small studies most.
 
@@ -35,6 +40,8 @@ def shrink(
         before their results are seen: keep apart tests for different conditions.
     columns, percent
         As in `score`.
+    strict
+        If false, a row with an invalid value is no error. It takes no part in the fit.
 
     Examples
     --------
@@ -47,5 +54,5 @@ def shrink(
     with as_prevalence_errors(may_read_files=isinstance(frame, pl.LazyFrame)):
         if isinstance(frame, pl.LazyFrame):
             frame = collect(frame)
-        table = TableToShrink(frame.lazy(), by, columns, percent, strict=True)
+        table = TableToShrink(frame.lazy(), by, columns, percent, strict=strict)
         return collect(fit_priors([table]).add_to(table), in_memory=True)

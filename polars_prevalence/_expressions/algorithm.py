@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -15,8 +15,10 @@ from polars_prevalence._expressions.combinations import (
     read_dependence,
     warn_if_counted_on_the_same_rows,
 )
+from polars_prevalence._expressions.metrics_struct import as_struct, metric_fields
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population, Rates, state_of
+from polars_prevalence._expressions.requests import PanelRequest, limit_names
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import Input, read, read_confidence
@@ -90,6 +92,46 @@ class Algorithm(Rates):
     def testing_cost(self) -> pl.Expr:
         """The cost of all the runs for each person, on average. It needs a prevalence."""
         return self._per_person(self._quantity("testing_cost"))
+
+    def metrics(
+        self,
+        metrics: str | Iterable[str] | None = None,
+        *,
+        confidence: float | None = None,
+        method: Method | None = None,
+    ) -> pl.Expr:
+        """As `Rates.metrics`, and also for "inconclusive_rate", "runs(a)" and "testing_cost"."""
+        if not isinstance(metrics, Iterable):
+            return super().metrics(metrics, confidence=confidence, method=method)
+        texts = [metrics] if isinstance(metrics, str) else list(metrics)
+        quantities = [
+            self._asked_for(text, {}) if isinstance(text, str) else None for text in texts
+        ]
+        if not any(quantities):
+            return super().metrics(texts, confidence=confidence, method=method)
+
+        others = [text for text, own in zip(texts, quantities, strict=True) if own is None]
+        request = PanelRequest(metrics=others or None, confidence=confidence, method=method)
+        terms = metric_fields(self._state, request) if others else {}
+        columns = []  # in the order in which they were asked for
+        for text, quantity in zip(texts, quantities, strict=True):
+            if quantity is None:
+                columns += [item.column for item in PanelRequest(metrics=text).named]
+            else:
+                columns.append(quantity.name)
+                terms |= self._fields(quantity, confidence, method)
+        names = [name for column in columns for name in (column, *limit_names(column))]
+        fields = {name: terms[name] for name in names if name in terms}
+        return as_struct(fields, self._origin, has_limits=request.wants_limits)
+
+    def _fields(
+        self, quantity: _Quantity, confidence: float | None, method: Method | None
+    ) -> dict[str, Term]:
+        """Return a quantity, and its limits if a confidence is given, as `metrics` names them."""
+        if confidence is None:
+            return {quantity.name: self._tree.per_person(quantity.tally, self._state, {})}
+        names = (quantity.name, *limit_names(quantity.name))
+        return dict(zip(names, self._limits(quantity, confidence, method), strict=True))
 
     def interval(
         self,

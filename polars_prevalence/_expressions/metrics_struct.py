@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, UnavailableError
@@ -18,6 +20,17 @@ def metrics_struct(
 ) -> pl.Expr:
     """Return a struct named ``metrics``, with the fields that `score` would give as columns."""
     request = PanelRequest(metrics=metrics, confidence=confidence, method=method)
+    return as_struct(metric_fields(test, request), origin, has_limits=request.wants_limits)
+
+
+def as_struct(fields: Mapping[str, Term], origin: Origin, *, has_limits: bool) -> pl.Expr:
+    """Return the struct named ``metrics`` that has these fields."""
+    struct = to_struct(fields, "metrics")
+    return refuse_clustered_table(struct, origin) if has_limits else struct
+
+
+def metric_fields(test: Test, request: PanelRequest) -> dict[str, Term]:
+    """Return the term of each metric and limit that was asked for, by its name."""
     panel = Panel(request)
     fields: dict[str, Term] = {}
     for item in request.items:
@@ -36,5 +49,4 @@ def metrics_struct(
         panel.note_given(item)
         fields.update(zip((item.column, *limit_names(item.column)), terms, strict=False))
     panel.warn_of_unsuited_method()
-    struct = to_struct(fields, "metrics")
-    return refuse_clustered_table(struct, origin) if request.wants_limits else struct
+    return fields

@@ -221,7 +221,7 @@ def test_no_algorithm_beats_the_bound_of_its_box_on_any_metric(dependence, preva
             bars[f"{name}({arguments})"] = 1
     goal = read_goal("testing_cost", None, bars, bars, confidence)
     unset = dict.fromkeys(["distinct", "label", "by", "columns"])
-    options = TableOptions(prevalence=prevalence, cost="price", percent=False, **unset)
+    options = TableOptions(prevalence=prevalence, cost="price", percent=False, strict=True, **unset)
     (problem,) = Candidates(catalogue(7, 64), goal, options).problems(dependence)
     setting = problem.setting
     boxes = Boxes(setting.columns, [setting.columns["fnr"], setting.columns["fpr"]])
@@ -333,6 +333,25 @@ def test_a_row_that_is_alone_in_its_group_of_priors_is_still_searched():
     assert pp.best_algorithms(shrunk, max_tests=1, **CHEAPEST).height == shrunk.height
 
 
+def test_without_strict_an_invalid_row_is_left_out():
+    more = pl.DataFrame(
+        [("percent", 99.0, 0.9, 0.1), ("rebate", 1.0, 1.0, -1.0)], KITS.schema, orient="row"
+    )
+    with pytest.warns(pp.PrevalenceWarning, match="1 row left out") as caught:
+        found = pp.best_algorithms(pl.concat([more, KITS]), strict=False, **CHEAPEST)
+    assert len(caught) == 2
+    assert_frame_equal(found, pp.best_algorithms(KITS, **CHEAPEST))
+
+
+def test_a_test_that_confirms_itself_draws_a_warning():
+    twice = pl.concat([KITS, KITS])
+    call = {"prevalence": 0.02, "dependence": 0.1, "maximize": "ppv", "top": 1}
+    with pytest.warns(pp.PrevalenceWarning, match="the same name, 'lab', .* `distinct=`"):
+        pp.best_algorithms(twice, **call)
+    found = pp.best_algorithms(twice, distinct="kit", **call)
+    assert found.select("first", "second").row(0) == ("cassette (row 2)", "lab (row 3)")
+
+
 def test_makers_that_differ_only_in_case_are_one_and_unknown_ones_are_not():
     def pairs(makers):
         tests = KITS.with_columns(maker=pl.Series(makers))
@@ -378,6 +397,8 @@ def test_progress_ends_at_the_number_of_algorithms():
         (KITS, {"max_tests": 4}, "must be 1, 2 or 3"),
         (KITS, {"top": 0}, "at least 1"),
         (KITS, {"maximize": "ppv"}, "give one of"),
+        (KITS, {"minimize": "Price"}, "write 'testing_cost'"),
+        (KITS, {"prevalence": pl.select(prevalence=0.1, Dependence=0.5)}, "same in every scenario"),
         (KITS, {"cost": None}, "name its column with `cost=`"),
         (KITS, {"cost": "kit"}, "cost .*'kit'"),
         (KITS, {"cost": -pl.col("price")}, "row index 0: cost .* not negative"),

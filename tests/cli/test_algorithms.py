@@ -61,6 +61,15 @@ def test_scenarios_groups_and_a_column_of_prevalences(command):
     assert_same(result.frame, pp.best_algorithms(tests, prevalence=own, by="Maker", **ARGUMENTS))
 
 
+def test_no_strict_leaves_out_an_invalid_row(command):
+    KITS.with_columns(pl.col("tp").replace(30, -30)).write_csv("kits.csv")
+    call = ["algorithms", "kits.csv", "-p", "1%", *CHEAPEST, "--shrink"]
+    assert "--no-strict" in command(*call, status=1).stderr
+    result = command(*call, "--no-strict")
+    assert "1 row left out" in result.stderr
+    assert set(result.frame["first"]) == set(KITS.head(3).to_series())
+
+
 def test_it_says_when_nothing_qualifies(command):
     KITS.head(2).write_csv("kits.csv")
     goal = ["--minimize", "testing_cost", "--cost", 1, "--at-least", "ppv=0.999"]

@@ -225,6 +225,23 @@ def test_what_is_used_has_limits():
     assert row.columns[:2] == ["runs_b_interval", "runs_a_interval"]
 
 
+@pytest.mark.parametrize("confidence", [None, 0.9])
+def test_metrics_takes_what_is_used_too_in_the_order_asked(confidence):
+    tests = {"A": pp.counts(tp=90, fn=10, fp=5, tn=95), "B": pp.counts(tp=45, fn=5, fp=1, tn=99)}
+    pair = pp.algorithm("A and B", tests, costs={"A": 1, "B": 5}).at(0.1)
+    asked = {"testing_cost": "testing_cost", "ppv": "ppv", "runs(B)": "runs_B"}
+    expected = {}
+    for text, name in asked.items():
+        estimate, lower, upper = pl.select(pair.interval(text, confidence=0.9)).item().values()
+        expected[name] = estimate
+        if confidence:
+            expected |= {f"{name}_lower": lower, f"{name}_upper": upper}
+    found = pl.select(pair.metrics(asked, confidence=confidence)).item()
+    assert list(found) == list(expected)
+    assert found == pytest.approx(expected)
+    assert pl.select(pair.metrics("runs(B)")).item() == {"runs_B": pytest.approx(0.135)}
+
+
 def test_what_is_used_allows_for_the_prevalence():
     test = pp.algorithm(CONFIRMED, {"a": study(9e9, 1e9, 5e8, 95e8), "b": study(80, 20, 1, 99)})
     unsure = pl.select(test.at(0.2, limits=(0.1, 0.4)).interval("runs(b)")).item()

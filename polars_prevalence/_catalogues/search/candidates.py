@@ -35,6 +35,7 @@ TEST_COLUMNS = ("first", "second", "third")
 """The result's columns that name an algorithm's tests, in the order in which they are run."""
 
 _PREVALENCES = ("prevalence", "prevalence_lower", "prevalence_upper")
+_SAME_IN_EVERY_SCENARIO = ("dependence", "cost", "confidence", "max_tests", "top")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,13 +49,15 @@ class TableOptions:
     by: By
     columns: Columns
     percent: Percent
+    strict: bool
 
 
 class Problem(NamedTuple):
     """What one search is given: the tests of one `by` group, in one scenario."""
 
     identity: pl.DataFrame  # one row: the group's keys, the scenario's labels and the prevalence
-    labels: Sequence[str]  # of its tests
+    names: Sequence[str | None]  # of its tests, as the table gives them
+    labels: Sequence[str]  # the same, made distinct
     setting: Setting
 
 
@@ -72,11 +75,16 @@ class Candidates:
         self._target = read_prevalence(options.prevalence, self._catalogue, names, self._prefix)
         if self._target.term is None:
             raise OptionError("give `prevalence=`: that of the people who will be tested")
-        self._named = read_tests(frame, options.label, options.columns, options.percent)
+        _refuse_arguments_in_scenarios(self._target.scenario_labels)
+        self._named = read_tests(
+            frame, options.label, options.columns, options.percent, strict=options.strict
+        )
         self._names = collect(self._named.frame)
 
         require_columns(frame.schema, "cost", [options.cost])
-        cost = UNKNOWN if options.cost is None else read(options.cost, "cost", COUNT)
+        cost = UNKNOWN
+        if options.cost is not None:
+            cost = read(options.cost, "cost", COUNT, strict=options.strict)
         terms = self._evidence() | {"cost": cost}
         # From here on, only our own columns are kept. `row` counts the table's rows from 0.
         rows = self._computed(terms, self._source, None, frame.height).with_row_index("row")
@@ -186,6 +194,7 @@ class Candidates:
 
         for whole_group in self._rows.select("row", "group").sort("group").partition_by("group"):
             rows = usable_rows.get(whole_group["group"][0], self._usable.clear())
+            names = self._names["name"][rows["row"]].to_list()
             labels = self._labels(rows["row"])
             columns = _arrays(rows) | {"row": np.arange(rows.height, dtype=float)}
             for scenario in range(scenarios):
@@ -201,7 +210,7 @@ class Candidates:
                     identity.append(pl.Series("prevalence", [numbers["prevalence"]]))
                 costs = dict.fromkeys(self._goal.columns_of(COST), columns["cost"])
                 setting = Setting(formulas, columns, _arrays(figures) | costs, numbers)
-                yield Problem(pl.DataFrame(identity), labels, setting)
+                yield Problem(pl.DataFrame(identity), names, labels, setting)
 
     def _figures_alone(self) -> pl.DataFrame:
         """Score each row by itself in each scenario, with the intervals that suit its evidence."""
@@ -233,7 +242,7 @@ def _read_catalogue(
         schema=source.collect_schema(),
         roles=roles,
         percent=percent_roles(options.percent),
-        strict=True,
+        strict=options.strict,
         wants_limits=goal.confidence is not None,
     )
     catalogue = Catalogue(reader)
@@ -243,6 +252,17 @@ def _read_catalogue(
         raise PrevalenceError("there is nothing to search: the table has no rows")
     note_if_shrunk(roles)
     return source, catalogue
+
+
+def _refuse_arguments_in_scenarios(scenario_labels: Sequence[str]) -> None:
+    """Raise for a column of the scenarios that would be shown, and look as if it had been used."""
+    for name in scenario_labels:
+        argument = name.strip().lower()
+        if argument in _SAME_IN_EVERY_SCENARIO:
+            raise PrevalenceError(
+                f"the scenarios have a column {name!r}, but `{argument}=` is the same in every "
+                "scenario: search once for each value, and drop or rename that column"
+            )
 
 
 def _distinct_ids(frame: pl.DataFrame, distinct: Column | None) -> pl.Series:

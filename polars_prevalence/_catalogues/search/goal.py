@@ -18,6 +18,7 @@ from polars_prevalence._catalogues.search.arrays import Floats
 from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._graph.inputs import read_confidence, read_number
 from polars_prevalence._limits.verdicts import bar_domain
+from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import ROUNDING, Needs
 
 COST = "testing_cost"
@@ -112,6 +113,11 @@ def read_goal(
             raise ArgumentTypeError(f"name a metric, such as 'ppv' or {COST!r}, got {text!r}")
         if text.strip() == COST:
             return COST, (0, math.inf)
+        if _means_cost(text):
+            raise OptionError(
+                f"there is no metric {text!r}: write {COST!r}, and name the column of costs "
+                "with `cost=`"
+            )
         request = _metric_of_algorithms(text)
         metrics[request.column] = request
         return request.column, request.entry.range
@@ -129,6 +135,12 @@ def read_goal(
             bar = read_number(value, f"{option} for {figure}", bar_domain(figure, possible))
             bars.append(Aim(figure, option == "at_least", bar, by_limit=confidence is not None))
     return Goal(objective, bars, metrics, confidence)
+
+
+def _means_cost(text: str) -> bool:
+    """Return whether a text is a guess at the name of `COST`, such as "price", and no metric."""
+    name = text.partition("(")[0].strip().lower()
+    return name not in METRICS and ("cost" in name or "price" in name)
 
 
 def _metric_of_algorithms(text: str) -> MetricRequest:

@@ -74,9 +74,10 @@ if TYPE_CHECKING:
 @click.option(
     "--label", multiple=True, metavar="COL", help="A column that names the tests. It may repeat."
 )
-@shared.by("Search each group of this column apart. It may repeat.")
+@shared.by("Search each group of this column separately. It may repeat.")
 @shared.confidence()
 @shared.shrinking
+@shared.strict
 @shared.output
 @shared.writing
 @shared.catalogue
@@ -87,8 +88,9 @@ def algorithms(*, inputs: tuple[str, ...], **options: Any) -> None:
     With --confidence, floors apply to the lower limit, and ceilings to the upper.
     """
     from polars_prevalence._catalogues.best_algorithms import best_algorithms
+    from polars_prevalence._catalogues.shrink import shrink
     from polars_prevalence._cli.display import progress_bar
-    from polars_prevalence._cli.files import CommandFiles, shrunk_if_asked
+    from polars_prevalence._cli.files import CommandFiles
     from polars_prevalence._jobs.scenario_files import read_scenarios
     from polars_prevalence._read.columns.header import match_name
 
@@ -113,8 +115,10 @@ def algorithms(*, inputs: tuple[str, ...], **options: Any) -> None:
 
     if cost is not None:
         cost = column_for("cost", cost) if is_column else parse_number(cost)
+    if options["shrink"] or options["shrink_by"]:
+        tests = shrink(tests, by=options["shrink_by"], strict=options["strict"]).lazy()
     best = best_algorithms(
-        shrunk_if_asked(tests, options),
+        tests,
         # The reader has made a column of prevalences into fractions, under its usual name.
         prevalence=None if isinstance(prevalence, str) else prevalence,
         dependence=options["dependence"],
@@ -124,6 +128,7 @@ def algorithms(*, inputs: tuple[str, ...], **options: Any) -> None:
         top=options["top"],
         label=[column_for("label", text) for text in options["label"]],
         by=[column_for("by", text) for text in options["by"]],
+        strict=options["strict"],
         progress=progress_bar,
         **goal,
     )
@@ -164,5 +169,6 @@ def _read_tests(
         metrics=["ppv", "npv"],
         prevalence=prevalence if isinstance(prevalence, str) else 0.5,
         confidence=0.95 if needs_evidence else None,
+        strict=reading.strict,
     )
     return checked_tests(files, reading, trial)
