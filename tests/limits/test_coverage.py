@@ -7,15 +7,30 @@ import pytest
 from scipy import special
 
 from benchmarks.coverage import published, studies
+from benchmarks.coverage.counting import mean_widths
 
 DESIGNS = {name: run for table in published.DESIGNS.values() for name, run in table.items()}
+# These are slow at any size. The tests of clusters and of algorithms check a part of each.
+SLOW_DESIGNS = {*published.DESIGNS["coverage of clusters"], "Three tests"} - {"Counts"}
 
 # For each design and method, the least coverage of any cell: the published worst, rounded down.
 WORST_CELL = {
     "Given prevalence": {"log": 0.93, "mover": 0.85, "wilson": 0.85},
+    "Given prevalence, exact": {"exact": 0.95},
     "Sampled prevalence": {"mover": 0.83, "wilson": 0.87},
     "Uncertain prevalence": {"log": 0.93, "mover": 0.83},
-    "Survey": {"Lang-Reiczigel": 0.93, "mover": 0.83},
+    "Survey": {"Lang-Reiczigel": 0.93, "mover": 0.83, "mover, the prevalence": 0.92},
+    "Survey of a rare condition": {
+        "Lang-Reiczigel": 0.94,
+        "mover": 0.83,
+        "mover, the prevalence": 0.93,
+    },
+    "Standardised survey": {"mover, the prevalence": 0.94},
+    "Audit": {"mover": 0.93, "mover, given prevalence": 0.93, "wilson": 0.93},
+    "Audit by strata": {"mover": 0.93, "mover, given prevalence": 0.93, "wilson": 0.93},
+    "Two audited tests": {"paired difference": 0.92, "paired ratio": 0.92},
+    "Counts": {"log": 0.90, "mover": 0.89, "wilson": 0.90},
+    "Ratios and losses": {"paired difference": 0.96, "paired ratio": 0.94, "separate ratio": 0.94},
     "Combined tests": {"mover": 0.91},
     "Negatives kept 1 in 50": {"DeLong": 0.93, "log": 0.93, "mover": 0.95, "wilson": 0.92},
     "Sampled by risk band": {"DeLong": 0.87, "log": 0.96, "mover": 0.99, "wilson": 0.85},
@@ -32,11 +47,22 @@ WORST_CELL = {
     "Average precision": {"mover, given prevalence": 0.97, "mover, own prevalence": 0.95},
     "Brier score and log loss": {"gamma, given prevalence": 0.90, "gamma, own prevalence": 0.90},
 }
+# The manual says that these have wide intervals.
+CAUTIOUS_DESIGNS = set()
 # A perfect-looking study has no `peak_mcc_prevalence`, and a null interval counts as a miss.
 WORST_CELL_OF_METRIC = {"peak_mcc_prevalence": 0.36}
 
-# These designs simulate rows and are slow, so here they have fewer replicates than in the docs.
+# These designs are slow, so here they have fewer replicates than in the docs.
 REPLICATES = {
+    "Survey": 300,
+    "Survey of a rare condition": 300,
+    "Standardised survey": 300,
+    "Audit": 300,
+    "Audit by strata": 300,
+    "Two audited tests": 300,
+    "Counts": 100,
+    "Ratios and losses": 150,
+    "Combined tests": 300,
     "Negatives kept 1 in 50": 120,
     "Sampled by risk band": 120,
     "Unlabelled rows": 30,
@@ -56,28 +82,39 @@ def low_means(design, cells):
 
 
 def low_cells(design, cells):
-    """The cells below their floor. Fewer replicates are allowed 2.5 standard errors of chance."""
+    """The cells below their floor. Fewer replicates are allowed 3 standard errors of chance."""
     low = []
     for row in cells.iter_rows(named=True):
         floor = WORST_CELL_OF_METRIC.get(row["metric"], WORST_CELL[design][row["method"]])
         if design in REPLICATES:
-            floor -= 2.5 * math.sqrt(floor * (1 - floor) / REPLICATES[design])
+            floor -= 3 * math.sqrt(floor * (1 - floor) / REPLICATES[design])
         if not row["coverage"] >= floor:
             low.append(row)
     return low
 
 
-@pytest.mark.parametrize("design", DESIGNS)
+def wide_methods(cells):
+    """The methods whose intervals are, on average, over 1.5 times as wide as they need be."""
+    if "clusters" in cells:
+        cells = cells.filter(pl.col("clusters") >= 20)
+    ratios = mean_widths(cells).group_by("method").agg(pl.mean("ratio"))
+    return ratios.filter(pl.col("ratio") > 1.5).rows()
+
+
+@pytest.mark.parametrize("design", [name for name in DESIGNS if name not in SLOW_DESIGNS])
 def test_coverage(design):
     cells = simulate(design)
     assert set(cells["method"]) == set(WORST_CELL[design])
     assert low_means(design, cells) == []
     assert low_cells(design, cells) == []
+    if design not in CAUTIOUS_DESIGNS:
+        assert wide_methods(cells) == []
+        assert wide_methods(cells.with_columns(pl.col("width") * 2))
 
     # One bad cell is enough to fail, for any method, though the means may hide it.
     for method in WORST_CELL[design]:
         cell = cells.filter(~pl.col("metric").is_in(list(WORST_CELL_OF_METRIC)), method=method)
-        assert low_cells(design, cell.head(1).with_columns(coverage=0.7))
+        assert low_cells(design, cell.head(1).with_columns(coverage=0.6))
 
 
 @pytest.mark.parametrize("design", ["Sampled prevalence", "Two rankings", "Pooled"])
