@@ -20,10 +20,16 @@ def _counts(rows: int) -> pl.DataFrame:
     return catalogues("spread", rows, 1, "mixed").select(CELLS)
 
 
-def _in_groups(groups: int) -> pl.DataFrame:
-    return _counts(groups * _TESTS_PER_GROUP).with_columns(
-        group=np.arange(groups * _TESTS_PER_GROUP) % groups
-    )
+def _in_groups(rows: int, groups: int) -> pl.DataFrame:
+    """The same, with the groups' rows interleaved, which is the slowest order."""
+    return _counts(rows).with_columns(group=np.arange(rows) % groups)
+
+
+def _by_group(rows: int, groups: int) -> Contestants:
+    prepare = functools.partial(_in_groups, rows, groups)
+    return {
+        f"pp.shrink, {groups:,} groups": given(prepare, functools.partial(pp.shrink, by="group"))
+    }
 
 
 @workload("Shrinking one catalogue", [])
@@ -34,15 +40,14 @@ def shrink(rows: int, _: Path) -> Contestants:
     return {
         "pp.shrink": given(lambda: _counts(rows), pp.shrink),
         "pp.score, the default panel with limits": given(lambda: _counts(rows), score),
+        **_by_group(rows, min(rows // _TESTS_PER_GROUP, 1000)),
     }
 
 
 @workload("Shrinking by group, 100 tests a group", [], rows=lambda rows: rows // 10)
 def shrink_by(rows: int, _: Path) -> Contestants:
     most = max(rows // _TESTS_PER_GROUP, 100)
-    return {
-        f"pp.shrink, {groups:,} groups": given(
-            functools.partial(_in_groups, groups), lambda tests: pp.shrink(tests, by="group")
-        )
-        for groups in (most, most // 10, most // 100)
-    }
+    contestants: Contestants = {}
+    for groups in (most, most // 10, most // 100):
+        contestants |= _by_group(groups * _TESTS_PER_GROUP, groups)
+    return contestants
