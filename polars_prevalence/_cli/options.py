@@ -38,9 +38,9 @@ def prevalence(help: str) -> Decorator:
 def confidence(default: str | None = None) -> Decorator:
     """``--confidence``. Without a default, the command gives limits only when it is asked to."""
     if default is None:
-        help = "Add confidence limits at this level, such as 0.95."
+        help = "Add confidence intervals at this level, such as 0.95."
     else:
-        help = f"The level of the limits (default {default})."
+        help = f"The level of the confidence intervals (default {default})."
     return click.option(
         "--confidence", metavar="LEVEL", default=default, callback=values.number, help=help
     )
@@ -64,20 +64,27 @@ truth = _together(
         "--positive", metavar="LABEL", help="The positive label, unless they are true/false or 0/1."
     ),
 )
-output = click.option("-o", "--output", metavar="FILE", help="A file, as for score.")
+output = click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="A .parquet, .arrow, .csv, .tsv, .jsonl or .xlsx file. "
+    "Without it, a terminal is shown a table and a pipe is sent CSV.",
+)
 metrics = click.option(
     "-m",
     "--metrics",
     multiple=True,
     metavar="A,B",
     callback=values.names,
-    help="Such as 'ppv,fbeta(2),verdict(ppv,at_least=0.8)', or all: see the metrics command.",
+    help="The metrics to compute, such as 'ppv,fbeta(2),verdict(ppv,at_least=0.8)', or all. "
+    "The metrics command lists them.",
 )
 method = click.option(
     "--method",
     metavar="M",
     type=click.Choice(list(METHODS)),
-    help=f"For the limits: {', '.join(METHODS)}.",
+    help=f"The method for confidence intervals: {', '.join(METHODS)}.",
 )
 backend = click.option(
     "--backend",
@@ -85,7 +92,7 @@ backend = click.option(
     help="fused compiles the metrics into one loop; auto (the default) does for large inputs.",
 )
 scheduler = click.option(
-    "--scheduler", metavar="ADDRESS|local", help="Run one task a file on a Dask cluster."
+    "--scheduler", metavar="ADDRESS|local", help="Use a Dask cluster, with one task for each file."
 )
 writing = _together(
     click.option(
@@ -114,7 +121,7 @@ columns = click.option(
 strict = click.option(
     "--strict/--no-strict",
     default=True,
-    help="Stop at an invalid value (the default), or carry on and count them.",
+    help="Stop at an invalid value (the default), or carry on and count such rows.",
 )
 
 # For a table of tests: which column is which, and which are in percent.
@@ -123,14 +130,15 @@ catalogue = _together(
     click.option(
         "--percent/--no-percent",
         default=None,
-        help="Bare rates and limits are (not) percentages. By default, the header says.",
+        help="Whether rates and limits without a % sign are percentages. "
+        "By default, their header decides.",
     ),
     click.option(
         "--percent-in",
         multiple=True,
         metavar="ROLES",
         callback=values.names,
-        help="These roles are percentages.",
+        help="The roles whose columns are percentages, such as prevalence.",
     ),
 )
 
@@ -151,22 +159,26 @@ shrinking = _together(
 # Every command that reads files has these.
 reading = _together(
     click.option(
-        "--format", metavar="FORMAT", help="Of the input: parquet, ipc, csv, jsonl or excel."
+        "--format", metavar="FORMAT", help="The input's format: parquet, ipc, csv, jsonl or excel."
     ),
-    click.option("--sheet", metavar="NAME|N", help="The workbook's sheet."),
-    click.option("--encoding", metavar="NAME", help="Such as utf-8, utf-16 or cp1252."),
-    click.option("--separator", metavar="CHAR|tab", help="Between cells."),
+    click.option("--sheet", metavar="NAME|N", help="The workbook's sheet, by name or number."),
+    click.option(
+        "--encoding", metavar="NAME", help="The text encoding, such as utf-8, utf-16 or cp1252."
+    ),
+    click.option("--separator", metavar="CHAR|tab", help="The character between cells."),
     click.option(
         "--decimal", metavar=".|,", help="The decimal mark, which settles numbers such as 8.000."
     ),
-    click.option("--header-row", type=int, metavar="N", help="The header's row, from 1."),
-    click.option("--keep-rows", is_flag=True, help="Keep a units row and a totals row as data."),
+    click.option("--header-row", type=int, metavar="N", help="The header's row, counted from 1."),
+    click.option(
+        "--keep-rows", is_flag=True, help="Keep rows of units, totals and footnotes as data."
+    ),
     click.option(
         "--storage-option",
         "storage_options",
         multiple=True,
         metavar="KEY=VALUE",
         callback=values.secret_pairs,
-        help="For s3://, gs:// and az:// inputs and outputs, such as aws_region=eu-west-1.",
+        help="A setting for s3://, gs:// and az:// addresses, such as aws_region=eu-west-1.",
     ),
 )

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_prevalence._catalogues.catalogue import note_if_shrunk
 from polars_prevalence._catalogues.fitted_priors import FittedPriors, TableToShrink, fit_priors
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import ScoreRequest
-from polars_prevalence._catalogues.scenarios import Prevalence
+from polars_prevalence._catalogues.scenarios import THRESHOLD_WORDS, Prevalence
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.backends import Backend
 from polars_prevalence._read.file_table import FileTable, naming_file
@@ -41,6 +42,13 @@ class Job:
     @property
     def prevalence(self) -> Prevalence:
         return self.request.prevalence
+
+    @property
+    def _prevalence_column(self) -> str | None:
+        """The column that `prevalence=` names, or None if it is a threshold or is not a name."""
+        if isinstance(self.prevalence, str) and self.prevalence not in THRESHOLD_WORDS:
+            return self.prevalence
+        return None
 
     @property
     def rows_per_test(self) -> int:
@@ -85,10 +93,14 @@ class Job:
         has_expressions = any(isinstance(item, pl.Expr) for item in asked)
 
         columns = dict(self.reading.columns)
-        if isinstance(self.prevalence, str) and self.prevalence not in ("phi_e", "phi_n"):
-            columns["prevalence"] = self.prevalence
-        elif self.prevalence is not None and not has_expressions:
+        numbers = list(self.reading.numbers)
+        if self.prevalence is not None and not has_expressions:
             columns["prevalence"] = None  # the file's own is not used
+        if self._prevalence_column is not None:
+            columns["prevalence"] = self._prevalence_column
+        elif isinstance(self.prevalence, str):
+            # Scoring computes this threshold, unless an earlier run left it in the file.
+            numbers.append(cs.by_name(self.prevalence, require_all=False))
 
         if self.request.wants_limits or self.shrink:
             limits = LimitUse.NEEDED
@@ -97,7 +109,6 @@ class Job:
         else:
             limits = LimitUse.UNUSED
 
-        numbers = list(self.reading.numbers)
         for metric in self.request.named:
             numbers += metric.columns_read
         reading = replace(self.reading, columns=columns, numbers=numbers, limits=limits)
@@ -121,7 +132,7 @@ class Job:
             note_if_shrunk(Roles(table.frame.collect_schema(), detected.columns))
         prevalence = self.prevalence
         uses_files_prevalence = prevalence is None
-        if isinstance(prevalence, str) and detected.columns.get("prevalence"):
+        if self._prevalence_column is not None and detected.columns.get("prevalence"):
             prevalence = detected.columns["prevalence"]  # as the file spells it
             uses_files_prevalence = True
         # A prevalence from elsewhere is a fraction, whatever the unit of the file's column.
@@ -145,4 +156,6 @@ class Job:
                 if detected.found or not table.rows.laid_out:
                     raise
                 # No column of a text file or a sheet was recognised, so the header may be lower.
-                raise type(error)(f"{error}. If those are no headers, give `header_row=`") from None
+                raise type(error)(
+                    f"{error}. If that row is not the header, give `header_row=`"
+                ) from None

@@ -29,8 +29,8 @@ from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import PARSED, Role
 from polars_prevalence._tables.stacking import stack
 
-# Each of these is a term of a `ScorePlan`, whose sum over the rows is that field of the `Summary`.
-# Beside it is the value for a plan that cannot have the fault, in the term's type.
+# The kinds of fault that are counted. Each names a field of the `Summary`, and the attribute of a
+# `ScorePlan` that finds it in a row. The value is the zero to use if a plan cannot have that fault.
 _FAULTS = {"invalid": False, "outside_limits": 0.0, "no_width": 0.0}
 # Each query takes memory, so with more than this many it is better to reorder the files.
 _MOST_QUERIES = 16

@@ -89,7 +89,7 @@ def warn_of_similar_keys(result: pl.DataFrame, names: Iterable[str]) -> None:
         similar = distinct.filter(simplified.is_duplicated())["key"].sort()
         if similar.is_empty():
             continue
-        remedy = "write alike those that are one"
+        remedy = "if they are the same, spell them the same way"
         if similar.str.normalize("NFKC").is_duplicated().any():
             remedy += ". Some look the same, but are in different Unicode forms"
         warn(f"{listing(similar, 6)} are separate groups of {name!r}: {remedy}")

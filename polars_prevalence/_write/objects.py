@@ -1,5 +1,6 @@
-"""Write to object storage so that a result is whole or known not to be, and nothing else is lost.
+"""Write to object storage safely: a result is either complete or marked as unfinished.
 
+No object is ever replaced or deleted from a folder unless an earlier run of ours wrote it.
 `_storage.folder_results` describes the marks that a folder result carries there.
 """
 
@@ -72,7 +73,8 @@ def replacing_folder(
     try:
         yield run
     except Exception as error:
-        # After a mistake that stopped the first part, the earlier result is as good as it was.
+        # If the job failed before it wrote any part, the earlier result is intact. Removing the
+        # marker then makes that result readable again.
         is_server_at_fault = isinstance(error, StorageError)
         may_be_untouched = in_process and not earlier_markers and not is_server_at_fault
         if may_be_untouched and not _has_part_of_run(folder, run):

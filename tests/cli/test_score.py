@@ -149,3 +149,12 @@ def test_a_bare_percentage_names_the_flag_and_unreadable_cells_are_counted(comma
 def test_a_row_voided_by_a_cell_that_no_metric_reads_is_counted(command):
     result = command("score", "-", "-m", "ppv", "--no-strict", stdin="tp,fp,fn,tn\n90,5,-99,95\n")
     assert (result.frame["ppv"].item(), result.stderr[:15]) == (None, "note: 1 row had")
+
+
+def test_a_threshold_column_from_an_earlier_run_is_read_as_the_prevalence(command, tmp_path):
+    (tmp_path / "tests.csv").write_text("sensitivity,specificity\n0.81,0.99\n")
+    command("score", "tests.csv", "-m", "phi_e", "-o", "once.csv")
+    # The threshold is 0.1 / (0.9 + 0.1), and the PPV there is one minus the threshold.
+    for name in ("tests.csv", "once.csv"):
+        scored = command("score", name, "-p", "phi_e", "-m", "ppv").frame
+        assert scored["ppv"].item() == pytest.approx(0.9)

@@ -35,15 +35,17 @@ def limit_storage_buffers() -> None:
     "-o",
     "--output",
     metavar="PATH",
-    help="A .parquet, .arrow, .csv, .tsv, .jsonl or .xlsx file, or a folder for one file an input. "
-    "Without it: a table on a terminal, CSV into a pipe.",
+    help="A .parquet, .arrow, .csv, .tsv, .jsonl or .xlsx file, or a folder, which gets one "
+    "Parquet file for each input. Without it, a terminal is shown a table and a pipe is sent CSV.",
 )
 @shared.prevalence(
-    "Numbers such as 0.001,1%; a column; phi_e or phi_n. "
-    "By default, the prevalence column or the counts' own."
+    "Where the tests will be used: numbers such as 0.001,1%, a column, phi_e or phi_n. "
+    "By default, the prevalence column, or else the share of cases in each row's counts."
 )
 @click.option(
-    "--scenarios", metavar="FILE", help="A table with a prevalence column, to cross with the tests."
+    "--scenarios",
+    metavar="FILE",
+    help="A table with a prevalence column. Each test is scored at each of its rows.",
 )
 @shared.scoring
 @shared.catalogue

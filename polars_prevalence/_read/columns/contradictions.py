@@ -76,10 +76,12 @@ def without_misread_totals(
             numbers.append(cells.number(text, None, allow_percent=False).alias(name))
     head = rows.head.lazy().head(_MOST_ROWS_COUNTED).select(numbers).collect(engine="in-memory")
 
-    if any(_totals_are_of_results(rate, head, roles) for rate in RATES if SIZE_OF[rate] in guessed):
+    if any(
+        _totals_count_test_results(rate, head, roles) for rate in RATES if SIZE_OF[rate] in guessed
+    ):
         notes.add(
-            f"{listing(guessed.values())} are not used: by the other columns, they do not count "
-            "the people with and without the condition",
+            f"{listing(guessed.values())} are not used: the other columns show that they do not "
+            "count the people with and without the condition",
             override=f"columns={guessed}",
         )
         return {role: name for role, name in roles.items() if role not in guessed}
@@ -90,10 +92,11 @@ def without_misread_totals(
     return roles
 
 
-def _totals_are_of_results(rate: Role, numbers: pl.DataFrame, roles: dict[str, str]) -> bool:
-    """Whether a rate's supposed denominator fails to give that rate, or is the sum of tp and fp.
+def _totals_count_test_results(rate: Role, numbers: pl.DataFrame, roles: dict[str, str]) -> bool:
+    """Whether a column such as "Total Positive" counts positive results, and not the cases.
 
-    For the specificity, that is the sum of tn and fn.
+    If the rate is printed, the sign is that dividing by the total fails to give it in most rows.
+    Otherwise the sign is that the total always equals tp + fp (for the specificity, tn + fn).
     """
     if rate in roles:
         from_counts = _rate_from_counts(rate, numbers, roles)

@@ -60,7 +60,7 @@ def find_decimal_mark(
     other_marks = decimal_marks_shown(queries, share_columns, is_share=True)
     other_marks |= decimal_marks_shown(queries, number_columns, is_share=False)
     if are_counts and other_marks == {","}:
-        return None  # people are whole, so 8,000 of them are not eight
+        return None  # a count of people has no decimals, so 8,000 is eight thousand
     if len(other_marks) == 1:
         return other_marks.pop()
 

@@ -88,7 +88,7 @@ def _refuse_repeated_headers(
 ) -> None:
     """Raise if a role's header stands twice, and the user has not said which is meant."""
     for role, name in roles.items():
-        # Limits are let through: "95% CI" may well stand after each rate.
+        # A repeated header of limits is allowed: "95% CI" may stand after each rate.
         is_main_role = "_" not in role
         if is_main_role and name in queries.rows.repeated_headers and role not in options.columns:
             first = {role: name}
@@ -354,8 +354,8 @@ class _Planner:
 
         fraction = divide_exactly(self._column_of(role).cast(pl.Float64), 10**reading.unit)
         if role.startswith(Role.PREVALENCE) and self._units.is_in_units_row(reading.name):
-            # The output has no units row, so there a bare 0.5 for 0.5% would be misread in its
-            # turn. The fraction is therefore no mere helper, and is written out too.
+            # The output has no units row, so whoever reads it next would take 0.5 for 50%, and not
+            # for 0.5%. The fraction is therefore written to the output too.
             self._derive(role, fraction, suffix=PARSED)
         elif reading.unit == PERCENT:
             self.plan.percent.add(role)

@@ -29,9 +29,9 @@ _FENCE_OR_COMMENT = re.compile(rb"^(?:```|//).*", re.MULTILINE)
 
 
 def typed_table(frame: pl.LazyFrame, *, in_memory: bool = False) -> RawTable:
-    """Number the rows of a frame that a program wrote, and that so holds nothing but data."""
-    # Asked of a copy: once a scan has given its schema, Polars no longer pushes the row numbers
-    # into it, and then no filter either.
+    """Number the rows of a frame. A program wrote it, so it holds nothing but data."""
+    # The schema is taken from a copy. Once a scan has given its schema, Polars no longer pushes
+    # the row numbers down into it, and then cannot push a filter down either.
     names = frame.clone().collect_schema()
     row_column = f"{temporary_prefix(names)}row"
     return RawTable(
