@@ -10,6 +10,7 @@ import polars as pl
 
 import polars_prevalence as pp
 from polars_prevalence._limits.methods import Method, methods_for
+from polars_prevalence._limits.ratios import RATIOS
 from polars_prevalence._metrics.parsing import parse_metric
 
 SENSITIVITIES = (0.7, 0.8, 0.9, 0.95, 0.99)
@@ -31,6 +32,7 @@ def held(
 
     Draws may have a `chance`. A null interval is a miss, and an infinite one has no part in the
     mean width. The spread is the width of the middle 95% of the estimates, if the interval has any.
+    A ratio has no bound, so its widths are on the log scale, or a few would decide their mean.
     """
     # The draws come in a chunk for each cell, and Polars would run every operation on each chunk.
     found = draws.rechunk().with_columns(interval=interval, truth=truth)
@@ -44,13 +46,17 @@ def held(
         found = found.with_columns(estimate=pl.lit(None, pl.Float64))
 
     lower, upper, chance = map(pl.col, ("lower", "upper", "chance"))
-    holds = (lower <= pl.col("truth") + 1e-12) & (pl.col("truth") - 1e-12 <= upper)
+    found = found.with_columns(
+        holds=(lower <= pl.col("truth") + 1e-12) & (pl.col("truth") - 1e-12 <= upper)
+    )
+    if metric in RATIOS:
+        found = found.with_columns(pl.col("estimate", "lower", "upper").log())
     has_width = (upper - lower).is_finite()
     return (
         found.sort("estimate")
         .group_by("cell")
         .agg(
-            coverage=chance.filter(holds).sum() / chance.sum(),
+            coverage=chance.filter(pl.col("holds")).sum() / chance.sum(),
             width=(chance * (upper - lower)).filter(has_width).sum()
             / chance.filter(has_width).sum(),
             spread=_quantile_of_estimates(0.975) - _quantile_of_estimates(0.025),

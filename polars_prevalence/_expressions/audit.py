@@ -19,13 +19,7 @@ from polars_prevalence._expressions.label_rule import (
 )
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population, Rates
-from polars_prevalence._expressions.rows import (
-    PredictedRows,
-    Rows,
-    are_the_same_rows,
-    has_id,
-    read_rows,
-)
+from polars_prevalence._expressions.rows import PredictedRows, Rows, has_id, read_rows
 from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import Input
 from polars_prevalence._limits.audits import AuditedTest, from_audit, from_paired_audit
@@ -135,7 +129,7 @@ def pair_audits(first: Rates, second: Rates) -> tuple[Test, Test]:
     """Return two tests to compare, of which at least one is an audit.
 
     Two audits of the same rows are counted again, by their joint predictions. Which rows were
-    checked may then depend on both.
+    checked may then depend on both predictions, and on the strata of either audit.
     """
     for test in (first, second):
         is_one_study = is_audit(test) or test._state.counts is not None
@@ -143,7 +137,7 @@ def pair_audits(first: Rates, second: Rates) -> tuple[Test, Test]:
             return first._state, second._state
     one = first._counted_from[0]
     other = second._counted_from[0]
-    if not are_the_same_rows(one.rows, other.rows):
+    if one.rows.truth_identity != other.rows.truth_identity:
         return first._state, second._state
     if not (isinstance(first._state, AuditedTest) and isinstance(second._state, AuditedTest)):
         raise PrevalenceError(

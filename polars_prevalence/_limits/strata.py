@@ -7,6 +7,7 @@ from math import nan
 
 import polars as pl
 
+from polars_prevalence._graph import native
 from polars_prevalence._graph.staging import unstaged
 from polars_prevalence._graph.terms import Term, either, opaque
 from polars_prevalence._limits.evidence import Counted
@@ -25,7 +26,14 @@ def stratified_share(hits: Term, misses: Term, population: Term) -> Counted:
 
 def sums_over_strata(hits: Term, misses: Term, population: Term) -> dict[str, Term]:
     """Add up the `summands` of a frame that has a row for each stratum."""
-    return {name: opaque(each.sum()) for name, each in summands(hits, misses, population).items()}
+    # A summand repeats its inputs many times. As fields of a struct, they are checked only once.
+    inputs = {"stratum_hits": hits, "stratum_misses": misses, "population": population}
+    strata = native.to_struct(inputs, "strata")
+    sums = {}
+    for name, summand in summands(*[opaque(pl.field(field)) for field in inputs]).items():
+        of_each_stratum = strata.struct.with_fields(summand=summand).struct.field("summand")
+        sums[name] = opaque(of_each_stratum.sum())
+    return sums
 
 
 def summands(hits: Term, misses: Term, population: Term) -> dict[str, pl.Expr]:

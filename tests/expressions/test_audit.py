@@ -255,6 +255,17 @@ def test_a_comparison_allows_for_checks_that_depend_on_both_predictions():
     assert moved["estimate"] == pytest.approx((0.16 + 16 / 2080) / 2)
 
 
+@pytest.mark.parametrize("first_strata", [None, "old"])
+def test_a_comparison_takes_the_strata_of_both_audits(first_strata):
+    """At site b, ten times as many of the unflagged rows were checked."""
+    site_b = rows_of({(0, 0): (6, 94, 0)}, "call", "old").with_columns(site=pl.lit("b"))
+    rows = pl.concat([TWO_MODELS.with_columns(site=pl.lit("a")), site_b])
+    first = pp.audit("y", "call", strata=first_strata)
+    second = pp.audit("y", "old", strata=pl.struct("call", "site"))
+    difference = pp.compare(first, second).difference("recall").struct.field("estimate")
+    assert rows.select(difference).item() == pytest.approx((88 - 72) / 106)
+
+
 def test_tests_that_never_differed_might_yet():
     same = pp.compare(AUDIT, pp.audit("y", "copy")).difference("accuracy")
     lower, upper = ends(VERIFIED.with_columns(copy="call"), same)

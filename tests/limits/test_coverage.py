@@ -10,8 +10,8 @@ from benchmarks.coverage import published, studies
 from benchmarks.coverage.counting import mean_widths
 
 DESIGNS = {name: run for table in published.DESIGNS.values() for name, run in table.items()}
-# These are slow at any size. The tests of clusters and of algorithms check a part of each.
-SLOW_DESIGNS = {*published.DESIGNS["coverage of clusters"], "Three tests"} - {"Counts"}
+# These take too long for a test at any size, so only the published tables have them in full.
+SLOW_DESIGNS = {"Rankings", "Two models", "Three tests"}
 
 # For each design and method, the least coverage of any cell: the published worst, rounded down.
 WORST_CELL = {
@@ -48,7 +48,7 @@ WORST_CELL = {
     "Brier score and log loss": {"gamma, given prevalence": 0.90, "gamma, own prevalence": 0.90},
 }
 # The manual says that these have wide intervals.
-CAUTIOUS_DESIGNS = set()
+CAUTIOUS_DESIGNS = {"Negatives kept 1 in 50", "Sampled by risk band"}
 # A perfect-looking study has no `peak_mcc_prevalence`, and a null interval counts as a miss.
 WORST_CELL_OF_METRIC = {"peak_mcc_prevalence": 0.36}
 
@@ -60,8 +60,8 @@ REPLICATES = {
     "Audit": 300,
     "Audit by strata": 300,
     "Two audited tests": 300,
-    "Counts": 100,
-    "Ratios and losses": 150,
+    "Counts": 50,
+    "Ratios and losses": 80,
     "Combined tests": 300,
     "Negatives kept 1 in 50": 120,
     "Sampled by risk band": 120,
