@@ -48,10 +48,8 @@ def _monitored(replicates: int) -> pl.DataFrame:
     random = np.random.default_rng(10)
     parts = []
     for kind, _ in itertools.product(_KINDS, range(replicates)):
-        validation, noise = (
-            _rows(random, kind, np.arange(2 * _VALIDATION) < _VALIDATION),
-            _KINDS[kind][0],
-        )
+        noise = _KINDS[kind][0]
+        validation = _rows(random, kind, np.arange(2 * _VALIDATION) < _VALIDATION)
         live = pl.concat(
             _rows(random, kind, random.random(_LIVE) < p).with_columns(p=p) for p in _PREVALENCES
         )
@@ -59,9 +57,9 @@ def _monitored(replicates: int) -> pl.DataFrame:
             found = pp.estimate_prevalence(
                 validation, live, truth="y", score="x", by="p", threshold=_CUT
             )
-        a, fpr = (
-            validation.filter(y=y).select((pl.col("s") >= 0.5).mean()).item() for y in (True, False)
-        )
+        share_flagged = (pl.col("s") >= 0.5).mean()
+        a = validation.filter(y=True).select(share_flagged).item()
+        fpr = validation.filter(y=False).select(share_flagged).item()
         scores = [part["s"].to_numpy() for part in live.partition_by("p")]
         parts.append(
             found.with_columns(
@@ -88,7 +86,9 @@ def live(replicates: int = _DRAWS) -> pl.DataFrame:
 
 def average_precision(replicates: int = _DRAWS) -> pl.DataFrame:
     """Of a balanced test set at each prevalence, and of a set drawn at that prevalence."""
-    random, parts, recall = np.random.default_rng(11), [], (np.arange(20_000) + 0.5) / 20_000
+    random = np.random.default_rng(11)
+    recall = (np.arange(20_000) + 0.5) / 20_000
+    parts = []
     for kind, p in itertools.product(_KINDS, _PREVALENCES):
         noise = _KINDS[kind][0]
         fpr = noise.sf(noise.isf(recall) + _GAP)

@@ -34,7 +34,8 @@ def _coverage(keep: Callable[[Any, Any], Any], seed: int, replicates: int) -> pl
                     {"sample": sample, "y": y[kept], "s": score[kept], "w": 1 / chance[kept]}
                 )
             )
-        rows, ranked = pl.concat(samples), pp.ranking("y", "s", weight="w")
+        rows = pl.concat(samples)
+        ranked = pp.ranking("y", "s", weight="w")
         where = f"{size:,} people at {p:.0%}"
         for cut in (0.5, 1.5, 2.5):
             counts = ranked.cut(cut)

@@ -52,7 +52,8 @@ def counts(rows: int, _: Path) -> Contestants:
 @workload("Counts in 1,000 groups, from Parquet", CELLS, streams=True)
 def grouped_counts(rows: int, folder: Path) -> Contestants:
     path = synthetic.saved(synthetic.predictions, rows, folder, ".parquet")
-    y, guess = pl.col("y"), pl.col("guess")
+    y = pl.col("y")
+    guess = pl.col("guess")
     cells = dict(zip(CELLS, (y & guess, ~y & guess, y & ~guess, ~y & ~guess), strict=True))
     query = (
         "SELECT count_if(y AND guess)::BIGINT tp, count_if(NOT y AND guess)::BIGINT fp, "
@@ -120,7 +121,8 @@ def paired_auc(rows: int, _: Path) -> Contestants:
     frame = synthetic.predictions(rows).with_columns(
         other=pl.col("score") + synthetic.predictions(rows, 1)["score"]
     )
-    first, second = pp.ranking("y", "score"), pp.ranking("y", "other")
+    first = pp.ranking("y", "score")
+    second = pp.ranking("y", "other")
 
     def compute(expr: pl.Expr) -> None:
         frame.select(expr)

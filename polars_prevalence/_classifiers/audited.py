@@ -1,4 +1,4 @@
-"""`evaluate(audit=True)`, and the warning that suggests it."""
+"""The tests, sizes and metrics of `evaluate(audit=True)`."""
 
 from __future__ import annotations
 
@@ -6,23 +6,38 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from polars_prevalence._classifiers.cluster_evidence import STRATUM
 from polars_prevalence._classifiers.combined_rows import CombinedRows
 from polars_prevalence._classifiers.predictions import TRUTH
 from polars_prevalence._classifiers.prevalences import PREVALENCE, Scenario
-from polars_prevalence._errors import rows_text, warn
 from polars_prevalence._expressions.audit import audit_of
-from polars_prevalence._expressions.counts import counts
 from polars_prevalence._expressions.label_rule import LabelRule
 from polars_prevalence._expressions.rates import Population
 from polars_prevalence._expressions.requests import DEFAULT_PANEL
 from polars_prevalence._expressions.sampling import Sampling
 
-_INDETERMINATE_CODE = 2  # beside 1 for a positive prediction and 0 for a negative one
+PREDICTION_NAMES = ("negative", "positive", "indeterminate")
 
-# Truths are taken to be missing by prediction if the chi-square test gives p < 0.01, and one
-# prediction's rows are checked at least this many times as often as the other's.
-_CRITICAL_CHI_SQUARE = 6.63
-_NOTABLE_RATIO = 1.05
+
+def coded_prediction(rows: CombinedRows, model: str) -> pl.Expr:
+    """Return a model's predictions as positions in `PREDICTION_NAMES`."""
+    code = rows.is_called_positive(model).cast(pl.Int8)
+    if rows.predictions.indeterminate is None:
+        return code
+    indeterminate = PREDICTION_NAMES.index("indeterminate")
+    return pl.when(rows.is_indeterminate(model)).then(indeterminate).otherwise(code)
+
+
+def sampled_by(rows: CombinedRows) -> dict[str, pl.Expr]:
+    """Return all that may have decided whether a row was checked, by its column in a reduced part.
+
+    That is any stratum, and every model's prediction: reviewers check what any model flags.
+    """
+    predictions = rows.predictions
+    found = {STRATUM: pl.col(STRATUM)} if STRATUM in predictions.design else {}
+    for model in predictions.models:
+        found[predictions.model_column(model)] = coded_prediction(rows, model)
+    return found
 
 
 def audited_test(rows: CombinedRows, model: str, scenario: Scenario) -> Population:
@@ -31,24 +46,30 @@ def audited_test(rows: CombinedRows, model: str, scenario: Scenario) -> Populati
     called = rows.is_called_positive(model)
     rule = LabelRule()
     if predictions.indeterminate not in (None, "exclude"):
-        is_indeterminate = rows.is_indeterminate(model)
-        called = pl.when(is_indeterminate).then(_INDETERMINATE_CODE).otherwise(called.cast(pl.Int8))
+        called = coded_prediction(rows, model)
         rule = LabelRule(negative=0, indeterminate=predictions.indeterminate)
     design = rows.rows.sampling
-    sampling = Sampling(
-        weight=design.weight, frequency=design.weight is not None, strata=design.stratum
-    )
+    strata = design.stratum
+    if len(predictions.models) > 1:
+        strata = pl.struct(**sampled_by(rows))
+    sampling = Sampling(weight=design.weight, frequency=design.weight is not None, strata=strata)
     test = audit_of(TRUTH, called, rule, sampling, strict=predictions.strict)
     if scenario.value is None:
         return test
     return test.at(scenario.value, limits=scenario.limits(rows.prevalence_columns))
 
 
+def is_audited(rows: CombinedRows, model: str) -> pl.Expr:
+    """Return whether each row has a prediction that the audit of a model counts."""
+    has_call = rows.is_called_positive(model).is_not_null()
+    if rows.predictions.indeterminate == "wrong":
+        return has_call | rows.is_indeterminate(model)
+    return has_call
+
+
 def audit_sizes(rows: CombinedRows, model: str) -> list[pl.Expr]:
     """Return aggregations for the rows that have a prediction, and those that were checked too."""
-    is_used = rows.is_called_positive(model).is_not_null()
-    if rows.predictions.indeterminate == "wrong":
-        is_used |= rows.is_indeterminate(model)
+    is_used = is_audited(rows, model)
     is_checked = is_used & pl.col(TRUTH).is_not_null()
     return [rows.number_of(is_used).alias("rows"), rows.number_of(is_checked).alias("checked")]
 
@@ -60,40 +81,3 @@ def audit_panel(metrics: Sequence[str] | None, scenario: Scenario) -> list[str]:
         return names
     # The result has a column with the given prevalence already.
     return [name for name in names if name != PREVALENCE]
-
-
-def warn_of_partial_verification(rows: CombinedRows, model: str, *, has_calls: bool) -> None:
-    """Warn if the rows that lack a truth have one prediction more often than the others do.
-
-    Without calls, the scores are split at their median.
-    """
-    if not rows.frame[TRUTH].has_nulls() or rows.predictions.sampling.has_sampling_weights:
-        return  # sampling weights are the caller's own correction
-    if has_calls:
-        is_high = rows.is_called_positive(model)
-        high, low = "with a positive result", "with a negative one"
-    else:
-        is_high = rows.score(model) > rows.score(model).median()
-        high, low = "with the more positive scores", "with the less positive"
-    is_checked = pl.col(TRUTH).is_not_null()
-    table = rows.frame.select(
-        tp=rows.number_of(is_checked & is_high),
-        fn=rows.number_of(is_checked & ~is_high),
-        fp=rows.number_of(~is_checked & is_high),
-        tn=rows.number_of(~is_checked & ~is_high),
-    )
-    # Take the prediction as a test of whether a row was checked.
-    checking = counts()
-    shares = table.select(checking.chi_square(), checking.ppv(), low=1 - checking.npv())
-    chi_square, high_share, low_share = shares.row(0)
-    if chi_square is None or chi_square < _CRITICAL_CHI_SQUARE:
-        return
-    if max(high_share, low_share) < _NOTABLE_RATIO * min(high_share, low_share):
-        return
-    unchecked = round(table["fp"].item() + table["tn"].item())
-    remedy = "`audit=True`" if has_calls else "`audit=True` and `threshold=`"
-    warn(
-        f"leaving out the {rows_text(unchecked)} without a truth biases the result for {model!r}: "
-        f"{high_share:.0%} of the rows {high} have a truth, and {low_share:.0%} of those {low}. "
-        f"To allow for that, give {remedy}"
-    )

@@ -14,13 +14,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_prevalence._expressions.cluster_sums import (
-    CLUSTER_IN_TWO_STRATA,
     evidence_of_stratum,
     products,
+    refuse_split_cluster,
 )
 from polars_prevalence._expressions.sampling import CheckedSampling
 from polars_prevalence._graph.native import to_expr
-from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.terms import from_column
 from polars_prevalence._limits.clusters import ClusterSums, covariance_name, pairs_of, squares_name
 from polars_prevalence._limits.count_table import CLUSTER_COLUMNS
@@ -146,7 +145,7 @@ class Clusters:
         if self.sampling.cluster is not None and self.sampling.stratum is not None:
             is_split = pl.len().over(*self.keys, CLUSTER) > 1
             totals = totals.with_columns(is_split=is_split)
-            complaint = fail_where(pl.col("is_split"), CLUSTER_IN_TWO_STRATA)
+            complaint = refuse_split_cluster(pl.col("is_split"), pl.col(CLUSTER))
             summands["count"] = pl.coalesce(complaint, summands["count"])
         return _sum_by(totals, self._stratum_ids, summands)
 

@@ -34,7 +34,11 @@ from polars_prevalence._expressions.rows import (
     read_score,
 )
 from polars_prevalence._expressions.sampling import CheckedSampling
+from polars_prevalence._graph import native
 from polars_prevalence._graph.inputs import read_number
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._graph.staging import reads_frame, unstaged
+from polars_prevalence._graph.terms import Term, opaque, substitute, walk
 from polars_prevalence._metrics.parsing import Percentage
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._tables.frames import collect
@@ -59,7 +63,7 @@ class CombinedRows:
         weight = None
         if sampling.weight is not None:
             weight = pl.col(WEIGHT)
-        elif self.predictions.predicted:
+        elif self.predictions.is_tallied:
             weight = pl.col(ROW_COUNT)
         checked = CheckedSampling(
             weight=weight,
@@ -117,26 +121,40 @@ class CombinedRows:
         clusters = Clusters(sampling, keys)
         rows = self.frame.lazy().select(*keys, TRUTH, called=called, **sampling.columns)
         rows = rows.drop_nulls([TRUTH, "called"])
-        size = pl.lit(1.0)
-        if sampling.weight is not None:
-            size = pl.col("weight")
-            rows = rows.filter(size > 0)
         truth = pl.col(TRUTH)
         call = pl.col("called")
         members = (truth & call, ~truth & call, truth & ~call, ~truth & ~call)
-        cells = {
-            cell: size * is_member.cast(pl.Int8)
-            for cell, is_member in zip(CELLS, members, strict=True)
-        }
+        cells = dict(zip(CELLS, members, strict=True))
+        if sampling.weight is not None:
+            weight = pl.col("weight")
+            rows = rows.filter(weight > 0)
+            cells = {cell: weight * is_member.cast(pl.Int8) for cell, is_member in cells.items()}
         rows = clusters.identified(rows).select(*clusters.ids, **cells)
         return collect(clusters.evidence(rows.group_by(clusters.ids).sum()))
 
     def aggregate(self, aggregations: Sequence[pl.Expr]) -> pl.DataFrame:
         """Return a row for each group, sorted, with a column for each field of a struct."""
-        keys = self.predictions.keys
-        groups = Groups(self.frame.lazy(), keys)
+        structs = cs.struct() - cs.by_name(self.predictions.keys)
+        return self._aggregated(aggregations).unnest(structs)
+
+    def aggregate_terms(self, terms: Mapping[str, Term]) -> pl.DataFrame:
+        """Return formulas of aggregations as columns, in the order of `aggregate`, without keys.
+
+        Each aggregation is computed once, however many formulas use it. The formulas then run on
+        the groups' rows, which Polars plans far more quickly than one nested expression.
+        """
+        aggregations = list(filter(reads_frame, walk(terms.values())))
+        names = {term: f"aggregation{number}" for number, term in enumerate(aggregations)}
+        table = self._aggregated([unstaged(term).alias(name) for term, name in names.items()])
+        columns = {term: opaque(pl.col(name)) for term, name in names.items()}
+        formulas = {name: substitute(term, columns) for name, term in terms.items()}
+        results = native.with_terms(table.lazy(), formulas, "_value").select(map(column, terms))
+        return collect(results, in_memory=True)
+
+    def _aggregated(self, aggregations: Sequence[pl.Expr]) -> pl.DataFrame:
+        groups = Groups(self.frame.lazy(), self.predictions.keys)
         table = groups.aggregate(self.frame.lazy().with_columns(groups.exprs), *aggregations)
-        return collect(groups.named(table), in_memory=True).unnest(cs.struct() - cs.by_name(keys))
+        return collect(groups.named(table), in_memory=True)
 
     def joined(self, table: pl.DataFrame, by_group: pl.DataFrame) -> pl.DataFrame:
         """Add to each row of a table the columns of its group, or nulls if that has no row."""
@@ -194,7 +212,7 @@ def _indeterminate_column(predictions: Predictions, model: str) -> str:
 
 def _count_rows(predictions: Predictions, condition: pl.Expr) -> pl.Expr:
     """Count the rows that met a condition before they were reduced."""
-    if predictions.score:
+    if not predictions.is_tallied:
         return condition.sum().cast(pl.Int64)
     return pl.col(ROW_COUNT).filter(condition).sum()
 
@@ -279,33 +297,53 @@ def _only_with_ids(predictions: Predictions, part: pl.DataFrame, *, is_audit: bo
 
 
 def _note_rows_left_out(combined: CombinedRows, model: str, *, is_audit: bool) -> None:
-    """Log how many rows a model's result leaves out, if any."""
+    """Log how many rows a model's result leaves out, and why, if it leaves out any."""
     predictions = combined.predictions
-    output = combined.score(model) if predictions.score else combined.is_called_positive(model)
-    unused = output.is_null()
-    if not is_audit:
-        unused |= pl.col(TRUTH).is_null()
-    elif predictions.indeterminate == "wrong":
-        unused &= ~combined.is_indeterminate(model)
-    if predictions.sampling.weight is not None:
-        unused |= pl.col(WEIGHT).fill_null(0) <= 0
-    left_out = combined.frame.select(_count_rows(predictions, unused)).item()
-    if not left_out:
+    counts = {}
+    has_earlier_reason = pl.lit(False)
+    for reason, applies in _reasons_to_leave_out(combined, model, is_audit=is_audit).items():
+        counts[reason] = _count_rows(predictions, applies & ~has_earlier_reason)
+        has_earlier_reason |= applies
+    left_out = combined.frame.select(**counts).row(0, named=True)
+    parts = [f"{rows_text(count)} with {reason}" for reason, count in left_out.items() if count]
+    if not parts:
         return
-    fault = "a missing" if predictions.strict else "a missing or invalid"
-    if is_audit:
-        note = f"left out {rows_text(left_out)} with {fault} prediction"
-    else:
-        note = (
-            f"left out {rows_text(left_out)} with {fault} label, score or weight, or a weight of 0"
-        )
-    if predictions.negative is not None:
-        note += ", or an indeterminate result"
-    if predictions.design and not predictions.strict:
-        note += ", or no cluster or stratum"
+    note = f"left out {parts[0]}"
+    if len(parts) > 1:
+        note = f"left out {rows_text(sum(left_out.values()))}: {'; '.join(parts)}"
     if len(predictions.models) > 1:
         note += f", for {model!r}. A difference is of the rows that both models have"
     log.warning("%s", note)
+
+
+def _reasons_to_leave_out(
+    combined: CombinedRows, model: str, *, is_audit: bool
+) -> dict[str, pl.Expr]:
+    """Return each reason for leaving out a row, in words, and the rows that it applies to."""
+    predictions = combined.predictions
+    missing = "a missing" if predictions.strict else "a missing or invalid"
+    # `_only_with_ids` has blanked the truth of such a row or, in an audit, its prediction.
+    or_no_id = ", or no cluster or stratum" if predictions.design and not predictions.strict else ""
+    reasons = {}
+    if not is_audit:
+        if predictions.negative is not None:
+            reasons["an indeterminate truth"] = pl.col(TRUTH_IS_INDETERMINATE)
+        reasons[f"{missing} truth{or_no_id}"] = pl.col(TRUTH).is_null()
+        or_no_id = ""
+
+    lacks_call = pl.col(_call_column(predictions, model)).is_null()
+    if predictions.indeterminate == "exclude":
+        reasons["an indeterminate prediction"] = combined.is_indeterminate(model)
+    elif predictions.indeterminate == "wrong":
+        lacks_call &= ~combined.is_indeterminate(model)
+    if predictions.score and not is_audit:
+        reasons["a missing score"] = combined.score(model).is_null()
+    else:
+        reasons[f"{missing} prediction{or_no_id}"] = lacks_call
+
+    if predictions.sampling.weight is not None:
+        reasons[f"{missing} weight, or a weight of 0"] = pl.col(WEIGHT).fill_null(0) <= 0
+    return reasons
 
 
 def _check_threshold_scale(combined: CombinedRows, model: str, threshold: float) -> None:

@@ -9,6 +9,7 @@ import polars as pl
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._classifiers.arguments import each_column, one_column
 from polars_prevalence._classifiers.evaluation import Evaluation
+from polars_prevalence._classifiers.ids import one_id
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._classifiers.thresholds import Thresholds
 from polars_prevalence._expressions.label_rule import Indeterminate, Label
@@ -32,8 +33,8 @@ def evaluate(
     lower_is_positive: bool = False,
     weight: Column | None = None,
     frequency: bool = False,
-    cluster: Column | None = None,
-    strata: Column | None = None,
+    cluster: Column | Sequence[Column] | None = None,
+    strata: Column | Sequence[Column] | None = None,
     audit: bool = False,
     metrics: str | Sequence[str] | None = None,
     prevalence: Prevalence = None,
@@ -73,17 +74,20 @@ def evaluate(
     lower_is_positive
         As in `ranking`. A score of at most the threshold is then positive.
     cluster, strata
-        As in `labels`. The result ends with the columns of `Counts.evidence`.
+        As in `labels`, or a list of columns that together name each cluster or stratum. The result
+        ends with the columns of `Counts.evidence`.
     audit
-        Only some rows have a truth, and which may depend on the prediction and on `strata`, as in
-        `audit`. The result has ``rows`` and ``checked`` in place of the four counts, and by default
-        the estimated ``prevalence``. Scores need a `threshold`, and give no AUC.
+        Only some rows have a truth, as in `audit`. Which rows were checked may depend on the
+        predictions of all the listed models, and on `strata`. The result has ``rows`` and
+        ``checked`` in place of the four counts, and by default the estimated ``prevalence``.
+        Scores need a `threshold`, and give no AUC.
     prevalence
         A number; a column or an expression, which must be constant within each group; or a list
         of numbers or a frame of scenarios, which gives each group a row for each entry, as in
         `score`. By default, the rows' own.
     metrics, confidence, method
-        As in `score`. With scores, `metrics` may also name ``brier`` and ``log_loss``.
+        As in `score`. With scores, `metrics` may also name ``brier`` and ``log_loss``. If it names
+        no metric of the four counts, those get the default panel.
 
     Examples
     --------
@@ -91,7 +95,8 @@ def evaluate(
     >>> pp.evaluate(rows, "y", score="s", threshold=0.5).select("roc_auc", "tp", "ppv").row(0)
     (0.75, 1, 0.5)
     """
-    rows = to_polars(frame).lazy()
+    table = to_polars(frame)
+    rows = table.lazy()
     schema = rows.collect_schema()
     predictions = Predictions(
         truth=one_column(schema, "truth", truth),
@@ -105,10 +110,11 @@ def evaluate(
         sampling=Sampling(
             weight=weight,
             frequency=frequency,
-            cluster=None if cluster is None else one_column(schema, "cluster", cluster),
-            strata=None if strata is None else one_column(schema, "strata", strata),
+            cluster=one_id(each_column(schema, "cluster", cluster)),
+            strata=one_id(each_column(schema, "strata", strata)),
         ),
         strict=strict,
+        is_in_memory=isinstance(table, pl.DataFrame),
     )
     if isinstance(prevalence, str | pl.Expr):
         prevalence = one_column(schema, "prevalence", prevalence)

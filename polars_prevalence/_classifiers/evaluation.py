@@ -19,12 +19,7 @@ from polars_prevalence._catalogues.requests import (
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.score import score
 from polars_prevalence._classifiers.arguments import direction_advice, name_of
-from polars_prevalence._classifiers.audited import (
-    audit_panel,
-    audit_sizes,
-    audited_test,
-    warn_of_partial_verification,
-)
+from polars_prevalence._classifiers.audited import audit_panel, audit_sizes, audited_test
 from polars_prevalence._classifiers.best_threshold import read_bars
 from polars_prevalence._classifiers.combined_rows import (
     TRUTH_IS_INDETERMINATE,
@@ -45,6 +40,11 @@ from polars_prevalence._classifiers.thresholds import (
     Thresholds,
     note_groups_without_threshold,
     threshold_of_each,
+)
+from polars_prevalence._classifiers.verification_bias import (
+    warn_of_checks_by_score,
+    warn_of_partial_verification,
+    warn_of_unchecked_strata,
 )
 from polars_prevalence._errors import OptionError, log, warn
 from polars_prevalence._expressions.compare import Comparison, compare
@@ -159,9 +159,14 @@ class Evaluation:
         if scenarios[0].value is None:
             warn_of_unused_prevalence(self.predictions.group_names)
         warn_of_stated_unit(self.prevalence)
-        if not self.audit:
+        if self.audit:
+            warn_of_unchecked_strata(rows)
+        else:
             self._warn_of_unused_limits([*rows.prevalence_columns, *scenarios[0].columns])
-            for model in self.predictions.models:
+        for model in self.predictions.models:
+            if self.audit:
+                warn_of_checks_by_score(rows, model)
+            else:
                 warn_of_partial_verification(rows, model, has_calls=not self._chooses_threshold)
 
         evaluate_model = self._audit_model if self.audit else self._evaluate_model
@@ -299,25 +304,26 @@ class Evaluation:
         if model == first:
             return table
         confidence = self.confidence or 0.95
-        differences = {}
+        keys = self.predictions.keys
         if self.predictions.score and not self.audit:
             rankings = compare(*(_at(rows.ranking(each), scenario) for each in (model, first)))
-            for name in ("roc_auc", *self._losses):
-                differences[name] = rankings.difference(name, confidence=confidence)
-        # Thresholds that were fitted to these rows would bias the differences of the calls.
-        if not self._chooses_threshold:
-            calls = self._compare_calls(rows, model, first, scenario)
-            for item in self._compared_metrics():
-                differences[item.column] = calls.difference(
-                    item.entry.name, confidence=confidence, **item.parameters
+            differences = [
+                _with_field_names(
+                    rankings.difference(name, confidence=confidence), f"{name}_difference"
                 )
-        named = [
-            _with_field_names(difference, f"{name}_difference")
-            for name, difference in differences.items()
-        ]
-        if not named:
+                for name in ("roc_auc", *self._losses)
+            ]
+            table = table.hstack(rows.aggregate(differences).drop(keys))
+        # Thresholds that were fitted to these rows would bias the differences of the calls.
+        if self._chooses_threshold:
             return table
-        return table.hstack(rows.aggregate(named).drop(self.predictions.keys))
+        calls = self._compare_calls(rows, model, first, scenario)
+        terms = {}
+        for item in self._compared_metrics():
+            contrast = calls._difference_of_tests(item.entry, item.parameters, confidence)
+            for field, term in contrast._asdict().items():
+                terms[_field_name(f"{item.column}_difference", field)] = term
+        return table.hstack(rows.aggregate_terms(terms)) if terms else table
 
     def _compare_calls(
         self, rows: CombinedRows, model: str, first: str, scenario: Scenario
@@ -381,7 +387,10 @@ def _prevalences(rows: CombinedRows) -> list[pl.Expr]:
 
 
 def _with_field_names(interval: pl.Expr, name: str) -> pl.Expr:
-    """Name an interval's fields as `score` names columns: `name`, `name_lower` and so on."""
-    return interval.name.map_fields(
-        lambda field: name if field == "estimate" else f"{name}_{field}"
-    )
+    """Give an interval's fields the names of their columns in the result."""
+    return interval.name.map_fields(lambda field: _field_name(name, field))
+
+
+def _field_name(name: str, field: str) -> str:
+    """Name a field of an interval as `score` names columns: `name`, `name_lower` and so on."""
+    return name if field == "estimate" else f"{name}_{field}"

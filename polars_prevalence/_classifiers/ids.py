@@ -1,13 +1,26 @@
-"""Ids, such as a patient's, that are numbers in one table and text in another."""
+"""Ids, such as a patient's, that span several columns or differ in type between tables."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from polars_prevalence._classifiers.arguments import name_of
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
+from polars_prevalence._expressions.rows import is_missing_id
+from polars_prevalence._graph.inputs import as_expr
+from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import is_text
+
+
+def one_id(columns: Sequence[Column]) -> Column | None:
+    """Return the id that some columns make together. It is missing where any of them is."""
+    if len(columns) <= 1:
+        return columns[0] if columns else None
+    parts = {name_of(part): as_expr(part, "id") for part in columns}
+    is_missing = pl.any_horizontal(map(is_missing_id, parts.values()))
+    return pl.when(~is_missing).then(pl.struct(**parts)).alias(", ".join(parts))
 
 
 def id_as_text(ids: pl.Expr, dtype: pl.DataType) -> pl.Expr:

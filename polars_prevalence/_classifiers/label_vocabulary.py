@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_prevalence._classifiers.arguments import name_of
 from polars_prevalence._classifiers.predictions import TRUTH, Predictions
-from polars_prevalence._errors import PrevalenceError, listing, log, prefixed
+from polars_prevalence._errors import PrevalenceError, listing, log, prefixed, warn
 from polars_prevalence._expressions.label_rule import (
     Label,
     LabelRule,
@@ -88,7 +88,7 @@ class LabelVocabulary:
     def _description(self, source: LabelColumn) -> str:
         """Say which of a column's labels are positive, negative and indeterminate.
 
-        It raises if they are all indeterminate.
+        It raises if they are all indeterminate, and warns if those may be a misspelt class.
         """
         labels = self._all_labels(source)
         is_positive = self._is_positive(labels, source.role)
@@ -110,6 +110,12 @@ class LabelVocabulary:
                 f"{source.name!r} has the labels {listing(others)}, and none is `positive=` or "
                 "`negative=`: write all the labels alike"
             )
+        for kind, found in (("positive", positives), ("negative", negatives)):
+            if found.is_empty():
+                warn(
+                    f"no label in {source.name!r} is {kind}, and these are taken as indeterminate: "
+                    f"{listing(others, 10)}. If one of them means {kind}, write it as in `{kind}=`"
+                )
         return f"{note}; indeterminate is {listing(others, 10)}"
 
     def _all_labels(self, source: LabelColumn) -> pl.Series:

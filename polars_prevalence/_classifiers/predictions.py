@@ -52,6 +52,9 @@ class Predictions:
     lower_is_positive: bool = False
     sampling: Sampling = field(default_factory=Sampling)
     strict: bool = True
+    is_in_memory: bool = (
+        False  # whether the rows are a DataFrame, so that keeping them costs nothing
+    )
 
     def __post_init__(self) -> None:
         if bool(self.predicted) == bool(self.score):
@@ -93,9 +96,23 @@ class Predictions:
         return {name: ids for name, ids in given.items() if isinstance(ids, str | pl.Expr)}
 
     @property
+    def is_tallied(self) -> bool:
+        """Whether `reduce` merges the rows that are alike, and counts them in `ROW_COUNT`."""
+        if self.score:
+            return False  # every row must be ranked
+        if CLUSTER in self.design:
+            # One model needs only each cluster's totals, and grouping by the cluster alone is the
+            # quickest way to those. A comparison sorts the rows, so it gains from having fewer.
+            return len(self.predicted) > 1 or not self.is_in_memory
+        # Under strata alone, a row with a sampling weight is a cluster of its own.
+        return not (STRATUM in self.design and self.sampling.has_sampling_weights)
+
+    @property
     def columns(self) -> list[str]:
-        """The columns that were given by name, which are those to read from a file."""
-        return _names_among(self._inputs)
+        """The columns to read from a file: those given by name, and those that make up an id."""
+        combined_ids = [ids for ids in self.design.values() if isinstance(ids, pl.Expr)]
+        parts_of_ids = [name for ids in combined_ids for name in ids.meta.root_names()]
+        return _names_among([*self._inputs, *parts_of_ids])
 
     @property
     def numeric_columns(self) -> list[str]:
@@ -111,9 +128,9 @@ class Predictions:
     def reduce(self, frame: pl.LazyFrame) -> pl.DataFrame:
         """Collect what the result needs from one part of the rows.
 
-        Scores keep every row, since they must be ranked. Predicted labels shrink to one row for
-        each combination of group, cluster, stratum and labels. The labels stay as they were
-        written, because which are positive can be settled only once all the parts are known.
+        Predicted labels usually shrink to one row for each combination of group, cluster, stratum
+        and labels. The labels stay as they were written, because which are positive can be settled
+        only once all the parts are known.
         """
         require_columns(frame.collect_schema(), "the labelled rows", self._inputs)
         columns = self._described_columns(frame)
@@ -123,11 +140,8 @@ class Predictions:
         else:
             rows = frame.select(weight.alias(WEIGHT), **columns)
             rows = rows.with_columns((pl.col(WEIGHT) * pl.col(WEIGHT)).alias(SQUARED_WEIGHT))
-        if self.score:
-            return collect(rows)
-        if list(self.design) == [STRATUM] and self.sampling.has_sampling_weights:
-            # Each row is then a cluster of its own.
-            return collect(rows.with_columns(pl.lit(1, pl.Int64).alias(ROW_COUNT)))
+        if not self.is_tallied:
+            return collect(rows, in_memory=self.is_in_memory)
 
         row_count = pl.len().cast(pl.Int64).alias(ROW_COUNT)
         if weight is None:

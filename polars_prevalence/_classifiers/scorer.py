@@ -64,8 +64,11 @@ def scorer(
     positive
         The positive class, unless the labels are Boolean or 0/1.
     lower_is_positive
-        For ``roc_auc`` and ``average_precision`` of a model without classes, such as an outlier
-        detector, whose scores are lower for outliers. A classifier says which way its scores run.
+        Only for ``roc_auc`` and ``average_precision`` of an outlier detector, such as
+        ``IsolationForest``. Its scores are lower for outliers, so give True if the outliers are
+        your positive class. `positive` does not reverse them: it only says how the truth is
+        written, as in ``positive=-1``. A classifier needs no such option, because it says which
+        class each of its scores is for.
 
     Examples
     --------
@@ -147,12 +150,12 @@ class _RankingScorer:
         return value if kind.higher_is_better else -value
 
     def _scores_of_positive_class(self, estimator: Any, features: Any) -> Any:
-        methods = _RANKING_METRICS[self._metric].methods
-        available = [name for name in methods if hasattr(estimator, name)]
-        if not available:
-            raise PrevalenceError(f"{self._metric} needs a model with {' or '.join(methods)}")
-        scores = np.asarray(getattr(estimator, available[0])(features))
-        if not hasattr(estimator, "classes_"):  # an outlier detector
+        """Return a score for each row, which is higher where the positive class is likelier."""
+        scores = _model_scores(estimator, features, self._metric)
+        # In scikit-learn, a fitted classifier lists its labels in `classes_`. An outlier detector
+        # has no such list, so only the caller can say which end of its scores is positive.
+        is_classifier = hasattr(estimator, "classes_")
+        if not is_classifier:
             return -scores if self._lower_is_positive else scores
         if self._lower_is_positive:
             raise OptionError(
@@ -160,9 +163,10 @@ class _RankingScorer:
                 "`lower_is_positive=True`, and name the class with `positive=`"
             )
         place = _place_of_positive_class(np.asarray(estimator.classes_).tolist(), self._positive)
-        if scores.ndim > 1:
+        has_column_for_each_class = scores.ndim > 1
+        if has_column_for_each_class:
             return scores[:, place]
-        # With two classes, a decision function gives only the scores of the second.
+        # With two classes, a decision function gives one score, which is high for the second class.
         return scores if place == 1 else -scores
 
     def set_score_request(self, **requests: Any) -> _RankingScorer:
@@ -185,6 +189,19 @@ class _RankingScorer:
             f"{self._metric} is the same at every threshold, so it cannot choose one: use a metric "
             "of predicted labels, such as f1 or expected_cost(5, 100)"
         )
+
+
+def _model_scores(estimator: Any, features: Any, metric: str) -> Any:
+    """Call the first method that the model has, of those whose scores suit the metric.
+
+    Models differ: a random forest has only `predict_proba`, and a linear SVM only
+    `decision_function`.
+    """
+    methods = _RANKING_METRICS[metric].methods
+    for name in methods:
+        if hasattr(estimator, name):
+            return np.asarray(getattr(estimator, name)(features))
+    raise PrevalenceError(f"{metric} needs a model with {' or '.join(methods)}")
 
 
 def _place_of_positive_class(classes: list[Any], positive: Label | None) -> int:

@@ -19,6 +19,7 @@ import polars as pl
 
 from polars_prevalence._expressions.list_struct import Fields, list_items
 from polars_prevalence._expressions.sampling import CheckedSampling
+from polars_prevalence._expressions.sorted_runs import ends_run, sums_of_runs
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._limits.clusters import (
     CLUSTER_COUNT,
@@ -29,10 +30,15 @@ from polars_prevalence._limits.clusters import (
 )
 from polars_prevalence._limits.count_table import DENOMINATORS
 
-CLUSTER_IN_TWO_STRATA = (
-    "a cluster has rows in more than one stratum. If ids start afresh in each stratum, give "
-    "`cluster=pl.struct(stratum, id)`. If they really are one cluster, leave out `strata=`"
-)
+
+def refuse_split_cluster(is_split: pl.Expr, cluster: pl.Expr) -> pl.Expr:
+    """Return an expression that raises if a cluster lies in two strata, and is otherwise null."""
+    remedy = (
+        " has rows in more than one stratum. If ids start afresh in each stratum, give "
+        "`cluster=pl.struct(stratum, id)`. If they really are one cluster, leave out `strata=`"
+    )
+    name = cluster.cast(pl.String, strict=False)
+    return fail_where(is_split, "the cluster ", name, pl.lit(remedy))
 
 
 def products(totals: Mapping[str, pl.Expr]) -> dict[str, pl.Expr]:
@@ -112,15 +118,17 @@ def over_clusters(
     copies = pl.lit(1.0)
     checks = []
     if "cluster" in ids:
-        ends_cluster = _ends_run(list_items("sorted_cluster"))
+        ends_cluster = ends_run(list_items("sorted_cluster"))
         if "stratum" in ids:
-            ends_cluster |= _ends_run(strata)
-            is_split = list_items("ends_cluster").sum() > ids["cluster"].n_unique()
-            checks.append(fail_where(is_split, CLUSTER_IN_TWO_STRATA))
+            ends_cluster |= ends_run(strata)
+            # An id that ends two runs has rows in two strata.
+            run_ids = list_items("sorted_cluster").filter(list_items("ends_cluster"))
+            split = run_ids.filter(run_ids.is_duplicated())
+            checks.append(refuse_split_cluster(split.len() > 0, split.first()))
         steps.append({"ends_cluster": ends_cluster.implode()})
         strata = strata.filter(list_items("ends_cluster"))
         totals = {
-            name: _sums_of_runs(in_order(value), list_items("ends_cluster"))
+            name: sums_of_runs(in_order(value), list_items("ends_cluster"))
             for name, value in values.items()
         }
     else:  # each row is a cluster, or as many equal ones as its frequency
@@ -136,10 +144,10 @@ def over_clusters(
         **{name: product / copies for name, product in products(totals).items()},
     }
     if "stratum" in ids:
-        steps.append({"ends_stratum": _ends_run(strata).implode()})
+        steps.append({"ends_stratum": ends_run(strata).implode()})
         steps.append(
             {
-                f"stratum_{name}": _sums_of_runs(column, list_items("ends_stratum")).implode()
+                f"stratum_{name}": sums_of_runs(column, list_items("ends_stratum")).implode()
                 for name, column in of_each_cluster.items()
             }
         )
@@ -154,14 +162,3 @@ def over_clusters(
         summaries = {name: of_stratum.sum() for name, of_stratum in summaries.items()}
     summaries[CLUSTER_COUNT] = pl.coalesce(*checks, summaries[CLUSTER_COUNT])
     return Summary(steps, summaries)
-
-
-def _ends_run(ids: pl.Expr) -> pl.Expr:
-    """Return whether each of some sorted ids is the last of its kind."""
-    return ids.ne_missing(ids.shift(-1))
-
-
-def _sums_of_runs(values: pl.Expr, ends_run: pl.Expr) -> pl.Expr:
-    """Return the sum of the values in each run."""
-    running = values.cum_sum().filter(ends_run)
-    return running - running.shift(1, fill_value=0.0)

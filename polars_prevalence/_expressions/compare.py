@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -37,7 +38,7 @@ from polars_prevalence._limits.intervals import warn_of_published_level
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._limits.mover import Interval
 from polars_prevalence._metrics.parsing import parse_metric
-from polars_prevalence._metrics.registry import MetricName
+from polars_prevalence._metrics.registry import Metric, MetricName
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -56,8 +57,8 @@ class Comparison:
         """Return the two tests. For rankings, raise that they cannot give what is wanted."""
         if self._tests is None:
             raise PrevalenceError(
-                f"a comparison of rankings has no {wanted}: compare their roc_auc, brier or "
-                "log_loss, or .cut() each at a threshold"
+                f"a comparison of rankings has no {wanted}: take the difference of their roc_auc, "
+                "brier or log_loss, or .cut() each at a threshold first"
             )
         return self._tests
 
@@ -100,16 +101,22 @@ class Comparison:
             interval = _loss_difference(LOSSES[call.name], *self._rankings, given, confidence)
             return native.to_struct(Contrast.of(interval)._asdict(), name)
 
-        first, second = self._require_tests(call.name)
-        entry, parameters = call.resolve(**parameters)
+        self._require_tests(call.name)
+        contrast = self._difference_of_tests(*call.resolve(**parameters), confidence)
+        return refuse_clustered_table(to_struct(contrast._asdict(), name), self._origin)
+
+    def _difference_of_tests(
+        self, entry: Metric, parameters: Mapping[str, Input], confidence: float
+    ) -> Contrast:
+        """Return the terms of a difference. `evaluate` computes those of many metrics at once."""
+        first, second = self._require_tests(entry.name)
         warn_of_published_level([*first.evidence, *second.evidence], confidence)
-        contrast = contrasts.difference(
+        return contrasts.difference(
             MetricOfTest(entry, first, parameters),
             MetricOfTest(entry, second, parameters),
             self._pairing,
             confidence,
         )
-        return refuse_clustered_table(to_struct(contrast._asdict(), name), self._origin)
 
     def ratio(self, metric: MetricName | str, *, confidence: float = 0.95) -> pl.Expr:
         """The first's metric over the second's: a struct named ``<metric>_ratio``.
@@ -129,9 +136,9 @@ class Comparison:
             raise ArgumentTypeError(f"metric must be a name such as 'lr_positive', got {metric!r}")
         call = parse_metric(metric)
         confidence = read_confidence(confidence)
-        first, second = self._require_tests(call.name)
+        first, second = self._require_tests("ratio")
         entry, parameters = call.resolve()
-        if entry.proportion is None and entry.name not in ("lr_positive", "lr_negative"):
+        if entry.proportion is None and contrasts.likelihood_ratio(entry) is None:
             raise OptionError(
                 "ratio is of lr_positive or lr_negative, or of a proportion such as sensitivity, "
                 f"got {metric!r}: use difference"

@@ -1,7 +1,24 @@
-"""A calculation of several steps on a group's rows, as one expression.
+"""A calculation of several steps on a group's rows, written as one expression.
 
-An aggregation must be a single expression, so that it works in `agg` and `over`. So each group's
-rows are gathered into a struct of lists, and each step adds fields to that struct.
+On a frame, you would sort the rows, add a column or two, and then sum. But a metric such as the AUC
+must be a single expression, so that it works in `agg` and `over`, and there is no frame to add
+columns to. So a struct takes the place of the frame. Each group has one struct, and each of its
+fields is a list that holds a whole column of that group.
+
+| On a frame                 | Here                                 |
+|----------------------------|--------------------------------------|
+| `pl.col("x")`              | `list_items("x")`                    |
+| `with_columns(y=values)`   | The step `{"y": values.implode()}`   |
+| A final `select(summary)`  | `summarise(steps, summary)`          |
+
+For example, this finds the largest gap between neighbouring scores, and sorts them only once:
+
+>>> steps = [
+...     {"scores": pl.col("score").sort().implode()},
+...     {"gaps": list_items("scores").diff().implode()},
+... ]
+>>> pl.DataFrame({"score": [7, 1, 2]}).select(summarise(steps, list_items("gaps").max())).item()
+5
 """
 
 from __future__ import annotations
@@ -15,7 +32,7 @@ import polars as pl
 from polars_prevalence._graph.terms import Term, opaque
 
 Fields: TypeAlias = Mapping[str, pl.Expr]
-"""Fields of the struct, by name."""
+"""One step: the fields to add to the struct, by name."""
 
 
 def list_items(field: str) -> pl.Expr:
@@ -36,7 +53,11 @@ def summarise(steps: Sequence[Fields], summary: pl.Expr) -> pl.Expr:
 
 
 def summarise_as_terms(steps: Sequence[Fields], summaries: Fields) -> dict[str, Term]:
-    """Like `summarise`, but return several numbers as terms. The struct is built only once."""
+    """Like `summarise`, but return several summaries, each as a term for use in formulas.
+
+    The summaries are computed together, and each term reads its field of that one result. So a
+    formula that uses many of them still runs the steps only once.
+    """
     together = pl.struct([expr.cast(pl.Float64).alias(name) for name, expr in summaries.items()])
     shared = opaque(summarise(steps, together))
     return {name: opaque(functools.partial(_take_field, name), shared) for name in summaries}

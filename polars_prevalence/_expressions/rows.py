@@ -231,14 +231,19 @@ def has_id(ids: Input, role: str, *, is_needed: pl.Expr, strict: bool) -> pl.Exp
 
     The role is "cluster" or "strata". If strict, it raises for a row that needs one and has none.
     """
-    is_missing = with_known_type(as_expr(ids, role), _is_missing_id)
+    is_missing = is_missing_id(as_expr(ids, role))
     if not strict:
         return ~is_missing
     rule = f"{describe(role, ids)} is missing in a row: give every row one, or drop such rows"
     return fail_where(is_missing & is_needed, rule).is_null() & ~is_missing
 
 
-def _is_missing_id(ids: pl.Expr) -> pl.Expr:
+def is_missing_id(ids: pl.Expr) -> pl.Expr:
+    """Return whether each id is null, NaN or blank text."""
+    return with_known_type(ids, _is_null_or_blank)
+
+
+def _is_null_or_blank(ids: pl.Expr) -> pl.Expr:
     dtype = pl.dtype_of(ids)
     text = ids.cast(pl.String, strict=False)
     is_blank = (

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import cast
 
 import polars as pl
 
-from polars_prevalence._errors import OptionError
+from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._graph.inputs import Input
 
@@ -29,6 +30,11 @@ class Sampling:
         check_flags(frequency=self.frequency)
         if self.frequency and self.weight is None:
             raise OptionError("`frequency=True` says what the weights mean: give `weight=` too")
+        for role, ids in (("cluster", self.cluster), ("strata", self.strata)):
+            if isinstance(cast(object, ids), list | tuple):
+                raise ArgumentTypeError(
+                    f"{role} must be one column, got {ids!r}: for several, give pl.struct({ids!r})"
+                )
 
     @property
     def has_sampling_weights(self) -> bool:

@@ -31,7 +31,7 @@ from polars_prevalence._limits.mover import Interval, bounded_interval, either_l
 from polars_prevalence._limits.p_values import mcnemar_p_value, normal_p_value
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._limits.ratio_limits import log_variance, quotient
-from polars_prevalence._limits.ratios import RATIOS, Ratio
+from polars_prevalence._limits.ratios import COMPLEMENT, RATE, RATIOS, Ratio
 from polars_prevalence._metrics.registry import Metric
 
 
@@ -148,6 +148,15 @@ def difference(
     return Contrast.of(bounded_interval(estimate, limits, (-span, span), *known), p_value)
 
 
+def likelihood_ratio(entry: Metric) -> Ratio | None:
+    """Return the likelihood ratio that a metric is, if it is one."""
+    for candidate in RATIOS.values():
+        # The other ratio in that table is the odds ratio, which divides odds and not shares.
+        if candidate.metric is entry and candidate.numerator in (RATE, COMPLEMENT):
+            return candidate
+    return None
+
+
 def ratio(
     first: MetricOfTest, second: MetricOfTest, pairing: Pairing | None, confidence: float
 ) -> Contrast:
@@ -160,8 +169,8 @@ def ratio(
         return Contrast.of(ratio_in_one_audit(first, second, confidence))
     entry = first.entry
     is_clustered = pairing is not None and pairing.clustered is not None
-    if entry.proportion is None and not is_clustered:
-        compared = next(ratio for ratio in RATIOS.values() if ratio.metric is entry)
+    compared = likelihood_ratio(entry)
+    if compared is not None and not is_clustered:
         return _ratio_of_likelihood_ratios(compared, first.test, second.test, pairing, confidence)
     top = interval(first.test, entry, first.parameters, confidence, None)
     bottom = interval(second.test, entry, second.parameters, confidence, None)

@@ -169,8 +169,24 @@ def test_missing_and_split_clusters(call):
     assert_frame_equal(
         call(without_id, cluster="patient", strict=False), call(ROWS, cluster="patient")
     )
-    with pytest.raises(pp.PrevalenceError, match="more than one stratum"):
+    with pytest.raises(pp.PrevalenceError, match=r"the cluster \w+ has rows in more than one"):
         call(ROWS, cluster="patient", strata="n")
+
+
+@pytest.mark.parametrize("design", [{}, {"weight": "n", "frequency": True}, {"weight": "n"}])
+def test_rows_in_memory_give_what_a_scan_of_them_does(design):
+    options = {"predicted": "call", "cluster": "patient", **design}
+    assert_frame_equal(pp.evaluate(ROWS, "y", **options), pp.evaluate(ROWS.lazy(), "y", **options))
+
+
+def test_an_id_may_have_several_columns():
+    rows = ROWS.with_columns(ward=pl.col("patient") // 4, bed=pl.col("patient") % 4)
+    expected = pp.evaluate(rows, "y", predicted="call", cluster="patient")
+    assert_frame_equal(pp.evaluate(rows, "y", predicted="call", cluster=["ward", "bed"]), expected)
+    with pytest.raises(pp.PrevalenceError, match=r"'ward, bed'.* is missing in a row"):
+        pp.evaluate(rows.with_columns(bed=None), "y", predicted="call", cluster=["ward", "bed"])
+    with pytest.raises(pp.PrevalenceError, match=r"give pl.struct\(\['ward', 'bed'\]\)"):
+        pp.labels("y", "call", cluster=["ward", "bed"])
 
 
 def test_one_cluster_gives_null_limits():

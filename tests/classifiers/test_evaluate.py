@@ -232,3 +232,26 @@ def test_a_model_may_call_nothing_positive(predicted):
 def test_no_rows(model):
     rows = pl.DataFrame(schema={"y": pl.String, "z": pl.String, "s": pl.Float64})
     assert pp.evaluate(rows, "y", **model)["sensitivity"].to_list() == [None]
+
+
+def test_a_misspelt_negative_label_draws_a_warning():
+    rows = pl.DataFrame({"y": ["pos", "pos", "neg"], "call": ["pos", "not found", "not found"]})
+    options = {"positive": "pos", "indeterminate": "exclude", "metrics": "sensitivity"}
+    with pytest.warns(pp.PrevalenceWarning, match="no label in 'call' is negative.*'not found'"):
+        pp.evaluate(rows, "y", predicted="call", negative="neg", **options)
+    found = pp.evaluate(rows, "y", predicted="call", negative=["neg", "not found"], **options)
+    assert found["sensitivity"].item() == 0.5
+
+
+def test_the_note_counts_each_row_that_is_left_out_under_one_reason(caplog):
+    rows = pl.DataFrame(
+        {
+            "y": ["pos", "neg", "not done", None, "neg", "neg"],
+            "s": [0.9, 0.1, None, 0.5, None, None],
+        }
+    )
+    pp.evaluate(rows, "y", score="s", threshold=0.5, positive="pos", negative="neg")
+    assert (
+        "left out 4 rows: 1 row with an indeterminate truth; 1 row with a missing truth; "
+        "2 rows with a missing score"
+    ) in caplog.text

@@ -1,5 +1,7 @@
 """`evaluate(audit=True)`, and the warning that suggests it."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
@@ -73,12 +75,67 @@ def test_differences_by_group_at_a_prevalence_with_limits():
         confidence=0.95,
         **options,
     ).row(1, named=True)
-    a, b = (pp.audit("y", model, **options).at(0.01, limits=(0.005, 0.02)) for model in "ab")
+    audits = [pp.audit("y", model, strata=pl.struct("a", "b"), **options) for model in "ab"]
+    a, b = (audit.at(0.01, limits=(0.005, 0.02)) for audit in audits)
     rows = LAB.filter(site=0)
     limits, difference = rows.select(b.interval("ppv"), pp.compare(b, a).difference("ppv")).row(0)
     assert (found["place"], found["prevalence"]) == ("x", 0.01)
     assert found["ppv_lower"] == pytest.approx(limits["lower"])
     assert found["ppv_difference_upper"] == pytest.approx(difference["upper"])
+
+
+def _checked_by_any_model():
+    """Synthetic rows. All that any of three models flags were checked, and 1 in 10 of the rest."""
+    random = np.random.default_rng(2)
+    y = random.random(4000) < 0.1
+    scores = {"s": random.normal(2.0 * y), "t": random.normal(1.5 * y), "u": random.normal(1.0 * y)}
+    rows = pl.DataFrame({"y": y, **scores, "is_sampled": random.random(4000) < 0.1})
+    rows = rows.with_columns(a=pl.col("s") >= 1, b=pl.col("t") >= 1, c=pl.col("u") >= 1)
+    return rows.with_columns(y=pl.when(pl.any_horizontal("a", "b", "c", "is_sampled")).then("y"))
+
+
+@pytest.mark.parametrize(
+    "models", [{"predicted": ["a", "b", "c"]}, {"score": ["s", "t", "u"], "threshold": 1}]
+)
+def test_checks_may_depend_on_every_model(models):
+    rows = _checked_by_any_model()
+    found = pp.evaluate(rows, "y", audit=True, metrics=["recall", "prevalence"], **models)
+    cases = rows.group_by("a", "b", "c").agg(cases=pl.len() * pl.mean("y"))
+    all_cases = cases["cases"].sum()
+    recalls = np.array([cases.filter(model)["cases"].sum() / all_cases for model in "abc"])
+    assert found["recall"].to_list() == pytest.approx(recalls)
+    assert found["recall_difference"][1:].to_list() == pytest.approx(recalls[1:] - recalls[0])
+    assert found["prevalence"].to_list() == pytest.approx([all_cases / 4000] * 3)
+
+
+def test_a_stratum_without_a_checked_row_is_named():
+    rows = ALERTS.with_columns(site=pl.when(pl.int_range(pl.len()) == 1999).then(2).otherwise(1))
+    message = "no truth for the 1 row where 'site' is 2 and 'alert' is negative, so"
+    with pytest.warns(pp.PrevalenceWarning, match=message):
+        found = pp.evaluate(rows, "y", predicted="alert", audit=True, strata="site")
+    assert found["sensitivity"].item() is None
+
+
+def test_checks_that_depend_on_the_score_need_its_band_as_a_stratum():
+    rows = _checked_by_any_model().with_columns(
+        y=pl.when(pl.col("a") | pl.col("is_sampled")).then(pl.col("t") > 0)
+    )
+    options = {"score": "s", "threshold": 2, "audit": True, "metrics": "recall"}
+    with pytest.warns(pp.PrevalenceWarning, match="Give the band of the score"):
+        pp.evaluate(rows, "y", **options)
+    with warnings.catch_warnings(action="error"):
+        pp.evaluate(rows, "y", strata="a", **options)
+
+
+@pytest.mark.filterwarnings("error")
+def test_groups_that_are_checked_at_different_rates_draw_no_warning():
+    # Within a site, checking does not depend on the alert. Over both sites it does.
+    site = {"y": [1, 0] * 200, "alert": [1, 1, 1, 1, 1, 1, 0, 0] * 50, "site": 1}
+    other = {"y": [1, 0] * 20 + [None] * 360, "alert": [1, 0, 0, 0] * 100, "site": 2}
+    rows = pl.concat([pl.DataFrame(site), pl.DataFrame(other)])
+    assert pp.evaluate(rows, "y", predicted="alert", by="site")["tp"].to_list() == [150, 10]
+    with pytest.warns(pp.PrevalenceWarning, match="78% .* 32%"):
+        pp.evaluate(rows, "y", predicted="alert")
 
 
 def test_scores_and_frequencies_give_the_same():

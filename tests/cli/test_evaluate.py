@@ -185,6 +185,14 @@ def test_a_patient_in_two_files_is_one_patient(command, dtype):
     assert found["ppv_lower"].item() == pytest.approx(expected["lower"])
 
 
+def test_a_repeated_cluster_option_names_an_id_of_several_columns(command):
+    rows = PATIENTS.with_columns(ward=pl.col("patient") // 4, patient=pl.col("patient") % 4)
+    rows.head(100).write_csv("a.csv")
+    rows.slice(100).write_parquet("b.parquet")
+    found = command("evaluate", "a.csv", "b.parquet", *CLUSTERED, "--cluster", "ward").frame
+    assert found["cluster_count"].item() == 23
+
+
 def test_a_patient_on_two_workers_is_one_patient(command):
     pytest.importorskip("distributed")
     PATIENTS.head(100).write_parquet("a.parquet")

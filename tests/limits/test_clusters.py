@@ -191,7 +191,7 @@ def test_a_missing_id(ids, keyword):
 
 def test_a_cluster_in_two_strata_is_refused():
     afresh = PATIENTS.with_columns(id=(pl.col("id") // 3).cast(pl.String).cast(pl.Categorical))
-    with pytest.raises(RAISES, match="more than one stratum"):
+    with pytest.raises(RAISES, match=r"the cluster \w+ has rows in more than one"):
         afresh.select(pp.labels("y", "z", cluster="id", strata="site").interval("f1"))
     nested = pp.labels("y", "z", cluster=pl.struct("site", "id"), strata="site")
     expected = ends(pp.labels("y", "z", cluster="id", strata="site").interval("f1"), PATIENTS)

@@ -60,13 +60,23 @@ def _thresholds(
 @click.option("--weight", metavar="COL", help="Each row's sampling weight.")
 @click.option("--frequency", is_flag=True, help="A row stands for as many rows as its weight.")
 @click.option(
-    "--cluster", metavar="COL", help="The patient or user, where one can have several rows."
+    "--cluster",
+    multiple=True,
+    metavar="COL",
+    help="The patient or user, where one can have several rows. Repeat it for an id of several "
+    "columns.",
 )
-@click.option("--strata", metavar="COL", help="The stratum that each row was sampled from.")
+@click.option(
+    "--strata",
+    multiple=True,
+    metavar="COL",
+    help="The stratum that each row was sampled from. Repeat it to cross several columns.",
+)
 @click.option(
     "--audit",
     is_flag=True,
-    help="Only some rows have a truth, and which may depend on the prediction and the stratum.",
+    help="Only some rows were checked against the truth. Which ones may depend on the "
+    "predictions and the stratum.",
 )
 @shared.output
 @shared.prevalence(
@@ -111,6 +121,7 @@ def _thresholds(
 def evaluate(*, inputs: tuple[str, ...], scheduler: str | None, **options: Any) -> None:
     """Count and score rows of predictions, by group."""
     from polars_prevalence._classifiers.evaluation import Evaluation
+    from polars_prevalence._classifiers.ids import one_id
     from polars_prevalence._classifiers.predictions import Predictions
     from polars_prevalence._cli.files import CommandFiles, fields_of
     from polars_prevalence._errors import OptionError
@@ -120,7 +131,8 @@ def evaluate(*, inputs: tuple[str, ...], scheduler: str | None, **options: Any) 
 
     if options["scenarios"] and options["prevalence"] is not None:
         raise OptionError("give `prevalence=` or `scenarios=`, not both")
-    sampling = Sampling(**fields_of(Sampling, options))
+    ids = {role: one_id(options[role]) for role in ("cluster", "strata")}
+    sampling = Sampling(**fields_of(Sampling, options | ids))
     predictions = Predictions(sampling=sampling, **fields_of(Predictions, options))
     evaluation = Evaluation(predictions=predictions, **fields_of(Evaluation, options))
 
