@@ -30,7 +30,7 @@ def _peak_megabytes() -> float:
 
 def _digest(result: Any, names: list[str]) -> list[float]:
     """Numbers that agree if the results do, in any row order."""
-    if result is None:
+    if result is None or not names:
         return []
     if isinstance(result, Path):
         frame = pl.scan_parquet(result)

@@ -239,7 +239,7 @@ class RateMetrics(Formulas):
         """The prevalence behind an observed share of positive results (Rogan-Gladen).
 
         ``(q + b - 1) / (a + b - 1)`` for an apparent prevalence q, clipped to [0, 1]; null unless
-        the test is informative. Its `interval` takes q as exact; `true_prevalence_interval` allows
+        the test is informative. Its `interval` takes q as exact; `at_survey` allows
         for the size of the survey too.
 
         Examples
