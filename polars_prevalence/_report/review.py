@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import itertools
-import re
 import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,8 +22,6 @@ from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import RATES, Columns
 
 MOST_FORESTS = 100
-# SVG does not allow these characters, and the converter ends the whole process if it meets one.
-_NOT_DRAWABLE = re.compile(r"[\x00-\x1f\ufffe\uffff]")
 
 
 class Forest(NamedTuple):
@@ -165,17 +162,6 @@ def _forests(
     forests = []
     for section, (name, chart) in itertools.islice(charts, MOST_FORESTS):
         rows = tables.summaries.filter(section=section)["summary_order"] + 1
-        svg = converter.vegalite_to_svg(_drawable(chart.to_dict(validate=False)))
+        svg = converter.vegalite_to_svg(chart.to_dict(validate=False))
         forests.append(Forest(name, rows.to_list(), base64.b64encode(svg.encode()).decode()))
     return forests, len(sections)
-
-
-def _drawable(part: Any) -> Any:
-    """Return a part of a chart's specification with a space for each character that SVG bars."""
-    if isinstance(part, str):
-        return _NOT_DRAWABLE.sub(" ", part)
-    if isinstance(part, list):
-        return [_drawable(item) for item in part]
-    if isinstance(part, dict):
-        return {key: _drawable(value) for key, value in part.items()}
-    return part

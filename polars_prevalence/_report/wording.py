@@ -21,7 +21,6 @@ _REWORDINGS = {
     r"[.:] [\w ]*`\w+=.*": "",  # closing advice, such as ": leave out `study=` for ..."
     r": write alike those that are one": ", although they are spelt almost alike",
     r"`study=` names": "the source names",
-    r"`study=`": "the model",
     r"`at=`": "the comparison",
 }
 

@@ -136,7 +136,8 @@ def test_cautions_about_pooling_are_in_plain_words(visit):
 @pytest.mark.parametrize(
     ("studies", "options", "words"),
     [
-        (STUDIES, {"covariate": "test", "study": "study"}, "differs from study to study"),
+        (STUDIES, {"covariate": "test", "study": "study"}, "p-values too small"),
+        (STUDIES.head(7), {"by": "test", "model": "fixed"}, "too narrow"),
         (STUDIES.head(5), {"covariate": "prevalence", "at": [0.99]}, "extrapolated"),
         (
             STUDIES.head(5).with_columns(study=pl.Series([None, "a", "A", "b", "b"])),
@@ -144,7 +145,7 @@ def test_cautions_about_pooling_are_in_plain_words(visit):
             "several rows",
         ),
     ],
-    ids=["effect varies", "extrapolated", "names of studies"],
+    ids=["effect varies", "studies differ", "extrapolated", "names of studies"],
 )
 def test_no_caution_names_an_option(visit, studies, options, words):
     notes = visit(studies, **options).inner_text("#notes")
