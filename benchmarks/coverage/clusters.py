@@ -110,16 +110,15 @@ def _coverage(
 _DESIGN = {"cluster": "id", "strata": "stratum", "weight": "w"}
 _CLUSTERS = (8, 20, 60, 200)
 
-# Rankings are slow to simulate, so they have four of the twelve kinds of cell that counts have.
+# Rankings are slow to simulate. So each number of clusters has only two of the twelve kinds of cell
+# that counts have: the hardest kind, and one other.
+_RANKING_SAMPLES = 160
 _RANKING_CELLS = [
-    cell
-    for clusters in _CLUSTERS
-    for cell in (
-        _Cell(clusters, 0.5),
-        _Cell(clusters, 0.1, unequal=True),
-        _Cell(clusters, 0.1, weighted=True),
-        _Cell(clusters, 0.5, unequal=True, weighted=True, stratified=True),
-    )
+    _Cell(8, 0.1, weighted=True),
+    _Cell(20, 0.5),
+    _Cell(60, 0.1, unequal=True),
+    _Cell(200, 0.5),
+    *[_Cell(clusters, 0.5, unequal=True, weighted=True, stratified=True) for clusters in _CLUSTERS],
 ]
 
 
@@ -163,7 +162,7 @@ def counts(replicates: int = 2 * _SAMPLES) -> pl.DataFrame:
     return cells.join(draws.select("cell", "clusters").unique(), on="cell")
 
 
-def rankings(replicates: int = _SAMPLES) -> pl.DataFrame:
+def rankings(replicates: int = _RANKING_SAMPLES) -> pl.DataFrame:
     """Metrics of one ranking, on clustered rows."""
 
     def intervals(first: pp.Ranking, _second: pp.Ranking) -> dict[tuple[str, str], pl.Expr]:
@@ -176,7 +175,7 @@ def rankings(replicates: int = _SAMPLES) -> pl.DataFrame:
     return _coverage(_RANKING_CELLS, intervals, _DESIGN, replicates)
 
 
-def comparisons(replicates: int = _SAMPLES) -> pl.DataFrame:
+def comparisons(replicates: int = _RANKING_SAMPLES) -> pl.DataFrame:
     """Two models on the same clustered rows."""
 
     def intervals(first: pp.Ranking, second: pp.Ranking) -> dict[tuple[str, str], pl.Expr]:
