@@ -2,13 +2,43 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import click
 
+from polars_prevalence._errors import listing
 from polars_prevalence._graph.backends import Config
+
+
+class _Command(click.Command):
+    """Refuses two values for an option that takes one, where Click would silently keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:  # which is set during a shell's tab completion
+            self._refuse_second_values(ctx, args)
+        return super().parse_args(ctx, args)
+
+    def _refuse_second_values(self, context: click.Context, arguments: list[str]) -> None:
+        """Parse the arguments as if every option could be repeated, and count each one's values."""
+        parameters = [copy.copy(parameter) for parameter in self.params]
+        single_valued = [
+            parameter
+            for parameter in parameters
+            if isinstance(parameter, click.Option) and not (parameter.multiple or parameter.is_flag)
+        ]
+        for option in single_valued:
+            option.multiple = True
+        parser = click.Command(self.name, params=parameters).make_parser(context)
+        given, _, _ = parser.parse_args(list(arguments))
+        for option in single_valued:
+            values = list(dict.fromkeys(given.get(str(option.name), [])))
+            if len(values) > 1:
+                raise click.UsageError(
+                    f"{option.opts[-1]} takes one value, but got {listing(values)}", context
+                )
 
 
 def command(work: Callable[..., None]) -> click.Command:
@@ -30,4 +60,4 @@ def command(work: Callable[..., None]) -> click.Command:
 
         run_guarded(check_and_work)
 
-    return click.command()(run)
+    return click.command(cls=_Command)(run)

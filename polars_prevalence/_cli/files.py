@@ -49,15 +49,6 @@ def merge_percent_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def shrunk_if_asked(tests: pl.LazyFrame, options: Mapping[str, Any]) -> pl.LazyFrame:
-    """The tests, with priors if ``--shrink`` or ``--shrink-by`` was given."""
-    if not (options["shrink"] or options["shrink_by"]):
-        return tests
-    from polars_prevalence._catalogues.shrink import shrink
-
-    return shrink(tests, by=options["shrink_by"]).lazy()
-
-
 class CommandFiles:
     """The files of one run of a command, as its options describe them.
 

@@ -7,6 +7,7 @@ option that may be repeated has several texts.
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Sequence
 
 import click
@@ -75,6 +76,12 @@ def metric_bounds(
     context: click.Context, option: click.Parameter, texts: Sequence[str]
 ) -> dict[str, float]:
     """A number for each metric, from texts such as ``ppv=80%``."""
+    for text in texts:
+        if "<" in text or ">" in text:
+            corrected = re.sub(r" *[<>]=? *", "=", text)
+            raise click.BadParameter(
+                f"write {corrected}, not {text}: the option's name gives the direction"
+            )
     given = pairs(context, option, texts)
     return {metric: _required_number(text or "") for metric, text in given.items()}
 

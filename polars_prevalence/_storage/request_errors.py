@@ -75,6 +75,11 @@ def explain(error: BaseException) -> str:
             f"the server failed or refused the request ({answer}): run this again, or ask its owner"
         )
     server = f"the server at {host}" if host else "the server"
+    if "timed out" in text or "TimedOut" in text:
+        return (
+            f"{server} did not answer in time: check the endpoint and the network or, "
+            "if it is only slow, raise the storage option 'timeout'"
+        )
     return (
         f"{server} cannot be reached, or went away: "
         "check the endpoint and the network, and run this again"

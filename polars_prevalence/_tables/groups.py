@@ -74,13 +74,14 @@ class Groups:
 
 
 def warn_of_similar_keys(result: pl.DataFrame, names: Iterable[str]) -> None:
-    """Warn of groups whose keys differ only in outer spaces, letter case or a final ".0".
+    """Warn of groups whose keys differ only in spaces, letter case, or a final "." or ".0".
 
-    Those are seldom meant as two groups, and nor are two Unicode forms of one text, such as "é"
-    and "e" with a combining accent. `names` are the result's grouping columns.
+    Those are seldom meant as two groups. Nor are keys that differ in invisible characters, or two
+    Unicode forms of one text, such as "é" and "e" with a combining accent. `names` are the result's
+    grouping columns.
     """
-    text = pl.col("key").str.normalize("NFKC").str.replace_all(r"\p{Cf}", "")
-    simplified = text.str.strip_chars().str.to_lowercase().str.strip_suffix(".0")
+    text = pl.col("key").str.normalize("NFKC").str.replace_all(r"[\s\p{Cc}\p{Cf}]", "")
+    simplified = text.str.to_lowercase().str.replace(r"\.0?$", "")
     for name in names:
         keys = result[name]
         if not is_text(keys.dtype):

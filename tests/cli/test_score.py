@@ -158,3 +158,17 @@ def test_a_threshold_column_from_an_earlier_run_is_read_as_the_prevalence(comman
     for name in ("tests.csv", "once.csv"):
         scored = command("score", name, "-p", "phi_e", "-m", "ppv").frame
         assert scored["ppv"].item() == pytest.approx(0.9)
+
+
+def test_two_values_for_an_option_that_takes_one_are_refused(command, tmp_path):
+    (tmp_path / "t.csv").write_text("sensitivity,specificity\n0.9,0.9\n")
+    said = command("score", "t.csv", "-o", "a.csv", "--output=b.csv", status=2).stderr
+    assert "--output takes one value, but got 'a.csv', 'b.csv'" in said
+    command("score", "t.csv", "-o", "a.csv", "-o", "a.csv", "-m", "fnr", "-m", "fpr")
+    assert pl.read_csv(tmp_path / "a.csv").columns[-2:] == ["fnr", "fpr"]
+
+
+@pytest.mark.parametrize("bound", ["npv>=0.9", "npv > 0.9", "npv<=0.9"])
+def test_a_bound_with_a_comparison_sign_is_corrected(command, bound):
+    said = command("algorithms", "t.csv", "--dependence", "0", "--at-least", bound, status=2).stderr
+    assert "write npv=0.9" in said

@@ -146,6 +146,7 @@ def test_a_command_that_only_checks_the_tests_does_not_speak_of_renamed_scores(r
 def test_a_threshold_is_not_replaced_by_the_files_prevalence_beside_an_expression(tmp_path):
     (tmp_path / "t.csv").write_text("sensitivity,specificity,prevalence\n0.81,0.99,0.5\n")
     metrics = ["ppv", (2 * pl.col("prevalence")).alias("twice")]
-    pp.score_files(tmp_path / "t.csv", tmp_path / "o.parquet", metrics, prevalence="phi_e")
+    with pytest.warns(pp.PrevalenceWarning, match="'prevalence_scored'"):
+        pp.score_files(tmp_path / "t.csv", tmp_path / "o.parquet", metrics, prevalence="phi_e")
     # The threshold is 0.1 / (0.9 + 0.1), and the PPV there is one minus the threshold.
     assert pl.read_parquet(tmp_path / "o.parquet")["ppv"].item() == pytest.approx(0.9)

@@ -1,6 +1,7 @@
 """Whatever goes wrong with object storage gives one clear line, with no secret in it."""
 
 import json
+import socket
 import threading
 import traceback
 from contextlib import contextmanager
@@ -86,6 +87,15 @@ def test_no_server(error_line):
     options = servers.storage_options(*servers.free_ports(1))
     for arguments in uses_of("s3://tests"):
         assert "127.0.0.1 cannot be reached" in error_line(*arguments, options=options)
+
+
+def test_a_server_that_is_too_slow(error_line):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        options = servers.storage_options(silent.getsockname()[1]) | {"timeout": "100ms"}
+        assert "raise the storage option 'timeout'" in error_line("s3://tests/in/", options=options)
+        address = locate("s3://tests/t.parquet", StorageSettings(options | NO_RETRIES))
+        with pytest.raises(pp.PrevalenceError, match="in time"), naming_addresses([address]):
+            scan_parquet(address).collect()
 
 
 def after_bytes(limit, *, uploading):

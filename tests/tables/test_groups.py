@@ -31,3 +31,11 @@ def test_groups_with_names_like_patterns(name):
         pytest.approx(0.85),
         None,
     ]
+
+
+@pytest.mark.parametrize("other", ["CT scan.", "CT\tscan", "CT\nscan", "CT scan\0", "ct  scan"])
+def test_keys_that_are_nearly_the_same_get_a_warning(other):
+    rows = pl.DataFrame({"g": ["CT scan", other, "MRI"], "y": True})
+    with pytest.warns(pp.PrevalenceWarning, match="are separate groups") as warned:
+        pp.evaluate(rows, "y", predicted="y", by="g")
+    assert not any("MRI" in str(warning.message) for warning in warned)
