@@ -1,6 +1,6 @@
 """An audit of a synthetic judge, beside ppi_py.
 
-It needs the package `ppi-python`, which nothing else does.
+It needs the package `ppi-python`, from the `bench` extra.
 """
 
 from __future__ import annotations

@@ -3,6 +3,11 @@
 The rows fall into groups by their prediction. Each group's share of the rows is known from all of
 them, and its share of cases from those that were checked. These shares are independent, and their
 products are the four cells, which is Begg and Greenes's (1983) correction for partial verification.
+
+For one test, the true positives are (share called positive) × (share of cases among those), and so
+on. A `_Split` is a share of the first kind, and a `_CaseShare` one of the second. A `_Group` has
+both, and a `_Table` adds groups up to cells. Two tests on the same rows make four groups, and each
+group's size is then the product of two splits.
 """
 
 from __future__ import annotations
@@ -50,9 +55,11 @@ class AuditCounts(NamedTuple):
 class _CaseShare(Evidence):
     """The share of cases in one group of rows.
 
-    A group with no rows has no such share, and yet a larger audit might have had some. There, the
-    two numbers are the group's cases and controls as shares of all rows. Both are estimated as 0,
-    and at each limit one of them is as large as a group that was never seen could be.
+    A group can be empty, as when a test never alerts. It then has no share of cases, but a larger
+    audit might have found rows in it, and the interval must allow for that. So for an empty group,
+    `share` holds its cases and its controls as shares of all the rows, and both are 0. At the
+    upper limit the cases rise to the upper limit of "0 of all the rows". At the lower, the controls
+    do.
     """
 
     checked: Counted
@@ -89,12 +96,13 @@ class _CaseShare(Evidence):
 
 
 class _Split(NamedTuple):
-    """One side of a division of the rows in two."""
+    """One of the two parts into which a yes-or-no question divides some rows."""
 
     evidence: Counted
-    is_hit: bool
+    is_hit: bool  # whether this part is the evidence's hits, or its misses
 
     def share(self, moves: Moves) -> Term:
+        """Return this part's share of the rows that were divided."""
         share = moves.get(self.evidence, self.evidence.share)
         return share.rate if self.is_hit else share.complement
 
@@ -117,7 +125,7 @@ class _Group(NamedTuple):
         size = constant(1)
         for split in self.splits:
             size = size * split.share(moves)
-        size = either(self.case_share.is_empty, 1, size)
+        size = either(self.case_share.is_empty, 1, size)  # its share is then of all rows already
         cases, controls = moves.get(self.case_share, self.case_share.share)
         return Share(size * cases, size * controls)
 
@@ -195,7 +203,10 @@ class _AuditedRate(Evidence):
 
 
 def _correlation(first: _AuditedRate, second: _AuditedRate) -> Term:
-    """Return the correlation of two rates' errors: by the delta method, Σ uv / √(Σ u² · Σ v²)."""
+    """Return the correlation of two rates' errors, by the delta method.
+
+    With u and v the influences of one share on the two rates, it is Σ uv / √(Σ u² · Σ v²).
+    """
     pairs = list(zip(first.influences(), second.influences(), strict=True))
     covariance = total(u * v for u, v in pairs)
     variances = total(u.squared() for u, _ in pairs) * total(v.squared() for _, v in pairs)
@@ -229,7 +240,11 @@ class AuditedTest(Test):
         return Test.moved(replace(self, cells=cells), {**rates, **moves}, clipped=clipped)
 
     def proportion(self, hits: str, misses: str) -> Counted | None:
-        """Return the binomial sample behind a proportion of the cells, if it is of one group."""
+        """Return the binomial sample behind a proportion of the cells, if it is of one group.
+
+        `hits` and `misses` name cells. The PPV, with "tp" and "fp", is such a proportion. The
+        sensitivity is not, because its two cells come from groups that were checked unequally.
+        """
         if self.table.wrong:
             return None
         for groups, cells in ((self.table.positive, "tp fp"), (self.table.negative, "fn tn")):

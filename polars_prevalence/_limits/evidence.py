@@ -185,7 +185,7 @@ class Published(Evidence):
     lower: Term
     upper: Term
     likely: bool = True
-    """Whether any row is expected to use these limits. If not, they draw no warning."""
+    """Whether any row is expected to use these limits. If so, another confidence level warns."""
 
     def ends(self, confidence: float) -> ShareLimits:
         # Symmetric intervals get printed with upper limits such as 100.6%.
@@ -229,7 +229,10 @@ def by_sample(evidence: Iterable[Evidence]) -> Samples:
 
 
 def for_whole_samples(moves: Moves, samples: Samples) -> Moves:
-    """Extend the move of each sample's first piece of evidence to all its pieces."""
+    """Extend the move of each sample's first piece of evidence to all its pieces.
+
+    A test that is used twice appears as two pieces with one error, so they must move together.
+    """
     return {piece: share for first, share in moves.items() for piece in samples[first]}
 
 

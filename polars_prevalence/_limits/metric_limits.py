@@ -1,4 +1,8 @@
-"""How each interval method computes the limits of a metric. `methods.py` lists the methods."""
+"""How each interval method computes the limits of a metric. `methods.py` lists the methods.
+
+Each `by_...` function takes the question, which is one metric of one test, and a confidence level.
+Its limits may be undefined or out of range: `intervals.py` tidies them afterwards.
+"""
 
 from __future__ import annotations
 
@@ -34,6 +38,7 @@ from polars_prevalence._limits.surveys import limits_around_clipped
 from polars_prevalence._metrics.registry import METRICS
 
 _PosteriorOdds: TypeAlias = Callable[[Ratio, Interval, Evidence, float], Limits]
+"""Gives limits for the odds after a result, from a likelihood ratio's and the prevalence's."""
 
 
 def by_binomial(interval: BinomialInterval, question: MetricOfTest, confidence: float) -> Limits:
@@ -85,7 +90,11 @@ def by_mover(question: MetricOfTest, confidence: float) -> Limits:
 
 
 def by_exact(question: MetricOfTest, confidence: float) -> Limits:
-    """Return `by_mover`'s limits, with Clopper and Pearson's in place of each Wilson limit."""
+    """Return `by_mover`'s limits, with Clopper and Pearson's in place of each Wilson limit.
+
+    The Wilson limits lie deep inside those terms, as in the parts of a combined test. So the terms
+    are built as usual, and each Wilson limit is then replaced wherever it occurs.
+    """
     if question.is_proportion:
         return by_binomial(exact, question, confidence)
     replacements: dict[Term, Term] = {}
@@ -115,7 +124,7 @@ def _from_ratio(
         limits = posterior_odds(ratio, likelihood, test.prevalence_source.evidence, confidence)
         # At even prior odds, the posterior odds are the likelihood ratio, so they can stand for it.
         test = test.at(constant(0.5))
-    at_lower, at_upper = (question.value(ratio.test_with_value(limit, test)) for limit in limits)
+    at_lower, at_upper = (question.value(ratio.test_with_value(end, test)) for end in limits)
     if question.entry.rises_with:
         return at_lower, at_upper
     return at_upper, at_lower
@@ -197,5 +206,6 @@ def _values_at_corners(question: MetricOfTest, fraction: float, confidence: floa
 
 
 def _replaced_if_no_width(limits: Limits, replacement: Limits) -> Limits:
+    """Return the limits, or the replacement in rows where the two limits meet."""
     lower, upper = limits
     return either_limits(upper <= lower, replacement, limits)

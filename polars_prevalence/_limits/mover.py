@@ -61,7 +61,8 @@ def bounded_interval(
 
 def relevant(formula: Formula, evidence: Iterable[Evidence]) -> list[Evidence]:
     """Return the evidence that is uncertain and that the formula depends on."""
-    # Equal terms are one object, so a formula that ignores a move returns the very same term.
+    # Move each piece to a dummy value. Equal terms are one object, so a formula that does not
+    # read that piece returns the very same term as before.
     probe = Share(tag("probe", constant(0)), tag("probe", constant(1)))
     estimate = formula({})
     return [
@@ -85,7 +86,7 @@ class _Moved(NamedTuple):
 
     @property
     def change(self) -> Term:
-        """It is positive if the formula rises with the evidence."""
+        """The change from one limit to the other: positive if the formula rises with the piece."""
         return self.at_upper - self.at_lower
 
 

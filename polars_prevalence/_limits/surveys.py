@@ -51,23 +51,25 @@ def unclipped_limits(question: MetricOfTest, confidence: float) -> Limits:
     From a negative estimate, several moves may pass 0 together although none does alone. Clipping
     each one first would hide that.
     """
-
     formula = functools.partial(_unclipped, question)
     return mover(formula({}), formula, question.evidence, confidence, question.test.correlations)
 
 
 def _unclipped(question: MetricOfTest, moves: Moves) -> Term:
+    """Return the metric after some moves, at a prevalence that may lie outside 0 to 1."""
     return question.value(question.test.moved(moves, clipped=False))
 
 
 def limits_around_clipped(question: MetricOfTest, confidence: float) -> Limits:
     """Return `unclipped_limits`, widened where the prevalence's estimate had to be clipped."""
     limits = unclipped_limits(question, confidence)
-    return _from_best_possible(_unclipped(question, {}), question.formula({}), limits)
+    return _widen_past_clipping(_unclipped(question, {}), question.formula({}), limits)
 
 
-def _from_best_possible(centre: Term, clipped: Term, limits: Limits) -> Limits:
-    """Measure limits from the best possible value, `clipped`, and not from an impossible `centre`.
+def _widen_past_clipping(centre: Term, clipped: Term, limits: Limits) -> Limits:
+    """Widen limits whose `centre` is impossible, such as a negative prevalence.
+
+    `clipped` is the nearest possible value. Where it equals the centre, the limits do not change.
 
     A likelihood interval holds the values whose deviance is within z² of the least that is
     possible. Take the deviance as z²·((x - centre) / distance)², where the distance is from the
@@ -98,7 +100,7 @@ def lang_reiczigel(cases: Counted, controls: Counted, survey: Counted, confidenc
 
     They allow for the error of all three samples: the `cases` and the `controls` of the study that
     validated the test, and the `survey`. Where their centre lies outside 0 to 1, they are widened
-    as in `_from_best_possible`, unless all of the interval does.
+    as in `_widen_past_clipping`, unless all of the interval does.
     """
     z = normal_quantile(confidence)
     cases = cases.at_level(confidence)
@@ -131,5 +133,5 @@ def lang_reiczigel(cases: Counted, controls: Counted, survey: Counted, confidenc
     skew = prevalence * sensitivity_variance - (1 - prevalence) * specificity_variance
     centre = prevalence + skew * (2 * z * z)
     limits = centre - half_width, centre + half_width
-    widened = _from_best_possible(centre, centre.clip(0, 1), limits)
+    widened = _widen_past_clipping(centre, centre.clip(0, 1), limits)
     return either_limits(is_possible(*limits), widened, limits)
