@@ -19,11 +19,11 @@ WORST_CELL = {
     "Given prevalence, exact": {"exact": 0.95},
     "Sampled prevalence": {"mover": 0.83, "wilson": 0.87},
     "Uncertain prevalence": {"log": 0.93, "mover": 0.83},
-    "Survey": {"Lang-Reiczigel": 0.93, "mover": 0.83, "mover, the prevalence": 0.92},
+    "Survey": {"Lang-Reiczigel": 0.93, "mover": 0.83, "mover, the prevalence": 0.93},
     "Survey of a rare condition": {
         "Lang-Reiczigel": 0.94,
         "mover": 0.83,
-        "mover, the prevalence": 0.93,
+        "mover, the prevalence": 0.94,
     },
     "Standardised survey": {"mover, the prevalence": 0.94},
     "Audit": {"mover": 0.93, "mover, given prevalence": 0.93, "wilson": 0.93},
@@ -48,7 +48,7 @@ WORST_CELL = {
     "Brier score and log loss": {"gamma, given prevalence": 0.90, "gamma, own prevalence": 0.90},
 }
 # The manual says that these have wide intervals.
-CAUTIOUS_DESIGNS = {"Negatives kept 1 in 50", "Sampled by risk band"}
+CAUTIOUS_DESIGNS = {"Negatives kept 1 in 50", "Sampled by risk band", "Pooled"}
 # A perfect-looking study has no `peak_mcc_prevalence`, and a null interval counts as a miss.
 WORST_CELL_OF_METRIC = {"peak_mcc_prevalence": 0.36}
 
@@ -82,12 +82,12 @@ def low_means(design, cells):
 
 
 def low_cells(design, cells):
-    """The cells below their floor. Fewer replicates are allowed 3 standard errors of chance."""
+    """The cells below their floor. Fewer replicates are allowed 2.5 standard errors of chance."""
     low = []
     for row in cells.iter_rows(named=True):
         floor = WORST_CELL_OF_METRIC.get(row["metric"], WORST_CELL[design][row["method"]])
         if design in REPLICATES:
-            floor -= 3 * math.sqrt(floor * (1 - floor) / REPLICATES[design])
+            floor -= 2.5 * math.sqrt(floor * (1 - floor) / REPLICATES[design])
         if not row["coverage"] >= floor:
             low.append(row)
     return low
@@ -114,7 +114,7 @@ def test_coverage(design):
     # One bad cell is enough to fail, for any method, though the means may hide it.
     for method in WORST_CELL[design]:
         cell = cells.filter(~pl.col("metric").is_in(list(WORST_CELL_OF_METRIC)), method=method)
-        assert low_cells(design, cell.head(1).with_columns(coverage=0.6))
+        assert low_cells(design, cell.head(1).with_columns(coverage=0.7))
 
 
 @pytest.mark.parametrize("design", ["Sampled prevalence", "Two rankings", "Pooled"])
