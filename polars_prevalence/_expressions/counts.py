@@ -58,12 +58,20 @@ class Counts(Population, CountMetrics):
         return CELLS[:3]
 
     def evidence(self) -> list[pl.Expr]:
-        """What to put beside `cells`, so that `score` knows how their rows were sampled.
+        """Columns to store beside `cells`, so that their intervals can be computed later.
 
-        The first expressions are named ``tp_variance`` and so on, and each is the sum of the
-        squared weights in its cell. With clusters or strata, 18 sums over the clusters follow,
-        from ``cluster_count`` on. All add up across groups that share no cluster, as the cells do,
-        and each such group then counts as a stratum.
+        Four cells alone look like the counts of independent rows, and would get intervals that are
+        too narrow if the rows had sampling weights or clusters. These columns hold what else is
+        needed. `pp.score` finds them, and ``pp.counts(weighted=True)`` reads them.
+
+        - ``tp_variance`` to ``tn_variance`` are each cell's sum of squared weights.
+        - With clusters or strata, 18 more columns say how much the cells vary between clusters:
+          the number of clusters, their degrees of freedom, the ten covariances of the cells, and
+          six sums of squared cluster sizes.
+
+        To merge groups, such as days or sites, add up all these columns with the cells. No cluster
+        may be in two of the groups. The intervals then treat each group as a separate sample,
+        which is to say a stratum.
 
         Examples
         --------
@@ -90,8 +98,11 @@ class Counts(Population, CountMetrics):
         The counts are the test's validation study; `positives` of `tested` is the survey. The
         estimate is `true_prevalence`, and the limits are Lang and Reiczigel's (2014). They are
         null if the survey contradicts the study, so that no prevalence from 0 to 1 lies in them.
-        They are widened where their centre lies outside 0 to 1. Prefer `at_survey`, which gives
-        every metric.
+        If the survey has fewer positives than the false positives alone should give, the estimate
+        is 0. Their upper limit is then too low, so it is raised; likewise the lower limit near 1.
+
+        Use this only where that method is asked for. Otherwise use `at_survey`, which gives the
+        same estimate, and every other metric too.
 
         Examples
         --------
@@ -128,8 +139,9 @@ def counts(
         Each a column name, an expression or a number; fractions are valid. They are keywords,
         because tools disagree on their order. ``tn=None`` says that no true negatives exist.
     weighted
-        The cells come from rows with sampling weights, clusters or strata, and intervals are to
-        read the columns that `Counts.evidence` or `sweep` put beside them.
+        Give True if the cells were counted from rows with sampling weights, clusters or strata.
+        The frame must then also have ``tp_variance`` and the other columns of `Counts.evidence`,
+        which `sweep` and `evaluate` add too. Intervals read those columns; estimates do not change.
     strict
         An invalid value raises. With False, its row gives null.
 

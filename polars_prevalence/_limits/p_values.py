@@ -39,10 +39,13 @@ def mcnemar_p_value(first_only: Term, second_only: Term) -> Term:
     fewer = smallest(first_only, second_only)
     more = largest(first_only, second_only)
     tosses = fewer + more
+    # P(at most `fewer` heads) is P(exactly `fewer` heads) times a factor for the rest of the tail.
     log_ways = _log_factorial(tosses) - _log_factorial(fewer) - _log_factorial(more)
     chance_of_exactly = (log_ways - tosses * math.log(2)).exp()
-    # The counts go in as expressions, not as the term's arguments: in `agg`, Polars cannot
-    # evaluate a list that is made of a struct's fields.
+    # The tail is a sum whose length differs from row to row, which no operation on terms can do.
+    # So it is a plain Polars expression, which `opaque` wraps as a term. It is given the counts as
+    # finished expressions. Passed as terms, they could become fields of a temporary struct, and in
+    # `agg` Polars cannot make a list of such fields.
     tail_factor = opaque(_tail_over_last_term(to_expr(fewer, "fewer"), to_expr(more, "more")))
     as_even_as_possible = more <= fewer + 1
     p_value = either(as_even_as_possible, 1, 2 * chance_of_exactly * tail_factor)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, cast
 
 from polars_prevalence._errors import OptionError
-from polars_prevalence._graph.checks import Domain
+from polars_prevalence._graph.checks import Domain, refuse
 from polars_prevalence._graph.inputs import Input, is_number, read
 from polars_prevalence._graph.terms import Term, every, label, smallest
 from polars_prevalence._limits.mover import Interval
@@ -46,7 +46,12 @@ def read_bars(
         raise OptionError(f"no {name} is at least {at_least} and at most {at_most}")
     floor = None if at_least is None else read(at_least, "at_least", domain, strict=strict)
     ceiling = None if at_most is None else read(at_most, "at_most", domain, strict=strict)
-    return Bars(floor, ceiling)
+    if floor is None or ceiling is None or not (floor.varies or ceiling.varies):
+        return Bars(floor, ceiling)
+    message = (f"no {name} can meet both bars", ": at least ", floor, " and at most ", ceiling)
+    return Bars._make(
+        refuse(bar, floor > ceiling, *message, strict=strict) for bar in (floor, ceiling)
+    )
 
 
 def passes(interval: Interval, bars: Bars) -> Term:

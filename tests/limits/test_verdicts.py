@@ -39,3 +39,19 @@ def test_a_limit_that_equals_its_bar_meets_it_despite_rounding():
 def test_bars_that_nothing_can_meet_are_refused():
     with pytest.raises(pp.PrevalenceError, match=r"no ppv is at least 0\.9 and at most 0\.5"):
         pp.counts().verdict("ppv", at_least=0.9, at_most=0.5)
+
+
+@pytest.mark.usefixtures("backend")
+@pytest.mark.parametrize("ceiling", ["ceiling", 0.8])
+def test_bars_in_columns_that_nothing_could_meet_are_invalid(ceiling):
+    bars = pl.DataFrame({"floor": [0.6, 0.9], "ceiling": 0.8})
+
+    def verdicts(strict):
+        study = pp.counts(tp=700, fn=300, fp=5, tn=95, strict=strict)
+        verdict = study.verdict("sensitivity", at_least="floor", at_most=ceiling)
+        return bars.select(verdict).to_series().to_list()
+
+    assert verdicts(strict=False) == ["pass", None]
+    errors = (pp.PrevalenceError, pl.exceptions.InvalidOperationError)
+    with pytest.raises(errors, match=r"both bars: at least 0\.9 and at most 0\.8"):
+        verdicts(strict=True)
