@@ -17,7 +17,7 @@ from scipy.special import logit
 
 import polars_prevalence as pp
 from benchmarks.coverage import shrinkage
-from benchmarks.coverage.counting import GRID, PREVALENCE, held, label, studies
+from benchmarks.coverage.counting import DRAWS, GRID, PREVALENCE, held, label, studies
 
 TREES: dict[str, Any] = {
     "three in series": "A and B and C",
@@ -37,7 +37,7 @@ _METRICS = ("sensitivity", "specificity", "ppv", "npv", "testing_cost", "inconcl
 
 
 def trees(
-    replicates: int = 500,
+    replicates: int = DRAWS,
     names: Iterable[str] = TREES,
     dependences: Iterable[float] = (0, 0.1, 0.9),
     every: int = 1,
@@ -169,7 +169,8 @@ def winners_table(found: pl.DataFrame) -> str:
     holds = pl.col("holds")
     most = max(shrinkage.TESTS)
     figures = {goal: (holds.filter(goal=goal).mean(), "{:.0%}") for goal in GOALS}
-    figures[f"All three, with {most} tests"] = (holds.filter(tests=most).mean(), "{:.0%}")
+    hardest = holds.filter(goal="Most sensitive", tests=most)
+    figures[f"Most sensitive, of {most} tests"] = (hardest.mean(), "{:.0%}")
     figures["Mean width of the PPV's interval"] = (pl.mean("ppv_width"), "{:.2f}")
     lines = [f"| True rates | {' | '.join(figures)} |", "|---" * (len(figures) + 1) + "|"]
     for spread in shrinkage.SPREADS:

@@ -303,7 +303,7 @@ def _why_nothing_qualifies(problem: Problem, nearest: pl.DataFrame, goal: Goal) 
     if problem.setting.test_count == 0:
         return f"{start}: all its tests were left out"
     if nearest.is_empty():
-        figures = " and ".join(dict.fromkeys(aim.column for aim in goal.aims))
+        figures = " and ".join(dict.fromkeys(criterion.column for criterion in goal.criteria))
         return f"{start}: none has a value of {figures}"
     row = nearest.row(0, named=True)
     tests = ", ".join(repr(row[place]) for place in TEST_COLUMNS if row[place] is not None)

@@ -88,5 +88,6 @@ def _notes(
     for header in headers:
         value = texts[header][position]
         if value:
-            notes.append(value if header in worded else f"{header} {value}")
+            note = value if header in worded else f"{header} {value}"
+            notes.append(re.sub(CONTROL_CHARACTER, " ", note))
     return tuple(notes)

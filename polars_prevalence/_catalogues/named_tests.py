@@ -23,6 +23,7 @@ from polars_prevalence._catalogues.scenarios import Prevalence, warn_of_unit
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._tables.columns import Column, resolve_columns
 from polars_prevalence._tables.frames import (
     Table,
@@ -283,6 +284,8 @@ def _guess_labels(frame: pl.LazyFrame, used: Mapping[Role, str], details: list[s
         if by:
             return by
         details = [name for name in details if name not in ("studies", "fit")]
+    # A table that has been scored may have results in words, which name no test.
+    details = [name for name in details if name not in METRICS and not name.endswith("_verdict")]
     sample = collect(frame.select(map(column, details)).head(_ROWS_TO_GUESS_FROM))
     return as_list(naming_column(sample))
 

@@ -28,9 +28,12 @@ def undominated(
 ) -> pl.LazyFrame:
     """The rows that no other row beats: none is as good on both rates and better on one.
 
-    They are the best choices at every prevalence, in ROC and in precision-recall space alike. Rows
-    keep their order and columns. Equal rows are all kept, and rows without both rates are dropped.
-    The columns are found as in `score`, and a table from `shrink` is judged by its shrunk rates.
+    Whatever the prevalence and the costs of errors, a best choice is among them. A row that is
+    beaten in ROC space is beaten in precision-recall space too.
+
+    Rows keep their order and columns. Equal rows are all kept, and rows without both rates are
+    dropped. The columns are found as in `score`, and a table from `shrink` is judged by its
+    shrunk rates.
 
     Examples
     --------
@@ -77,6 +80,8 @@ def _with_keys_and_rates(
         strict=True,
         wants_limits=False,
     )
+    # This builds one expression for each rate, which suits a row of counts and a row of rates
+    # alike. The function is called once for each kind of row, and not for each row.
     terms = Catalogue(reader).for_each_row(
         lambda test: tuple(METRICS[rate].term(test) for rate in RATES)
     )

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import altair as alt
 import polars as pl
 
+from polars_prevalence._catalogues.distinct_labels import CONTROL_CHARACTER
 from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
 from polars_prevalence._expressions.algorithm import Algorithm
 from polars_prevalence._graph.checks import PROBABILITY, Domain
@@ -98,8 +99,11 @@ def flow(algorithm: Algorithm, prevalence: float, *, per: int = 100_000) -> alt.
     width = max(box["right"] for box in boxes)
     height = max(box["bottom"] for box in boxes)
     title = f"{entering:,} people tested at {100 * prevalence:.3g}% prevalence"
+    printable = pl.col(pl.String).str.replace_all(CONTROL_CHARACTER, " ")
+    box_table = pl.DataFrame(boxes).with_columns(printable)
+    line_table = pl.DataFrame(lines).with_columns(printable)
     return alt.LayerChart(
-        layer=_layers(pl.DataFrame(boxes), pl.DataFrame(lines), width, height),
+        layer=_layers(box_table, line_table, width, height),
         title=style.heading(title, _totals(algorithm, at_ends), max(width, style.WIDTH)),
         width=width,
         height=height,

@@ -229,11 +229,11 @@ def test_no_algorithm_beats_the_bound_of_its_box_on_any_metric(dependence, preva
     for family in families(3)[1 :: 3 if confidence else 1]:
         leaves = np.random.default_rng(0).integers(0, 64, (family.size, 1500))
         values = setting.figures(family, boxes.only_test(leaves), all_columns=False).values
-        for (aim, program), up in itertools.product(setting.formulas.bounds(family), (0, 2)):
+        for (criterion, program), up in itertools.product(setting.formulas.bounds(family), (0, 2)):
             extreme = functools.partial(boxes.extreme, boxes.depth - up)
-            bound = aim.loss(setting.compute(program, leaves >> up, extreme)["bound"])
-            loss = aim.loss(values[aim.column])
-            assert not ((loss < bound) & ~np.isclose(loss, bound, 1e-10, 1e-13)).any(), aim
+            bound = criterion.loss(setting.compute(program, leaves >> up, extreme)["bound"])
+            loss = criterion.loss(values[criterion.column])
+            assert not ((loss < bound) & ~np.isclose(loss, bound, 1e-10, 1e-13)).any(), criterion
             compared += (loss >= bound).sum()
     assert compared > 100_000
 

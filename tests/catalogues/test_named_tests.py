@@ -50,6 +50,13 @@ def test_a_covariate_named_prevalence_names_the_pooled_rows():
     assert tests.frame.collect()["test"].to_list() == ["prevalence 0.1", "prevalence 0.2"]
 
 
+def test_results_in_words_are_not_taken_for_names():
+    counts = pl.DataFrame({"tp": [90, 50], "fn": [10, 50], "fp": [1, 20], "tn": [999, 80]})
+    scored = pp.score(counts, ["regime", "verdict(ppv, at_least=0.5)"], prevalence=0.1)
+    tests, _ = read_tests(scored, None, None, False).first(2)
+    assert tests.frame.collect()["test"].to_list() == ["Row 1", "Row 2"]
+
+
 def test_labels_roles_and_the_prevalence_may_be_expressions():
     label = [pl.col("kit").str.to_uppercase(), "year"]
     tests, prevalence = read_tests_at(KITS, pl.col("fpr") * 5, label, ROLES, False)

@@ -63,3 +63,12 @@ def test_no_boxes_overlap():
 def test_a_mistake_names_its_remedy(algorithm, prevalence, message):
     with pytest.raises(pp.PrevalenceError, match=message):
         pp.plot.flow(algorithm, prevalence)
+
+
+def test_a_control_character_in_a_name_is_drawn_as_a_space():
+    """It would crash the program that saves the chart."""
+    name = "rapid\x0btest"
+    paths = {f"{name}+": "positive", f"{name}-": "negative"}
+    text = pp.plot.flow(pp.algorithm(paths, {name: pp.rates(0.9, 0.9)}), 0.1).to_json()
+    assert "rapid test" in text
+    assert "\\u000b" not in text

@@ -145,14 +145,14 @@ class Search:
 
         keys = np.zeros((2, boxes.shape[1]))
         keys[Key.OBJECTIVE] = -np.inf
-        for aim, program in formulas.bounds(family):
+        for criterion, program in formulas.bounds(family):
             if not boxes.size:
                 break
-            losses = _eased(aim.loss(self._setting.compute(program, boxes, extreme)["bound"]))
-            if aim is self._goal.objective:
+            losses = _eased(criterion.loss(self._setting.compute(program, boxes, extreme)["bound"]))
+            if criterion is self._goal.objective:
                 keys[Key.OBJECTIVE] = losses
             else:
-                keys[Key.SHORTFALL] = np.fmax(keys[Key.SHORTFALL], aim.shortfall(losses))
+                keys[Key.SHORTFALL] = np.fmax(keys[Key.SHORTFALL], criterion.shortfall(losses))
             may_enter = self._may_enter(keys)
             boxes = boxes.compress(may_enter, axis=1)
             keys = keys.compress(may_enter, axis=1)
@@ -209,8 +209,8 @@ class Search:
         shortfall = np.zeros(tests.shape[1])
         for bar in self._goal.bars:
             shortfall = np.maximum(shortfall, bar.shortfall(rounded(bar.loss(values[bar.column]))))
-        aim = self._goal.objective
-        objective = rounded(aim.loss(values[aim.column]))
+        criterion = self._goal.objective
+        objective = rounded(criterion.loss(values[criterion.column]))
         cost = rounded(values[COST]) if self._setting.formulas.has_costs else 0
         errors = rounded(-values["youden"])
         keys = _all_keys(family, shortfall, objective, cost, errors, tests)

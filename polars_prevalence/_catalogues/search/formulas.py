@@ -16,7 +16,7 @@ from math import inf
 from typing import Concatenate, ParamSpec, TypeVar
 
 from polars_prevalence._catalogues.search.arrays import ArrayProgram
-from polars_prevalence._catalogues.search.goal import COST, Aim, Goal
+from polars_prevalence._catalogues.search.goal import COST, Criterion, Goal
 from polars_prevalence._catalogues.search.rules import Family, Order, paths_of
 from polars_prevalence._graph.terms import UNKNOWN, Term, from_column, largest, smallest
 from polars_prevalence._limits.algorithms import Tree, mean_of
@@ -82,12 +82,14 @@ class Formulas:
 
     @_kept
     def judged(self, family: Family) -> ArrayProgram:
-        """The metrics by which a family's algorithms are ranked: the aims, and Youden's J."""
+        """The metrics by which a family's algorithms are ranked: the criteria, and Youden's J."""
         test = self._population(family.rule)
         terms = {"youden": test.youden}
-        for aim in self.goal.aims:
-            if aim.figure != COST:
-                terms[aim.column] = self._metric(test, aim.figure, aim.by_limit)[aim.column]
+        for criterion in self.goal.criteria:
+            if criterion.figure != COST:
+                terms[criterion.column] = self._metric(test, criterion.figure, criterion.by_limit)[
+                    criterion.column
+                ]
         return ArrayProgram(terms)
 
     @_kept
@@ -125,21 +127,27 @@ class Formulas:
         return ArrayProgram(dict(zip(self.goal.columns_of(COST)[1:], limits, strict=True)))
 
     @_kept
-    def bounds(self, family: Family) -> list[tuple[Aim, ArrayProgram]]:
-        """For each aim, the best value that an algorithm in a box could have: NaN if unknown.
+    def bounds(self, family: Family) -> list[tuple[Criterion, ArrayProgram]]:
+        """For each criterion, the best value that an algorithm in a box could have: NaN if unknown.
 
         An interval holds its estimate, so a bound on the estimate is one on the limit too. Where
         there is a closer bound on the limit, it follows them, because it takes longer.
         """
         bounds = []
         # The cost is a sum over paths and orders, so it takes the longest of the estimates.
-        for aim in sorted(self.goal.aims, key=lambda aim: aim.figure == COST):
-            if aim.figure == COST:
-                bounds.append((aim, self._cost_bound(family, high=aim.wants_high)))
+        for criterion in sorted(self.goal.criteria, key=lambda criterion: criterion.figure == COST):
+            if criterion.figure == COST:
+                bounds.append((criterion, self._cost_bound(family, high=criterion.wants_high)))
             else:
-                bounds.append((aim, self._estimate_bound(family, aim)))
-        bounds += [(aim, self._limit_bound(family, aim)) for aim in self.goal.bars]
-        return [(aim, ArrayProgram({"bound": term})) for aim, term in bounds if term is not UNKNOWN]
+                bounds.append((criterion, self._estimate_bound(family, criterion)))
+        bounds += [
+            (criterion, self._limit_bound(family, criterion)) for criterion in self.goal.bars
+        ]
+        return [
+            (criterion, ArrayProgram({"bound": term}))
+            for criterion, term in bounds
+            if term is not UNKNOWN
+        ]
 
     @_kept
     def tie_bounds(self, family: Family) -> ArrayProgram:
@@ -149,27 +157,27 @@ class Formulas:
             terms[COST] = self._cost_bound(family, high=False)
         return ArrayProgram(terms)
 
-    def _wants_better_test(self, aim: Aim) -> bool | None:
-        """Return whether raising either rate can only help an aim, or only harm it; or None."""
-        best = None if aim.figure == COST else self.goal.metrics[aim.figure].entry.best
-        return None if best is None else (best == "high") == aim.wants_high
+    def _wants_better_test(self, criterion: Criterion) -> bool | None:
+        """Return True if higher rates can only help a criterion, False if only harm, or None."""
+        best = None if criterion.figure == COST else self.goal.metrics[criterion.figure].entry.best
+        return None if best is None else (best == "high") == criterion.wants_high
 
-    def _estimate_bound(self, family: Family, aim: Aim) -> Term:
+    def _estimate_bound(self, family: Family, criterion: Criterion) -> Term:
         """Return the metric with every test at its best, or its worst: each rule is monotone."""
-        wants_better_test = self._wants_better_test(aim)
+        wants_better_test = self._wants_better_test(criterion)
         if wants_better_test is None:
             return UNKNOWN
         corner = self._corner(family, best=wants_better_test)
-        return self._metric(corner, aim.figure, with_limits=False)[aim.figure]
+        return self._metric(corner, criterion.figure, with_limits=False)[criterion.figure]
 
-    def _limit_bound(self, family: Family, aim: Aim) -> Term:
+    def _limit_bound(self, family: Family, criterion: Criterion) -> Term:
         """Return a value that the less favourable limit of a metric cannot beat.
 
         MOVER's limit is at least as far out as the metric goes when one piece of evidence moves to
         its own limit. That does not hold if errors are correlated, since they can then cancel.
         """
         confidence = self.goal.confidence
-        if confidence is None or self.has_correlations or not self._wants_better_test(aim):
+        if confidence is None or self.has_correlations or not self._wants_better_test(criterion):
             return UNKNOWN
         corner = self._corner(family, best=True)
         moves: list[Moves] = []
@@ -180,10 +188,10 @@ class Formulas:
             prevalence = corner.evidence[-1]
             moves += [{prevalence: end} for end in prevalence.ends(confidence)]
         values = [
-            self._metric(corner.moved(move), aim.figure, with_limits=False)[aim.figure]
+            self._metric(corner.moved(move), criterion.figure, with_limits=False)[criterion.figure]
             for move in moves
         ]
-        return smallest(*values) if aim.wants_high else largest(*values)
+        return smallest(*values) if criterion.wants_high else largest(*values)
 
     def _cost_bound(self, family: Family, *, high: bool) -> Term:
         """Return the least that the cheapest order could cost, or the most."""

@@ -1,7 +1,8 @@
 """What a search is asked for, and how that ranks algorithms.
 
-The objective is the figure to minimise or maximise. A bar is a floor (`at_least`) or a ceiling
-(`at_most`) on a figure. A figure is a metric, or the cost of testing.
+A *figure* is a metric, or the cost of testing. The `Goal` of a search consists of *criteria*. One
+is the *objective*: the figure to minimise or maximise. The others are *bars*: a floor (`at_least`)
+or a ceiling (`at_most`) on a figure.
 """
 
 from __future__ import annotations
@@ -32,12 +33,12 @@ def rounded(values: Floats) -> Floats:
     return (bits & -(1 << _DROPPED_BITS)).view(np.float64)
 
 
-class Aim(NamedTuple):
-    """A figure that should be high, or low: the objective, or one with a bar."""
+class Criterion(NamedTuple):
+    """One figure by which algorithms are judged. It is either the objective or a bar."""
 
     figure: str  # a metric's column, or `COST`
     wants_high: bool
-    bar: float = math.nan
+    bar: float = math.nan  # the floor or the ceiling; the objective has none
     by_limit: bool = False  # whether its less favourable limit is judged, and not its estimate
 
     @property
@@ -52,9 +53,15 @@ class Aim(NamedTuple):
         return -values if self.wants_high else values
 
     def shortfall(self, losses: Floats) -> Floats:
-        """Return by how much rounded losses miss the bar, as a share of it. It is 0 if met."""
+        """Return by how much each loss misses the bar, as a share of the bar. It is 0 if met.
+
+        The losses must have been through `rounded`.
+        """
         scale = abs(self.bar) if 0 < abs(self.bar) < math.inf else 1
-        allowed = rounded(self.loss(np.array([self.bar])) + ROUNDING * scale)
+        # As in a verdict, a value that misses the bar only by floating-point error meets it.
+        worst_allowed = self.loss(np.array([self.bar])) + ROUNDING * scale
+        # Round that as the losses were, or a loss that was rounded up could pass it.
+        allowed = rounded(worst_allowed)
         with np.errstate(invalid="ignore"):
             return np.where(losses <= allowed, 0, (losses - allowed) / scale)
 
@@ -63,18 +70,18 @@ class Aim(NamedTuple):
 class Goal:
     """The checked objective and bars, and the metrics that the result shows."""
 
-    objective: Aim
-    bars: list[Aim]
+    objective: Criterion
+    bars: list[Criterion]
     metrics: dict[str, MetricRequest]  # by column
     confidence: float | None
 
     @property
-    def aims(self) -> list[Aim]:
+    def criteria(self) -> list[Criterion]:
         return [self.objective, *self.bars]
 
     @property
     def judges_cost(self) -> bool:
-        return any(aim.figure == COST for aim in self.aims)
+        return any(criterion.figure == COST for criterion in self.criteria)
 
     @property
     def judges_limits(self) -> bool:
@@ -123,7 +130,7 @@ def read_goal(
         return request.column, request.entry.range
 
     figure, _ = read_figure(maximize if minimize is None else minimize)
-    objective = Aim(figure, wants_high=minimize is None)
+    objective = Criterion(figure, wants_high=minimize is None)
     bars = []
     for option, given in (("at_least", at_least), ("at_most", at_most)):
         if not isinstance(given, Mapping | None):
@@ -133,7 +140,9 @@ def read_goal(
         for text, value in (given or {}).items():
             figure, possible = read_figure(text)
             bar = read_number(value, f"{option} for {figure}", bar_domain(figure, possible))
-            bars.append(Aim(figure, option == "at_least", bar, by_limit=confidence is not None))
+            bars.append(
+                Criterion(figure, option == "at_least", bar, by_limit=confidence is not None)
+            )
     return Goal(objective, bars, metrics, confidence)
 
 
@@ -144,7 +153,11 @@ def _means_cost(text: str) -> bool:
 
 
 def _metric_of_algorithms(text: str) -> MetricRequest:
-    """Parse a metric, and raise if it is of one row of a table, and so not of an algorithm."""
+    """Parse a metric's name, and raise if an algorithm cannot have that metric.
+
+    An algorithm combines several rows. So it has no counts of its own, as chi-square needs, and it
+    cannot take a parameter from a column, as in "fbeta(weight)".
+    """
     request = numeric_metric(text)
     if Needs.COUNTS in request.entry.needs:
         raise OptionError(f"{text} needs one study's own counts, which an algorithm does not have")
