@@ -131,7 +131,7 @@ class FileTable:
 
         units = {}
         if may_drop_rows:
-            units = self._take_units_row([name for name in used if name not in named_by_second_row])
+            units = self._take_units_row(used, named_by_second_row)
             with_values = [*used, *find_expected_columns(self.rows, options)]
             self._leave_out(find_footnotes(self.rows, with_values), "the notes")
         queries = CellQueries(self.rows)
@@ -157,9 +157,9 @@ class FileTable:
             self._notes.add(message, override="keep_rows=True")
         return list(new_names.values())
 
-    def _take_units_row(self, used: list[str]) -> dict[str, str]:
+    def _take_units_row(self, used: list[str], named_by_row: list[str]) -> dict[str, str]:
         """Remove a row of units from `rows`, if there is one, and return each column's unit."""
-        found = find_units_row(self.rows, used)
+        found = find_units_row(self.rows, used, named_by_row)
         if found is None:
             return {}
         self._leave_out([found.row], "the units")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 import polars as pl
@@ -31,14 +32,19 @@ class UnitsRow(NamedTuple):
     units: dict[str, str]  # its text in each used column
 
 
-def find_units_row(rows: RawTable, used: list[str]) -> UnitsRow | None:
+def find_units_row(
+    rows: RawTable, used: list[str], named_by_row: Collection[str]
+) -> UnitsRow | None:
     """The first row that is not blank, if it has nothing but units in the `used` number columns.
 
     The rule under a Markdown table's header, such as ``|:--|--:|``, counts as such a row.
+    `named_by_row` are the columns that took their names from this row, so it has no unit for them.
     """
     row_number, cells = _first_row(rows)
-    units = {name: cells[name] for name in used if name in cells}
-    if used:
+    units = {name: cells[name] for name in used if name in cells and name not in named_by_row}
+    if named_by_row and not _without_dashes(list(units.values())):
+        gives_units = True  # the row is nothing but the rest of the header
+    elif used:
         gives_units = _gives_units_of_numbers(list(units.values()), list(cells.values()))
     else:
         gives_units = _gives_units_of_labels(cells, rows.head)

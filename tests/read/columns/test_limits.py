@@ -129,6 +129,7 @@ def test_a_confidence_level_other_than_95_is_noted(scan, caplog, header, cells, 
     [
         "Test,Sensitivity,,Specificity,\n,%,95% CI,%,95% CI\nA,90,80-95,95,90-99\n",
         ",Sens,,,Spec,,\nTest,Estimate,Lower,Upper,Estimate,Lower,Upper\nA,.9,.8,.95,.95,.9,.99\n",
+        "Test,Sens,,Spec,\n,,95% CI,,95% CI\nA,.9,.8-.95,.95,.9-.99\n",
         "Test,Sens,,,Spec,,\n,Value (%),LCL,UCL,Value (%),LCL,UCL\nA,90,80,95,95,90,99\n",
     ],
 )
