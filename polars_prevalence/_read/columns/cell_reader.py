@@ -51,17 +51,24 @@ class CellReader:
             )
             if "," in marks[reading.name]:
                 self._notes.add("decimal commas", override="decimal=")
-        return marks
+        # The counts share one mark, as they do in `_decimal_mark`.
+        count_columns = [reading.name for reading in self._plan.count_readings]
+        marks_of_counts = {mark for name in count_columns for mark in marks[name]}
+        return marks | dict.fromkeys(count_columns, marks_of_counts)
 
     def read(self, batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         """Read a column, as a frame with each cell's `value`: null if it is missing or unreadable.
 
-        If any cell needed the grammar, the frame also has the other parts of `cells.rate`, the text
-        as `cell`, and `unreadable`. All of those are null for a bare cell.
+        If any cell is not bare, the frame has these columns too. They are null for a bare cell.
+
+        - `cell`: the text, as the file has it.
+        - `lower` and `upper`: the limits in a cell such as ``0.9 (0.8-0.95)``.
+        - `hits` and `size`: the 27 and the 30 of ``27/30``.
+        - `unreadable`: whether the cell is neither a number nor a word for a missing value.
         """
         text = batch[self._rows.source(reading.name)].alias("cell")
         if not is_text(text.dtype):
-            return text.cast(pl.Float64, strict=False).to_frame("value")
+            return text.cast(pl.Float64, strict=False).fill_nan(None).to_frame("value")
         bare = self._read_bare(text, reading)
         if bare.null_count() == text.null_count():  # every cell is bare
             if math.isnan(bare.sum()):  # quicker than looking at each
@@ -147,9 +154,10 @@ class CellReader:
         shows_comma = cells.shows_decimal_mark(TEXT, ",", is_share=reading.is_share)
         if not self._given_decimal and any_number(shows_comma):
             self._notes.add("decimal commas", override="decimal=")
-        # Only a thousands separator or a final sign makes a value differ from its plain reading.
-        is_grouped = value.ne_missing(cells.plain_number(TEXT)) & TEXT.str.contains("[0-9]$")
-        if not reading.is_share and any_number(is_grouped):
+        # A simple cast gets two kinds of number wrong: "8,000", and "90%", which ends in no digit.
+        differs_from_cast = value.ne_missing(cells.plain_number(TEXT))
+        has_thousands_separator = differs_from_cast & TEXT.str.contains("[0-9]$")
+        if not reading.is_share and any_number(has_thousands_separator):
             self._notes.add(f"thousands separators in {reading.name!r}", override="decimal=")
 
     def _note_confidence_levels(self, parsed: pl.DataFrame, reading: Reading) -> None:
@@ -171,11 +179,16 @@ class CellReader:
         return self._decimal_marks[reading.name]
 
     def _find_decimal_mark(self, reading: Reading) -> None:
-        """Find and record the mark of one column or, if it holds counts, of all that do."""
+        """Find and record the mark of one column or, if it holds counts, of all that do.
+
+        If the column's own cells leave the mark in doubt, the file's other numbers settle it: a
+        file that has the rate 0,95 uses decimal commas.
+        """
         plan = self._plan
         are_counts = reading.kind == "count"
         names = [count.name for count in plan.count_readings] if are_counts else [reading.name]
-        rate_columns = [plan.found[rate] for rate in RATES if rate in plan.found]  # even if unread
+        # Rates show the mark even where the counts are complete, and the plan does not read them.
+        rate_columns = [plan.found[rate] for rate in RATES if rate in plan.found]
         mark = find_decimal_mark(
             self.queries,
             names,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 import polars as pl
 
 from polars_prevalence._errors import listing
@@ -61,18 +59,13 @@ def note_if_no_row_is_complete(queries: CellQueries, plan: ColumnPlan, notes: No
     if not enough:
         return  # scoring will say which column is missing
 
-    # The first row nearly always settles it, which spares a pass over a large file.
-    if rows.in_memory or rows.laid_out:
-        first_row = rows.head.head(1)
-    else:
-        first_row = rows.frame.head(1).collect(engine="in-memory")
-    for row in first_row.iter_rows(named=True):
-        for names in enough:
-            if all(re.search(_DIGIT, str(row[rows.source(name)])) for name in names):
-                return
     is_complete = pl.any_horizontal(
         pl.all_horizontal(_has_value(rows, name) for name in names) for names in enough
     )
+    # The first row nearly always settles it, which spares a pass over a large file.
+    start = rows.head.lazy() if rows.in_memory or rows.laid_out else rows.frame
+    if start.head(1).select(is_complete.any()).collect(engine="in-memory").item():
+        return
     for frame in (rows.frame.head(HEAD_ROWS), rows.frame):
         if frame.select(is_complete.any()).collect(engine="streaming").item():
             return

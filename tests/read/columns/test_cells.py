@@ -168,3 +168,10 @@ def test_an_unreadable_cell_is_given_its_likely_cause(scan, table, cause):
     with pytest.raises(pp.InvalidValueError, match=cause) as raised:
         scan(table)
     assert "look like percentages" not in str(raised.value)
+
+
+@pytest.mark.parametrize("more_rows", [0, 1200])
+def test_counts_with_both_decimal_marks_leave_8000_in_doubt_at_any_length(scan, more_rows):
+    table = "tp;fp;fn;tn\n2,5;1.5;1;1\n8,000;1;1;1\n" + "1;2;3;4\n" * more_rows
+    with pytest.raises(pp.InvalidValueError, match="could be thousands or a fraction"):
+        scan(table)
