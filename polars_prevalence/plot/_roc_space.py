@@ -29,7 +29,8 @@ def roc_space(
 ) -> alt.LayerChart:
     """Each test by its two rates, with the undominated ones picked out.
 
-    The axes span the tests, not the whole square. Over 2,000 tests are binned.
+    The axes span the tests and the perfect corner, not the whole square. Over 2,000 tests are
+    binned.
 
     Examples
     --------
