@@ -44,11 +44,12 @@ class Comparison(NamedTuple):
     options: Mapping[str, Any]
     # In paired studies, the deviation of each row's own random effects, as a share of τ.
     own_share: float = 0
+    reviews: int = 60  # in each cell of the published table
 
 
 COMPARISONS = {
-    "Separate studies": Comparison("apart", {}),
-    "Separate studies, normal": Comparison("apart", {"quantile": "normal"}),
+    "Separate studies": Comparison("apart", {}, reviews=100),
+    "Separate studies, normal": Comparison("apart", {"quantile": "normal"}, reviews=100),
     "Separate studies and variances": Comparison("apart", {"variances": "separate"}),
     "Head to head, with `study`": Comparison("paired", {"study": "study"}),
     "Head to head, with `study`, normal": Comparison(
@@ -242,8 +243,8 @@ def comparison_table() -> str:
     sizes = (5, 10, 30)
     is_relative = pl.col("metric").str.starts_with("relative")
     rows = []
-    for name in COMPARISONS:
-        cells, alarms = of_comparison(name, sizes, 100)
+    for name, comparison in COMPARISONS.items():
+        cells, alarms = of_comparison(name, sizes, comparison.reviews)
         of_rates = cells.filter(~is_relative).select(pl.mean("coverage")).item()
         shares = ", ".join(f"{share:.0%}" for share in alarms["false_alarms"])
         rows.append([name, *_by_size(cells.filter(is_relative)), f"{of_rates:.1%}", shares])

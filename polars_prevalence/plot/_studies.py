@@ -17,6 +17,7 @@ from polars_prevalence._tables.frames import Table, as_list, collect, naming_col
 from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import RATES, Columns
 
+_SECTION_KEYS = ("review", "level_name")
 _USUAL_STUDY_COLUMNS = ("study", "study_id", "author", "authors", "reference", "paper", "name")
 # Text pasted from a word processor can hold these. They are illegal in SVG, and crash its renderer.
 _CONTROL_CHARACTER = r"[\x00-\x1f]"
@@ -48,24 +49,23 @@ def review_tables(
 
     level = pl.lit(None, pl.String)
     at = pl.lit(None, pl.String)
+    in_headings = list(table.groups.names)
     if table.covariate_name is not None and table.has_numeric_covariate:
         at = covariate_label(table.covariate_name, pl.col("covariate"))
     elif table.covariate_name is not None:
         level = pl.col("covariate").cast(pl.String).fill_null("(missing)")
+        in_headings.append(table.covariate_name)
     rows = table.rows.with_columns(level_name=level, at=at)
     summaries = summaries.with_columns(level_name=level, at=at)
 
     sections = _sections(table, rows, summaries)
-    keys = ["review", "level_name"]
-    rows = rows.join(sections, on=keys, nulls_equal=True, maintain_order="left")
-    summaries = summaries.join(sections, on=keys, nulls_equal=True).sort("section", "summary_order")
+    rows = rows.join(sections, on=_SECTION_KEYS, nulls_equal=True, maintain_order="left")
+    summaries = summaries.join(sections, on=_SECTION_KEYS, nulls_equal=True)
+    summaries = summaries.sort("section", "summary_order")
 
     if not as_list(label):
         label = options.study
-    shown_elsewhere = list(table.groups.names)
-    if table.covariate_name is not None and not table.has_numeric_covariate:
-        shown_elsewhere.append(table.covariate_name)
-    labels = _labels(frame, label, shown_elsewhere, rows["section"], columns, options)
+    labels = _labels(frame, label, in_headings, rows["section"], columns, options)
     rows = score(rows.with_columns(label=labels), RATES, confidence=options.confidence)
     texts = cs.by_name("label", "heading", "at", require_all=False)
     printable = texts.str.replace_all(_CONTROL_CHARACTER, " ")
@@ -74,36 +74,34 @@ def review_tables(
 
 def _sections(table: StudyTable, rows: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each `review` and `level_name`, with its `section` and `heading`."""
-    keys = ["review", "level_name"]
+    place_in_pool = summaries.group_by(_SECTION_KEYS).agg(pl.min("summary_order"))
     sections = (
-        rows.select(*keys, first_row=pl.col("row").min().over("review"))
+        rows.select(*_SECTION_KEYS, first_row=pl.col("row").min().over("review"))
         .unique(maintain_order=True)
-        .join(
-            summaries.group_by(keys).agg(pl.min("summary_order")),
-            on=keys,
-            how="left",
-            nulls_equal=True,
-        )
+        .join(place_in_pool, on=_SECTION_KEYS, how="left", nulls_equal=True)
         .join(table.reviews.with_columns(group=table.groups.label), on="review")
         .sort("first_row", "summary_order", "level_name", nulls_last=True)
         .with_row_index("section")
     )
     heading = pl.concat_str("group", "level_name", separator=", ", ignore_nulls=True)
     has_heading = pl.col("group").is_not_null() | pl.col("level_name").is_not_null()
-    return sections.select(*keys, "section", heading=pl.when(has_heading).then(heading))
+    return sections.select(*_SECTION_KEYS, "section", heading=pl.when(has_heading).then(heading))
 
 
 def _labels(
     frame: pl.DataFrame,
     label: Naming,
-    shown_elsewhere: list[str],
+    in_headings: list[str],
     sections: pl.Series,
     columns: Columns,
     options: PoolOptions,
 ) -> pl.Series:
-    """Return a label for each row that no other row of its section has."""
+    """Return a label for each row that no other row of its section has.
+
+    Without a `label`, it comes from the likeliest column of text that is not `in_headings`.
+    """
     if label is None:
-        candidates = frame.drop(cs.by_name(shown_elsewhere, require_all=False))
+        candidates = frame.drop(cs.by_name(in_headings, require_all=False))
         label = naming_column(candidates, _USUAL_STUDY_COLUMNS) or pl.lit(None, pl.String)
     named = read_tests(frame, label, columns, False, strict=options.strict)
     by_section = collect(named.frame).with_columns(sections).partition_by("section")
