@@ -13,7 +13,11 @@ _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
 class Runs:
-    """Divides the last axis of an array into consecutive runs, none of them empty."""
+    """Divides the last axis of an array into consecutive runs, none of them empty.
+
+    If every run has length 1, `total` and `spread` return their argument itself, and not a copy.
+    So never change their results in place.
+    """
 
     def __init__(self, lengths: Integers) -> None:
         self.lengths = lengths

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 import polars.selectors as cs
 
+from polars_prevalence._catalogues.distinct_labels import CONTROL_CHARACTER
 from polars_prevalence._catalogues.named_tests import Naming, covariate_label, read_tests
 from polars_prevalence._catalogues.score import score
 from polars_prevalence._errors import PrevalenceError
@@ -19,8 +20,6 @@ from polars_prevalence._tables.roles import RATES, Columns
 
 _SECTION_KEYS = ("review", "level_name")
 _USUAL_STUDY_COLUMNS = ("study", "study_id", "author", "authors", "reference", "paper", "name")
-# Text pasted from a word processor can hold these. They are illegal in SVG, and crash its renderer.
-_CONTROL_CHARACTER = r"[\x00-\x1f]"
 
 
 class ReviewTables(NamedTuple):
@@ -67,8 +66,8 @@ def review_tables(
         label = options.study
     labels = _labels(frame, label, in_headings, rows["section"], columns, options)
     rows = score(rows.with_columns(label=labels), RATES, confidence=options.confidence)
-    texts = cs.by_name("label", "heading", "at", require_all=False)
-    printable = texts.str.replace_all(_CONTROL_CHARACTER, " ")
+    texts = cs.by_name("heading", "at")
+    printable = texts.str.replace_all(CONTROL_CHARACTER, " ")
     return ReviewTables(rows.with_columns(printable), summaries.with_columns(printable))
 
 
