@@ -63,7 +63,11 @@ class CheckedSampling:
 
     weight: pl.Expr | None = None
     squared_weight: pl.Expr | None = None
-    """Only for sampling weights. A row that stands for several has the sum of their squares."""
+    """The square of a sampling weight, which intervals need. It is None for frequency weights.
+
+    It is kept apart from the weight because `evaluate` merges rows that are alike. Two rows that
+    weigh 2 and 3 become one with a `weight` of 5, and a `squared_weight` of 4 + 9, not 25.
+    """
     cluster: pl.Expr | None = None
     stratum: pl.Expr | None = None
     identity: Hashable = None
