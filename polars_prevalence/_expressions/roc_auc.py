@@ -29,8 +29,14 @@ from polars_prevalence._expressions.clustered_classes import summarise_with_clus
 from polars_prevalence._expressions.list_struct import Fields, summarise
 from polars_prevalence._expressions.rows import Rows
 from polars_prevalence._graph.terms import Term, defined, either, largest, opaque, smallest
+from polars_prevalence._limits.clusters import t_over_z
 from polars_prevalence._limits.mover import Interval, bounded_interval
-from polars_prevalence._limits.proportions import lower_limit_of_all_successes, normal_quantile
+from polars_prevalence._limits.proportions import (
+    Limits,
+    lower_limit_of_all_successes,
+    normal_quantile,
+    wilson,
+)
 from polars_prevalence._limits.quantiles import t_quantile
 from polars_prevalence._metrics.state import ROUNDING
 
@@ -111,7 +117,7 @@ def from_placements(
 
 
 def roc_auc_interval(auc: AucEstimate, confidence: float) -> Interval:
-    """Return DeLong's interval, AUC ± z √S, widened where the variance is 0 or nearly so."""
+    """Return DeLong's interval, AUC ± z √S, widened for clusters or a variance near 0."""
     estimate = auc.estimate
     half_width = auc.half_width(confidence)
 
@@ -122,11 +128,29 @@ def roc_auc_interval(auc: AucEstimate, confidence: float) -> Interval:
     lower = smallest(estimate - half_width, limit_if_perfect)
     upper = largest(estimate + half_width, 1 - limit_if_perfect)
 
+    if auc.degrees_of_freedom is not None:
+        skewed_lower, skewed_upper = _wilson_limits(auc, auc.degrees_of_freedom, confidence)
+        lower = smallest(lower, skewed_lower)
+        upper = largest(upper, skewed_upper)
+
     # With no variance, scale the shares of pairs won and lost as a perfect ranking's share is.
     no_variance = half_width < ROUNDING
     lower = either(no_variance, estimate * limit_if_perfect, lower)
     upper = either(no_variance, 1 - (1 - estimate) * limit_if_perfect, upper)
     return bounded_interval(defined(estimate), (lower, upper), (0, 1), half_width.is_known())
+
+
+def _wilson_limits(auc: AucEstimate, degrees_of_freedom: Term, confidence: float) -> Limits:
+    """Return the limits of a proportion that has a clustered AUC's value and variance.
+
+    A sample that lacks the few hard clusters has both a high AUC and a low variance, so symmetric
+    limits are too high. Wilson's reach further towards 0.5, where the variance is larger.
+    """
+    won = auc.estimate
+    lost = 1 - won
+    size = largest(won * lost / auc.variance, auc.independent_pairs)
+    size = size / t_over_z(confidence, degrees_of_freedom).squared()
+    return wilson(won * size, lost * size, confidence)
 
 
 def placements(own: ClassList, *, among: ClassList) -> pl.Expr:
