@@ -17,6 +17,7 @@ import polars as pl
 from scipy.special import expit, logit
 
 import polars_prevalence as pp
+from polars_prevalence._catalogues.shrink_duds import dud_clusters
 
 PREVALENCE = 0.01
 DRAWS = 1000
@@ -158,6 +159,31 @@ def results(
         )
         for spread, size, study in itertools.product(spreads, tests, studies)
     )
+
+
+def share_warned(counts: pl.DataFrame) -> float:
+    """Return the share of catalogues in which `shrink` warns of duds."""
+    warned: set[int] = set()
+    for rate, hit, miss in (("sensitivity", "tp", "fn"), ("specificity", "tn", "fp")):
+        rows = counts.lazy().rename({hit: f"{rate} hits", miss: f"{rate} misses"})
+        warned.update(dud_clusters(rows, ["catalogue"], rate)["catalogue"])
+    return len(warned) / counts["catalogue"].n_unique()
+
+
+def dud_warning_table() -> str:
+    """Return how often `shrink` warns of duds: from the lowest to the highest of `STUDIES`."""
+    lines = [
+        f"| True rates | {' | '.join(f'{size} tests' for size in TESTS)} |",
+        "|---" * (len(TESTS) + 1) + "|",
+    ]
+    for spread in SPREADS:
+        texts = []
+        for size in TESTS:
+            shares = [share_warned(catalogues(spread, size, DRAWS, study)) for study in STUDIES]
+            ends = dict.fromkeys(f"{share:.0%}" for share in (min(shares), max(shares)))
+            texts.append(" to ".join(ends))
+        lines.append(f"| {spread.capitalize()} | {' | '.join(texts)} |")
+    return "\n".join(lines)
 
 
 def _line(title: str, cells: pl.DataFrame) -> str:

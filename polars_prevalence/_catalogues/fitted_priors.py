@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_prevalence._catalogues.catalogue import Catalogue
 from polars_prevalence._catalogues.role_reader import RoleReader
+from polars_prevalence._catalogues.shrink_duds import warn_of_duds
 from polars_prevalence._errors import PrevalenceError, listing, rows_text, warn
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.polars_ops import column
@@ -159,6 +160,7 @@ def fit_priors(tables: Sequence[TableToShrink]) -> FittedPriors:
             priors = priors.with_columns(filled)
         _warn_of_unfitted(rate, fitted.join(numbered, on="group"), groups)
     _warn_of_rows_without_evidence(tallies)
+    warn_of_duds(rows, keys, groups)
     return FittedPriors(found.select(groups.keys), priors)
 
 

@@ -1,5 +1,7 @@
 """`shrink`, and what reads its priors. The fit itself is tested in `tests/numerics`."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 import polars.selectors as cs
@@ -199,6 +201,27 @@ def test_a_lone_row_and_a_failed_fit_are_left_with_a_warning():
     scored = pp.score(shrunk.tail(3), RATES)
     assert scored["specificity"].to_list() == [1, 1, 1]
     assert scored["sensitivity"][0] == 0.9 > scored["sensitivity"][1]
+
+
+def test_a_cluster_of_duds_draws_a_warning_until_it_is_set_apart():
+    fp = pl.Series([4, 5, 6, 6, 7, 8, 6, 60, 70])
+    tests = pl.select(tp=90, fn=10, fp=fp, tn=300 - fp)
+    # The median test's odds are 294.5 to 6.5, and a quarter of that is a specificity of 91.9%.
+    with pytest.warns(pp.PrevalenceWarning, match="2 of 9 tests have a specificity .* 91.9%"):
+        pp.shrink(tests)
+    stacked = pl.concat(
+        [tests.head(7).with_columns(kind=pl.lit("a")), tests.with_columns(kind=pl.lit("b"))]
+    )
+    with pytest.warns(pp.PrevalenceWarning, match="2 of 9 tests in 'b' have"):
+        pp.shrink(stacked, by="kind")
+    with warnings.catch_warnings(action="error"):
+        pp.shrink(tests, by=pl.col("fp") > 30)
+        pp.shrink(tests.head(8))  # one poor test is no cluster
+
+
+def test_the_warning_of_duds_tells_them_from_a_wide_spread():
+    assert shrinkage.share_warned(shrinkage.catalogues("15% duds", 200, 100, "mixed")) > 0.95
+    assert shrinkage.share_warned(shrinkage.catalogues("spread", 200, 100, "mixed")) < 0.05
 
 
 def test_a_rate_without_evidence_gets_no_prior_and_moves_no_other():

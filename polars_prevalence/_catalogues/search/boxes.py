@@ -37,7 +37,8 @@ class Boxes:
 
     def _starts(self, level: int) -> Indices:
         """Return where each box of a level begins among the ordered tests, and where they end."""
-        return np.arange(2**level + 1) * self._tests // 2**level
+        starts: Indices = np.arange(2**level + 1) * self._tests // 2**level
+        return starts
 
     def sizes(self, level: int) -> Indices:
         """Return the number of tests in each box of a level."""
@@ -45,7 +46,7 @@ class Boxes:
 
     def only_test(self, boxes: Indices) -> Indices:
         """Return the test in each of some boxes of the last level."""
-        return self._order[boxes * self._tests // 2**self.depth]
+        return self._order[self._starts(self.depth)[boxes]]
 
     def extreme(self, level: int, name: str) -> Floats:
         """Return a value such as "least fpr" or "greatest cost" for each box of a level."""

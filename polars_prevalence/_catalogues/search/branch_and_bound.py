@@ -162,7 +162,8 @@ class Search:
             bounds = self._setting.compute(formulas.tie_bounds(family), boxes, extreme)
             cost = _eased(bounds[COST]) if formulas.has_costs else 0
             rows = extreme("least row")[boxes]
-            keys = _all_keys(family, *keys, cost, _eased(-bounds["youden"]), rows)
+            shortfall, objective = keys
+            keys = _all_keys(family, shortfall, objective, cost, _eased(-bounds["youden"]), rows)
             queued = self._queue(family, level, boxes, keys, algorithms_each)
         self._advance(algorithms - queued * algorithms_each)
 
