@@ -31,7 +31,6 @@ TREES: dict[str, Any] = {
         "A+ B- A-": "negative",
     },
 }
-_CELLS = ("tp", "fp", "fn", "tn")
 _COSTS = {"A": 1, "B": 4, "C": 20}
 _METRICS = ("sensitivity", "specificity", "ppv", "npv", "testing_cost", "inconclusive_rate")
 
@@ -55,7 +54,10 @@ def trees(
         parts.append(pl.DataFrame(columns))
     draws = pl.concat(parts).join(pl.DataFrame({"d": map(float, dependences)}), how="cross")
 
-    seen = {letter: pp.counts(**{cell: cell + letter for cell in _CELLS}) for letter in _COSTS}
+    seen = {
+        letter: pp.counts(tp=f"tp{letter}", fn=f"fn{letter}", fp=f"fp{letter}", tn=f"tn{letter}")
+        for letter in _COSTS
+    }
     true = dict.fromkeys(_COSTS, pp.rates("aA", "bA"))
     cells = []
     for name in names:
@@ -122,7 +124,7 @@ def _winners(table: pl.DataFrame, goal: str) -> pl.DataFrame:
 
 def _catalogues(spreads: Iterable[str], sizes: Iterable[int], draws: int) -> pl.DataFrame:
     """Stack `draws` catalogues of each design, each with a number of its own."""
-    parts = []
+    parts: list[pl.DataFrame] = []
     for spread, size, (seed, study) in itertools.product(spreads, sizes, enumerate(_STUDIES)):
         tests = priced(shrinkage.catalogues(spread, size, draws, study, seed))
         parts.append(

@@ -133,14 +133,16 @@ def _query(order: str, at_least: dict[str, float]) -> str:
 
 
 def _ours(tests: int, **arguments: Any) -> Contestants:
-    search = functools.partial(
-        pp.best_algorithms,
-        prevalence=_PREVALENCE,
-        dependence=_DEPENDENCE,
-        cost="price",
-        top=_TOP,
-        **arguments,
-    )
+    def search(table: pl.DataFrame, confidence: float | None = None) -> pl.DataFrame:
+        return pp.best_algorithms(
+            table,
+            prevalence=_PREVALENCE,
+            dependence=_DEPENDENCE,
+            cost="price",
+            confidence=confidence,
+            top=_TOP,
+            **arguments,
+        )
 
     def with_limits(table: pl.DataFrame) -> None:
         search(table, confidence=0.95)  # the bars are harder to meet, so its answer is another

@@ -28,15 +28,15 @@ def coded_prediction(rows: CombinedRows, model: str) -> pl.Expr:
     return pl.when(rows.is_indeterminate(model)).then(indeterminate).otherwise(code)
 
 
-def sampled_by(rows: CombinedRows) -> dict[str, pl.Expr]:
-    """Return all that may have decided whether a row was checked, by its column in a reduced part.
+def sampled_by(rows: CombinedRows) -> list[pl.Expr]:
+    """Return all that may have decided whether a row was checked, named as in a reduced part.
 
     That is any stratum, and every model's prediction: reviewers check what any model flags.
     """
     predictions = rows.predictions
-    found = {STRATUM: pl.col(STRATUM)} if STRATUM in predictions.design else {}
+    found = [pl.col(STRATUM)] if STRATUM in predictions.design else []
     for model in predictions.models:
-        found[predictions.model_column(model)] = coded_prediction(rows, model)
+        found.append(coded_prediction(rows, model).alias(predictions.model_column(model)))
     return found
 
 
@@ -51,7 +51,7 @@ def audited_test(rows: CombinedRows, model: str, scenario: Scenario) -> Populati
     design = rows.rows.sampling
     strata = design.stratum
     if len(predictions.models) > 1:
-        strata = pl.struct(**sampled_by(rows))
+        strata = pl.struct(sampled_by(rows))
     sampling = Sampling(weight=design.weight, frequency=design.weight is not None, strata=strata)
     test = audit_of(TRUTH, called, rule, sampling, strict=predictions.strict)
     if scenario.value is None:

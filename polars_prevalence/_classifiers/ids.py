@@ -18,9 +18,9 @@ def one_id(columns: Sequence[Column]) -> Column | None:
     """Return the id that some columns make together. It is missing where any of them is."""
     if len(columns) <= 1:
         return columns[0] if columns else None
-    parts = {name_of(part): as_expr(part, "id") for part in columns}
+    parts = {name_of(part): as_expr(part, "id").alias(name_of(part)) for part in columns}
     is_missing = pl.any_horizontal(map(is_missing_id, parts.values()))
-    return pl.when(~is_missing).then(pl.struct(**parts)).alias(", ".join(parts))
+    return pl.when(~is_missing).then(pl.struct(parts.values())).alias(", ".join(parts))
 
 
 def id_as_text(ids: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -65,7 +65,7 @@ def warn_of_checks_by_score(rows: CombinedRows, model: str) -> None:
     """Warn if an audit's checks depend on a model's score, beyond its predictions and strata."""
     if not (rows.predictions.score and rows.frame[TRUTH].has_nulls()):
         return
-    alike = [*map(pl.col, rows.predictions.keys), *sampled_by(rows).values()]
+    alike = [*map(pl.col, rows.predictions.keys), *sampled_by(rows)]
     shares = _unequal_checking(rows, _is_above_median(rows.score(model), alike), alike)
     if shares is not None:
         warn(
@@ -82,7 +82,7 @@ def warn_of_unchecked_strata(rows: CombinedRows) -> None:
         return
     alike = sampled_by(rows)
     is_used = pl.any_horizontal(is_audited(rows, model) for model in predictions.models)
-    sizes = rows.frame.lazy().filter(is_used).group_by(*predictions.keys, **alike)
+    sizes = rows.frame.lazy().filter(is_used).group_by(*predictions.keys, *alike)
     counted = sizes.agg(
         rows=rows.number_of(pl.col(TRUTH).is_null()),
         checked=rows.number_of(pl.col(TRUTH).is_not_null()),
@@ -91,7 +91,7 @@ def warn_of_unchecked_strata(rows: CombinedRows) -> None:
     if unchecked.is_empty():
         return
 
-    example = unchecked.sort(*predictions.keys, *alike).row(0, named=True)
+    example = unchecked.sort(pl.exclude("rows", "checked")).row(0, named=True)
     names = dict(zip(predictions.keys, predictions.group_names, strict=True))
     if STRATUM in predictions.design:
         names[STRATUM] = name_of(predictions.design[STRATUM])

@@ -103,8 +103,8 @@ def _read_results(text: str, known_names: Sequence[str]) -> list[tuple[str, bool
 
 
 def _read_outcome(text: str, outcome: str) -> Outcome:
-    known: Outcome
-    for known in get_args(Outcome):
+    outcomes: tuple[Outcome, ...] = get_args(Outcome)
+    for known in outcomes:
         if isinstance(outcome, str) and outcome == known:
             return known
     raise OptionError(

@@ -93,8 +93,9 @@ def _sort_by_stratum(columns: Fields) -> list[Fields]:
     def column(name: str) -> pl.Expr:
         return list_items("rows").struct.field(name)
 
+    rows = pl.struct(values.alias(name) for name, values in columns.items())
     return [
-        {"rows": pl.struct(**columns).implode()},  # a struct repeats a literal for every row
+        {"rows": rows.implode()},  # a struct repeats a literal for every row
         {"order": column("stratum").arg_sort().implode()},
         {name: column(name).gather(list_items("order")).implode() for name in columns},
         {"is_last": ends_run(list_items("stratum")).implode()},

@@ -123,8 +123,8 @@ class Address:
     def is_dir(self) -> bool:
         """Whether any object is in this folder. It raises if the bucket cannot be listed."""
         with naming_addresses([self]):
-            first_entries = next(iter(self.bucket.client.list(self.key, chunk_size=1)), [])
-        return len(first_entries) > 0
+            pages = self.bucket.client.list(self.key, chunk_size=1)
+            return any(len(page) > 0 for page in pages)
 
     def first_bytes(self, size: int) -> bytes:
         """The start of an object whose size is known."""

@@ -183,6 +183,9 @@ def test_an_id_may_have_several_columns():
     rows = ROWS.with_columns(ward=pl.col("patient") // 4, bed=pl.col("patient") % 4)
     expected = pp.evaluate(rows, "y", predicted="call", cluster="patient")
     assert_frame_equal(pp.evaluate(rows, "y", predicted="call", cluster=["ward", "bed"]), expected)
+    renamed = rows.rename({"ward": "schema"})  # the name of an argument of `pl.struct`
+    found = pp.evaluate(renamed, "y", predicted="call", cluster=["schema", "bed"])
+    assert_frame_equal(found, expected)
     with pytest.raises(pp.PrevalenceError, match=r"'ward, bed'.* is missing in a row"):
         pp.evaluate(rows.with_columns(bed=None), "y", predicted="call", cluster=["ward", "bed"])
     with pytest.raises(pp.PrevalenceError, match=r"give pl.struct\(\['ward', 'bed'\]\)"):
