@@ -14,14 +14,14 @@ from polars_prevalence._graph.backends import Config
 
 
 class _Command(click.Command):
-    """Refuses two values for an option that takes one, where Click would silently keep the last."""
+    """Warns of two values for an option that takes one, where Click silently keeps the last."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:  # which is set during a shell's tab completion
-            self._refuse_second_values(ctx, args)
+            self._warn_of_second_values(ctx, args)
         return super().parse_args(ctx, args)
 
-    def _refuse_second_values(self, context: click.Context, arguments: list[str]) -> None:
+    def _warn_of_second_values(self, context: click.Context, arguments: list[str]) -> None:
         """Parse the arguments as if every option could be repeated, and count each one's values."""
         parameters = [copy.copy(parameter) for parameter in self.params]
         single_valued = [
@@ -34,10 +34,13 @@ class _Command(click.Command):
         parser = click.Command(self.name, params=parameters).make_parser(context)
         given, _, _ = parser.parse_args(list(arguments))
         for option in single_valued:
-            values = list(dict.fromkeys(given.get(str(option.name), [])))
-            if len(values) > 1:
-                raise click.UsageError(
-                    f"{option.opts[-1]} takes one value, but got {listing(values)}", context
+            values = given.get(str(option.name), [])
+            if len(set(values)) > 1:
+                from polars_prevalence._cli.display import say
+
+                say(
+                    f"warning: {option.opts[-1]} takes one value, but got {listing(values)}, "
+                    "so only the last is used"
                 )
 
 
