@@ -39,7 +39,7 @@ class _Command(click.Command):
                 from polars_prevalence._cli.display import say
 
                 say(
-                    f"warning: {option.opts[-1]} takes one value, but got {listing(values)}, "
+                    f"note: {option.opts[-1]} takes one value, but got {listing(values)}, "
                     "so only the last is used"
                 )
 

@@ -57,6 +57,7 @@ def pool_for_report(
     studies: Table, by: By, label: Naming, columns: Columns, options: PoolOptions
 ) -> Review:
     """Pool the studies, and prepare all that the page shows about them."""
+    require("vl_convert", "plot")  # before the fit, which may take a while
     studies = collect(to_polars(studies).lazy())
     pooled, cautions = _pool_keeping_warnings(studies, by, columns, options)
     # A result of `pool` starts with its `by` columns, and then the covariate.
@@ -151,7 +152,8 @@ def _forests(
 
     A section is a `by` group, or one level of a text covariate within a group.
     """
-    converter = require("vl_convert", "plot")
+    import vl_convert
+
     from polars_prevalence.plot._forest import forest_of_each_section
     from polars_prevalence.plot._studies import review_tables
 
@@ -162,6 +164,6 @@ def _forests(
     forests = []
     for section, (name, chart) in itertools.islice(charts, MOST_FORESTS):
         rows = tables.summaries.filter(section=section)["summary_order"] + 1
-        svg = converter.vegalite_to_svg(chart.to_dict(validate=False))
+        svg = vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
         forests.append(Forest(name, rows.to_list(), base64.b64encode(svg.encode()).decode()))
     return forests, len(sections)

@@ -28,7 +28,7 @@ def test_published_certainty_has_no_limits_anywhere(command):
     )
     assert scored.select("ppv_lower", "fpr_upper", "ppv_verdict").row(0) == (None, None, None)
     assert scored["ppv_verdict"][1] == "pass"
-    assert pp.plot.intervals(tests, prevalence=0.01).data["has_limits"].to_list() == [True, False]
+    assert pp.plot.intervals(tests, prevalence=0.01).data["limited"].to_list() == [True, False]
     tests.write_csv("t.csv")
     assert "no width: 1." in command("score", "t.csv", "--confidence", "0.95").stderr
 

@@ -125,6 +125,11 @@ CALLS = [
         "score_files",
         {"inputs": "tests.parquet", "output": "out.csv", "metrics": "ppv", **PREVALENCE},
     ),
+    (
+        "score_files",
+        {"inputs": "tests.parquet", "output": "out.csv", "metrics": "ppv", "prevalence": 0.1}
+        | {"shrink_by": Name("kind")},
+    ),
     ("scorer", {"metric": "ppv"}),
     ("serial", PAIR | COVARIANCES),
     ("serial", {**PAIR, "dependence": Name("rare")}),
