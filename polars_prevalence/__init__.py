@@ -16,14 +16,6 @@ from polars_prevalence._errors import (
     UnavailableError,
 )
 from polars_prevalence._expressions import namespace as _namespace  # noqa: F401
-from polars_prevalence._expressions.combinations import parallel, serial
-from polars_prevalence._expressions.counts import Counts, counts
-from polars_prevalence._expressions.labels import labels
-from polars_prevalence._expressions.ranking import Ranking, RankingAtPrevalence, ranking
-from polars_prevalence._expressions.rates import Population, Rates, rates
-from polars_prevalence._expressions.shift_prior import shift_prior
-from polars_prevalence._graph.backends import Config
-from polars_prevalence._metrics.registry import MetricName
 from polars_prevalence._version import __version__
 
 # Loaded on first use, to keep the import quick.
@@ -32,6 +24,20 @@ _LAZY = {
     "plot": "plot",
     "report": "_report.report",
     "sample_size": "_studies.sample_size",
+    "Config": "_graph.backends",
+    "MetricName": "_metrics.registry",
+    "rates": "_expressions.rates",
+    "Rates": "_expressions.rates",
+    "Population": "_expressions.rates",
+    "counts": "_expressions.counts",
+    "Counts": "_expressions.counts",
+    "shift_prior": "_expressions.shift_prior",
+    "labels": "_expressions.labels",
+    "ranking": "_expressions.ranking",
+    "Ranking": "_expressions.ranking",
+    "RankingAtPrevalence": "_expressions.ranking",
+    "serial": "_expressions.combinations",
+    "parallel": "_expressions.combinations",
     "compare": "_expressions.compare",
     "Comparison": "_expressions.compare",
     "pooled": "_expressions.pooled",
@@ -61,10 +67,18 @@ if _typing.TYPE_CHECKING:
     from polars_prevalence._classifiers.sweep import sweep
     from polars_prevalence._expressions.algorithm import Algorithm, AlgorithmAtPrevalence, algorithm
     from polars_prevalence._expressions.audit import audit
+    from polars_prevalence._expressions.combinations import parallel, serial
     from polars_prevalence._expressions.compare import Comparison, compare
+    from polars_prevalence._expressions.counts import Counts, counts
+    from polars_prevalence._expressions.labels import labels
     from polars_prevalence._expressions.pooled import pooled
+    from polars_prevalence._expressions.ranking import Ranking, RankingAtPrevalence, ranking
+    from polars_prevalence._expressions.rates import Population, Rates, rates
+    from polars_prevalence._expressions.shift_prior import shift_prior
+    from polars_prevalence._graph.backends import Config
     from polars_prevalence._jobs.score_files import score_files
     from polars_prevalence._jobs.summary import Summary
+    from polars_prevalence._metrics.registry import MetricName
     from polars_prevalence._read.scan import scan
     from polars_prevalence._report.report import report
     from polars_prevalence._studies.pool import pool

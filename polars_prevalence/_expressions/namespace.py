@@ -1,18 +1,21 @@
-"""The `pl.Expr.prevalence` namespace: each method hands its receiver to a `pp.` function."""
+"""The `pl.Expr.prevalence` namespace: each method hands its receiver to a `pp.` function.
+
+Importing the package registers the namespace. To keep that quick, each method imports its function.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_prevalence._expressions.counts import Counts, counts
-from polars_prevalence._expressions.label_rule import Indeterminate, Label
-from polars_prevalence._expressions.labels import labels
-from polars_prevalence._expressions.ranking import Ranking, ranking
-from polars_prevalence._expressions.rates import Rates, rates
-from polars_prevalence._expressions.shift_prior import shift_prior
-from polars_prevalence._graph.inputs import Input, as_expr
+if TYPE_CHECKING:
+    from polars_prevalence._expressions.counts import Counts
+    from polars_prevalence._expressions.label_rule import Indeterminate, Label
+    from polars_prevalence._expressions.ranking import Ranking
+    from polars_prevalence._expressions.rates import Rates
+    from polars_prevalence._graph.inputs import Input
 
 
 @pl.api.register_expr_namespace("prevalence")
@@ -36,6 +39,8 @@ class PrevalenceNamespace:
         Polars keeps the name of the first column that an expression reads. So the receiver goes
         first in a struct, from which only the metric is taken.
         """
+        from polars_prevalence._graph.inputs import as_expr
+
         name = metric.meta.output_name()
         receiver = as_expr(self._receiver, "sensitivity").alias("receiver")
         return pl.struct(receiver, metric).struct.field(name).alias(name)
@@ -49,6 +54,8 @@ class PrevalenceNamespace:
         strict: bool = True,
     ) -> Rates:
         """The test with this sensitivity: `pp.rates`."""
+        from polars_prevalence._expressions.rates import rates
+
         return rates(
             self._receiver,
             specificity,
@@ -99,6 +106,8 @@ class PrevalenceNamespace:
         strict: bool = True,
     ) -> Counts:
         """The test with these true positives: `pp.counts`."""
+        from polars_prevalence._expressions.counts import counts
+
         return counts(tp=self._receiver, fp=fp, fn=fn, tn=tn, weighted=weighted, strict=strict)
 
     def labels(
@@ -115,6 +124,8 @@ class PrevalenceNamespace:
         strict: bool = True,
     ) -> Counts:
         """Counts against these true labels: `pp.labels`."""
+        from polars_prevalence._expressions.labels import labels
+
         return labels(
             self._receiver,
             predicted,
@@ -142,6 +153,8 @@ class PrevalenceNamespace:
         strict: bool = True,
     ) -> Ranking:
         """A ranking against these true labels: `pp.ranking`."""
+        from polars_prevalence._expressions.ranking import ranking
+
         return ranking(
             self._receiver,
             score,
@@ -157,4 +170,6 @@ class PrevalenceNamespace:
 
     def shift_prior(self, source: Input, target: Input, *, strict: bool = True) -> pl.Expr:
         """These probabilities at another prevalence: `pp.shift_prior`."""
+        from polars_prevalence._expressions.shift_prior import shift_prior
+
         return shift_prior(self._receiver, source, target, strict=strict)

@@ -12,7 +12,6 @@ from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.metrics_struct import metrics_struct
 from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._expressions.rows import PredictedRows
 from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT, LIMIT, PROBABILITY, RATE, Domain, between
@@ -39,6 +38,9 @@ from polars_prevalence._metrics.of_rates import RateMetrics
 from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import MetricName, unavailable
 from polars_prevalence._metrics.state import Needs
+
+if TYPE_CHECKING:
+    from polars_prevalence._expressions.rows import PredictedRows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -76,6 +76,24 @@ def test_only_the_command_line_spells_a_flag():
     assert [p.name for p in sources if re.search(r"[ (`'\"]--[a-z]", p.read_text("utf-8"))] == []
 
 
+LOAD_EACH_NAME_FIRST = """
+import sys, warnings, polars_prevalence
+warnings.simplefilter("ignore")  # the namespaces are registered again
+for name in polars_prevalence._LAZY:
+    for module in [m for m in sys.modules if m.startswith("polars_prevalence")]:
+        del sys.modules[module]
+    getattr(__import__("polars_prevalence"), name)
+    registry = sys.modules.get("polars_prevalence._metrics.registry")
+    assert registry is None or "ppv" in registry.METRICS, name
+print("loaded")
+"""
+
+
+def test_each_public_name_loads_on_its_own():
+    # A cycle of imports, or a registry that is not yet filled, shows only for a name that is first.
+    assert python("-c", LOAD_EACH_NAME_FIRST).stdout.strip() == "loaded"
+
+
 def test_importing_and_scoring_load_only_polars():
     program = (
         "import sys, polars; before = set(sys.modules); import polars_prevalence as pp; "
