@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 
 import polars_prevalence as pp
 from benchmarks.coverage.shrinkage import catalogues
-from benchmarks.workloads.contest import CELLS, Contestants, given, workload
+from benchmarks.workloads.contest import CELLS, Contestants, Timed, given, workload
 
 _TESTS_PER_GROUP = 100
 
@@ -25,11 +26,8 @@ def _in_groups(rows: int, groups: int) -> pl.DataFrame:
     return _counts(rows).with_columns(group=np.arange(rows) % groups)
 
 
-def _by_group(rows: int, groups: int) -> Contestants:
-    prepare = functools.partial(_in_groups, rows, groups)
-    return {
-        f"pp.shrink, {groups:,} groups": given(prepare, functools.partial(pp.shrink, by="group"))
-    }
+def _by_group(rows: int, groups: int) -> Callable[[], Timed]:
+    return given(lambda: _in_groups(rows, groups), functools.partial(pp.shrink, by="group"))
 
 
 @workload("Shrinking one catalogue", [])
@@ -37,17 +35,14 @@ def shrink(rows: int, _: Path) -> Contestants:
     def score(tests: pl.DataFrame) -> pl.DataFrame:
         return pp.score(tests, prevalence=0.01, confidence=0.95)
 
+    groups = min(rows // _TESTS_PER_GROUP, 1000)
     return {
         "pp.shrink": given(lambda: _counts(rows), pp.shrink),
         "pp.score, the default panel with limits": given(lambda: _counts(rows), score),
-        **_by_group(rows, min(rows // _TESTS_PER_GROUP, 1000)),
+        f"pp.shrink, {groups:,} groups": _by_group(rows, groups),
     }
 
 
 @workload("Shrinking by group, 100 tests a group", [], rows=lambda rows: rows // 10)
 def shrink_by(rows: int, _: Path) -> Contestants:
-    most = max(rows // _TESTS_PER_GROUP, 100)
-    contestants: Contestants = {}
-    for groups in (most, most // 10, most // 100):
-        contestants |= _by_group(groups * _TESTS_PER_GROUP, groups)
-    return contestants
+    return {"pp.shrink": _by_group(rows, rows // _TESTS_PER_GROUP)}
