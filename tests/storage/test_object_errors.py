@@ -94,7 +94,9 @@ def test_a_server_that_is_too_slow(error_line):
         options = servers.storage_options(silent.getsockname()[1]) | {"timeout": "100ms"}
         assert "raise the storage option 'timeout'" in error_line("s3://tests/in/", options=options)
         address = locate("s3://tests/t.parquet", StorageSettings(options | NO_RETRIES))
-        with pytest.raises(pp.PrevalenceError, match="in time"), naming_addresses([address]):
+        # Polars 1 does not say why a request got no answer.
+        cause = "cannot be reached" if pl.__version__.startswith("1.") else "in time"
+        with pytest.raises(pp.PrevalenceError, match=cause), naming_addresses([address]):
             scan_parquet(address).collect()
 
 
