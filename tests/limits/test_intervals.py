@@ -1,6 +1,5 @@
 """Each interval method, against other tools' answers and against the delta method."""
 
-import itertools
 import math
 
 import numpy as np
@@ -14,36 +13,10 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 import polars_prevalence as pp
 from polars_prevalence._limits.methods import methods_for
 from polars_prevalence._metrics.registry import METRICS
+from tests.edge_tables import CELLS, LIMITED, PUBLISHED, TABLES
 from tests.oracles import NUMERIC, ORACLES, expression, request
 
 pytestmark = pytest.mark.usefixtures("backend")
-CELLS = ["tp", "fp", "fn", "tn"]
-TABLES = pl.DataFrame(
-    list(itertools.product([0, 1, 49, None], [0, 1, 20], [0, 7], [0, 5, 98])),
-    schema=CELLS,
-    orient="row",
-).with_row_index("id")
-TRIPLES = [
-    (0, 0, 0.2),
-    (0.9, 0.8, 0.95),
-    (1, 0.9, 1.006),
-    (1, 1, 1),
-    (0.5, 0.6, 0.7),
-    (0.4, None, 0.5),
-]
-PUBLISHED = pl.DataFrame(
-    [(*a, *b) for a, b in itertools.product(TRIPLES, repeat=2)],
-    schema=dict.fromkeys(
-        ["sens", "sens_lower", "sens_upper", "spec", "spec_lower", "spec_upper"], pl.Float64
-    ),
-    orient="row",
-).with_row_index("id")
-LIMITED = pp.rates(
-    "sens",
-    "spec",
-    sensitivity_limits=("sens_lower", "sens_upper"),
-    specificity_limits=("spec_lower", "spec_upper"),
-)
 STUDY = {"tp": 45, "fp": 12, "fn": 5, "tn": 188}
 
 
