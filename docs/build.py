@@ -20,7 +20,8 @@ import polars as pl
 import polars_prevalence as pp
 from benchmarks.coverage import published
 from polars_prevalence._limits.methods import methods_for
-from polars_prevalence._metrics.registry import METRICS, Metric
+from polars_prevalence._metrics.declaration import Metric
+from polars_prevalence._metrics.registry import METRICS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,8 +12,9 @@ from scipy.stats import binom
 
 import polars_prevalence as pp
 from benchmarks.coverage.counting import DRAWS, GRID, PREVALENCE, label, of_tests, studies
+from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.parsing import parse_metric
-from polars_prevalence._metrics.registry import METRICS, Metric
+from polars_prevalence._metrics.registry import METRICS
 
 _PARAMETERS = {"beta": 2, "target": 0.9, "threshold": 0.1, "apparent": 0.3, "fp": 5, "fn": 100}
 

@@ -37,8 +37,9 @@ from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.intervals import warn_of_published_level
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._limits.mover import Interval
+from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.parsing import parse_metric
-from polars_prevalence._metrics.registry import Metric, MetricName
+from polars_prevalence._metrics.registry import MetricName
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

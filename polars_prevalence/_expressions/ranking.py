@@ -36,8 +36,9 @@ from polars_prevalence._graph.inputs import Input, as_expr, read_confidence
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._limits import verdicts
 from polars_prevalence._limits.mover import Interval
+from polars_prevalence._metrics.declaration import SYNONYMS
 from polars_prevalence._metrics.parsing import parse_metric
-from polars_prevalence._metrics.registry import METRICS, SYNONYMS
+from polars_prevalence._metrics.registry import METRICS
 
 RankingMetricName: TypeAlias = Literal["roc_auc", "average_precision", "brier", "log_loss"]
 

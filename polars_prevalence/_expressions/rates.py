@@ -33,10 +33,11 @@ from polars_prevalence._limits.evidence import Counted
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._limits.surveys import standardised_survey
+from polars_prevalence._metrics.declaration import unavailable
 from polars_prevalence._metrics.of_populations import PopulationMetrics
 from polars_prevalence._metrics.of_rates import RateMetrics
 from polars_prevalence._metrics.parsing import parse_metric
-from polars_prevalence._metrics.registry import MetricName, unavailable
+from polars_prevalence._metrics.registry import MetricName
 from polars_prevalence._metrics.state import Needs
 
 if TYPE_CHECKING:

@@ -16,8 +16,9 @@ from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits import intervals, verdicts
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.methods import METHODS, choose_method, methods_for
+from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.parsing import MetricCall, parse_metric
-from polars_prevalence._metrics.registry import METRICS, Metric
+from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import CELLS
 
 Metrics: TypeAlias = (

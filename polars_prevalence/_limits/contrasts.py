@@ -32,7 +32,7 @@ from polars_prevalence._limits.p_values import mcnemar_p_value, normal_p_value
 from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._limits.ratio_limits import log_variance, quotient
 from polars_prevalence._limits.ratios import COMPLEMENT, RATE, RATIOS, Ratio
-from polars_prevalence._metrics.registry import Metric
+from polars_prevalence._metrics.declaration import Metric
 
 
 class Contrast(NamedTuple):

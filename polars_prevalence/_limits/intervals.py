@@ -14,7 +14,7 @@ from polars_prevalence._limits.methods import METHODS, choose_method
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._limits.mover import Interval, bounded_interval
 from polars_prevalence._limits.surveys import prevalence_of_exact_survey, survey_agrees
-from polars_prevalence._metrics.registry import Metric
+from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.state import Needs
 
 

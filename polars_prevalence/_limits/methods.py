@@ -16,7 +16,7 @@ from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Estimated
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._limits.proportions import BinomialInterval, Limits
-from polars_prevalence._metrics.registry import Metric
+from polars_prevalence._metrics.declaration import Metric
 
 Method: TypeAlias = Literal[
     "wilson", "exact", "jeffreys", "agresti_coull", "log", "bounds", "mover"

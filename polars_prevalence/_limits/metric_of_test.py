@@ -13,7 +13,7 @@ from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Counted, Evidence, Moves
 from polars_prevalence._limits.mover import relevant
 from polars_prevalence._limits.ratios import RATIOS, Ratio
-from polars_prevalence._metrics.registry import Metric
+from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.state import Needs
 
 

@@ -24,7 +24,8 @@ from polars_prevalence._graph.terms import ONE, Term, constant
 from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.evidence import Estimated, Evidence, Share
 from polars_prevalence._limits.mover import Interval
-from polars_prevalence._metrics.registry import METRICS, Metric, RatioName
+from polars_prevalence._metrics.declaration import Metric, RatioName
+from polars_prevalence._metrics.registry import METRICS
 
 
 class FunctionOfRate(NamedTuple):

@@ -18,8 +18,8 @@ from polars_prevalence._errors import OptionError
 from polars_prevalence._graph.checks import COUNT, POSITIVE, PROBABILITY, TARGET
 from polars_prevalence._graph.inputs import Input
 from polars_prevalence._graph.terms import ONE, Term, choose, constant, either, every, label, where
+from polars_prevalence._metrics.declaration import metric
 from polars_prevalence._metrics.of_rates import RateMetrics
-from polars_prevalence._metrics.registry import metric
 from polars_prevalence._metrics.state import ROUNDING, Cells, Formulas, Needs, State
 
 _ALL_CELLS = Needs.PREVALENCE | Needs.TRUE_NEGATIVES

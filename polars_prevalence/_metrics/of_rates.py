@@ -12,7 +12,7 @@ import polars as pl
 from polars_prevalence._graph.checks import PROBABILITY, TARGET
 from polars_prevalence._graph.inputs import Input
 from polars_prevalence._graph.terms import ONE, Term, where
-from polars_prevalence._metrics.registry import metric
+from polars_prevalence._metrics.declaration import metric
 from polars_prevalence._metrics.state import Formulas, Needs
 
 

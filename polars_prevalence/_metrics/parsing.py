@@ -6,7 +6,8 @@ import re
 from typing import Any, NamedTuple
 
 from polars_prevalence._errors import OptionError
-from polars_prevalence._metrics.registry import METRICS, SYNONYMS, Metric, unavailable
+from polars_prevalence._metrics.declaration import SYNONYMS, Metric, unavailable
+from polars_prevalence._metrics.registry import METRICS
 
 
 class MetricCall(NamedTuple):

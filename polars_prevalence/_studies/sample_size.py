@@ -18,8 +18,8 @@ from polars_prevalence._graph.native import to_expr, with_terms
 from polars_prevalence._graph.terms import Term, every
 from polars_prevalence._limits import intervals, verdicts
 from polars_prevalence._limits.diagnostic_test import Test
+from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.parsing import parse_metric
-from polars_prevalence._metrics.registry import Metric
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._numerics.arrays import Booleans, Integers
 from polars_prevalence._numerics.power import PlannedStudy

@@ -18,8 +18,8 @@ from polars_prevalence._errors import OptionError, percent_text
 from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._limits.methods import Method
+from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.parsing import parse_metric
-from polars_prevalence._metrics.registry import Metric
 from polars_prevalence._tables.frames import Table, collect
 from polars_prevalence._tables.roles import Columns, Percent
 from polars_prevalence.plot import _style as style

@@ -94,6 +94,15 @@ def test_each_public_name_loads_on_its_own():
     assert python("-c", LOAD_EACH_NAME_FIRST).stdout.strip() == "loaded"
 
 
+def test_the_metrics_folder_imports_none_of_its_modules():
+    # Otherwise two threads that start from different modules can each get half of the other's.
+    program = (
+        "import sys, polars_prevalence._metrics; "
+        "print(sum(m.startswith('polars_prevalence._metrics.') for m in sys.modules))"
+    )
+    assert python("-c", program).stdout.strip() == "0"
+
+
 def test_importing_and_scoring_load_only_polars():
     program = (
         "import sys, polars; before = set(sys.modules); import polars_prevalence as pp; "

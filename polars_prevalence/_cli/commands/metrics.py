@@ -6,7 +6,8 @@ import shutil
 import textwrap
 
 from polars_prevalence._cli.command import command
-from polars_prevalence._metrics.registry import METRICS, SYNONYMS, Metric
+from polars_prevalence._metrics.declaration import SYNONYMS, Metric
+from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import Needs
 
 _HEADINGS = {
