@@ -42,14 +42,21 @@ class IntervalMethod(NamedTuple):
     """A metric's default is the first method that suits it and may be one."""
     needs_no_bounding: bool = False
     """Whether a plain proportion's limits are in range and in order as they are computed."""
+    title: str | None = None
+    """What a report calls the method's limits of a rate, if not by the method's name."""
+    caution: str | None = None
+    """For a report: how the method's limits of PPV and NPV are wider than they need be."""
 
 
-def _binomial(interval: BinomialInterval, *, needs_no_bounding: bool = False) -> IntervalMethod:
+def _binomial(
+    interval: BinomialInterval, *, needs_no_bounding: bool = False, title: str | None = None
+) -> IntervalMethod:
     """Make the row of an interval for a binomial proportion."""
     return IntervalMethod(
         suits=lambda question: question.is_proportion,
         limits=functools.partial(metric_limits.by_binomial, interval),
         needs_no_bounding=needs_no_bounding,
+        title=title,
     )
 
 
@@ -72,12 +79,22 @@ def _is_monotone(question: MetricOfTest) -> bool:
 
 
 METHODS: dict[str, IntervalMethod] = {
-    "wilson": _binomial(proportions.wilson, needs_no_bounding=True),
-    "exact": IntervalMethod(_rests_on_counts, metric_limits.by_exact, may_be_default=False),
+    "wilson": _binomial(proportions.wilson, needs_no_bounding=True, title="Wilson"),
+    "exact": IntervalMethod(
+        _rests_on_counts,
+        metric_limits.by_exact,
+        may_be_default=False,
+        title="exact (Clopper-Pearson)",
+    ),
     "jeffreys": _binomial(proportions.jeffreys),
     "agresti_coull": _binomial(proportions.agresti_coull),
     "log": IntervalMethod(_has_log_variance, metric_limits.by_log),
-    "bounds": IntervalMethod(_is_monotone, metric_limits.by_bounds, may_be_default=False),
+    "bounds": IntervalMethod(
+        _is_monotone,
+        metric_limits.by_bounds,
+        may_be_default=False,
+        caution="they take both at their worst, and both at their best",
+    ),
     "mover": IntervalMethod(lambda _question: True, metric_limits.by_mover),
 }
 

@@ -10,7 +10,7 @@ import polars as pl
 from polars_prevalence._catalogues.named_tests import NamedTests, rank_keys
 from polars_prevalence._errors import OptionError
 from polars_prevalence._expressions.counts import counts
-from polars_prevalence._limits.methods import methods_for
+from polars_prevalence._limits.methods import METHODS, methods_for
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._report.wording import CAUTION_OF_FIT
 from polars_prevalence._tables.frames import collect, naming_column
@@ -43,6 +43,12 @@ def _methods_for(metric: str) -> list[str]:
 def _if_it_suits(method: str | None, metric: str) -> str | None:
     """Return the method if it suits the metric, and otherwise None, which takes the default."""
     return method if method in _methods_for(metric) else None
+
+
+def rate_method_title(method: str | None) -> str:
+    """Return what the page calls the method that gives the limits of the two rates."""
+    name = _if_it_suits(method, "sensitivity") or _methods_for("sensitivity")[0]
+    return METHODS[name].title or name
 
 
 def best_tests(tests: NamedTests, confidence: float, method: str | None) -> NamedTests:

@@ -15,7 +15,7 @@ from polars_prevalence._errors import ArgumentTypeError, OptionError, percent_te
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._graph.checks import TARGET
 from polars_prevalence._graph.inputs import read_number
-from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.methods import METHODS, Method
 from polars_prevalence._numerics.bivariate import Model
 from polars_prevalence._report import contents, page
 from polars_prevalence._report.evidence import count_not_shrunk, describe_evidence
@@ -143,6 +143,8 @@ def report(
         title=title,
         level=percent_text(options.confidence),
         method=method,
+        rate_method=contents.rate_method_title(method),
+        caution=METHODS[method].caution if method else None,
         total=total,
         evidence=describe_evidence(tests),
         shrunk_note=tests.shrunk_note,

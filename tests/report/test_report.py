@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
+from polars_prevalence._limits.methods import METHODS
 from polars_prevalence._report import contents
 from tests.report.pages import CATALOGUE, DATA, HOSTILE, TABLES, downloaded, names, texts
 
@@ -194,6 +195,14 @@ def test_the_methods_are_those_of_the_table_s_evidence(words, tmp_path):
     frame, method = METHODS_TEXTS[words]
     html = html_of(frame, tmp_path, method=method)
     assert [other for other in METHODS_TEXTS if other in html] == [words]
+
+
+def test_a_method_is_described_by_its_row_of_the_table(tmp_path, monkeypatch):
+    monkeypatch.setitem(METHODS, "new", METHODS["exact"]._replace(title=None, caution="very wide"))
+    html = html_of(TABLES, tmp_path, method="new")
+    assert "95% new limits" in html
+    assert "cautiously: very wide" in html
+    assert "Wilson" not in html
 
 
 def test_a_long_ranking_is_said_to_be_flattered_or_shrunk(command, tmp_path):
