@@ -43,7 +43,10 @@ class IntervalMethod(NamedTuple):
     needs_no_bounding: bool = False
     """Whether a plain proportion's limits are in range and in order as they are computed."""
     title: str | None = None
-    """What a report calls the method's limits of a rate, if not by the method's name."""
+    """What a report calls the method's limits of one counted rate, if not by the method's name.
+
+    A method that builds on each rate's Wilson limits gives just those for one rate.
+    """
     caution: str | None = None
     """For a report: how the method's limits of PPV and NPV are wider than they need be."""
 
@@ -93,9 +96,10 @@ METHODS: dict[str, IntervalMethod] = {
         _is_monotone,
         metric_limits.by_bounds,
         may_be_default=False,
+        title="Wilson",
         caution="they take both at their worst, and both at their best",
     ),
-    "mover": IntervalMethod(lambda _question: True, metric_limits.by_mover),
+    "mover": IntervalMethod(lambda _question: True, metric_limits.by_mover, title="Wilson"),
 }
 
 

@@ -197,6 +197,11 @@ def test_the_methods_are_those_of_the_table_s_evidence(words, tmp_path):
     assert [other for other in METHODS_TEXTS if other in html] == [words]
 
 
+@pytest.mark.parametrize("method", ["log", "bounds", "mover"])
+def test_a_method_for_two_rates_leaves_each_rate_its_wilson_limits(method, tmp_path):
+    assert "95% Wilson limits" in html_of(TABLES, tmp_path, method=method)
+
+
 def test_a_method_is_described_by_its_row_of_the_table(tmp_path, monkeypatch):
     monkeypatch.setitem(METHODS, "new", METHODS["exact"]._replace(title=None, caution="very wide"))
     html = html_of(TABLES, tmp_path, method="new")
