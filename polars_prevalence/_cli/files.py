@@ -63,13 +63,13 @@ class CommandFiles:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = dict(options)
         # The other options are recorded in a Parquet result, but these may hold secrets.
-        self._storage_options = self._options.pop("storage_options", None)
+        self._storage = StorageSettings(self._options.pop("storage_options", None))
         self._inputs: list[File] = []
         self.reading = ReadOptions(**fields_of(ReadOptions, merge_percent_options(options)))
 
     def find(self, inputs: Sequence[str]) -> list[File]:
         """The files that these names, folders, globs and addresses stand for."""
-        found = find_files(inputs, self._storage_options)
+        found = find_files(inputs, self._storage)
         self._inputs += found
         return found
 
@@ -107,4 +107,4 @@ class CommandFiles:
                 yield path
 
     def _output_location(self) -> Location:
-        return locate(self._options["output"], StorageSettings(self._storage_options))
+        return locate(self._options["output"], self._storage)

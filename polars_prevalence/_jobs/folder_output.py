@@ -16,11 +16,12 @@ from polars_prevalence._jobs.result_names import FileColumns, names_to_avoid
 from polars_prevalence._jobs.scored import ScoredFiles
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._storage.addresses import Address, Location
+from polars_prevalence._storage.folder_results import staged_address
 from polars_prevalence._storage.formats import is_named_parquet
 from polars_prevalence._storage.inputs import File
-from polars_prevalence._write.objects import replacing_folder
+from polars_prevalence._write.commits import replacing_folder
 from polars_prevalence._write.targets import atomically, check_folder
-from polars_prevalence._write.writing import WriteOptions, write, write_in_place
+from polars_prevalence._write.writing import WriteOptions, write_in_place, write_parquet_object
 
 
 class _WrittenPart(NamedTuple):
@@ -45,8 +46,9 @@ def score_to_folder(
             "two inputs have the same name: give their common folder as the input"
         )
     if isinstance(output, Address):
-        with replacing_folder(output, parts, in_process=scheduler is None) as run:
-            return _score_parts(job, files, output, replace(options, run=run), scheduler, done)
+        with replacing_folder(output, parts) as run:
+            options = replace(options, run=run, parts=len(parts))
+            return _score_parts(job, files, output, options, scheduler, done)
     check_folder(output, parts)
     with atomically(output, parts) as built:
         for part in parts:
@@ -93,7 +95,8 @@ def _score_part(job: Job, options: WriteOptions, folder: Location, file: File) -
     frame = scored.frame.drop(partition_columns)
     with scored.locating_errors():
         if isinstance(folder, Address):
-            write(frame, folder / part, options)
+            staged = staged_address(folder, str(options.run), part.as_posix())
+            write_parquet_object(frame, staged, options)
         else:
             # Beside the folder, so that a worker which dies leaves nothing in it.
             built = folder.parent / f"{uuid.uuid4().hex}.parquet"

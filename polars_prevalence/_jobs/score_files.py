@@ -76,8 +76,7 @@ def score_files(
 ) -> Summary:
     """Score files into a file or a folder, streaming: what ``polars-prevalence score`` does.
 
-    The output appears whole or not at all. The exception is a folder in object storage: a run that
-    fails can leave it unfinished, and `scan` then refuses it until the job is run again.
+    The output appears whole or not at all, and a run that fails leaves any earlier one as it was.
 
     Parameters
     ----------
@@ -137,8 +136,8 @@ def score_files(
         )
 
     names = input_names(inputs)
-    files = find_files(names, storage_options)
-    scenario_files = find_files(scenarios, storage_options) if scenarios else []
+    files = find_files(names, settings)
+    scenario_files = find_files(scenarios, settings) if scenarios else []
     if scenario_files:
         request = replace(request, prevalence=read_scenarios(scenario_files, read_options))
     group_columns = as_list(shrink_by)

@@ -36,6 +36,7 @@ from polars_prevalence._read.formats.delimited import open_delimited
 from polars_prevalence._read.formats.text import unzipped
 from polars_prevalence._read.formats.typed import (
     is_json_under_comments,
+    open_delta,
     open_ipc,
     open_json,
     open_parquet,
@@ -196,7 +197,9 @@ class FileTable:
 def _open(file: File, options: ReadOptions, notes: Notes) -> RawTable:
     """Detect a file's format, and read its rows with that format's reader."""
     file_format = options.format
-    if file_format in (None, "parquet") and file.is_parquet_in_storage():
+    if file.is_delta_table:
+        return open_delta(file.path)
+    if file_format in (None, "parquet") and file.footer is not None:
         return open_parquet(file.path)
     path = unzipped(file.local_path())
     if file_format != "csv":  # any text may be asked for as CSV

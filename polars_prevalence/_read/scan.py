@@ -13,7 +13,7 @@ from polars_prevalence._graph.polars_ops import column, divide_exactly
 from polars_prevalence._read.file_table import FileTable
 from polars_prevalence._read.options import ReadOptions, checked_columns
 from polars_prevalence._storage.inputs import Inputs, find_files
-from polars_prevalence._storage.storage_options import StorageOptions
+from polars_prevalence._storage.storage_options import StorageOptions, StorageSettings
 from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.roles import PARSED, Role, Roles
@@ -87,7 +87,7 @@ def scan(
         keep_rows=keep_rows,
         strict=strict,
     )
-    files = find_files(path, storage_options)
+    files = find_files(path, StorageSettings(storage_options))
     return stack_for_scoring([FileTable(file, options) for file in files])
 
 

@@ -8,31 +8,39 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Any, TypeAlias
-
-import polars as pl
+from typing import Any, TypeAlias, TypeVar
 
 from polars_prevalence._errors import PrevalenceError, require
 from polars_prevalence._storage.request_errors import (
     StorageError,
     explain,
-    explain_bad_settings,
     is_request_error,
     requested_path,
 )
-from polars_prevalence._storage.storage_options import StorageSettings, check_s3_environment
+from polars_prevalence._storage.storage_options import StorageSettings
 from polars_prevalence._storage.temporary import spool
 
-_SCHEMES = ("s3", "gs", "az")
+_SCHEMES = {"s3": "s3", "s3a": "s3", "gs": "gs", "az": "az", "abfs": "abfs", "abfss": "abfss"}
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9+]+)://(?P<bucket>[^/]*)/?(?P<key>.*)", re.I | re.S)
 _BUCKET_NAME = re.compile(r"[\w.$-]+")
+_AZURE_CONTAINER = re.compile(r"[\w.$-]+(@\w+\.(dfs|blob)\.[\w.]+)?")  # and its account's host
 _QUERY = re.compile(r"\?\w+=")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+
+_CONCURRENT_REQUESTS = 16
+_CONCURRENT_CHUNKS = 4
+_CHUNK_BYTES = 32 << 20
+# S3's limits: the chunks in one upload, and the size of an object that one request copies.
+_MOST_CHUNKS = 10_000
+_LARGEST_COPY_BYTES = 5 << 30
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -42,20 +50,10 @@ class Bucket:
     url: str
     settings: StorageSettings = field(compare=False, repr=False)
 
-    @cached_property
+    @property
     def client(self) -> Any:
         """The obstore client for this bucket."""
-        store = require("obstore.store", "cloud")
-        if self.url.startswith("s3://"):
-            check_s3_environment()
-        try:
-            return store.from_url(self.url, **self.settings.for_obstore())
-        except Exception as error:  # of many types, and any of them may quote a secret
-            raise StorageError(f"{self.url}: {explain_bad_settings(error)}") from None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Leave the client behind when this is sent to a worker, which makes its own."""
-        return Bucket, (self.url, self.settings)
+        return self.settings.client(self.url)
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,8 @@ class Address:
     """The path within the bucket, with no slash at either end. It is "" for the whole bucket."""
     size: int = field(default=0, compare=False)
     """In bytes, if this address came from `find_object` or `list_objects`."""
+    staged_key: str | None = field(default=None, compare=False)
+    """Where to read it, if it is a part of a result that is still being copied into place."""
 
     def __str__(self) -> str:
         return f"{self.bucket.url}/{self.key}".rstrip("/")
@@ -74,6 +74,11 @@ class Address:
     def __truediv__(self, relative: str | PurePath) -> Address:
         """The address at a relative path in this folder."""
         return Address(self.bucket, f"{self.key}/{PurePath(relative).as_posix()}".lstrip("/"))
+
+    @property
+    def stored_key(self) -> str:
+        """The key from which the content is read."""
+        return self.staged_key or self.key
 
     @property
     def name(self) -> str:
@@ -98,27 +103,30 @@ class Address:
         if not self.key:
             return None
         with naming_addresses([self]), suppress(FileNotFoundError):
-            return Address(self.bucket, self.key, self.bucket.client.head(self.key)["size"])
+            return replace(self, size=self.bucket.client.head(self.key)["size"])
         return None
 
     def list_objects(self, *, recursive: bool = True) -> list[Address]:
-        """The objects in this folder, in the order of their keys."""
+        """The objects in this folder, in the order of their keys, without any folder markers.
+
+        Consoles and Hadoop show a folder by putting an empty object at its key, with or without a
+        final slash. The client drops that slash, after which no object answers to the key.
+        """
         client = self.bucket.client
         with naming_addresses([self]):
             if recursive:
                 entries = client.list(self.key).collect()
             else:
                 entries = client.list_with_delimiter(self.key)["objects"]
-        sizes = {entry["path"]: entry["size"] for entry in entries}
-        # Consoles and Hadoop show a folder by putting an empty object at its key.
-        folders = {self.key} | {
-            str(folder) for key in sizes for folder in PurePosixPath(key).parents
-        }
-        return [
-            Address(self.bucket, key, size)
-            for key, size in sorted(sizes.items())
-            if size > 0 or key not in folders
-        ]
+        objects = [Address(self.bucket, entry["path"], entry["size"]) for entry in entries]
+        empty = {address for address in objects if address.size == 0}
+        if empty:
+            parents = {PurePosixPath(address.key).parent for address in objects}
+            folders = {self.key, *(str(up) for key in parents for up in (key, *key.parents))}
+            doubtful = [address for address in empty if address.key not in folders]
+            empty.difference_update(concurrently(Address.find_object, doubtful))
+        kept = [address for address in objects if address.size > 0 or address not in empty]
+        return sorted(kept, key=lambda address: address.key)
 
     def is_dir(self) -> bool:
         """Whether any object is in this folder. It raises if the bucket cannot be listed."""
@@ -126,27 +134,82 @@ class Address:
             pages = self.bucket.client.list(self.key, chunk_size=1)
             return any(len(page) > 0 for page in pages)
 
-    def first_bytes(self, size: int) -> bytes:
-        """The start of an object whose size is known."""
-        if self.size == 0:
+    def read_range(self, start: int, end: int) -> bytes:
+        """Those of the bytes from `start` to `end` that an object of known size has."""
+        start, end = max(start, 0), min(end, self.size)
+        if start >= end:
             return b""
         with naming_addresses([self]):
-            return bytes(self.bucket.client.get_range(self.key, start=0, end=min(size, self.size)))
+            return bytes(self.bucket.client.get_range(self.stored_key, start=start, end=end))
+
+    def read_with_tag(self) -> tuple[bytes, dict[str, Any]] | None:
+        """The content and the tag of its version, for `put_if`. None if there is no object."""
+        with naming_addresses([self]), suppress(FileNotFoundError):
+            answer = self.bucket.client.get(self.key)
+            tag = {name: answer.meta[name] for name in ("e_tag", "version") if answer.meta[name]}
+            return bytes(answer.bytes()), tag
+        return None
 
     def download(self) -> Path:
         """Copy the object to a temporary file, and give that file's path."""
         with naming_addresses([self]):
-            return spool(self.bucket.client.get(self.key).stream())
+            return spool(self.bucket.client.get(self.stored_key).stream())
 
     def upload(self, content: Path | bytes) -> None:
         """Put a file or some bytes here. Any earlier object stays until the upload is complete."""
+        size = content.stat().st_size if isinstance(content, Path) else len(content)
         with naming_addresses([self]):
-            self.bucket.client.put(self.key, content)
+            self.bucket.client.put(self.key, content, **_chunking(size))
+
+    def put_if(self, content: bytes, tag: dict[str, Any] | None) -> bool:
+        """Put some bytes here if the object still has this tag or, for None, if there is none."""
+        errors = require("obstore.exceptions", "cloud")
+        refusals = (errors.AlreadyExistsError, errors.PreconditionError, FileNotFoundError)
+        with naming_addresses([self]), suppress(*refusals):
+            self.bucket.client.put(self.key, content, mode=tag or "create")
+            return True
+        return False
+
+    @contextmanager
+    def open_for_writing(self) -> Iterator[Any]:
+        """Give a stream that becomes the object if the block succeeds, and else is abandoned."""
+        chunk_bytes = int(os.environ.get("POLARS_UPLOAD_CHUNK_SIZE", _CHUNK_BYTES))
+        with require("obstore", "cloud").open_writer(
+            self.bucket.client,
+            self.key,
+            buffer_size=chunk_bytes,
+            max_concurrency=_CONCURRENT_CHUNKS,
+        ) as stream:
+            yield stream
+
+    def copy_to(self, target: Address) -> None:
+        """Copy an object of known size within its bucket, on the server where that can be done."""
+        client = self.bucket.client
+        with naming_addresses([target]):
+            if self.size <= _LARGEST_COPY_BYTES:
+                client.copy(self.key, target.key)
+            else:
+                blocks = (block for block in client.get(self.key).stream())
+                client.put(target.key, blocks, **_chunking(self.size))
 
     def delete(self) -> None:
         """Delete the object, if there is one."""
         with naming_addresses([self]), suppress(FileNotFoundError):
             self.bucket.client.delete(self.key)
+
+
+def _chunking(size: int) -> dict[str, int]:
+    """The keywords that upload this many bytes in no more chunks than are allowed."""
+    chunk_bytes = max(8 << 20, size // _MOST_CHUNKS + 1)
+    return {"chunk_size": chunk_bytes, "max_concurrency": _CONCURRENT_CHUNKS}
+
+
+def concurrently(request: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    """Make a request for each item, several at a time. The first failure cancels the rest."""
+    if len(items) < 2:
+        return list(map(request, items))
+    with ThreadPoolExecutor(_CONCURRENT_REQUESTS) as threads:
+        return list(threads.map(request, items))
 
 
 Location: TypeAlias = Path | Address
@@ -165,7 +228,8 @@ def locate(name: str | os.PathLike[str], settings: StorageSettings) -> Location:
             f"{scheme}:// addresses are not read or written: "
             "give a local path, or an s3://, gs:// or az:// address"
         )
-    if not _BUCKET_NAME.fullmatch(url["bucket"]) or _QUERY.search(url["key"]):
+    bucket_name = _AZURE_CONTAINER if scheme.startswith("abfs") else _BUCKET_NAME
+    if not bucket_name.fullmatch(url["bucket"]) or _QUERY.search(url["key"]):
         raise PrevalenceError(
             f"write an address as {scheme}://bucket/path, "
             "and give any credentials in `storage_options=`"
@@ -176,20 +240,19 @@ def locate(name: str | os.PathLike[str], settings: StorageSettings) -> Location:
         raise PrevalenceError(
             f"{os.fspath(name)!r}: an address cannot have //, /./, /../ or a control character"
         )
-    return Address(Bucket(f"{scheme}://{url['bucket']}", settings), key)
+    return Address(Bucket(f"{_SCHEMES[scheme]}://{url['bucket']}", settings), key)
 
 
-def polars_arguments(location: Location) -> tuple[Path | str, dict[str, Any]]:
-    """The path and the keywords with which Polars scans or sinks this location."""
-    if isinstance(location, Path):
-        return location, {}
-    return str(location), location.bucket.settings.for_polars()
-
-
-def scan_parquet(location: Location) -> pl.LazyFrame:
-    """Scan one Parquet file. Its path is taken literally, even if it looks like a glob."""
-    path, keywords = polars_arguments(location)
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False, **keywords)
+def polars_arguments(locations: Sequence[Location]) -> tuple[list[str], dict[str, Any]]:
+    """The paths and the keywords with which Polars scans these files, of one bucket or of none."""
+    paths = [
+        f"{place.bucket.url}/{place.stored_key}" if isinstance(place, Address) else str(place)
+        for place in locations
+    ]
+    first = locations[0]
+    if isinstance(first, Path):
+        return paths, {}
+    return paths, first.bucket.settings.for_polars(first.bucket.url)
 
 
 @contextmanager
@@ -209,7 +272,7 @@ def _address_at_fault(error: Exception, addresses: Sequence[Address]) -> str:
     if len(addresses) == 1:
         return str(addresses[0])
     path = requested_path(error)
-    matching = [address for address in addresses if path.endswith(f"/{address.key}")]
+    matching = [address for address in addresses if path.endswith(f"/{address.stored_key}")]
     if matching:
         return str(max(matching, key=lambda address: len(address.key)))
     return " or ".join(sorted({address.bucket.url for address in addresses}))

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from polars_prevalence._errors import listing, log
-from polars_prevalence._storage.addresses import Address
+from polars_prevalence._storage.addresses import Address, Location
 from polars_prevalence._storage.formats import EXTENSIONS, PARQUET_START, extension, first_bytes
 
 _Location = TypeVar("_Location", Path, Address)
+
+NO_SUCH_FILE = "no such file, and no file matches it"
 
 
 def is_hidden_folder(name: str) -> bool:
@@ -24,7 +26,10 @@ def _is_hidden_file(name: str) -> bool:
 
 
 def split_data_from_skipped(files: Iterable[_Location]) -> tuple[list[_Location], list[_Location]]:
-    """The files to read, and the files that are skipped but might have been meant as data."""
+    """The files to read, and the files that are skipped but might have been meant as data.
+
+    A ``.json`` file is data only where no other is, since it is mostly their metadata.
+    """
     data = []
     skipped = []
     for file in files:
@@ -36,7 +41,26 @@ def split_data_from_skipped(files: Iterable[_Location]) -> tuple[list[_Location]
             data.append(file)
         else:
             skipped.append(file)
+    if not data:
+        data = [file for file in skipped if extension(Path(file.name)) == ".json"]
+        skipped = [file for file in skipped if extension(Path(file.name)) != ".json"]
     return data, skipped
+
+
+def is_empty_part(file: Location) -> bool:
+    """Whether this is a file that a tool such as Spark leaves empty when it has no rows.
+
+    Any other empty file may be a copy that failed, and is an error.
+    """
+    suffix = extension(Path(file.name))
+    is_json = suffix == ".json" or EXTENSIONS.get(suffix) == "jsonl"
+    is_text_part = file.name.startswith("part-") and EXTENSIONS.get(suffix) == "csv"
+    return (is_json or is_text_part or file.name == "_SUCCESS") and size_of(file) == 0
+
+
+def size_of(file: Location) -> int:
+    """A file's size in bytes."""
+    return file.size if isinstance(file, Address) else file.stat().st_size
 
 
 def _is_parquet_without_extension(file: Path | Address) -> bool:
@@ -44,7 +68,7 @@ def _is_parquet_without_extension(file: Path | Address) -> bool:
     if Path(file.name).suffix:
         return False
     if isinstance(file, Address):
-        return file.first_bytes(len(PARQUET_START)) == PARQUET_START
+        return file.read_range(0, len(PARQUET_START)) == PARQUET_START
     return file.is_file() and first_bytes(file, len(PARQUET_START)) == PARQUET_START
 
 

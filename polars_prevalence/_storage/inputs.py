@@ -14,23 +14,30 @@ from typing import NamedTuple, TypeAlias
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
 from polars_prevalence._storage.addresses import Address, Location, locate
 from polars_prevalence._storage.folder_contents import (
+    NO_SUCH_FILE,
+    is_empty_part,
     is_hidden_folder,
     note_skipped,
+    size_of,
     split_data_from_skipped,
 )
 from polars_prevalence._storage.folder_results import (
-    check_results_are_whole,
     is_marker,
+    markers_among,
+    refuse_mixed_runs,
+    runs_by_folder,
     unfinished_error,
 )
-from polars_prevalence._storage.formats import PARQUET_SIGNATURE, chunks
+from polars_prevalence._storage.footers import Footer, footer_if_parquet
+from polars_prevalence._storage.formats import chunks
 from polars_prevalence._storage.object_search import find_objects
 from polars_prevalence._storage.partitions import (
     Partition,
     convert_partition_values,
     read_partition,
 )
-from polars_prevalence._storage.storage_options import StorageOptions, StorageSettings
+from polars_prevalence._storage.storage_options import StorageSettings
+from polars_prevalence._storage.table_formats import check_table, outside_partitions, table_format
 from polars_prevalence._storage.temporary import spool
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -48,16 +55,14 @@ class File(NamedTuple):
     """Its path under the folder that was given, or its bare name if it was given itself."""
     partition: Partition
     """The columns that the names of its folders give it."""
+    footer: Footer | None = None
+    """None unless it is a Parquet file."""
+    is_delta_table: bool = False
+    """Whether `path` is not a file, but the folder of a Delta table."""
 
     def size(self) -> int:
         """Its size in bytes."""
-        return self.path.size if isinstance(self.path, Address) else self.path.stat().st_size
-
-    def is_parquet_in_storage(self) -> bool:
-        """Whether it is a Parquet object, which Polars can scan without downloading it."""
-        if not isinstance(self.path, Address):
-            return False
-        return self.path.first_bytes(len(PARQUET_SIGNATURE)) == PARQUET_SIGNATURE
+        return size_of(self.path)
 
     def local_path(self) -> Path:
         """Its path on this machine. An object is downloaded to a temporary file for this."""
@@ -88,12 +93,11 @@ def input_names(inputs: Inputs) -> list[str]:
     return names
 
 
-def find_files(inputs: Inputs, storage_options: StorageOptions | None = None) -> list[File]:
+def find_files(inputs: Inputs, settings: StorageSettings) -> list[File]:
     """The files that these names, folders and globs stand for: in that order, and each once.
 
     Each is local, or an address in object storage. ``-`` is standard input.
     """
-    settings = StorageSettings(storage_options)
     names = input_names(inputs)
     if not names:
         raise PrevalenceError("no input was given")
@@ -108,10 +112,20 @@ def find_files(inputs: Inputs, storage_options: StorageOptions | None = None) ->
             key = real_path(file.path) if isinstance(file.path, Path) else file.path
             by_location.setdefault(key, file)
     files = list(by_location.values())
-    if len(names) > 1:  # a scheduler may name a result's parts one by one
-        check_results_are_whole([file.path for file in files if isinstance(file.path, Address)])
+    if len(names) > 1:
+        _check_named_parts(files)
     convert_partition_values([file.partition for file in files])
     return files
+
+
+def _check_named_parts(files: Iterable[File]) -> None:
+    """Refuse parts of a result that is being replaced. A scheduler may name them one by one."""
+    objects = {file.path: file.footer for file in files if isinstance(file.path, Address)}
+    in_place = {address: footer for address, footer in objects.items() if not address.staged_key}
+    for folder in runs_by_folder(in_place):
+        if markers_among(folder.list_objects(recursive=False)):
+            raise unfinished_error(folder)
+    refuse_mixed_runs(runs_by_folder(objects))
 
 
 def real_path(path: Path) -> Path:
@@ -125,14 +139,22 @@ def real_path(path: Path) -> Path:
 def _files_in_storage(address: Address, *, is_folder: bool) -> list[File]:
     """The files that one address stands for."""
     single = None if is_folder else address.find_object()
-    if single is not None:
-        return [File(single, str(single), Path(single.name), {})]
-    root, objects = find_objects(address)
-    files = []
-    for found in objects:
+    if single is not None and (single.size > 0 or not address.is_dir()):  # else it marks a folder
+        return [File(single, str(single), Path(single.name), {}, footer_if_parquet(single))]
+    root, objects, tables = find_objects(address)
+    files = [_delta_table(table, Path(table.relative_to(root))) for table in tables]
+    for found, footer in objects.items():
         relative = Path(found.relative_to(root))
-        files.append(File(found, str(found), relative, read_partition(relative)))
-    return files
+        files.append(File(found, str(found), relative, read_partition(relative), footer))
+    return sorted(files, key=lambda file: file.relative.parts)
+
+
+def _delta_table(folder: Location, relative: Path) -> File:
+    """A Delta table as one input. It may be the very folder that was given."""
+    partition = read_partition(relative / "rows")
+    if not relative.name:
+        relative = Path(real_path(folder).name if isinstance(folder, Path) else folder.name)
+    return File(folder, str(folder), relative, partition, is_delta_table=True)
 
 
 def _local_files(name: str) -> list[File]:
@@ -144,29 +166,39 @@ def _local_files(name: str) -> list[File]:
     path = Path(name).expanduser()
     real_path(path)  # raises for a loop of links, which the tests below take for a missing file
     if path.is_file():  # before trying it as a glob, so that x[1].parquet can be a name
-        return [File(path, name, Path(path.name), {})]
+        return [File(path, name, Path(path.name), {}, footer_if_parquet(path))]
     if path.is_dir():
-        found = _data_files_in(path)
-        if not found:
-            raise PrevalenceError(f"{name}: holds no data files")
-        return _under_root(path, found)
+        return _under_root(name, path, _data_files_in(path))
     if path.exists():  # a pipe or a device, which can be read only once
         with path.open("rb") as stream:
             return [File(spool(chunks(stream)), name, Path(path.name), {})]
     found = _matching(path)
     if not found:
-        raise PrevalenceError(f"{name}: no such file, and no file matches it")
+        raise PrevalenceError(f"{name}: {NO_SUCH_FILE}")
     root = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
-    return _under_root(root, found)
+    return _under_root(name, root, found)
 
 
-def _under_root(root: Path, paths: Iterable[Path]) -> list[File]:
+def _under_root(name: str, root: Path, paths: Iterable[Path]) -> list[File]:
     """These paths as files, in sorted order. The folders below the root give their partitions."""
-    relatives = sorted({path.relative_to(root) for path in paths})
-    return [
-        File(root / relative, str(root / relative), relative, read_partition(relative))
-        for relative in relatives
-    ]
+    relatives = sorted({path.relative_to(root) for path in paths if not is_empty_part(path)})
+    if not relatives:
+        raise PrevalenceError(f"{name}: holds no data files")
+    above = {root / folder for relative in relatives for folder in relative.parents}
+    if (outer := outside_partitions(real_path(root))) != real_path(root):
+        above.add(outer)
+    for folder in above:
+        if found := table_format(folder):
+            check_table(folder, found, is_read_whole=False)
+    files = []
+    for relative in relatives:
+        path = root / relative
+        if path.is_dir():
+            files.append(_delta_table(path, relative))
+        else:
+            footer = footer_if_parquet(path) if path.is_file() else None
+            files.append(File(path, str(path), relative, read_partition(relative), footer))
+    return files
 
 
 def _matching(pattern: Path) -> list[Path]:
@@ -181,11 +213,20 @@ def _matching(pattern: Path) -> list[Path]:
 
 
 def _data_files_in(folder: Path) -> list[Path]:
-    """The data files at any depth in a folder, following links. What is skipped is noted."""
-    found = []
+    """The data files and Delta tables at any depth in a folder, following links.
+
+    What is skipped is noted.
+    """
+    files: list[Path] = []
+    tables = []
     skipped = []
     visited = {real_path(folder)}
     for parent, subfolders, file_names in os.walk(folder, onerror=_raise, followlinks=True):
+        if subfolders and (found := table_format(Path(parent))):
+            check_table(Path(parent), found, is_read_whole=True)
+            tables.append(Path(parent))
+            subfolders.clear()
+            continue
         # Links come last, so that a folder that is also linked to is read under its own name.
         for name in sorted(subfolders, key=lambda name: (Path(parent, name).is_symlink(), name)):
             path = Path(parent, name)
@@ -196,11 +237,10 @@ def _data_files_in(folder: Path) -> list[Path]:
                 visited.add(real_path(path))
         if any(map(is_marker, file_names)):  # in a copy of a folder in object storage
             raise unfinished_error(parent)
-        data, other_files = split_data_from_skipped(Path(parent, name) for name in file_names)
-        found += data
-        skipped += [str(path.relative_to(folder)) for path in other_files]
-    note_skipped(folder, skipped)
-    return found
+        files += [Path(parent, name) for name in file_names]
+    data, other_files = split_data_from_skipped(files)
+    note_skipped(folder, [*skipped, *(str(path.relative_to(folder)) for path in other_files)])
+    return [*data, *tables]
 
 
 def _raise(error: OSError) -> None:

@@ -6,35 +6,94 @@ import glob
 import itertools
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._storage.addresses import Address
+from polars_prevalence._storage.addresses import Address, concurrently
 from polars_prevalence._storage.folder_contents import (
+    NO_SUCH_FILE,
+    is_empty_part,
     is_hidden_folder,
     note_skipped,
     split_data_from_skipped,
 )
 from polars_prevalence._storage.folder_results import (
-    check_results_are_whole,
+    STAGING,
+    as_committed,
     markers_among,
+    refuse_mixed_runs,
+    runs_by_folder,
     unfinished_error,
+)
+from polars_prevalence._storage.footers import Footer, footer_if_parquet
+from polars_prevalence._storage.table_formats import (
+    check_table,
+    outside_partitions,
+    table_format,
+    tables_among,
 )
 
 
-def find_objects(address: Address) -> tuple[Address, list[Address]]:
-    """The objects of a folder or a glob, and the folder that their partitions are counted from."""
-    listed = address.list_objects()
-    if listed:  # before trying it as a glob, so that x[1] can be a folder's name
-        root = address
-        found = _data_objects_in(address, listed)
-        if not found:
-            raise PrevalenceError(f"{address}: holds no data files")
-    else:
-        root, found = _matching(address)
-        if not found:
-            raise PrevalenceError(f"{address}: no such file, and no file matches it")
-    check_results_are_whole(found, root)
-    return root, sorted(found, key=lambda item: item.key.split("/"))
+class Found(NamedTuple):
+    """What a folder or a glob stands for."""
+
+    root: Address
+    """The folder that the partitions are counted from."""
+    objects: dict[Address, Footer | None]
+    delta_tables: list[Address]
+
+
+def find_objects(address: Address) -> Found:
+    """The data in a folder, or that a glob matches. A result that is being replaced is whole."""
+    root = address
+    listed = root.list_objects()
+    if not listed:  # only now is it tried as a glob, so that x[1] can be a folder's name
+        while glob.has_magic(root.key):
+            root = root.parent
+        listed = root.list_objects() if root != address else []
+    listed = [item for item in listed if STAGING not in item.relative_to(root).parts]
+    outer = outside_partitions(root)
+    if outer != root and (outer_format := table_format(outer)):
+        check_table(outer, outer_format, is_read_whole=False)
+
+    found = _select(address, root, as_committed(listed, markers_among(listed)))
+    # Only its parts can tell that the input lies within a result, whose marker is then above it.
+    results_above = [folder for folder in runs_by_folder(found.objects) if folder.holds(root)]
+    for folder in results_above:
+        if markers := markers_among(folder.list_objects(recursive=False)):
+            listed = as_committed([*listed, *markers], markers)
+            found = _select(address, root, listed)
+    refuse_mixed_runs(runs_by_folder(found.objects))
+    return found
+
+
+def _select(address: Address, root: Address, listed: Sequence[Address]) -> Found:
+    """Choose among the objects that were listed for an address, and read their footers."""
+    objects = [item for item in listed if root.holds(item)]
+    chosen, by_folder = (
+        ([], {root: objects}) if root == address else _matching(address, root, objects)
+    )
+    tables = tables_among(objects)
+    delta_tables = []
+    for folder, inside in by_folder.items():
+        for table in [table for table in tables if table == folder or folder.holds(table)]:
+            check_table(table, tables[table], is_read_whole=True)
+            delta_tables.append(table)
+            inside = [item for item in inside if not table.holds(item)]
+        chosen += _data_objects_in(folder, inside)
+    for table, found_format in tables.items():
+        if any(map(table.holds, chosen)):
+            check_table(table, found_format, is_read_whole=False)
+    for marker in markers_among(listed):
+        if not chosen or any(map(marker.parent.holds, chosen)):
+            raise unfinished_error(marker.parent)
+
+    chosen = [item for item in chosen if not is_empty_part(item)]
+    if not chosen and not delta_tables:
+        reason = "holds no data files" if by_folder and objects else NO_SUCH_FILE
+        raise PrevalenceError(f"{address}: {reason}")
+    footers = concurrently(footer_if_parquet, chosen)
+    return Found(root, dict(zip(chosen, footers, strict=True)), delta_tables)
 
 
 def _data_objects_in(folder: Address, objects: Sequence[Address]) -> list[Address]:
@@ -55,21 +114,14 @@ def _data_objects_in(folder: Address, objects: Sequence[Address]) -> list[Addres
     return data
 
 
-def _matching(pattern: Address) -> tuple[Address, list[Address]]:
-    """The folder above a glob's first wildcard, and the objects that the glob stands for.
-
-    Those are the objects that it matches, and the data in the folders that it matches.
-    """
-    root = pattern
-    while glob.has_magic(root.key):
-        root = root.parent
-    if root == pattern:
-        return root, []
+def _matching(
+    pattern: Address, root: Address, objects: Sequence[Address]
+) -> tuple[list[Address], dict[Address, list[Address]]]:
+    """The objects that a glob matches, and the objects in each folder that it matches."""
     pattern_parts = pattern.relative_to(root).parts
-    listed = root.list_objects()
     found = []
     by_matched_folder: dict[Address, list[Address]] = {}
-    for address in listed:
+    for address in objects:
         parts = address.relative_to(root).parts
         if _matches(parts, pattern_parts):
             found.append(address)
@@ -78,12 +130,7 @@ def _matching(pattern: Address) -> tuple[Address, list[Address]]:
             if _matches(parts[:depth], pattern_parts):
                 by_matched_folder.setdefault(root / "/".join(parts[:depth]), []).append(address)
                 break
-    for folder, objects in by_matched_folder.items():
-        found += _data_objects_in(folder, objects)
-    for marker in markers_among(listed):
-        if any(marker.parent.holds(address) for address in found):
-            raise unfinished_error(marker.parent)
-    return root, found
+    return found, by_matched_folder
 
 
 def _matches(names: Sequence[str], patterns: Sequence[str]) -> bool:

@@ -13,18 +13,21 @@ from urllib.parse import unquote, urlsplit
 from polars_prevalence._errors import PrevalenceError
 
 _FROM_OBJECT_STORE = re.compile(
-    r"Error performing [A-Z]+ |Generic (S3|GCS|MicrosoftAzure|Config) error|object-store error"
+    r"Error performing ([A-Z]+ |\w+( \w+)? request)|Generic (S3|GCS|MicrosoftAzure|Config) error"
+    r"|object-store error|object with invalid path|External AWS credential provider"
 )
 # In place of a URL that has a signature in it, the library may print the word REDACTED.
 _REQUEST = re.compile(r"Error performing (?P<method>[A-Z]+) (?P<url>\S+)")
 _STATUS = re.compile(r"status code: (\d{3})")
-_ERROR_CODE = re.compile(r"<Code>([A-Za-z.]{1,60})</Code>")
+_ERROR_CODE = re.compile(r"(?:<Code>|\(code: )([A-Za-z.]{1,60})(?:</Code>|\))")
+_INVALID_KEY = re.compile(r'object with invalid path: .*?Path "([ -~]{1,300}?)"')
+_CHECKSUM = re.compile(r"<Message>[^<]*(checksum|crc64)", re.IGNORECASE)
 _UNKNOWN_KEY = re.compile(r"Configuration key: '(\w{1,60})' is not valid")
-_MISSING_KEY = re.compile(r"error: Missing (\w+)")
 
 # Without credentials, a client asks the machine's metadata service for some, at these hosts.
 _METADATA_HOSTS = ("169.254.", "metadata.google.internal")
-_GIVE_CREDENTIALS = "in `storage_options=` or the environment"
+GIVE_CREDENTIALS = "in `storage_options=` or the environment"
+REFUSED = "access was refused"
 
 
 class StorageError(PrevalenceError):
@@ -34,15 +37,6 @@ class StorageError(PrevalenceError):
 def is_request_error(error: BaseException) -> bool:
     """Whether this is Polars' or obstore's report that object storage failed."""
     return not isinstance(error, PrevalenceError) and bool(_FROM_OBJECT_STORE.search(str(error)))
-
-
-def is_failed_read(error: BaseException) -> bool:
-    """Whether the request that failed was reading, and not writing."""
-    text = str(error)
-    request = _REQUEST.search(text)
-    if request is None:  # the answer broke off, which only a download's is long enough to do
-        return "body" in text
-    return request["method"] in ("GET", "HEAD")
 
 
 def requested_path(error: BaseException) -> str:
@@ -58,18 +52,28 @@ def explain(error: BaseException) -> str:
     host = (urlsplit(request["url"]).hostname or "") if request else ""
     status = _first_group(_STATUS, text)
     code = _first_group(_ERROR_CODE, text)
-    answer = f"HTTP {status} {code}".strip()
+    answer = f"HTTP {status} {code}".strip() if status else code
 
+    if "object with invalid path" in text:
+        key = _first_group(_INVALID_KEY, text) or "an object in it"
+        return f"the name of {key} has //, /./, /../ or a control character: rename that object"
+    if "External AWS credential provider" in text:
+        return "the credentials could not be renewed: sign in again, and run this again"
     if host.startswith(_METADATA_HOSTS):
-        return f"no credentials were found: give them {_GIVE_CREDENTIALS}"
+        return f"no credentials were found: give them {GIVE_CREDENTIALS}"
     if code in ("NoSuchBucket", "ContainerNotFound"):
         return "the bucket does not exist: check its name, or create it"
-    if status in ("401", "403") or code in ("ExpiredToken", "InvalidToken"):
-        return f"access was refused ({answer}): check the credentials {_GIVE_CREDENTIALS}"
+    if status in ("401", "403") or code in ("ExpiredToken", "InvalidToken", "AccessDenied"):
+        return f"{REFUSED} ({answer}): check the credentials {GIVE_CREDENTIALS}"
     if status == "404":
         return f"it was not found ({answer}): check the address"
     if "incorrectly configured region" in text or code == "AuthorizationHeaderMalformed":
         return "the bucket is in another region: give it as the storage option 'aws_region'"
+    if status in ("400", "501") and _CHECKSUM.search(text):
+        return (
+            f"the server refused the checksum ({answer}): give one that it knows, such as "
+            "'sha256', as the storage option 'aws_checksum_algorithm'"
+        )
     if status:
         return (
             f"the server failed or refused the request ({answer}): run this again, or ask its owner"
@@ -91,10 +95,7 @@ def explain_bad_settings(error: BaseException) -> str:
     unknown_key = _first_group(_UNKNOWN_KEY, str(error))
     if unknown_key:
         return f"{unknown_key!r} is not a storage option for this address: check its spelling"
-    missing_key = _first_group(_MISSING_KEY, str(error))
-    if missing_key:
-        return f"the credentials lack {missing_key}: give it {_GIVE_CREDENTIALS}"
-    return f"a setting is missing or malformed: check those {_GIVE_CREDENTIALS}"
+    return f"a setting is missing or malformed: check those {GIVE_CREDENTIALS}"
 
 
 def _first_group(pattern: re.Pattern[str], text: str) -> str:

@@ -17,7 +17,8 @@ import polars as pl
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.polars_errors import failed_write_reason
 from polars_prevalence._storage.addresses import Location
-from polars_prevalence._storage.folder_results import is_marker, read_local_record
+from polars_prevalence._storage.folder_results import is_marker
+from polars_prevalence._storage.footers import read_record
 from polars_prevalence._storage.inputs import File, real_path
 from polars_prevalence._storage.request_errors import is_request_error
 from polars_prevalence._storage.temporary import (
@@ -83,7 +84,7 @@ def _count_earlier_parts(folder: Path, subfolder: Path, new_parts: Collection[Pa
         elif path.name in FILE_BROWSER_LITTER or is_marker(path.name):
             continue
         else:
-            record = read_local_record(path) if path.is_file() else None
+            record = read_record(path) if path.is_file() else None
             parts = 1 if is_earlier_part(record, relative, new_parts) else 0
         if parts == 0:
             raise foreign_file_error(folder, relative)

@@ -14,18 +14,12 @@ import polars.selectors as cs
 
 from polars_prevalence._errors import OptionError, require
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._storage.addresses import Address, Location, polars_arguments
-from polars_prevalence._storage.folder_results import METADATA_KEY
+from polars_prevalence._storage.addresses import Address, Location
+from polars_prevalence._storage.footers import METADATA_KEY
 from polars_prevalence._storage.formats import EXTENSIONS, extension
 from polars_prevalence._storage.inputs import File
-from polars_prevalence._storage.request_errors import (
-    StorageError,
-    explain,
-    is_failed_read,
-    is_request_error,
-)
 from polars_prevalence._version import __version__
-from polars_prevalence._write.objects import check_address, uploading
+from polars_prevalence._write.objects import check_address, streaming, uploading
 from polars_prevalence._write.targets import atomically, check_target
 from polars_prevalence._write.workbook import write_sheet
 
@@ -49,6 +43,8 @@ class WriteOptions:
     """The file's path within a folder result, if it is a part of one. It is recorded too."""
     run: str | None = None
     """For a part in object storage, the identifier of the run, which is also recorded."""
+    parts: int | None = None
+    """With `run`, the number of parts that the run writes."""
 
     def __post_init__(self) -> None:
         if self.compression not in COMPRESSIONS:
@@ -90,30 +86,17 @@ def write(frame: pl.LazyFrame, output: Location, options: WriteOptions) -> None:
     if isinstance(output, Path):
         with atomically(output) as built:
             write_in_place(frame, built, options)
-    elif output_format(output) == "parquet" and _failed_sink_uploads_nothing():
-        _sink_to_storage(frame, output, options)
+    elif output_format(output) == "parquet":
+        write_parquet_object(frame, output, options)
     else:
         with uploading(output) as built:
             write_in_place(frame, built, options)
 
 
-def _failed_sink_uploads_nothing() -> bool:
-    """Whether Polars abandons an upload when its query fails.
-
-    Polars 1.44 completes it, and so replaces the earlier object with one that lacks rows.
-    """
-    major, minor = pl.__version__.split(".")[:2]
-    return (int(major), int(minor)) >= (2, 2)
-
-
-def _sink_to_storage(frame: pl.LazyFrame, address: Address, options: WriteOptions) -> None:
+def write_parquet_object(frame: pl.LazyFrame, address: Address, options: WriteOptions) -> None:
     """Stream Parquet to object storage. The object appears only when its upload is complete."""
-    try:
-        _write_parquet(frame, address, options)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        if not is_request_error(error) or is_failed_read(error):
-            raise  # it is about an input, which the caller can name
-        raise StorageError(f"{address}: {explain(error)}") from None
+    with streaming(address) as stream:
+        _write_parquet(frame, stream, options)
 
 
 def write_in_place(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> None:
@@ -140,24 +123,26 @@ def write_in_place(frame: pl.LazyFrame, path: Path, options: WriteOptions) -> No
         write_sheet(as_flat(frame).collect(engine="streaming"), path)
 
 
-def _write_parquet(frame: pl.LazyFrame, output: Location, options: WriteOptions) -> None:
+def _write_parquet(frame: pl.LazyFrame, to: Path | IO[bytes], options: WriteOptions) -> None:
     """Write Parquet, with our version and the run's settings in its metadata."""
-    record = {"version": __version__, "settings": options.settings, "part": options.part}
+    record: dict[str, object] = {
+        "version": __version__,
+        "settings": options.settings,
+        "part": options.part,
+    }
     if options.run is not None:
-        record["run"] = options.run
+        record |= {"run": options.run, "parts": options.parts}
     # Parquet cannot hold a struct with no fields, which is what {} in a JSON input becomes.
     schema = frame.collect_schema()
     unstorable = [name for name, dtype in schema.items() if _has_empty_struct(dtype)]
     codec: Any = options.compression
-    path, storage_keywords = polars_arguments(output)
     frame.with_columns(map(_as_json, unstorable)).sink_parquet(
-        path,
+        to,
         compression=codec,
         # Level 1 takes under half the time of the default, for files a few percent larger.
         compression_level=1 if codec == "zstd" else None,
         metadata={METADATA_KEY: json.dumps(record, default=str)},
         engine="streaming",
-        **storage_keywords,
     )
 
 

@@ -20,13 +20,14 @@ def server_port(request, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _no_cloud_account(monkeypatch):
+def _no_cloud_account(monkeypatch, tmp_path_factory):
     """Keep the machine's own credentials and endpoints away from every client."""
     for name in list(os.environ):
         if name.upper().startswith(("AWS_", "GOOGLE_", "AZURE_")) or name.upper().endswith(
             "_PROXY"
         ):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     for name, value in servers.NO_METADATA_LOOKUPS.items():
         monkeypatch.setenv(name, value)
 
@@ -62,6 +63,10 @@ class Folder:
         start = self._prefix + under
         listed = self._client.list_objects_v2(Bucket=servers.BUCKET, Prefix=start)
         return sorted(entry["Key"].removeprefix(start) for entry in listed.get("Contents", []))
+
+    def incomplete_uploads(self):
+        listed = self._client.list_multipart_uploads(Bucket=servers.BUCKET, Prefix=self._prefix)
+        return listed.get("Uploads", [])
 
     def contents(self):
         return {name: self.get(name) for name in self.names()}

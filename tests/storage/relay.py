@@ -1,15 +1,31 @@
 """A relay on loopback in front of a test's server, which counts bytes and can go away."""
 
+import itertools
+import re
 import socket
 import threading
 from contextlib import suppress
 
+REQUEST = re.compile(rb"(GET|HEAD|PUT|POST|DELETE) /\S*")
+ANSWER = re.compile(rb"HTTP/1\.[01] [2-5]")
+
+
+def at_message(number, action=lambda: True, *, start=REQUEST):
+    """For a `Relay`: at the request, or the answer, of this number, give what the action does."""
+    seen = itertools.count()
+    return lambda data, is_request: start.match(data) and next(seen) == number and action()
+
 
 class Relay:
-    """Passes connections on to a port. It goes away when `fails_at(data, is_request)` is true."""
+    """Passes connections on to a port. It goes away when `fails_at(data, is_request)` is true.
 
-    def __init__(self, server_port, fails_at=lambda data, is_request: False):
+    If it `recovers`, it drops only that connection.
+    """
+
+    def __init__(self, server_port, fails_at=lambda data, is_request: False, *, recovers=False):
         self.downloaded = 0
+        self.requests = []
+        self._recovers = recovers
         self._server_port = server_port
         self._fails_at = fails_at
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -42,8 +58,10 @@ class Relay:
         with suppress(OSError):
             while data := source.recv(1 << 16):
                 if self._fails_at(data, is_request):
-                    self._close(self._sockets)
+                    self._close([source, destination] if self._recovers else self._sockets)
                     return
+                if is_request and (start := REQUEST.match(data)):
+                    self.requests.append(start[0].decode())
                 if not is_request:
                     self.downloaded += len(data)
                 destination.sendall(data)

@@ -19,7 +19,10 @@ BUCKET = "tests"  # each server starts with this one
 KEY_ID = "dummy-key-id"
 SECRET = "dummy/secret+key"
 
-NO_METADATA_LOOKUPS = {"AWS_EC2_METADATA_DISABLED": "true"}
+NO_METADATA_LOOKUPS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_METADATA_ENDPOINT": "http://127.0.0.1:9",  # the Rust clients cannot be told not to look
+}
 DASK_ON_LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": "127.0.0.1:0",

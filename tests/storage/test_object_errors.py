@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 import traceback
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,7 +13,7 @@ import polars as pl
 import pytest
 
 import polars_prevalence as pp
-from polars_prevalence._storage.addresses import locate, naming_addresses, scan_parquet
+from polars_prevalence._storage.addresses import locate, naming_addresses, polars_arguments
 from polars_prevalence._storage.request_errors import explain
 from polars_prevalence._storage.storage_options import StorageSettings
 from polars_prevalence._write.writing import WriteOptions, write
@@ -43,6 +44,11 @@ def error_line(command):
         return said.removeprefix("error: ")
 
     return run
+
+
+def scan_parquet(address):
+    paths, keywords = polars_arguments([address])
+    return pl.scan_parquet(paths, **keywords)
 
 
 def uses_of(bucket):
@@ -120,7 +126,7 @@ def after_bytes(limit, *, uploading):
         ("big.csv", "o.parquet", "big.csv"),
         ("big.parquet", "o.parquet", "o.parquet"),
         ("big.parquet", "o.csv", "o.csv"),
-        ("big.parquet", "out", "out/big.parquet"),
+        ("big.parquet", "out", "_polars_prevalence_staging/out/"),
     ],
 )
 def test_a_server_that_goes_away(s3, error_line, tmp_path, source, output, at_fault):
@@ -133,7 +139,7 @@ def test_a_server_that_goes_away(s3, error_line, tmp_path, source, output, at_fa
         target = s3 / output if output else "local.parquet"
         options = servers.storage_options(relay.port)
         said = error_line(s3 / source, "-m", "ppv", "-o", target, options=options)
-    assert said.startswith(f"{s3 / at_fault}: the server ")
+    assert said.startswith(s3 / at_fault)
     assert "went away" in said
     assert (s3.get("o.parquet"), s3.get("o.csv")) == (b"earlier", b"earlier")
     assert names_in(tmp_path) == before
@@ -145,9 +151,8 @@ def echoing_server(status, code):
 
     class Handler(BaseHTTPRequestHandler):
         def fail(self):
-            body = (
-                f"<Error><Code>{code}</Code><Message>{self.path} {self.headers}</Message></Error>"
-            )
+            message = f"{code} {self.path} {self.headers}"
+            body = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
             self.send_response(status)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -170,7 +175,7 @@ def options_for(scheme, port):
     endpoint = f"http://127.0.0.1:{port}"
     if scheme == "s3":
         return servers.storage_options(port) | {"aws_session_token": SECRET}
-    if scheme == "az":
+    if scheme in ("az", "abfss"):
         return {"account_name": "dummy", "endpoint": endpoint, "sas_key": f"sv=1&sig={SECRET}"}
     account = dict.fromkeys(("private_key", "private_key_id", "client_email"), SECRET)
     account |= {"gcs_base_url": endpoint, "disable_oauth": True}
@@ -183,6 +188,7 @@ def options_for(scheme, port):
     [
         (403, "AccessDenied", "access was refused (HTTP 403 AccessDenied)"),
         (400, "ExpiredToken", "access was refused (HTTP 400 ExpiredToken)"),
+        (400, "BadChecksum", "as the storage option 'aws_checksum_algorithm'"),
         (503, "SlowDown", "the server failed or refused the request (HTTP 503"),
     ],
 )
@@ -215,7 +221,11 @@ def test_polars_reaches_the_same_server_and_its_errors_hold_no_secret(scheme):
     [
         ("s3://tests/t", {"aws_regoin": SECRET}, 1, "'aws_regoin' is not a storage option"),
         ("s3://tests/t", {"aws_skip_signature": SECRET}, 1, "missing or malformed"),
-        ("s3://tests/t", {"aws_secret_access_key": None}, 1, "credentials lack SecretAccessKey"),
+        ("s3://tests/t", {"aws_secret_access_key": None}, 1, "lack 'aws_secret_access_key'"),
+        ("s3://tests/t", {"aws_session_token": f"{SECRET}\nx"}, 2, "has a line break in it"),
+        ("s3://tests/t", {"aws_session_token": f"{SECRET}é"}, 1, "another odd character"),
+        ("s3://tests/t", {"disable_system_certificates": "true"}, 1, "cannot be reached"),
+        ("s3a://tests/t", {}, 1, "s3://tests/t: the server at 127.0.0.1 cannot be reached"),
         ("s3://tests/t", {"aws_endpoint_url": "127.0.0.1:9"}, 2, "must start with https://"),
         ("s3://tests/t", {"retry_timeout_ms": SECRET}, 2, "must be a whole number"),
         (f"s3://me:{SECRET}@tests/t", {}, 1, "give any credentials in --storage-option"),
@@ -232,9 +242,32 @@ def test_a_mistaken_address_or_option(error_line, address, changed, status, mess
     assert message in error_line(address, options=options, status=status)
 
 
+def test_an_abfss_address_names_its_account(error_line):
+    with echoing_server(403, "AccessDenied") as port:
+        address = "abfss://tests@dummy.dfs.core.windows.net/in"
+        said = error_line(address, options=options_for("abfss", port))
+    assert said.startswith(f"{address}: access was refused")
+
+
+def test_an_object_whose_key_has_two_slashes(s3, error_line):
+    s3.put("in//a.csv", Path("a.csv").read_bytes())
+    if s3.names() != ["in//a.csv"]:
+        pytest.skip("this server tidies such a key")
+    assert "in//a.csv has //" in error_line(s3 / "in", options=s3.options)
+
+
+def test_only_a_stall_times_out(s3):
+    write_many(Path("t.csv"), 60_000)
+    s3.put("t.csv", Path("t.csv").read_bytes())
+    with Relay(s3.port, lambda data, is_request: time.sleep(len(data) / 300_000)) as relay:
+        options = servers.storage_options(relay.port) | NO_RETRIES | {"timeout": "1s"}
+        assert pp.scan(s3 / "t.csv", storage_options=options).collect().height == 60_000
+    assert relay.downloaded > 2 * 300_000  # so it took twice the timeout
+
+
 def test_an_endpoint_with_no_scheme_in_the_environment(error_line, monkeypatch):
     options = servers.storage_options(*servers.free_ports(1))
-    monkeypatch.setenv("AWS_ENDPOINT_URL", options["aws_endpoint_url"].removeprefix("http://"))
+    monkeypatch.setenv("AWS_ENDPOINT_URL", options.pop("aws_endpoint_url").removeprefix("http://"))
     assert "AWS_ENDPOINT_URL must start with" in error_line("s3://tests/t", options=options)
 
 

@@ -4,13 +4,17 @@ import io
 import json
 import subprocess
 import sys
-import time
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 import pytest
+from botocore.exceptions import ClientError
 
 import polars_prevalence as pp
+from polars_prevalence._storage.addresses import _chunking
+from tests.storage import servers
+from tests.storage.relay import Relay
 from tests.storage.sample_files import write_many, write_studies
 
 
@@ -55,7 +59,6 @@ def test_a_failed_job_leaves_the_earlier_object(s3, job, output):
         job("invalid.parquet", output, "specificity")
     with pytest.raises(Exception, match="made-up failure"):
         job("big.parquet", output, [failing_at(399_999)])
-    time.sleep(0.5)  # for an upload that Polars has not abandoned
     assert s3.contents() == {output: b"earlier"}
 
 
@@ -86,40 +89,55 @@ def test_a_killed_job_leaves_the_earlier_object(s3):
     assert s3.contents() == {"o.parquet": b"earlier"}
 
 
-def test_a_killed_folder_job_is_refused_until_a_rerun_mends_it(s3, job, read):
+def test_a_failed_job_leaves_no_incomplete_upload(s3, job, monkeypatch):
+    monkeypatch.setenv("POLARS_UPLOAD_CHUNK_SIZE", str(5 << 20))
+    index = pl.int_range(pl.len())
+    write_many(Path("big.parquet"), 3_000_000, tn=2_999_998 - index, noise=index.hash())
+    with Relay(s3.port) as relay:
+        options = servers.storage_options(relay.port)
+        with pytest.raises(pp.InvalidValueError):
+            pp.score_files("big.parquet", s3 / "o.parquet", "specificity", storage_options=options)
+    assert any("partNumber" in request for request in relay.requests)
+    assert (s3.names(), s3.incomplete_uploads()) == ([], [])
+
+
+@pytest.mark.parametrize("size", [0, 50 << 30, 1 << 40])
+def test_a_file_of_any_size_fits_in_the_chunks_that_s3_allows(size):
+    chunk_bytes = _chunking(size)["chunk_size"]
+    assert 5 << 20 <= chunk_bytes <= 5 << 30
+    assert chunk_bytes * 10_000 >= size
+
+
+def test_a_killed_folder_job_leaves_the_earlier_result_for_any_reader(s3, job, read):
     Path("in/week=1").mkdir(parents=True)
     Path("a.csv").rename("in/week=1/a.csv")
+    job("in", "results/out")
+    before = s3.contents()
     kill_job(s3, ["in"], "results/out")
-    assert "week=1/a.csv.parquet" in s3.names("results/out/")
-    for name in ("results", "results/out", "results/out/week=1", "results/**/*.parquet", "r*/o*"):
-        with pytest.raises(pp.PrevalenceError, match="results/out is an unfinished result"):
-            read(name)
+    assert s3.contents().items() > before.items()
+    assert s3.names("results/out/") == ["week=1/a.csv.parquet"]
+    for name in ("results", "results/out", "results/out/week=1", "results/**/*", "r*/o*"):
+        assert "same" not in read(name).columns
+        assert read(name).height == 1
     job("b.csv", "results/out")
-    assert s3.names("results/out/") == ["b.csv.parquet"]
-    assert read("results/out").height == 1
+    assert s3.names() == ["results/out/b.csv.parquet"]
 
 
-def test_parts_that_are_named_one_by_one_are_checked_too(s3, job):
-    def read_both():
-        parts = [s3 / "out/a.csv.parquet", s3 / "out/b.csv.parquet"]
-        return pp.scan(parts, storage_options=s3.options).collect()
-
-    rows = job(["a.csv", "b.csv"], "out").rows
-    assert read_both().height == rows
-    with pytest.raises(pp.InvalidValueError):
-        job(["a.csv", "bad.csv", "b.csv"], "out")
-    with pytest.raises(pp.PrevalenceError, match="out is an unfinished result"):
-        read_both()
-
-
-def test_a_failure_after_the_first_part_is_refused_here_and_in_a_copy(s3, job, read):
+def test_a_bad_row_in_a_later_file_changes_nothing(s3, job):
     job(["a.csv", "b.csv"], "out")
+    before = s3.contents()
     with pytest.raises(pp.InvalidValueError, match=r"bad\.csv"):
-        job(["a.csv", "bad.csv"], "out")
-    with pytest.raises(pp.InvalidValueError):  # a rerun that fails too must not hide it
-        job("bad.csv", "out")
-    with pytest.raises(pp.PrevalenceError, match="unfinished"):
-        read("out")
+        job(["a.csv", "bad.csv", "b.csv"], "out", "sensitivity")
+    assert s3.contents() == before
+
+
+def test_a_folder_that_release_0_3_left_unfinished_is_refused_until_a_rerun(s3, job, read):
+    job(["a.csv", "b.csv"], "out")
+    s3.put("out/_polars_prevalence_unfinished_0123", b"")
+    parts = [s3 / "out/a.csv.parquet", s3 / "out/b.csv.parquet"]
+    for name in (s3 / "", s3 / "out", s3 / "out/*.parquet", parts):
+        with pytest.raises(pp.PrevalenceError, match="out is an unfinished result"):
+            pp.scan(name, storage_options=s3.options)
     Path("copy").mkdir()
     for name in s3.names("out/"):
         Path("copy", name).write_bytes(s3.get(f"out/{name}"))
@@ -127,15 +145,8 @@ def test_a_failure_after_the_first_part_is_refused_here_and_in_a_copy(s3, job, r
         pp.scan("copy")
     pp.score_files("a.csv", "copy")
     assert pp.scan("copy").collect().height == 1
-
-
-def test_a_mistake_before_the_first_part_leaves_the_earlier_result(s3, job, read):
-    job(["a.csv", "b.csv"], "out")
-    before = s3.contents()
-    with pytest.raises(pp.PrevalenceError, match="no column"):
-        job(["a.csv", "b.csv"], "out", prevalence="mistyped")
-    assert s3.contents() == before
-    assert read("out").height == 2
+    job("a.csv", "out")
+    assert s3.names() == ["out/a.csv.parquet"]
 
 
 @pytest.mark.parametrize("other", ["in object storage", "from a disk"])
@@ -166,16 +177,6 @@ def once(action):
         return tp
 
     return pl.col("tp").map_batches(act, pl.self_dtype()).alias("same")
-
-
-def test_a_job_that_another_overtakes_fails_and_leaves_nothing_that_looks_whole(s3, job, read):
-    flags = ["score", "b.csv", "-o", s3 / "out", *s3.flags]
-    line = [sys.executable, "-m", "polars_prevalence", *flags]
-    overtaking = once(lambda: subprocess.run(line, check=True, timeout=90))
-    with pytest.raises(pp.PrevalenceError, match="another job is writing there"):
-        job("a.csv", "out", [overtaking])
-    with pytest.raises(pp.PrevalenceError, match="mixes the parts"):
-        read("out")
 
 
 def test_nothing_but_a_folder_result_is_replaced(s3, job):
@@ -211,6 +212,24 @@ def test_a_rerun_deletes_its_earlier_parts_and_nothing_beside_them(s3, job):
         "out.v2.txt",
         "out.v2/b.csv.parquet",
     ]
+
+
+def test_folder_markers_are_ignored(s3, job, read):
+    for marker in ("in/b.parquet/", "in/s=y/", "out/s=y/"):
+        s3.put(marker, b"")
+    s3.put("in/s=x/a.csv", Path("a.csv").read_bytes())
+    for bare_marker in ("in", "in/s=x", "out"):
+        with suppress(ClientError):  # SeaweedFS has no room for a file beside a folder
+            s3.put(bare_marker, b"")
+    assert read("in").height == 1
+    for _ in range(2):
+        job(s3 / "in", "out")
+    assert read("out")["s"].to_list() == ["x"]
+
+
+def test_a_whole_bucket_is_refused_as_a_folder_output(s3):
+    with pytest.raises(pp.PrevalenceError, match="choose a folder in it"):
+        pp.score_files("a.csv", f"s3://{servers.BUCKET}/", storage_options=s3.options)
 
 
 def test_an_object_added_during_the_run_is_kept(s3, job):

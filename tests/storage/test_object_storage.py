@@ -190,7 +190,7 @@ def test_dask_workers_get_the_options(s3, tree, command):
         command("score", s3 / "in", "-o", s3 / "out", *remote)
         counted = command("evaluate", s3 / "rows", *asked, *remote)
         s3.put("in/bad.csv", ONE_STUDY.replace("8", "-8").encode())
-        said = command("score", s3 / "in", "-o", s3 / "failed", *remote, status=1).stderr
+        said = command("score", s3 / "in", "-m", "mcc", "-o", s3 / "out", *remote, status=1).stderr
     scored = pp.scan(s3 / "out", storage_options=s3.options).collect()
     assert_frame_equal(scored, pp.scan("here").collect())
     assert counted.stdout == command("evaluate", "rows.csv", *asked).stdout

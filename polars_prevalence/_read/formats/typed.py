@@ -10,12 +10,12 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._errors import PrevalenceError, require
 from polars_prevalence._read.formats.text import as_utf8, line_blocks
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.raw_table import RawTable
-from polars_prevalence._storage.addresses import Location, scan_parquet
+from polars_prevalence._storage.addresses import Location, naming_addresses, polars_arguments
 from polars_prevalence._storage.formats import ARROW_STREAM
 from polars_prevalence._storage.temporary import spool
 from polars_prevalence._tables.naming import temporary_prefix
@@ -44,7 +44,25 @@ def typed_table(frame: pl.LazyFrame, *, in_memory: bool = False) -> RawTable:
 
 def open_parquet(location: Location) -> RawTable:
     """Scan a Parquet file, on a disk or in object storage."""
-    return typed_table(scan_parquet(location))
+    paths, keywords = polars_arguments([location])
+    return typed_table(pl.scan_parquet(paths, glob=False, hive_partitioning=False, **keywords))
+
+
+def open_delta(folder: Location) -> RawTable:
+    """Scan the current version of a Delta table."""
+    errors = require("deltalake.exceptions", "delta")
+    if isinstance(folder, Path):
+        frame = pl.scan_delta(folder.absolute())
+    else:
+        frame = pl.scan_delta(str(folder), **folder.bucket.settings.for_delta(folder.bucket.url))
+    try:
+        with naming_addresses([folder]):
+            return typed_table(frame)
+    except errors.DeltaError as error:
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise PrevalenceError(
+            f"this Delta table cannot be read ({reason}): export it as Parquet"
+        ) from None
 
 
 def open_ipc(path: Path) -> RawTable:

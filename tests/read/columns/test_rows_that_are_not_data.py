@@ -8,6 +8,7 @@ import polars_prevalence as pp
 from polars_prevalence._read.file_table import FileTable
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.inputs import find_files
+from polars_prevalence._storage.storage_options import StorageSettings
 from tests.read.samples import CLEAN, EXPECTED, HEADER, workbook
 
 
@@ -117,7 +118,7 @@ def test_a_doubtful_total_of_predictions_is_kept_with_a_word(run):
 @pytest.mark.parametrize("last", ["* great,pos,pos,", "Note: late,,pos,", "Note: late,,,\n,,pos,"])
 def test_rows_of_prose_with_a_label_are_data(tmp_path, last):
     (tmp_path / "t.csv").write_text(f"text,y,pred,comment\nfine,pos,neg,\n{last}\n")
-    [file] = find_files(tmp_path / "t.csv")
+    [file] = find_files(tmp_path / "t.csv", StorageSettings(None))
     frame = FileTable(file, ReadOptions(expected=["y", "pred"])).frame.collect()
     assert frame["pred"][-1] == "pos"
 
