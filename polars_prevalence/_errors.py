@@ -85,9 +85,9 @@ def rows_text(number: int) -> str:
 
 def listing(names: Iterable[object], most: int = 20) -> str:
     """List names for a message, in quotes. Those after the first `most` are only counted."""
-    quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    names = names if isinstance(names, pl.Series) else list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest
 
 
 @contextmanager

@@ -30,6 +30,7 @@ from polars_prevalence._read.columns.totals import (
     find_subtotals,
     find_totals_of_predictions,
     find_totals_row,
+    has_total_word,
 )
 from polars_prevalence._read.columns.units_row import find_units_row, names_from_second_row
 from polars_prevalence._read.formats.delimited import open_delimited
@@ -45,12 +46,12 @@ from polars_prevalence._read.formats.unreadable import refuse_unreadable_format
 from polars_prevalence._read.formats.workbook import open_workbook
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import LimitUse, ReadOptions
-from polars_prevalence._read.raw_table import HEAD_ROWS, RawTable
+from polars_prevalence._read.raw_table import RawTable
 from polars_prevalence._storage.addresses import naming_addresses
 from polars_prevalence._storage.formats import EXTENSIONS, detect_format, extension
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._storage.temporary import TEMPORARY_PATH
-from polars_prevalence._tables.roles import COUNTS, Role
+from polars_prevalence._tables.roles import COUNTS, SIZES, Role
 
 _SIGNS_OF_DAMAGE = (
     EOFError,
@@ -124,26 +125,32 @@ class FileTable:
         # Counts of the wrong type are left for scoring to refuse: we compute nothing from them.
         self.rows = self.rows.showing_as_text([roles[role] for role in roles if role not in COUNTS])
 
-        has_text = any(self.rows.is_text(name) for name in used)
-        if has_text and not self.rows.laid_out and self.rows.head.height < HEAD_ROWS:
-            # The head is the whole file. In memory, a bad cell raises here and not when collected.
-            self.rows = replace(self.rows, frame=self.rows.head.lazy(), in_memory=True)
-        self.counts_quickly = self.rows.in_memory or not (has_text or self.rows.laid_out)
+        if any(map(self.rows.is_text, used)) and not (
+            self.rows.laid_out or self.file.is_delta_table
+        ):
+            self.rows = self.rows.kept_if_small(self.file.size())
 
         units = {}
         if may_drop_rows:
             units = self._take_units_row(used, named_by_second_row)
             with_values = [*used, *find_expected_columns(self.rows, options)]
             self._leave_out(find_footnotes(self.rows, with_values), "the notes")
-        queries = CellQueries(self.rows)
+        may_have_totals = may_drop_rows and bool(roles)
+        counts = [name for role, name in roles.items() if role in (*COUNTS, *SIZES)]
+        flag = has_total_word(self.rows, used) if may_have_totals else None
+        queries = CellQueries(self.rows, [*counts, *number_columns], used, flag)
+        self.rows = queries.rows
         self.plan = plan_columns(queries, roles, number_columns, units, options, notes)
         reader = CellReader(queries, self.plan, options.decimal, notes)
         if may_drop_rows:
             self._leave_out_totals(used, reader)
+        queries.rows = self.rows
 
-        converted = convert_columns(self.rows, self.plan, reader, notes, self.file.name)
+        converted = convert_columns(self.plan, reader, notes, self.file.name)
         self.frame = converted.drop(self.rows.temporary_columns).with_columns(**self.plan.derived)
-        note_contradictions(self.rows, self.plan, reader, notes)
+        self.counts_quickly = self.rows.in_memory or not self.rows.laid_out
+        if not (self.file.footer and self.file.footer.record):  # else it was checked as our input
+            note_contradictions(self.plan, reader, notes)
         note_if_no_row_is_complete(queries, self.plan, notes)
         advice = None if options.strict else percent_advice(queries, self.plan)
         if advice:
@@ -171,7 +178,8 @@ class FileTable:
         if self._options.expected:
             self._leave_out(find_totals_of_predictions(self.rows, self._notes), "the totals")
         elif Role.TP in self.plan.columns or Role.SENSITIVITY in self.plan.columns:
-            self._leave_out(find_subtotals(self.rows, used, reader), "the totals")
+            if reader.queries.is_flagged and self.plan.count_readings:
+                self._leave_out(find_subtotals(self.rows, used, reader), "the totals")
             self._leave_out(find_totals_row(self.rows, used, reader, self._notes), "the totals")
 
     def _leave_out(self, row_numbers: list[int], what: str) -> None:
@@ -184,13 +192,13 @@ class FileTable:
     @cached_property
     def height(self) -> int:
         """The number of rows in `frame`."""
-        return int(self.frame.select(pl.len()).collect().item())
+        return int(self.rows.frame.select(pl.len()).collect().item())
 
     def place(self, index: int) -> str:
         """Say, for a message, where the row of `frame` with this index stands in the file."""
         if not self.rows.laid_out:
             return self.rows.describe_row(index + 1)
-        row_numbers = self.rows.map_batches(lambda batch: batch.select(self.rows.row_column))
+        row_numbers = self.rows.frame.select(self.rows.row_column)
         return self.rows.describe_row(row_numbers.slice(index, 1).collect().item())
 
 
@@ -230,6 +238,4 @@ def _with_constant_columns(rows: RawTable, values: Mapping[str, object]) -> RawT
         columns.append(pl.lit(value, dtype).alias(key))
     if not columns:
         return rows
-    return replace(
-        rows.changed(lambda frame: frame.with_columns(columns)), path_columns=list(values)
-    )
+    return replace(rows, frame=rows.frame.with_columns(columns), path_columns=list(values))

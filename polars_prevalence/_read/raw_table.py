@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias
+from typing import Literal, TypeAlias
 
 import polars as pl
 
@@ -13,17 +13,12 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.frames import is_text
 from polars_prevalence._tables.naming import temporary_prefix
 
-HEAD_ROWS = 10_000
-"""How many of a large file's first rows are kept in memory, to answer questions about it."""
+SMALL_BYTES = 4 << 20
+"""A file up to this size is kept in memory. A larger one is read again for each pass."""
+
+_END_ROWS = 100  # at each end of a table: enough for its units, or for its totals and footnotes
 
 BatchStep: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
-
-
-class Rescan(Protocol):
-    """Reads a large text file again, letting Polars' own parser read some columns as numbers."""
-
-    def __call__(self, types: Mapping[str, pl.DataType], rows: range | None) -> pl.LazyFrame:
-        """The rows with these numbers, or all. A cell that is not of its column's type is null."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +30,7 @@ class RawTable:
     row_column: str
     """The column that holds each row's number in the file, counted from 1."""
     in_memory: bool = False
-    """Whether the whole frame is in memory. Otherwise each pass over it reads the file."""
+    """Whether `frame` is held in memory. That makes a pass quicker, and decides nothing."""
     laid_out: bool = True
     """Whether a person may have laid it out, with blank rows, a row of units or a row of totals."""
     repeated_headers: Collection[str] = ()
@@ -46,14 +41,6 @@ class RawTable:
     """The columns that come from `key=value` folders in the file's path, not from its rows."""
     shown_columns: Mapping[str, str] = field(default_factory=dict)
     """For a column that stores 0.95 where it shows 95%, say, the column of the text it shows."""
-
-    # Only for a large text file:
-    last_rows: pl.LazyFrame | None = None
-    """The end of `frame`, where a row of totals would be."""
-    rescan: Rescan | None = None
-    """A quicker way to the columns that hold plain numbers."""
-    may_have_symbols: bool = True
-    """False if the file has no bracket, slash or percent sign, so that none need be looked for."""
 
     # Only for a workbook:
     formats_unseen: bool = False
@@ -67,16 +54,31 @@ class RawTable:
 
     @cached_property
     def head(self) -> pl.DataFrame:
-        """The first rows of a large file, or every row of one that is in memory."""
-        if self.in_memory:
-            return self.frame.collect()
-        return self.frame.head(HEAD_ROWS).collect()
+        """The first rows that are not blank."""
+        return self._end("head")
 
     @cached_property
     def foot(self) -> pl.DataFrame:
-        """The last rows of a large text file, or every row of one in memory, less blank rows."""
-        frame = self.frame if self.last_rows is None else self.last_rows
-        return self.drop_blank_rows(frame.collect(engine="in-memory" if self.in_memory else "auto"))
+        """The last rows that are not blank."""
+        return self._end("tail")
+
+    def _end(self, end: Literal["head", "tail"]) -> pl.DataFrame:
+        rows: pl.DataFrame = self.collect(getattr(self.frame, end)(_END_ROWS))
+        if not self.laid_out or all(
+            any(map(is_filled, row)) for row in rows[self.own_names].rows()
+        ):
+            return rows
+        return self.collect(getattr(self.without_blank_rows().frame, end)(_END_ROWS))
+
+    def kept_if_small(self, file_bytes: int) -> RawTable:
+        """The table, in memory if its file is small."""
+        if self.in_memory or file_bytes > SMALL_BYTES:
+            return self
+        return replace(self, frame=self.frame.collect(engine="in-memory").lazy(), in_memory=True)
+
+    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        """Run a query on `frame`, without holding more of a large file than the answer needs."""
+        return query.collect(engine="in-memory" if self.in_memory else "streaming")
 
     @property
     def temporary_columns(self) -> list[str]:
@@ -101,45 +103,32 @@ class RawTable:
         """Whether a column's numbers have to be parsed from text."""
         return is_text(self.schema[self.source(name)])
 
-    def changed(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> RawTable:
-        """The table with a step applied to its rows, whichever way they are read."""
-        table = replace(self, frame=step(self.frame))
-        if self.last_rows is not None:
-            table = replace(table, last_rows=step(self.last_rows))
-        rescan = self.rescan
-        if rescan is not None:
-            table = replace(table, rescan=lambda types, rows: step(rescan(types, rows)))
-        return table
-
     def renamed(self, new_names: Mapping[str, str]) -> RawTable:
         """The table with some of its columns renamed, given as a mapping from old to new name."""
 
         def by_new_name(by_old_name: Mapping[str, str]) -> dict[str, str]:
             return {new_names.get(name, name): value for name, value in by_old_name.items()}
 
-        table = replace(
-            self.changed(lambda frame: frame.rename(new_names)),
+        return replace(
+            self,
+            frame=self.frame.rename(new_names),
             shown_columns=by_new_name(self.shown_columns),
             column_letters=by_new_name(self.column_letters),
         )
-        rescan = table.rescan
-        if rescan is None:
-            return table
-        old_names = {new: old for old, new in new_names.items()}
-
-        def rescan_by_new_names(
-            types: Mapping[str, pl.DataType], rows: range | None
-        ) -> pl.LazyFrame:
-            return rescan({old_names.get(name, name): types[name] for name in types}, rows)
-
-        return replace(table, rescan=rescan_by_new_names)
 
     def without_rows(self, rows: list[int]) -> RawTable:
         """The table without the rows that have these numbers in the file."""
-        if not rows:
-            return self
-        other_rows = ~pl.col(self.row_column).is_in(rows)
-        return self.changed(lambda frame: frame.filter(other_rows))
+        return replace(self, frame=self.frame.filter(~pl.col(self.row_column).is_in(rows)))
+
+    def without_blank_rows(self) -> RawTable:
+        """The table without the rows in which every cell is empty or only spaces."""
+        has_content = [
+            column(name).str.contains(r"\S")
+            if self.schema[name] == pl.String
+            else column(name).is_not_null()
+            for name in self.own_names
+        ]
+        return replace(self, frame=self.frame.filter(pl.any_horizontal(has_content)))
 
     def showing_as_text(self, names: Collection[str]) -> RawTable:
         """The table in which, of these columns, any of Booleans or dates is read from its text.
@@ -153,46 +142,35 @@ class RawTable:
                 shown[name] = f"{temporary_prefix(self.schema)}shown_{name}"
         if not shown:
             return self
-        texts = [column(name).cast(pl.String).alias(shown[name]) for name in shown]
-        table = self.changed(lambda frame: frame.with_columns(texts))
-        return replace(table, shown_columns={**self.shown_columns, **shown})
-
-    def drop_blank_rows(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """A batch without the rows in which every cell is empty or only spaces."""
-        if not self.laid_out:
-            return batch
-        if any(series.dtype == pl.Float64 and not series.has_nulls() for series in batch):
-            return batch  # one full column of numbers rules out every blank row, at no cost
-        blank_rows = batch
-        for name in self.own_names:
-            is_empty = column(name).is_null()
-            if self.schema[name] == pl.String:
-                is_empty |= column(name).str.strip_chars() == ""
-            blank_rows = blank_rows.filter(is_empty)
-            if blank_rows.is_empty():
-                return batch
-        is_blank = batch[self.row_column].is_in(blank_rows[self.row_column].implode())
-        return batch.filter(~is_blank)
+        frame = self.frame.with_columns(
+            column(name).cast(pl.String).alias(shown[name]) for name in shown
+        )
+        return replace(self, frame=frame, shown_columns={**self.shown_columns, **shown})
 
     def map_batches(self, step: BatchStep, frame: pl.LazyFrame | None = None) -> pl.LazyFrame:
-        """Apply a step to the rows that are not blank, of `frame` or by default of the whole table.
+        """Apply a step to every row and column of `frame`, or by default of the whole table.
 
         A table in memory is one batch, and the step runs at once. Otherwise it runs in the stream.
         """
         if frame is None:
             frame = self.frame
         if self.in_memory:
-            return step(self.drop_blank_rows(frame.collect(engine="in-memory"))).lazy()
-        return map_in_stream(frame, lambda batch: step(self.drop_blank_rows(batch)))
+            return step(self.collect(frame)).lazy()
+        return frame.map_batches(
+            step,
+            schema=step(pl.DataFrame(schema=frame.collect_schema())).schema,
+            streamable=True,
+            predicate_pushdown=False,
+            projection_pushdown=False,
+            slice_pushdown=False,
+        )
 
     def describe_row(self, row: int) -> str:
         """A row's place for a message, as in "data row 2 (row 5 of the file)"."""
         if not self.laid_out:
             return f"row {row}"
         rows_so_far = self.frame.head(row).filter(pl.col(self.row_column) <= row)
-        batch_heights = self.map_batches(lambda batch: batch.select(pl.len()), rows_so_far)
-        data_row = batch_heights.sum().collect().item()
-        return f"data row {data_row} (row {row} of the file)"
+        return f"data row {rows_so_far.select(pl.len()).collect().item()} (row {row} of the file)"
 
     def describe_cell(self, row: int, name: str, text: str) -> str:
         """A cell's place and text for a message, with its address if it is in a sheet."""
@@ -204,28 +182,11 @@ class RawTable:
         return description
 
 
-def map_in_stream(frame: pl.LazyFrame, step: BatchStep) -> pl.LazyFrame:
-    """Apply a step to each batch of a stream. The step sees every row and every column."""
-    no_rows = pl.DataFrame(schema=frame.collect_schema())
-    return frame.map_batches(
-        step,
-        schema=step(no_rows).schema,
-        streamable=True,
-        predicate_pushdown=False,
-        projection_pushdown=False,
-        slice_pushdown=False,
-    )
-
-
 def is_filled(cell: object) -> bool:
     """Whether a cell's value is anything but null or spaces."""
     return cell is not None and bool(str(cell).strip())
 
 
-def whole_if_possible(numbers: pl.Series) -> pl.Series:
-    """Floats as Int64 if all are whole, and small enough for a float to have held them exactly."""
-    integers = numbers.cast(pl.Int64, strict=False)
-    if not integers.cast(pl.Float64).equals(numbers):
-        return numbers
-    extremes: list[Any] = [integers.min() or 0, integers.max() or 0]
-    return integers if max(map(abs, extremes)) < 2**53 else numbers
+def are_whole(numbers: pl.Expr) -> pl.Expr:
+    """Whether all these floats are whole, and small enough to have been held exactly."""
+    return ((numbers == numbers.floor()) & (numbers.abs() < 2.0**53)).all()

@@ -159,7 +159,9 @@ class Address:
         """Put a file or some bytes here. Any earlier object stays until the upload is complete."""
         size = content.stat().st_size if isinstance(content, Path) else len(content)
         with naming_addresses([self]):
-            self.bucket.client.put(self.key, content, **_chunking(size))
+            self.bucket.client.put(
+                self.key, content, chunk_size=_chunk_bytes(size), max_concurrency=_CONCURRENT_CHUNKS
+            )
 
     def put_if(self, content: bytes, tag: dict[str, Any] | None) -> bool:
         """Put some bytes here if the object still has this tag or, for None, if there is none."""
@@ -171,13 +173,13 @@ class Address:
         return False
 
     @contextmanager
-    def open_for_writing(self) -> Iterator[Any]:
+    def open_for_writing(self, size: int = 0) -> Iterator[Any]:
         """Give a stream that becomes the object if the block succeeds, and else is abandoned."""
         chunk_bytes = int(os.environ.get("POLARS_UPLOAD_CHUNK_SIZE", _CHUNK_BYTES))
         with require("obstore", "cloud").open_writer(
             self.bucket.client,
             self.key,
-            buffer_size=chunk_bytes,
+            buffer_size=max(chunk_bytes, _chunk_bytes(size)),
             max_concurrency=_CONCURRENT_CHUNKS,
         ) as stream:
             yield stream
@@ -189,8 +191,9 @@ class Address:
             if self.size <= _LARGEST_COPY_BYTES:
                 client.copy(self.key, target.key)
             else:
-                blocks = (block for block in client.get(self.key).stream())
-                client.put(target.key, blocks, **_chunking(self.size))
+                with target.open_for_writing(self.size) as stream:
+                    for block in client.get(self.key).stream():
+                        stream.write(block)
 
     def delete(self) -> None:
         """Delete the object, if there is one."""
@@ -198,10 +201,9 @@ class Address:
             self.bucket.client.delete(self.key)
 
 
-def _chunking(size: int) -> dict[str, int]:
-    """The keywords that upload this many bytes in no more chunks than are allowed."""
-    chunk_bytes = max(8 << 20, size // _MOST_CHUNKS + 1)
-    return {"chunk_size": chunk_bytes, "max_concurrency": _CONCURRENT_CHUNKS}
+def _chunk_bytes(size: int) -> int:
+    """The size of the chunks in which this many bytes can be uploaded."""
+    return max(8 << 20, size // _MOST_CHUNKS + 1)
 
 
 def concurrently(request: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:

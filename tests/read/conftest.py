@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import polars_prevalence as pp
-from polars_prevalence._read.formats import delimited
+from polars_prevalence._read import raw_table
 
 
 @pytest.fixture
@@ -48,4 +48,4 @@ def run(command):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """So that small files take the path of large ones."""
-    monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
+    monkeypatch.setattr(raw_table, "SMALL_BYTES", 0)

@@ -54,11 +54,10 @@ def test_what_first_appears_late_in_a_large_file(scan, tmp_path, caplog):
 
 
 def as_large(monkeypatch):
-    """So that a few rows take every path of a huge file: a head, blocks and batches."""
-    monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
-    monkeypatch.setattr(raw_table, "HEAD_ROWS", 3)
-    for module in (csv_repair, text):
-        monkeypatch.setattr(module, "BLOCK_BYTES", 32)
+    """So that a few rows take every path of a huge file: blocks and batches."""
+    monkeypatch.setattr(raw_table, "SMALL_BYTES", 0)
+
+    monkeypatch.setattr(text, "BLOCK_BYTES", 32)
 
 
 def outcome(path):

@@ -12,7 +12,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 import polars_prevalence as pp
-from polars_prevalence._storage.addresses import _chunking
+from polars_prevalence._storage.addresses import _chunk_bytes
 from tests.storage import servers
 from tests.storage.relay import Relay
 from tests.storage.sample_files import write_many, write_studies
@@ -103,7 +103,7 @@ def test_a_failed_job_leaves_no_incomplete_upload(s3, job, monkeypatch):
 
 @pytest.mark.parametrize("size", [0, 50 << 30, 1 << 40])
 def test_a_file_of_any_size_fits_in_the_chunks_that_s3_allows(size):
-    chunk_bytes = _chunking(size)["chunk_size"]
+    chunk_bytes = _chunk_bytes(size)
     assert 5 << 20 <= chunk_bytes <= 5 << 30
     assert chunk_bytes * 10_000 >= size
 

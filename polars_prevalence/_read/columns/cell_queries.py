@@ -1,7 +1,10 @@
-"""Ask whether any cell of a column meets a condition, cheaply even in a huge file."""
+"""Ask about all the cells of a column, cheaply even in a huge file."""
 
 from __future__ import annotations
 
+import functools
+import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import polars as pl
@@ -19,58 +22,139 @@ class Cell(NamedTuple):
     text: str  # as the file has it
 
 
-class CellQueries:
-    """Answers questions about the cells of one table.
+class Span(NamedTuple):
+    """The range of some numbers above zero. Without any, `least` is infinite and `most` is 0."""
 
-    Conditions are costly regular expressions, but a million cells come in only a few shapes, such
-    as ``00.0%``. So one pass over a column keeps an example of each shape, and conditions are then
-    tried on those examples alone.
+    least: float
+    most: float
+
+
+class _Tally(NamedTuple):
+    """How many of a column's cells are not null, and how many of those a cast can read."""
+
+    filled: int
+    floats: int
+    integers: int
+
+
+class CellQueries:
+    """Answers questions about the cells of one table. Every answer is about the whole table.
+
+    One pass finds which of the used columns are *plain*: a cast reads every cell. Most questions
+    about such a column need no more. For the others, conditions are costly regular expressions. But
+    a million cells come in only a few shapes, such as ``00.0%``. So a second pass keeps an example
+    of each shape, and conditions are tried on those examples alone.
+
+    Attributes
+    ----------
+    rows
+        The table, without its blank rows.
+    is_flagged
+        Whether any row meets `flag`, a condition that the first pass tries on its way.
     """
 
-    def __init__(self, rows: RawTable) -> None:
+    def __init__(
+        self,
+        rows: RawTable,
+        integers: Collection[str],
+        others: Collection[str],
+        flag: pl.Expr | None = None,
+    ) -> None:
+        """The used columns are `integers`, which may well hold nothing else, and `others`."""
         self.rows = rows
-        self._examples: dict[tuple[str, bool], pl.DataFrame] = {}
+        self._examples: dict[str, pl.DataFrame] = {}
+        self._tallies: dict[str, _Tally] = {}
+        self._height = 0
+        self.is_flagged = False
+        names = [name for name in dict.fromkeys([*integers, *others]) if rows.is_text(name)]
+        if names or flag is not None:
+            self._survey(names, integers, flag)
+        if rows.laid_out and not any(self.is_complete(name) for name in names):
+            self.rows = rows.without_blank_rows()
 
-    def any(self, name: str, condition: pl.Expr, *, past_head: bool = True) -> bool:
-        """Whether any cell meets a condition on `TEXT` that depends only on the cell's shape.
+    def _survey(self, names: list[str], integers: Collection[str], flag: pl.Expr | None) -> None:
+        tallies = [
+            expr
+            for name in names
+            for expr in _tally_exprs(self.rows.source(name), name in integers)
+        ]
+        flagged = pl.lit(False) if flag is None else flag.any()
+        query = self.rows.frame.select(pl.len(), flagged.alias("flagged"), *tallies)
+        self._height, self.is_flagged, *counts = self.rows.collect(query).row(0)
+        for index, name in enumerate(names):
+            self._tallies[name] = _Tally(*counts[3 * index : 3 * index + 3])
 
-        With `past_head=False`, only the first rows of a large file are looked at.
+    def is_plain(self, name: str) -> bool:
+        """Whether a column holds nothing but numbers such as 27 and 0.95, and nulls."""
+        tally = self._tallies.get(name)
+        return tally.floats == tally.filled if tally else not self.rows.is_text(name)
+
+    def is_integer(self, name: str) -> bool:
+        """Whether one of `integers` is text that holds nothing but those, and nulls."""
+        tally = self._tallies.get(name)
+        return tally is not None and tally.integers == tally.filled
+
+    def is_complete(self, name: str) -> bool:
+        """Whether a cast reads every row of a column of text."""
+        tally = self._tallies.get(name)
+        return tally is not None and tally.floats == self._height > 0
+
+    def any(self, name: str, condition: pl.Expr) -> bool:
+        """Whether any cell meets a condition on `TEXT` that depends only on the cell's shape."""
+        return bool(self._examples_of(name).select(condition.any()).item())
+
+    def any_unusual(self, name: str, condition: pl.Expr) -> bool:
+        """`any`, for a condition that no plain cell can meet."""
+        return not self.is_plain(name) and self.any(name, condition)
+
+    def span(self, name: str, number: pl.Expr) -> Span:
+        """The range of a number in `TEXT`, such as its first. A plain cell is that number itself.
+
+        For other columns it is exact only in how it compares with 1.
         """
-        if self._examples_of(name, whole_file=False).select(condition.any()).item():
-            return True
-        if self.rows.in_memory or not past_head:  # in memory, the head is the whole table
-            return False
-        return bool(self._examples_of(name, whole_file=True).select(condition.any()).item())
+        frame = self.rows.frame
+        if self.is_plain(name) and self._can_hold_numbers(name):
+            number = column(self.rows.source(name)).cast(pl.Float64).fill_nan(None)
+        else:
+            frame = self._examples_of(name).lazy()
+        above_zero = frame.select(number=number).filter(pl.col("number") > 0)
+        least, most = self.rows.collect(
+            above_zero.select(pl.min("number"), most=pl.max("number"))
+        ).row(0)
+        return Span(least or math.inf, most or 0)
 
     def first(self, name: str, condition: pl.Expr) -> Cell | None:
         """The first cell that meets any condition on `TEXT`. This tries it on every cell."""
-        frame = self._as_text(self.rows.frame, name).with_columns(cell=TEXT, text=cells.tidy(TEXT))
-        found = frame.filter(condition).select("row", "cell").head(1).collect(engine="streaming")
+        frame = self._as_text(name).with_columns(cell=TEXT, text=cells.tidy(TEXT))
+        found = self.rows.collect(frame.filter(condition).select("row", "cell").head(1))
         return Cell(*found.row(0)) if found.height else None
 
-    def _examples_of(self, name: str, *, whole_file: bool) -> pl.DataFrame:
-        """One tidied cell of each shape, from the whole file or from its head.
-
-        The example is the greatest of its shape, so it can also tell whether any cell exceeds 1.
-        """
-        if (name, whole_file) not in self._examples:
-            frame = self.rows.frame if whole_file else self.rows.head.lazy()
-            shapes = self._as_text(frame, name).group_by(
+    def _examples_of(self, name: str) -> pl.DataFrame:
+        """One tidied cell of each shape: the greatest, so that it tells whether any exceeds 1."""
+        if name not in self._examples:
+            shapes = self._as_text(name).group_by(
                 shape=TEXT.str.replace_many(list("123456789"), ["0"]),
                 starts_with_zero=TEXT.str.contains("^[ +-]*0"),
                 ends_with_zero=TEXT.str.ends_with("0"),
             )
-            examples = shapes.agg(TEXT.max()).select(cells.tidy(TEXT))
-            self._examples[name, whole_file] = examples.collect(
-                engine="streaming" if whole_file else "in-memory"
+            self._examples[name] = self.rows.collect(
+                shapes.agg(TEXT.max()).select(cells.tidy(TEXT))
             )
-        return self._examples[name, whole_file]
+        return self._examples[name]
 
-    def _as_text(self, frame: pl.LazyFrame, name: str) -> pl.LazyFrame:
+    def _can_hold_numbers(self, name: str) -> bool:
+        return self.rows.is_text(name) or self.rows.schema[self.rows.source(name)].is_numeric()
+
+    def _as_text(self, name: str) -> pl.LazyFrame:
         """The columns `row` and `text`. A column of neither text nor numbers gives nulls."""
-        source = self.rows.source(name)
-        if self.rows.is_text(name) or self.rows.schema[source].is_numeric():
-            text = column(source).cast(pl.String)
-        else:
-            text = pl.lit(None, pl.String)
-        return frame.select(row=pl.col(self.rows.row_column), text=text)
+        text = column(self.rows.source(name)) if self._can_hold_numbers(name) else pl.lit(None)
+        return self.rows.frame.select(row=pl.col(self.rows.row_column), text=text.cast(pl.String))
+
+
+@functools.lru_cache(maxsize=64)  # a folder may have thousands of files with one header
+def _tally_exprs(name: str, may_be_integers: bool) -> tuple[pl.Expr, ...]:
+    text = column(name).cast(pl.String)
+    floats = text.cast(pl.Float64, strict=False).count()
+    integers = text.cast(pl.Int64, strict=False).count() if may_be_integers else pl.lit(-1)
+    counts = zip(_Tally._fields, (text.count(), floats, integers), strict=True)
+    return tuple(count.alias(f"{field} in {name}") for field, count in counts)

@@ -7,20 +7,19 @@ A *bare* cell, such as ``27`` or ``0.95``, needs only a cast. The others go thro
 from __future__ import annotations
 
 import math
-import threading
 
 import polars as pl
 
+from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._read.columns.column_plan import ColumnPlan, Reading
-from polars_prevalence._read.columns.decimal_mark import decimal_marks_shown, find_decimal_mark
+from polars_prevalence._read.columns.decimal_mark import find_decimal_mark
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._tables.frames import is_text
 from polars_prevalence._tables.roles import RATES
 
 _PARTS = ("value", "lower", "upper", "hits", "size")
-_FEW_ROWS = 1000  # in a shorter table, the grammar costs less than looking for a way round it
 
 
 class CellReader:
@@ -34,27 +33,25 @@ class CellReader:
         self._plan = plan
         self._given_decimal = decimal
         self._notes = notes
-        self._lock = threading.Lock()
         self._decimal_marks: dict[str, str | None] = {}
-        self._marks_in_head = self._find_marks_in_head()
+        for reading in plan.readings:
+            if self._rows.is_text(reading.name) and reading.name not in self._decimal_marks:
+                self._find_decimal_mark(reading)
 
-    def _find_marks_in_head(self) -> dict[str, set[str]]:
-        """The decimal marks that each column's first rows show, which let more cells be cast."""
-        if self._given_decimal:
-            return {reading.name: {self._given_decimal} for reading in self._plan.readings}
-        marks: dict[str, set[str]] = {reading.name: set() for reading in self._plan.readings}
-        if self._rows.in_memory and self._rows.head.height < _FEW_ROWS:
-            return marks
-        for reading in self._plan.readings:
-            marks[reading.name] |= decimal_marks_shown(
-                self.queries, [reading.name], is_share=reading.is_share, past_head=False
-            )
-            if "," in marks[reading.name]:
-                self._notes.add("decimal commas", override="decimal=")
-        # The counts share one mark, as they do in `_decimal_mark`.
-        count_columns = [reading.name for reading in self._plan.count_readings]
-        marks_of_counts = {mark for name in count_columns for mark in marks[name]}
-        return marks | dict.fromkeys(count_columns, marks_of_counts)
+    def as_cast(self, reading: Reading) -> pl.Expr | None:
+        """A column's numbers as a mere cast, or None if any of its cells needs the grammar."""
+        cell = column(self._rows.source(reading.name))
+        if reading.kind == "count" and self.queries.is_integer(reading.name):
+            return cell.cast(pl.String).cast(pl.Int64, strict=False)
+        has_point = reading.is_share or self._decimal_marks.get(reading.name, ".") == "."
+        is_bare = self.queries.is_integer(reading.name) or (
+            has_point and self.queries.is_plain(reading.name)
+        )
+        if not is_bare or reading.kind == "limits":
+            return None
+        if self._rows.is_text(reading.name):
+            cell = cell.cast(pl.String)
+        return cell.cast(pl.Float64, strict=False).fill_nan(None)
 
     def read(self, batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         """Read a column, as a frame with each cell's `value`: null if it is missing or unreadable.
@@ -81,10 +78,6 @@ class CellReader:
         frame = frame.join(parsed, on="cell", how="left", maintain_order="left")
         return frame.with_columns(value=pl.coalesce("bare", "value").fill_nan(None))
 
-    @property
-    def has_counts(self) -> bool:
-        return bool(self._plan.count_readings)
-
     def read_counts(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Read the count columns alone, under their own names."""
         counts = {}
@@ -92,35 +85,19 @@ class CellReader:
             counts[reading.name] = self.read(batch, reading)["value"]
         return pl.DataFrame(counts)
 
-    def bare_type(self, reading: Reading) -> pl.DataType:
-        """The type to cast bare cells to.
-
-        Until a column of counts or scores has shown its decimal mark, 8.000 could be eight
-        thousand, so only integers are bare.
-        """
-        if reading.is_share or len(self._marks_in_head[reading.name]) == 1:
-            return pl.Float64()
-        return pl.Int64()
-
-    def head_is_bare(self, reading: Reading) -> bool:
-        """Whether Polars' CSV parser could read every one of a column's first cells unaided."""
-        if self._has_decimal_commas(reading):
-            return False
-        return not self._read_bare(self._rows.head[reading.name].alias("cell"), reading).has_nulls()
-
-    def _has_decimal_commas(self, reading: Reading) -> bool:
-        return self._marks_in_head.get(reading.name) == {","}
-
     def _read_bare(self, text: pl.Series, reading: Reading) -> pl.Series:
         """The bare cells as floats, with null for all the others."""
         if reading.kind == "limits":  # one number is not a pair of limits
             return pl.repeat(None, text.len(), dtype=pl.Float64, eager=True)
         text = text.cast(pl.String)
-        if self._has_decimal_commas(reading):
+        mark = self._decimal_marks.get(reading.name)
+        if mark == ",":
             # In a count, a point then separates thousands. "?" fails the cast, as it should.
             point = "." if reading.is_share else "?"
             text = text.str.replace_many([".", ","], [point, "."])
-        return text.cast(self.bare_type(reading), strict=False).cast(pl.Float64)
+        # Without a decimal mark, 8.000 is eight thousand.
+        dtype = pl.Float64 if mark or reading.is_share else pl.Int64
+        return text.cast(dtype, strict=False).cast(pl.Float64)
 
     def _parse(self, distinct_cells: pl.Series, reading: Reading) -> pl.DataFrame:
         """Run the grammar on some cells, and give a row for each: see `read`."""
@@ -128,7 +105,7 @@ class CellReader:
             distinct_cells.to_frame("cell")
             .lazy()
             .with_columns(text=cells.tidy(pl.col("cell")))
-            .with_columns(parts=reading.parse(self._decimal_mark(reading)))
+            .with_columns(parts=reading.parse(self._decimal_marks.get(reading.name)))
             .unnest("parts")
             .collect(engine="in-memory")
         )
@@ -143,7 +120,7 @@ class CellReader:
         return parsed.select("cell", *parts, unreadable=unreadable)
 
     def _note_conventions(self, parsed: pl.DataFrame, reading: Reading) -> None:
-        """Say if footnote marks, decimal commas or thousands separators were met."""
+        """Say if footnote marks or thousands separators were met."""
         value = pl.col("value")
 
         def any_number(condition: pl.Expr) -> bool:
@@ -151,9 +128,6 @@ class CellReader:
 
         if any_number(cells.has_footnote_mark(pl.col("cell"))):
             self._notes.add("footnote marks are ignored")
-        shows_comma = cells.shows_decimal_mark(TEXT, ",", is_share=reading.is_share)
-        if not self._given_decimal and any_number(shows_comma):
-            self._notes.add("decimal commas", override="decimal=")
         # A simple cast gets two kinds of number wrong: "8,000", and "90%", which ends in no digit.
         differs_from_cast = value.ne_missing(cells.plain_number(TEXT))
         has_thousands_separator = differs_from_cast & TEXT.str.contains("[0-9]$")
@@ -166,20 +140,8 @@ class CellReader:
         for level in levels.drop_nulls().unique().sort():
             self._notes.add_confidence_level(reading.name, level)
 
-    def _decimal_mark(self, reading: Reading) -> str | None:
-        """The mark that settles 8,000 and 8.000 in a column. The counts all share one.
-
-        It is found when first needed, and kept, because that takes a pass over a large file.
-        """
-        if self._given_decimal or reading.is_share:
-            return self._given_decimal
-        with self._lock:
-            if reading.name not in self._decimal_marks:
-                self._find_decimal_mark(reading)
-        return self._decimal_marks[reading.name]
-
     def _find_decimal_mark(self, reading: Reading) -> None:
-        """Find and record the mark of one column or, if it holds counts, of all that do.
+        """Record the mark that settles 8,000 and 8.000 in a column. The counts all share one.
 
         If the column's own cells leave the mark in doubt, the file's other numbers settle it: a
         file that has the rate 0,95 uses decimal commas.
@@ -187,13 +149,22 @@ class CellReader:
         plan = self._plan
         are_counts = reading.kind == "count"
         names = [count.name for count in plan.count_readings] if are_counts else [reading.name]
-        # Rates show the mark even where the counts are complete, and the plan does not read them.
-        rate_columns = [plan.found[rate] for rate in RATES if rate in plan.found]
-        mark = find_decimal_mark(
-            self.queries,
-            names,
-            are_counts=are_counts,
-            share_columns=rate_columns + [other.name for other in plan.readings if other.is_share],
-            number_columns=[other.name for other in plan.readings if not other.is_share],
-        )
+        shows_comma = cells.shows_decimal_mark(TEXT, ",", is_share=reading.is_share)
+        has_commas = any(self.queries.any_unusual(name, shows_comma) for name in names)
+        if self._given_decimal:
+            mark: str | None = self._given_decimal
+        elif reading.is_share:
+            mark = "," if has_commas else "."
+        else:
+            # Rates show the mark even where the counts are complete, and they are not read.
+            rates = [plan.found[rate] for rate in RATES if rate in plan.found]
+            mark = find_decimal_mark(
+                self.queries,
+                names,
+                are_counts=are_counts,
+                share_columns=rates + [other.name for other in plan.readings if other.is_share],
+                number_columns=[other.name for other in plan.readings if not other.is_share],
+            )
+        if has_commas and not self._given_decimal:
+            self._notes.add("decimal commas", override="decimal=")
         self._decimal_marks |= dict.fromkeys(names, mark)

@@ -14,19 +14,16 @@ from polars_prevalence._read.columns.find_roles import SIZE_OF, gives_all_counts
 from polars_prevalence._read.columns.units import FRACTION
 from polars_prevalence._read.notes import Notes, column_override
 from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.raw_table import HEAD_ROWS, RawTable
+from polars_prevalence._read.raw_table import RawTable
 from polars_prevalence._tables.header_words import normalized_header
 from polars_prevalence._tables.roles import CELLS_OF, COUNTS, RATES, SIZES, Role
 
 _ROUNDING = 0.0101  # a rate may be printed as a whole percentage, and cut short
-_MOST_ROWS_COUNTED = 1000
 
 
-def note_contradictions(rows: RawTable, plan: ColumnPlan, reader: CellReader, notes: Notes) -> None:
-    """Note the rows whose counts do not give their printed rates, in a table that has both.
-
-    Of a typed file, which may be huge and was written by a program, only the head is compared.
-    """
+def note_contradictions(plan: ColumnPlan, reader: CellReader, notes: Notes) -> None:
+    """Note the rows whose counts do not give their printed rates, in a table that has both."""
+    rows = reader.queries.rows
     printed_rates = [rate for rate in RATES if rate in plan.found]
     if not printed_rates or not gives_all_counts(plan.found):
         return
@@ -43,8 +40,11 @@ def note_contradictions(rows: RawTable, plan: ColumnPlan, reader: CellReader, no
             contradicts |= _disagree(printed, from_counts)
         return row_numbers.filter(contradicts)
 
-    compared = rows.frame if rows.laid_out else rows.frame.head(HEAD_ROWS)
-    found = rows.map_batches(contradicting_rows, compared).head(_MOST_ROWS_COUNTED).collect()
+    compared = [*(count.name for count in plan.count_readings), *map(plan.found.get, printed_rates)]
+    narrow = rows.frame.select(
+        rows.row_column, *(column(rows.source(str(name))) for name in dict.fromkeys(compared))
+    )
+    found = rows.collect(rows.map_batches(contradicting_rows, narrow))
     if found.height:
         notes.add(
             f"the counts contradict the printed rates in row {listing(found.to_series(), 12)}. "
@@ -55,7 +55,7 @@ def note_contradictions(rows: RawTable, plan: ColumnPlan, reader: CellReader, no
 def without_misread_totals(
     rows: RawTable, roles: dict[str, str], options: ReadOptions, notes: Notes
 ) -> dict[str, str]:
-    """Check columns such as "Total Positive" against the first rows, and say how they are taken.
+    """Check columns such as "Total Positive" against the others, and say how they are taken.
 
     They may count the people with the condition, or those who tested positive. They keep their
     roles unless the other columns show the latter.
@@ -74,10 +74,12 @@ def without_misread_totals(
             numbers.append(cells.rate(text, FRACTION).struct.field("value").alias(name))
         elif role in (*COUNTS, *SIZES):
             numbers.append(cells.number(text, None, allow_percent=False).alias(name))
-    head = rows.head.lazy().head(_MOST_ROWS_COUNTED).select(numbers).collect(engine="in-memory")
+    values = rows.collect(rows.frame.select(numbers))
 
     if any(
-        _totals_count_test_results(rate, head, roles) for rate in RATES if SIZE_OF[rate] in guessed
+        _totals_count_test_results(rate, values, roles)
+        for rate in RATES
+        if SIZE_OF[rate] in guessed
     ):
         notes.add(
             f"{listing(guessed.values())} are not used: the other columns show that they do not "

@@ -13,7 +13,7 @@ from polars_prevalence._read.columns.cell_reader import CellReader
 from polars_prevalence._read.columns.column_plan import ColumnPlan, Reading
 from polars_prevalence._read.columns.empty_results import percent_advice
 from polars_prevalence._read.notes import Notes
-from polars_prevalence._read.raw_table import RawTable, Rescan, map_in_stream, whole_if_possible
+from polars_prevalence._read.raw_table import are_whole
 from polars_prevalence._tables.header_words import normalized_header
 from polars_prevalence._tables.roles import COUNTS, RATES, all_names
 
@@ -28,59 +28,66 @@ _DATE = re.compile(r"\d+([-/])\d\d?\1\d+|\d\d?-[A-Za-z]{3}$|[A-Za-z]{3}-\d\d$")
 
 
 def convert_columns(
-    rows: RawTable, plan: ColumnPlan, reader: CellReader, notes: Notes, file_name: str
+    plan: ColumnPlan, reader: CellReader, notes: Notes, file_name: str
 ) -> pl.LazyFrame:
-    """The rows that are not blank, with numbers in the planned columns.
+    """The rows with numbers in the planned columns. Counts that are all whole are integers.
 
     A table in memory is converted at once. A large one is converted as it is streamed, so an
     unreadable cell raises only when the result is collected.
     """
-    return _Converter(rows, plan, reader, notes, file_name).frame()
+    rows = reader.queries.rows
+    casts = []
+    by_grammar = []
+    for reading in plan.readings:
+        if not rows.is_text(reading.name):
+            continue
+        cast = (
+            reader.as_cast(reading) if reading.is_in_place and not reading.extra_targets else None
+        )
+        if cast is None:
+            by_grammar.append(reading)
+        else:
+            casts.append(cast.alias(reading.name))
+    frame = rows.frame.with_columns(casts) if casts else rows.frame
+    if by_grammar:
+        frame = rows.map_batches(
+            _Converter(by_grammar, plan, reader, notes, file_name).convert, frame
+        )
+
+    maybe_whole = [
+        reading.name
+        for reading in plan.count_readings
+        if reading.is_in_place
+        and rows.is_text(reading.name)
+        and not reader.queries.is_integer(reading.name)
+    ]
+    if not maybe_whole:
+        return frame
+    counts = rows.map_batches(reader.read_counts)
+    is_whole = rows.collect(counts.select(are_whole(column(name)) for name in maybe_whole))
+    return frame.cast({name: pl.Int64 for name in maybe_whole if is_whole[0, name]})
 
 
 class _Converter:
+    """Converts the columns that a cast cannot."""
+
     def __init__(
-        self, rows: RawTable, plan: ColumnPlan, reader: CellReader, notes: Notes, file_name: str
+        self,
+        readings: list[Reading],
+        plan: ColumnPlan,
+        reader: CellReader,
+        notes: Notes,
+        file_name: str,
     ) -> None:
-        self._rows = rows
+        self._readings = readings
+        self._rows = reader.queries.rows
         self._plan = plan
         self._reader = reader
         self._notes = notes
         self._file_name = file_name
-        self._readings = [reading for reading in plan.readings if rows.is_text(reading.name)]
         self._already_noted: set[tuple[str, str]] = set()
 
-    def frame(self) -> pl.LazyFrame:
-        """The converted rows, by the quickest way that is safe."""
-        if not (self._readings or self._rows.laid_out):
-            return self._rows.frame
-        if self._rows.rescan is not None and self._looks_clean():
-            return self._parsed_by_polars(self._rows.rescan)
-        return self._rows.map_batches(self._convert_batch)
-
-    def _looks_clean(self) -> bool:
-        """Whether every column to convert starts with plain numbers, which simply replace it."""
-        return bool(self._readings) and all(
-            reading.is_in_place and not reading.extra_targets and self._reader.head_is_bare(reading)
-            for reading in self._readings
-        )
-
-    def _parsed_by_polars(self, rescan: Rescan) -> pl.LazyFrame:
-        """Let Polars' CSV parser read the numbers, and redo from text any batch where it failed."""
-        types = {reading.name: self._reader.bare_type(reading) for reading in self._readings}
-
-        def check_or_redo(batch: pl.DataFrame) -> pl.DataFrame:
-            numbers = [batch[name].cast(pl.Float64) for name in types]
-            if not any(series.has_nulls() or math.isnan(series.sum()) for series in numbers):
-                return batch.with_columns(numbers)
-            row_numbers = batch[self._rows.row_column]
-            as_text = rescan({}, range(row_numbers[0], row_numbers[-1] + 1))
-            filled_rows = self._rows.drop_blank_rows(as_text.collect(engine="in-memory"))
-            return self._convert_batch(filled_rows)
-
-        return map_in_stream(rescan(types, None), check_or_redo)
-
-    def _convert_batch(self, batch: pl.DataFrame) -> pl.DataFrame:
+    def convert(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Convert each column of a batch of text. The plan has the counts before the rates."""
         converted = batch
         for reading in self._readings:
@@ -121,8 +128,6 @@ class _Converter:
         if not reading.is_in_place and not all_bare:
             # No role allows minus infinity, so scoring counts the row as invalid, not as missing.
             values = values.set(parsed["unreadable"].fill_null(False), -math.inf)
-        if reading.is_in_place and reading.kind == "count" and self._rows.in_memory:
-            values = whole_if_possible(values)  # a stream must fix its types before it sees a row
         return [*columns, values.alias(reading.target)]
 
     def _report_unreadable(self, parsed: pl.DataFrame, reading: Reading) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from polars_prevalence._errors import InvalidValueError
+from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT, CellQueries
 
@@ -17,17 +18,14 @@ _MARKS = (".", ",")
 _IS_PLAIN_INTEGER = TEXT.str.contains("^[+-]?[0-9]+$")
 
 
-def decimal_marks_shown(
-    queries: CellQueries, names: Iterable[str], *, is_share: bool, past_head: bool = True
-) -> set[str]:
+def _marks_shown(queries: CellQueries, names: Iterable[str], *, is_share: bool) -> set[str]:
     """Which of the point and the comma some cell of these columns shows to be a decimal mark."""
-    shown = set()
-    for name in filter(queries.rows.is_text, names):
-        for mark in _MARKS:
-            shows_mark = cells.shows_decimal_mark(TEXT, mark, is_share=is_share)
-            if queries.any(name, shows_mark, past_head=past_head):
-                shown.add(mark)
-    return shown
+    return {
+        mark
+        for name in filter(queries.rows.is_text, names)
+        for mark in _MARKS
+        if queries.any(name, cells.shows_decimal_mark(TEXT, mark, is_share=is_share))
+    }
 
 
 def find_decimal_mark(
@@ -44,12 +42,20 @@ def find_decimal_mark(
     `names` do not. If nothing settles it, the error names the first cell in doubt.
     """
     text_columns = [name for name in names if queries.rows.is_text(name)]
+    # The two usual cases need no pass over a large file.
+    if all(map(queries.is_integer, text_columns)):
+        return "."
+    if all(map(queries.is_plain, text_columns)):
+        first_cell = cells.tidy(column(queries.rows.source(text_columns[0])).cast(pl.String))
+        shows_point = cells.shows_decimal_mark(first_cell, ".", is_share=False)
+        if queries.rows.head.select(shows_point.any()).item():
+            return "."
 
     def any_cell(condition: pl.Expr) -> bool:
         return any(queries.any(name, condition) for name in text_columns)
 
     doubtful_marks = [mark for mark in _MARKS if any_cell(cells.is_ambiguous(TEXT, mark))]
-    own_marks = decimal_marks_shown(queries, text_columns, is_share=False)
+    own_marks = _marks_shown(queries, text_columns, is_share=False)
     if len(own_marks) == 1:
         return own_marks.pop()
     if not doubtful_marks:
@@ -57,8 +63,8 @@ def find_decimal_mark(
     if own_marks:  # the columns use both as a decimal mark
         raise _doubt_error(queries, text_columns, doubtful_marks[0])
 
-    other_marks = decimal_marks_shown(queries, share_columns, is_share=True)
-    other_marks |= decimal_marks_shown(queries, number_columns, is_share=False)
+    other_marks = _marks_shown(queries, share_columns, is_share=True)
+    other_marks |= _marks_shown(queries, number_columns, is_share=False)
     if are_counts and other_marks == {","}:
         return None  # a count of people has no decimals, so 8,000 is eight thousand
     if len(other_marks) == 1:

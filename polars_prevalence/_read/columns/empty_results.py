@@ -13,7 +13,7 @@ from polars_prevalence._read.columns.file_headers import RATE_NAMES
 from polars_prevalence._read.columns.find_roles import ERROR_RATE_OF
 from polars_prevalence._read.columns.units import FRACTION, looks_like_percent, percent_option
 from polars_prevalence._read.notes import Notes, column_override
-from polars_prevalence._read.raw_table import HEAD_ROWS, RawTable
+from polars_prevalence._read.raw_table import RawTable
 from polars_prevalence._tables.header_words import normalized_header
 from polars_prevalence._tables.roles import RATES, Role, all_names
 
@@ -59,17 +59,16 @@ def note_if_no_row_is_complete(queries: CellQueries, plan: ColumnPlan, notes: No
     if not enough:
         return  # scoring will say which column is missing
 
+    if all(queries.is_integer(name) and queries.is_complete(name) for name in enough[0]):
+        return
     is_complete = pl.any_horizontal(
         pl.all_horizontal(_has_value(rows, name) for name in names) for names in enough
     )
     # The first row nearly always settles it, which spares a pass over a large file.
-    start = rows.head.lazy() if rows.in_memory or rows.laid_out else rows.frame
-    if start.head(1).select(is_complete.any()).collect(engine="in-memory").item():
-        return
-    for frame in (rows.frame.head(HEAD_ROWS), rows.frame):
-        if frame.select(is_complete.any()).collect(engine="streaming").item():
+    for frame in (rows.frame.head(1), rows.frame):
+        if rows.collect(frame.select(is_complete.any())).item():
             return
-    if rows.drop_blank_rows(rows.head).is_empty():
+    if rows.head.is_empty():
         notes.add("it has a header, but no rows")
         return
 
@@ -118,6 +117,6 @@ def _unused_columns(queries: CellQueries, plan: ColumnPlan) -> list[str]:
 
 
 def _has_numbers(queries: CellQueries, name: str) -> bool:
-    """Whether any of a column's first cells can be read as a rate or a count."""
+    """Whether any of a column's cells can be read as a rate or a count."""
     is_number = cells.rate(TEXT, FRACTION).struct.field("value").is_not_null()
-    return queries.any(name, is_number, past_head=False)
+    return queries.any(name, is_number)

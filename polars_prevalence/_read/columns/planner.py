@@ -24,6 +24,7 @@ from polars_prevalence._read.columns.find_roles import ERROR_RATE_OF, SIZE_OF, g
 from polars_prevalence._read.columns.units import FRACTION, PER_THOUSAND, PERCENT, Units
 from polars_prevalence._read.notes import Notes, column_override
 from polars_prevalence._read.options import LimitUse, ReadOptions
+from polars_prevalence._read.raw_table import RawTable
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,
@@ -65,7 +66,7 @@ def plan_columns(
     notes: Notes,
 ) -> ColumnPlan:
     """Plan how to read the columns that have `roles`, and the further `number_columns`."""
-    _refuse_repeated_headers(queries, roles, options)
+    _refuse_repeated_headers(queries.rows, roles, options)
     units = Units(queries, units_row, options, notes)
     planner = _Planner(queries, roles, units, options, notes)
     planner.add_counts()
@@ -83,14 +84,12 @@ def plan_columns(
     return planner.plan
 
 
-def _refuse_repeated_headers(
-    queries: CellQueries, roles: dict[str, str], options: ReadOptions
-) -> None:
-    """Raise if a role's header stands twice, and the user has not said which is meant."""
+def _refuse_repeated_headers(rows: RawTable, roles: dict[str, str], options: ReadOptions) -> None:
+    """Raise if a used column's header stands twice, and the user has not said which is meant."""
     for role, name in roles.items():
         # A repeated header of limits is allowed: "95% CI" may stand after each rate.
         is_main_role = "_" not in role
-        if is_main_role and name in queries.rows.repeated_headers and role not in options.columns:
+        if is_main_role and name in rows.repeated_headers and role not in options.columns:
             first = {role: name}
             second = {role: f"{name}_2"}
             raise PrevalenceError(
@@ -152,16 +151,16 @@ class _Planner:
 
     @cached_property
     def _rates_are_needed(self) -> bool:
-        """Whether any row may lack a count. A large typed file is not read through to find out."""
-        if not self._has_counts or not (self._rows.in_memory or self._rows.laid_out):
+        """Whether any row may lack a count. A typed file's numbers are not read to find out."""
+        has_text = any(map(self._rows.is_text, self._roles.values()))
+        if not self._has_counts or not (self._rows.laid_out or has_text):
             return True
         names = [reading.name for reading in self.plan.count_readings]
-        has_empty_count = pl.any_horizontal(column(name).is_null() for name in names)
-        by_batch = self._rows.map_batches(lambda batch: batch.select(has_empty_count.any()))
-        if by_batch.collect().to_series().any():
-            return True
-        says_missing = TEXT.is_not_null() & cells.is_missing(TEXT)
-        return any(self._queries.any(name, says_missing) for name in names)
+        return any(
+            self._queries.any(name, cells.is_missing(TEXT))
+            for name in names
+            if not (self._queries.is_integer(name) and self._queries.is_complete(name))
+        )
 
     # Rates and the prevalence
 
@@ -237,13 +236,9 @@ class _Planner:
 
     def _any_cell_has(self, name: str, part: str) -> bool:
         """Whether any cell has a part of `cells.rate`: `lower` for limits, `size` for a ratio."""
-        if not self._rows.is_text(name):
-            return False
-        past_head = self._rows.may_have_symbols
-        if not self._queries.any(name, _IS_MORE_THAN_A_NUMBER, past_head=past_head):
+        if not self._queries.any_unusual(name, _IS_MORE_THAN_A_NUMBER):
             return False  # this spares most files the costly grammar
-        has_part = cells.rate(TEXT, FRACTION).struct.field(part).is_not_null()
-        return self._queries.any(name, has_part, past_head=past_head)
+        return self._queries.any(name, cells.rate(TEXT, FRACTION).struct.field(part).is_not_null())
 
     # Limits
 
@@ -364,7 +359,7 @@ class _Planner:
 
     def _would_lose_text(self, reading: Reading, *, needed: bool) -> bool:
         """Whether reading in place could turn some text into null without raising an error."""
-        if not self._rows.is_text(reading.name):
+        if self._queries.is_plain(reading.name):
             return False
         if reading.is_fallback or not needed:  # some of its rows are not checked
             return self._queries.any(reading.name, _IS_MORE_THAN_A_NUMBER)

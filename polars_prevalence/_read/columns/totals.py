@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+from collections import defaultdict
 from enum import Enum, auto
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -26,40 +28,54 @@ _SUMMARY_LABEL = re.compile(rf"(?i)^\W*(?:{_SUMMARY_WORDS})\W*(?:\(.*\))?$")
 _ROWS_SEARCHED = 10  # from the end, since footnotes may stand below the totals
 
 
+class _Label(NamedTuple):
+    column: str
+    text: str
+
+
 class _Verdict(Enum):
     TOTALS = auto()
     DOUBTFUL = auto()
     TEST = auto()
 
 
+def has_total_word(rows: RawTable, used: list[str]) -> pl.Expr:
+    """Whether a row has a word such as "total" in a column of labels."""
+    labels = _label_names(rows, used)
+    return pl.any_horizontal(
+        False, *(column(name).str.contains(_HAS_TOTAL_WORD) for name in labels)
+    )
+
+
 def find_subtotals(rows: RawTable, used: list[str], reader: CellReader) -> list[int]:
-    """The numbers of the rows that say "total" and are the sum of the rows since the last such.
+    """The numbers of the rows that say "total" and are the sum of the rows since the last such."""
+    says_total = has_total_word(rows, used)
+    says_subtotal = pl.any_horizontal(
+        column(name).str.contains("(?i)subtotal") for name in _label_names(rows, used)
+    )
 
-    A large file is written by a program, and is not searched for them.
-    """
-    labels = _labels(rows, used) if rows.in_memory and reader.has_counts else []
-    says_total = [label.str.contains(_HAS_TOTAL_WORD) for label in labels]
-    if not any(said.any() for said in says_total):
-        return []
-    candidates = pl.select(pl.any_horizontal(says_total).arg_true()).to_series()
-    counts = reader.read_counts(rows.foot).fill_null(0)
-    running_sums = counts.select(pl.all().cum_sum())
+    def counts_and_labels(batch: pl.DataFrame) -> pl.DataFrame:
+        counts = reader.read_counts(batch).fill_null(0).to_struct("counts")
+        row = pl.col(rows.row_column)
+        return batch.select(counts, row=row, says_total=says_total, says_subtotal=says_subtotal)
 
+    sums = pl.struct(pl.col("counts").struct.unnest().cum_sum())
+    numbered = rows.map_batches(counts_and_labels).with_row_index().with_columns(sums=sums)
     subtotals = []
     group_start = 0
-    sums_before_group = [0.0] * counts.width
-    for index in candidates:
+    sums_before_group: dict[str, float] = defaultdict(float)
+    for row in rows.collect(numbered.filter("says_total")).iter_rows(named=True):
         # Two like rows in a row are no sum, unless the second is plainly labelled as one.
-        is_plain = any("subtotal" in (label[index] or "").casefold() for label in labels)
-        if index - group_start < (1 if is_plain else 2) or not any(counts.row(index)):
+        fewest_rows = 1 if row["says_subtotal"] else 2
+        if row["index"] - group_start < fewest_rows or not any(row["counts"].values()):
             continue
-        columns = zip(
-            counts.row(index), running_sums.row(index - 1), sums_before_group, strict=True
-        )
-        if all(math.isclose(count, so_far - before) for count, so_far, before in columns):
-            subtotals.append(rows.foot[index, rows.row_column])
-            group_start = index + 1
-            sums_before_group = list(running_sums.row(index))
+        if all(
+            math.isclose(count, row["sums"][name] - count - sums_before_group[name])
+            for name, count in row["counts"].items()
+        ):
+            subtotals.append(row["row"])
+            group_start = row["index"] + 1
+            sums_before_group = row["sums"]
     return subtotals
 
 
@@ -68,21 +84,20 @@ def find_totals_row(rows: RawTable, used: list[str], reader: CellReader, notes: 
 
     A doubtful row stays, and is noted.
     """
-    foot = rows.foot
-    labels = _labels(rows, used)
-    row_numbers = foot[rows.row_column]
+    labels = _label_names(rows, used)
     totals = []
     doubtful_rows = set()
-    index = _last_row_of_data(foot, labels, used)
+    index = _last_row_of_data(rows.foot, labels, used)
     if index is not None:
-        verdict = _judge(rows, foot, index, labels, reader)
+        verdict = _judge(rows, index, labels, reader)
         if verdict is _Verdict.TOTALS:
-            totals.append(row_numbers[index])
+            totals.append(rows.foot[index, rows.row_column])
         elif verdict is _Verdict.DOUBTFUL:
-            doubtful_rows.add(row_numbers[index])
+            doubtful_rows.add(rows.foot[index, rows.row_column])
 
-    for label in labels[:2]:  # a subtotal may stand anywhere
-        doubtful_rows.update(row_numbers.filter(label.str.contains(_TOTAL_LABEL)).head(1))
+    for name in labels[:2] if reader.queries.is_flagged else ():  # a subtotal may stand anywhere
+        first = rows.frame.filter(column(name).str.contains(_TOTAL_LABEL)).head(1)
+        doubtful_rows.update(rows.collect(first)[rows.row_column])
     for row in sorted(doubtful_rows.difference(totals)):
         notes.add(f"row {row} looks like a total, but is scored as a test")
     return totals
@@ -91,14 +106,14 @@ def find_totals_row(rows: RawTable, used: list[str], reader: CellReader, notes: 
 def find_totals_of_predictions(rows: RawTable, notes: Notes) -> list[int]:
     """The number of the row of totals under some predictions, in a list as above.
 
-    It is the last row, and its first text is a label such as "Total" that no row near it has. Its
+    It is the last row, and its first text is a label such as "Total" that no other row has. Its
     other cells are empty, or one is the sum of its column. A row with only the label is noted.
     """
     foot = rows.foot
     if foot.height < 2:
         return []
-    label = _label_column(_labels(rows, used=[]), foot.height - 1)
-    if label is None or not _SUMMARY_LABEL.match(label[-1]) or (label == label[-1]).sum() > 1:
+    label = _label_of(foot.row(-1, named=True), _label_names(rows, used=[]))
+    if label is None or not _is_unique_summary(rows, label):
         return []
 
     row = foot[-1, rows.row_column]
@@ -108,7 +123,7 @@ def find_totals_of_predictions(rows: RawTable, notes: Notes) -> list[int]:
     ]
     printed = foot.tail(1).select(numbers).row(0)
     above = rows.frame.filter(pl.col(rows.row_column) < row)
-    sums = above.select(number.sum() for number in numbers).collect(engine="streaming").row(0)
+    sums = rows.collect(above.select(number.sum() for number in numbers)).row(0)
     has_a_sum = any(
         value and math.isclose(value, total, rel_tol=1e-3)  # it may be printed rounded
         for value, total in zip(printed, sums, strict=True)
@@ -119,55 +134,57 @@ def find_totals_of_predictions(rows: RawTable, notes: Notes) -> list[int]:
     return []
 
 
-def _labels(rows: RawTable, used: list[str]) -> list[pl.Series]:
-    """The foot's columns of text that are not used, where a row's label would be."""
-    return [
-        rows.foot[name].alias("label")
-        for name in rows.own_names
-        if rows.schema[name] == pl.String and name not in used
-    ]
+def _label_names(rows: RawTable, used: list[str]) -> list[str]:
+    """The columns of text that are not used, where a row's label would be."""
+    return [name for name in rows.own_names if rows.schema[name] == pl.String and name not in used]
 
 
-def _label_column(labels: list[pl.Series], index: int) -> pl.Series | None:
-    """The first of the text columns that is not empty in this row."""
-    for label in labels:
-        if (label[index] or "").strip():
-            return label
-    return None
+def _label_of(row: dict[str, Any], labels: list[str]) -> _Label | None:
+    """A row's first text in these columns."""
+    return next((_Label(name, row[name]) for name in labels if is_filled(row[name])), None)
 
 
-def _last_row_of_data(foot: pl.DataFrame, labels: list[pl.Series], used: list[str]) -> int | None:
+def _is_unique_summary(rows: RawTable, label: _Label) -> bool:
+    """Whether a label such as "Total" stands once. An antibody class of that name would recur."""
+    if not _SUMMARY_LABEL.match(label.text):
+        return False
+    return bool(
+        rows.collect(rows.frame.select((column(label.column) == label.text).sum())).item() == 1
+    )
+
+
+def _last_row_of_data(foot: pl.DataFrame, labels: list[str], used: list[str]) -> int | None:
     """The index of the last row with a value or a label such as "Total". The first is never one."""
     earliest = max(foot.height - _ROWS_SEARCHED, 1)
     for index in reversed(range(earliest, foot.height)):
-        label = _label_column(labels, index)
-        if label is not None and _SUMMARY_LABEL.match(label[index]):
-            return index
-        if any(foot[index, name] is not None for name in used):
+        row = foot.row(index, named=True)
+        label = _label_of(row, labels)
+        if (label and _SUMMARY_LABEL.match(label.text)) or any(
+            row[name] is not None for name in used
+        ):
             return index
     return None
 
 
-def _judge(
-    rows: RawTable, foot: pl.DataFrame, index: int, labels: list[pl.Series], reader: CellReader
-) -> _Verdict:
-    """Judge a row by its label, and by whether its counts are the sums of those above it."""
-    label = _label_column(labels, index)
-    has_summary_label = False
-    has_unique_summary_label = False  # an antibody class called "Total" would be there repeatedly
-    if label is not None and _SUMMARY_LABEL.match(label[index]):
-        has_summary_label = True
-        has_unique_summary_label = (label == label[index]).sum() == 1
-
-    counts = {
-        series.name: series.item()
-        for series in reader.read_counts(foot[index])
-        if series.item() is not None
-    }
+def _judge(rows: RawTable, index: int, labels: list[str], reader: CellReader) -> _Verdict:
+    """Judge a row of the foot by its label, and by whether it is the sum of the rows above."""
+    label = _label_of(rows.foot.row(index, named=True), labels)
+    has_summary_label = bool(label and _SUMMARY_LABEL.match(label.text))
+    has_unique_summary_label = label is not None and _is_unique_summary(rows, label)
+    foot_counts = reader.read_counts(rows.foot[: index + 1])
+    last = foot_counts.row(index, named=True) if foot_counts.width else {}
+    counts = {name: count for name, count in last.items() if count is not None}
     if not counts:
         return _Verdict.TOTALS if has_unique_summary_label else _Verdict.TEST
 
-    adds_up = _adds_up(rows, foot[: index + 1], counts, reader)
+    # The whole file is summed only if its last rows alone do not already exceed the counts.
+    adds_up = all(
+        foot_counts[name][:index].sum() <= count * 1.001 for name, count in counts.items()
+    )
+    if adds_up:
+        above = rows.frame.filter(pl.col(rows.row_column) < rows.foot[index, rows.row_column])
+        sums = rows.collect(rows.map_batches(reader.read_counts, above).sum())
+        adds_up = all(math.isclose(count, sums[0, name]) for name, count in counts.items())
     if adds_up and has_summary_label:
         return _Verdict.TOTALS
     # Without such a label, a sum must be more than chance: of two rows or more, in three counts.
@@ -175,16 +192,3 @@ def _judge(
         lacks_the_label_of_a_test = label is None and len(labels) > 0
         return _Verdict.TOTALS if lacks_the_label_of_a_test else _Verdict.DOUBTFUL
     return _Verdict.DOUBTFUL if has_unique_summary_label else _Verdict.TEST
-
-
-def _adds_up(
-    rows: RawTable, foot: pl.DataFrame, counts: dict[str, float], reader: CellReader
-) -> bool:
-    """Whether the last row of `foot`, which has these counts, is the sum of all rows above it."""
-    sums = reader.read_counts(foot[:-1]).sum()
-    # A large file is summed whole only if its last rows alone do not already exceed the counts.
-    if not rows.in_memory and all(count >= sums[0, name] for name, count in counts.items()):
-        above = rows.frame.filter(pl.col(rows.row_column) < foot[-1, rows.row_column])
-        batch_sums = rows.map_batches(lambda batch: reader.read_counts(batch).sum(), above)
-        sums = batch_sums.sum().collect()
-    return all(math.isclose(count, sums[0, name]) for name, count in counts.items())

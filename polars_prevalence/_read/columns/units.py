@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+import polars as pl
+
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.checks import LIMIT
 from polars_prevalence._read.columns import cells
@@ -25,7 +27,7 @@ PER_THOUSAND = 3
 # The 96.7 of "96.7 (91.8-99.1)".
 _FIRST_NUMBER = cells.plain_number(TEXT.str.extract(r"([0-9]*[.,]?[0-9]+(?:e[+-]?[0-9]+)?)"))
 _IS_BARE = ~TEXT.str.contains("[%‰/]")
-_LOOKS_LIKE_A_FRACTION = _IS_BARE & _FIRST_NUMBER.is_between(0, 1, closed="none")
+_BARE_NUMBER = pl.when(_IS_BARE).then(_FIRST_NUMBER)
 
 
 def percent_option(role: str) -> str:
@@ -34,11 +36,10 @@ def percent_option(role: str) -> str:
 
 
 def looks_like_percent(queries: CellQueries, name: str) -> bool:
-    """Whether a column's first rows have bare numbers above 1, and none between 0 and 1."""
+    """Whether a column has bare numbers above 1, and none between 0 and 1."""
     is_readable = cells.rate(TEXT, PERCENT).struct.field("value").is_not_null()  # not "9-Oct"
-    if not queries.any(name, _IS_BARE & is_readable & (_FIRST_NUMBER > 1), past_head=False):
-        return False
-    return not queries.any(name, _LOOKS_LIKE_A_FRACTION, past_head=False)
+    span = queries.span(name, pl.when(is_readable).then(_BARE_NUMBER))
+    return span.least >= 1 and span.most > 1
 
 
 class Units:
@@ -114,7 +115,7 @@ class Units:
         # The limits of a prevalence or of an error rate may be under 1%, so theirs does not.
         if rate_unit == FRACTION or not role.startswith(RATES):
             return rate_unit
-        too_large_for_fractions = self._queries.any(name, LIMIT.high < _FIRST_NUMBER)
+        too_large_for_fractions = self._queries.span(name, _FIRST_NUMBER).most > LIMIT.high
         return rate_unit if too_large_for_fractions else FRACTION
 
     def _note_unit(self, name: str, unit: int) -> None:
@@ -123,16 +124,14 @@ class Units:
 
     def _note_fractions_among_percentages(self, name: str) -> None:
         """Note a rate such as 0.85 among percentages. It is possible, but more often means 85%."""
-        if self._queries.any(name, _LOOKS_LIKE_A_FRACTION, past_head=False):
+        if self._queries.span(name, _BARE_NUMBER).least < 1:
             self._notes.add(
                 f"{name!r} has bare numbers below 1, which are read as percentages like the rest, "
                 "so 0.85 is 0.85%. If they are fractions, correct them"
             )
 
     def _has_percent_signs(self, name: str) -> bool:
-        if not (self._rows.may_have_symbols and self._rows.is_text(name)):
-            return False
-        return self._queries.any(name, TEXT.str.contains("%"))
+        return self._queries.any_unusual(name, TEXT.str.contains("%"))
 
     def _could_be_percent(self, name: str) -> bool:
         """Whether a prevalence that is read as fractions has bare numbers, and any hint of percent.
@@ -140,11 +139,9 @@ class Units:
         A bare 0.5 that means 0.5% passes every check, so the slightest hint is worth a note.
         """
         has_hint = self._other_columns_have_units or stated_unit(name) or self.is_in_units_row(name)
-        if not has_hint and self._rows.is_text(name):
-            has_hint = self._queries.any(name, ~_IS_BARE, past_head=self._rows.may_have_symbols)
-        if not has_hint:
+        if not has_hint and not self._queries.any_unusual(name, ~_IS_BARE):
             return False
-        return self._queries.any(name, _IS_BARE & (_FIRST_NUMBER > 0), past_head=False)
+        return self._queries.span(name, _BARE_NUMBER).most > 0
 
     def _could_be_fractions(self, role: str, name: str) -> bool:
         """Whether a column that is headed as a percentage may hold fractions all the same.
@@ -158,6 +155,4 @@ class Units:
             return self._queries.first(name, is_low) is not None
         if role == Role.PREVALENCE and not self._rows.formats_unseen:
             return False
-        if self._queries.any(name, _IS_BARE & (_FIRST_NUMBER > 1)):
-            return False
-        return self._queries.any(name, _IS_BARE & (_FIRST_NUMBER > 0))
+        return 0 < self._queries.span(name, _BARE_NUMBER).most <= 1

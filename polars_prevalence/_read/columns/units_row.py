@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns.header import column_names, placeholder_name
 from polars_prevalence._read.raw_table import RawTable
 from polars_prevalence._tables.header_words import bare_end, normalized_header, says_interval
@@ -25,6 +26,7 @@ _UNIT = re.compile(
     rf"[(\[]? ?(?:{'|'.join(_UNIT_WORDS)}) ?[)\]]?"  # one of those words, perhaps in brackets
     r"|[(\[][^\d]*[)\]]"  # any words in brackets, such as [mg/l]
 )
+_CURRENCY = re.compile(r"[(\[]?(?:[$€£¥]|USD|EUR|GBP|CHF)[)\]]?")
 
 
 class UnitsRow(NamedTuple):
@@ -47,7 +49,7 @@ def find_units_row(
     elif used:
         gives_units = _gives_units_of_numbers(list(units.values()), list(cells.values()))
     else:
-        gives_units = _gives_units_of_labels(cells, rows.head)
+        gives_units = _gives_units_of_labels(cells, rows)
     return UnitsRow(row_number, units) if gives_units else None
 
 
@@ -81,10 +83,9 @@ def _is_header_of_limits(cell: str) -> bool:
 
 def _first_row(rows: RawTable) -> tuple[int, dict[str, str]]:
     """The number of the first row that is not blank, and the text of its cells by column."""
-    first_rows = rows.drop_blank_rows(rows.head.head(100))
-    if first_rows.is_empty():
+    if rows.head.is_empty():
         return 0, {}
-    row = first_rows.row(0, named=True)
+    row = rows.head.row(0, named=True)
     cells = {name: str(row[name]).strip() for name in rows.own_names if row[name] is not None}
     return row[rows.row_column], cells
 
@@ -95,10 +96,11 @@ def _gives_units_of_numbers(used_cells: list[str], all_cells: list[str]) -> bool
     if words:
         return all(_UNIT.fullmatch(word.casefold()) for word in words)
     # A dash may mean "no unit" or a missing value. A test with no values would have a name.
-    return bool(used_cells) and not _without_dashes(all_cells)
+    others = [cell for cell in _without_dashes(all_cells) if not _CURRENCY.fullmatch(cell)]
+    return not others and any(all_cells)
 
 
-def _gives_units_of_labels(cells: dict[str, str], head: pl.DataFrame) -> bool:
+def _gives_units_of_labels(cells: dict[str, str], rows: RawTable) -> bool:
     """Judge the first row of a table of labels, where "no" is data and even a dash may be.
 
     It must have a dash in a column whose labels are not + and -, and any word must be in brackets.
@@ -108,8 +110,8 @@ def _gives_units_of_labels(cells: dict[str, str], head: pl.DataFrame) -> bool:
         return False
     dashed = [name for name, cell in cells.items() if cell and cell not in words]
     for name in dashed:
-        labels = head[name].alias("label").cast(pl.String).str.strip_chars()
-        if cells[name] == "-" and labels.is_in(["+", "-"]).sum() > 1:
+        is_sign = column(name).cast(pl.String).str.strip_chars().is_in(["+", "-"])
+        if cells[name] == "-" and rows.collect(rows.frame.select(is_sign.sum())).item() > 1:
             return False
     return bool(dashed)
 

@@ -6,70 +6,58 @@ The standard library's `csv` reads any other, and writes a regular copy.
 
 from __future__ import annotations
 
+import codecs
 import csv
 import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._read.formats.csv_layout import Layout, split_rows
-from polars_prevalence._read.formats.text import BLOCK_BYTES
+from polars_prevalence._read.formats.text import line_blocks
 from polars_prevalence._read.options import MAX_LINE_BYTES
 from polars_prevalence._storage.temporary import temporary_folder
 
 _CTRL_Z = "\x1a"  # old DOS programs end a file with it
+_ALL_BYTES = bytes(range(256))
 _QUOTED_CELL = r'"(?:[^"]|"")*"'  # such as "a ""b"", c"
 
 
-def count_regular_rows(block: bytes, layout: Layout) -> int | None:
-    """The number of rows that end in a block of whole lines, or None if it is not regular."""
-    if _CTRL_Z.encode() in block:
-        return None
-    quick_count = _count_plain_rows(block, layout)
-    if quick_count:
-        return quick_count
+def is_regular(path: Path, titles: bytes, header: bytes, layout: Layout) -> bool:
+    """Whether Polars can skip the titles, and split the header and the rows as `csv` would."""
+    if (
+        layout.padded
+        or layout.has_row_names
+        or titles.endswith(b"\r")
+        or not header.endswith(b"\n")
+    ):
+        return False
+    # Every block is read, since that also checks the limit on a row's length.
+    blocks = line_blocks(path, len(titles) + len(header))
+    regular = bool(header.strip()) and _is_regular(header.removeprefix(codecs.BOM_UTF8), layout)
+    for block in blocks:
+        regular = regular and _is_regular(block, layout)
+    return regular
 
+
+def _is_regular(block: bytes, layout: Layout) -> bool:
+    """Whether a block of whole lines is regular."""
+    if _CTRL_Z.encode() in block:
+        return False
     # Only quotes, separators and line ends decide how rows are split, so the rest is deleted.
     separator = layout.separator.encode()
-    other_bytes = bytes(set(range(256)) - set(b'"\r\n' + separator))
-    skeleton = block.translate(None, other_bytes)
+    skeleton = block.translate(None, _ALL_BYTES.translate(None, b'"\r\n' + separator))
     if b'"' in skeleton:
         if not _quotes_enclose_whole_cells(block, layout.separator):
-            return None
+            return False
         between_quotes = skeleton.replace(b'""', b"").split(b'"')
         skeleton = b"".join(between_quotes[::2])  # every second piece is inside a cell
     has_surplus_cells = separator * len(layout.header) in skeleton
-    has_lone_cr = b"\r" in skeleton.replace(b"\r\n", b"")
-    if has_surplus_cells or has_lone_cr:
-        return None
-    return skeleton.count(b"\n")
-
-
-def _count_plain_rows(block: bytes, layout: Layout) -> int | None:
-    """A quicker count for the usual block of a large file, or None if it needs the full check.
-
-    The usual block has no quotes, as many separators as its lines should have in all, and no line
-    that ends in a separator.
-    """
-    if len(block) < BLOCK_BYTES or b'"' in block:
-        return None
-    codes = np.frombuffer(block, np.uint8)
-    is_separator = codes == ord(layout.separator)
-    is_line_end = codes == ord("\n")
-    lines = int(np.count_nonzero(is_line_end))
-    if b"\r" in block:
-        is_line_end = codes == ord("\r")
-        if np.count_nonzero(is_line_end) != lines:
-            return None
-    if np.count_nonzero(is_separator) != lines * (len(layout.header) - 1):
-        return None
-    if (is_separator[:-1] & is_line_end[1:]).any():
-        return None
-    return lines
+    has_lone_cr = b"\r" in skeleton and b"\r" in skeleton.replace(b"\r\n", b"")
+    return not (has_surplus_cells or has_lone_cr)
 
 
 def _quotes_enclose_whole_cells(block: bytes, separator: str) -> bool:

@@ -25,7 +25,7 @@ from polars_prevalence._read.formats.sheets import (
 from polars_prevalence._read.formats.unreadable import refuse_other_zip
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import MAX_WORKBOOK_BYTES, ReadOptions
-from polars_prevalence._read.raw_table import RawTable, whole_if_possible
+from polars_prevalence._read.raw_table import RawTable, are_whole
 from polars_prevalence._tables.naming import temporary_prefix
 
 
@@ -172,7 +172,7 @@ def _stored_values(cells: list[Any]) -> pl.Series:
     values = [cell.stored if isinstance(cell, PercentCell) else cell for cell in cells]
     types = _types_of(values)
     if types and types <= {int, float}:
-        return whole_if_possible(pl.Series(values, dtype=pl.Float64))
+        return _whole_if_possible(pl.Series(values, dtype=pl.Float64))
     if types and types <= {datetime.date, datetime.datetime}:
         moments = pl.Series(values, dtype=pl.Datetime("ms"))
         all_at_midnight = (moments == moments.dt.truncate("1d")).all()
@@ -180,6 +180,10 @@ def _stored_values(cells: list[Any]) -> pl.Series:
     if len(types) == 1:
         return pl.Series(values)
     return pl.Series(map(as_text, values), dtype=pl.String)
+
+
+def _whole_if_possible(numbers: pl.Series) -> pl.Series:
+    return numbers.cast(pl.Int64) if pl.select(are_whole(pl.lit(numbers))).item() else numbers
 
 
 def _needs_shown_text(cells: list[Any]) -> bool:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-from polars_prevalence._read.formats import delimited
+from polars_prevalence._read import raw_table
 from tests.read.samples import CLEAN, EXPECTED
 
 
@@ -89,6 +89,6 @@ def test_random_tables_come_back(
     path = tmp_path_factory.mktemp("random") / "t.csv"
     path.write_bytes(gzip.compress(content) if zipped else content)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "SMALL_BYTES", 0 if large else 1 << 20)
+        patch.setattr(raw_table, "SMALL_BYTES", 0 if large else 1 << 20)
         found = pp.scan(path).collect()
     assert found.rows() == [(name, n, a / 1000, b / 1000) for name, n, a, b in rows]
