@@ -53,7 +53,6 @@ Naming: TypeAlias = Column | Sequence[Column] | None
 """The column, or the columns, that name the tests."""
 
 _MOST_DETAILS = 40  # descriptive columns that are carried along
-_ROWS_TO_GUESS_FROM = 1000  # when choosing the column that names the tests
 
 
 @dataclass(frozen=True)
@@ -175,9 +174,18 @@ class NamedTests:
 
 
 def read_tests(
-    table: Table, label: Naming, columns: Columns, percent: Percent, *, strict: bool = True
+    table: Table,
+    label: Naming,
+    columns: Columns,
+    percent: Percent,
+    *,
+    strict: bool = True,
+    show: Sequence[str] | None = None,
 ) -> NamedTests:
-    """Find a table's roles, names and descriptive columns, and put them under fixed names."""
+    """Find a table's roles, names and descriptive columns, and put them under fixed names.
+
+    `show` names the descriptive columns to carry along. By default, they are all that there are.
+    """
     frame = to_polars(table).lazy()
     schema = frame.collect_schema()
     labels = resolve_columns(schema, "label", label)
@@ -199,6 +207,9 @@ def read_tests(
             covariate = list(labels)[-1]  # `pool` puts it after the `by` columns
             if reader.schema[covariate].is_float():
                 labels[covariate] = covariate_label(covariate, column(covariate))
+    if show is not None:
+        about_fit = [name for name in details if is_pooled and name in ("studies", "fit")]
+        details = list(dict.fromkeys([*about_fit, *resolve_columns(schema, "show", show)]))
     details = [name for name in details if name not in labels][:_MOST_DETAILS]
     about = {f"about {number}": name for number, name in enumerate(details)}
 
@@ -286,8 +297,9 @@ def _guess_labels(frame: pl.LazyFrame, used: Mapping[Role, str], details: list[s
         details = [name for name in details if name not in ("studies", "fit")]
     # A table that has been scored may have results in words, which name no test.
     details = [name for name in details if name not in METRICS and not name.endswith("_verdict")]
-    sample = collect(frame.select(map(column, details)).head(_ROWS_TO_GUESS_FROM))
-    return as_list(naming_column(sample))
+    schema = frame.collect_schema()
+    texts = frame.select(column(name) for name in details if is_text(schema[name]))
+    return as_list(naming_column(collect(texts)))
 
 
 def covariate_label(name: str, values: pl.Expr) -> pl.Expr:

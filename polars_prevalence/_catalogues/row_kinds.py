@@ -27,7 +27,13 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import UNKNOWN, Term, either, every
 from polars_prevalence._limits.clusters import CLUSTER_DEGREES, ClusterSums
 from polars_prevalence._limits.count_table import CASE_WEIGHT, CLUSTER_COLUMNS
-from polars_prevalence._limits.diagnostic_test import NO_LIMITS, Test, from_cells, from_rates
+from polars_prevalence._limits.diagnostic_test import (
+    NO_LIMITS,
+    Test,
+    from_cells,
+    from_rates,
+    from_rates_of_people,
+)
 from polars_prevalence._limits.pooled import Pooled, from_pool, says_normal
 from polars_prevalence._limits.priors import Prior, with_priors
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
@@ -88,7 +94,15 @@ def columns_used(reader: RoleReader) -> dict[Role, str]:
     """Return the column of each role that scoring with limits could read."""
     pooled_roles = pooled_columns(reader) or {}
     used = {}
-    for role in (*COUNTS, *VARIANCE_OF, *LIMITS, *LIMIT_OF, *PRIORS, *pooled_roles):
+    for role in (
+        *COUNTS,
+        *VARIANCE_OF,
+        *LIMITS,
+        *LIMIT_OF,
+        *PRIORS,
+        *pooled_roles,
+        *size_columns(reader),
+    ):
         name = reader.column_of(role)
         if name:
             used[role] = name
@@ -246,7 +260,32 @@ def _kinds_from_rates(
     if pooled is not None:
         return _kinds_from_pool(reader, pooled, published, rows)
     has_limits = sensitivity_limits is not None or specificity_limits is not None
-    return [RowKind(published, None, has_evidence=has_limits)]
+    kinds = [RowKind(published, None, has_evidence=has_limits)]
+    sizes = size_columns(reader)
+    if not sizes:
+        return kinds
+    # A row without printed limits takes those of a study of its size.
+    cases, controls = (reader.read(role, name, COUNT, rows) for role, name in sizes.items())
+    is_sized = every(either(size > 0, 1, 0) > 0 for size in (cases, controls))
+    for limit in (*(sensitivity_limits or ()), *(specificity_limits or ())):
+        is_sized &= ~limit.is_known()
+    sized = from_rates_of_people(sensitivity, specificity, cases, controls, strict=reader.strict)
+    return [RowKind(sized, is_sized), *kinds]
+
+
+def size_columns(reader: RoleReader) -> dict[Role, str]:
+    """Return the columns of cases and controls, if they can give the limits of a table's rates.
+
+    Beside a number of studies they cannot, since they are totals over studies that differ.
+    """
+    if not reader.wants_limits or reader.roles.all_of(COUNTS) or reader.roles.usual(Role.STUDIES):
+        return {}
+    sizes = reader.roles.all_of(SIZES) or {}
+    are_people = all(
+        reader.schema[name].is_numeric() and not reader.has_unapplied_unit(role, name)
+        for role, name in sizes.items()
+    )
+    return sizes if are_people else {}
 
 
 def _kinds_from_pool(

@@ -16,7 +16,6 @@ from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups
 from polars_prevalence._tables.roles import RATES
 
-_ROWS_CHECKED = 250_000  # the first ones; a median needs its rows in memory
 _ODDS_RATIO = 4  # a dud's odds of an error are clearly over this many times the median test's
 _STANDARD_ERRORS = 2  # what "clearly" means
 _FEWEST_DUDS = 2
@@ -46,8 +45,8 @@ def dud_clusters(rows: pl.LazyFrame, keys: Sequence[str], rate: str) -> pl.DataF
 
 def warn_of_duds(rows: pl.LazyFrame, keys: Sequence[str], groups: Groups) -> None:
     """Warn, for each rate, if any group has a cluster of duds. `rows` is as in `dud_clusters`."""
-    checked = collect(rows.head(_ROWS_CHECKED)).lazy()
     for rate in RATES:
+        checked = collect(rows.select(*keys, f"{rate} hits", f"{rate} misses")).lazy()
         clusters = dud_clusters(checked, keys, rate)
         if clusters.is_empty():
             continue

@@ -43,6 +43,7 @@ from polars_prevalence._metrics.parsing import Percentage
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups, warn_of_similar_keys
+from polars_prevalence._tables.missing_keys import missing_as_null
 from polars_prevalence._tables.stacking import stack
 
 TRUTH_IS_INDETERMINATE = "truth_is_indeterminate"
@@ -190,7 +191,10 @@ def combine(
             else:
                 read = _read_scores(predictions, part, vocabulary, thresholds)
             frames.append(_only_with_ids(predictions, read, is_audit=is_audit).lazy())
-    combined = CombinedRows(predictions, stack(frames).collect())
+    stacked = stack(frames).collect()
+    keys = zip(predictions.keys, predictions.group_names, strict=True)
+    groups = [missing_as_null(stacked[key], name, is_group=True) for key, name in keys]
+    combined = CombinedRows(predictions, stacked.with_columns(groups))
 
     vocabulary.report()
     for name, ids in predictions.design.items():

@@ -30,6 +30,7 @@ from polars_prevalence._numerics import mixture
 from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups, warn_of_similar_keys
+from polars_prevalence._tables.missing_keys import missing_as_null
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.stacking import stack
 
@@ -170,7 +171,12 @@ class Monitor:
     def finish(self, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
         """Add up the counts of the parts, and return the estimate for each group."""
         keys = group_keys(self.by)
-        stacked = stack([part.lazy() for part in parts])
+        names = [name_of(key) for key in self.by]
+        counted = collect(stack([part.lazy() for part in parts]))
+        stacked = counted.lazy().with_columns(
+            missing_as_null(counted[key], name, is_group=True)
+            for key, name in zip(keys, names, strict=True)
+        )
         groups = Groups(stacked, keys)
         counts = [name for name in parts[0].columns if name not in keys]
         table = collect(groups.aggregate(stacked.with_columns(groups.exprs), pl.sum(*counts)))
@@ -187,7 +193,6 @@ class Monitor:
             table = self._with_precision(table)
             shown += _PRECISION
         table = _without_limits_of_misfits(table)
-        names = [name_of(key) for key in self.by]
         result = table.select(shown).rename(dict(zip(groups.keys, names, strict=True)))
         warn_of_similar_keys(result, names)
         return result

@@ -49,6 +49,8 @@ def warn_of_partial_verification(rows: CombinedRows, model: str, *, has_calls: b
         high = "with the more positive scores"
         low = "with the less positive"
         remedy = "`audit=True` and `threshold=`"
+    if rows.predictions.sampling.cluster is not None:  # which an audit cannot allow for
+        remedy = "`weight=`, as 1 over each row's chance of being checked"
     shares = _unequal_checking(rows, is_high, groups)
     if shares is None:
         return

@@ -14,20 +14,20 @@ from polars_prevalence._graph.backends import Config
 
 
 class _Command(click.Command):
-    """Warns of two values for an option that takes one, where Click silently keeps the last."""
+    """Refuses two values for an option that takes one, where Click silently keeps the last."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:  # which is set during a shell's tab completion
-            self._warn_of_second_values(ctx, args)
+            self._refuse_second_values(ctx, args)
         return super().parse_args(ctx, args)
 
-    def _warn_of_second_values(self, context: click.Context, arguments: list[str]) -> None:
+    def _refuse_second_values(self, context: click.Context, arguments: list[str]) -> None:
         """Parse the arguments as if every option could be repeated, and count each one's values."""
         parameters = [copy.copy(parameter) for parameter in self.params]
         single_valued = [
             parameter
             for parameter in parameters
-            if isinstance(parameter, click.Option) and not (parameter.multiple or parameter.is_flag)
+            if isinstance(parameter, click.Option) and not parameter.multiple
         ]
         for option in single_valued:
             option.multiple = True
@@ -36,12 +36,10 @@ class _Command(click.Command):
         for option in single_valued:
             values = given.get(str(option.name), [])
             if len(set(values)) > 1:
-                from polars_prevalence._cli.display import say
-
-                say(
-                    f"note: {option.opts[-1]} takes one value, but got {listing(values)}, "
-                    "so only the last is used"
-                )
+                message = f"{option.opts[-1]} takes one value, but got {listing(values)}"
+                if option.secondary_opts:
+                    message = f"give {option.opts[-1]} or {option.secondary_opts[-1]}, not both"
+                raise click.UsageError(message, context)
 
 
 def command(work: Callable[..., None]) -> click.Command:

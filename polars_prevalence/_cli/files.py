@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import polars as pl
 
 from polars_prevalence._cli.display import show
+from polars_prevalence._metrics.parsing import split_commas
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.addresses import Location, locate
 from polars_prevalence._storage.inputs import File, find_files
 from polars_prevalence._storage.storage_options import StorageSettings
+from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.roles import RATES, ExactRoles, percent_roles
 from polars_prevalence._write.objects import uploading
 from polars_prevalence._write.writing import (
@@ -25,6 +28,9 @@ from polars_prevalence._write.writing import (
     write,
     write_csv,
 )
+
+# The options that name columns, other than those of roles and of predictions.
+_NAMING_COLUMNS = ("by", "covariate", "study", "label", "show", "distinct", "shrink_by")
 
 
 def fields_of(record_type: Any, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -65,7 +71,13 @@ class CommandFiles:
         # The other options are recorded in a Parquet result, but these may hold secrets.
         self._storage = StorageSettings(self._options.pop("storage_options", None))
         self._inputs: list[File] = []
-        self.reading = ReadOptions(**fields_of(ReadOptions, merge_percent_options(options)))
+        least_positive = math.inf if options.get("lower_is_positive") else -math.inf
+        texts = [text for name in _NAMING_COLUMNS for text in as_list(options.get(name))]
+        reading = merge_percent_options(options) | {
+            "undetected": dict.fromkeys(options.get("undetected", ()), least_positive),
+            "named": [*texts, *(part for text in texts for part in split_commas(text))],
+        }
+        self.reading = ReadOptions(**fields_of(ReadOptions, reading))
 
     def find(self, inputs: Sequence[str]) -> list[File]:
         """The files that these names, folders, globs and addresses stand for."""
@@ -79,7 +91,15 @@ class CommandFiles:
         Without ``--output``, a terminal is shown the table and a pipe is sent CSV.
         """
         output = self._options["output"]
-        writing = WriteOptions(settings=self._options, **fields_of(WriteOptions, self._options))
+        # A result is passed on to others, and the folders in a path may be private.
+        names = {
+            name: PurePath(self._options[name]).name
+            for name in ("output", "scenarios")
+            if self._options.get(name)
+        }
+        writing = WriteOptions(
+            settings=self._options | names, **fields_of(WriteOptions, self._options)
+        )
         if output not in (None, "-"):
             target = self._output_location()
             output_format(target)

@@ -102,9 +102,10 @@ writing = _together(
         help="For Parquet: zstd (the default), lz4, snappy, gzip, brotli or uncompressed.",
     ),
     click.option(
-        "--escape-formulas",
-        is_flag=True,
-        help="In CSV, put ' before text that a spreadsheet would run.",
+        "--escape-formulas/--no-escape-formulas",
+        default=None,
+        help="In CSV, put ' before text that a spreadsheet would run. By default, that is done in "
+        "a file and not in a pipe.",
     ),
 )
 scoring = _together(metrics, confidence(), method, backend, scheduler, writing)

@@ -18,7 +18,7 @@ from polars_prevalence._expressions.label_rule import Label, LabelRule, Labels, 
 from polars_prevalence._expressions.list_struct import list_items, summarise_as_terms
 from polars_prevalence._expressions.sampling import CheckedSampling, Sampling
 from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
-from polars_prevalence._graph.inputs import Input, as_expr, describe, read, read_float
+from polars_prevalence._graph.inputs import MISSING_KEY, Input, as_expr, describe, read, read_float
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.terms import Term, defined, opaque
@@ -227,19 +227,22 @@ def _only_with_id(truth: Labels, ids: Input, role: str, *, strict: bool) -> Labe
 
 
 def has_id(ids: Input, role: str, *, is_needed: pl.Expr, strict: bool) -> pl.Expr:
-    """Return whether each row has a cluster or a stratum: anything but null, NaN or blank text.
+    """Return whether each row has a cluster or a stratum: anything that is not `is_missing_id`.
 
     The role is "cluster" or "strata". If strict, it raises for a row that needs one and has none.
     """
     is_missing = is_missing_id(as_expr(ids, role))
     if not strict:
         return ~is_missing
-    rule = f"{describe(role, ids)} is missing in a row: give every row one, or drop such rows"
+    rule = (
+        f"{describe(role, ids)} is missing in a row: give every row one, or drop such rows. "
+        "If NA is a real value there, spell it otherwise"
+    )
     return fail_where(is_missing & is_needed, rule).is_null() & ~is_missing
 
 
 def is_missing_id(ids: pl.Expr) -> pl.Expr:
-    """Return whether each id is null, NaN or blank text."""
+    """Return whether each id is null, NaN, blank text or a marker such as NA."""
     return with_known_type(ids, _is_null_or_blank)
 
 
@@ -248,7 +251,7 @@ def _is_null_or_blank(ids: pl.Expr) -> pl.Expr:
     text = ids.cast(pl.String, strict=False)
     is_blank = (
         pl.when(dtype.matches(cs.string(include_categorical=True) | cs.enum()))
-        .then(text.str.strip_chars() == "")
+        .then(text.str.contains(MISSING_KEY))
         .when(dtype.matches(cs.float()))
         .then(text == "NaN")
         .otherwise(False)

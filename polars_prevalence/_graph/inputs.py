@@ -16,6 +16,9 @@ from polars_prevalence._graph.checks import ANY, Domain, in_range
 from polars_prevalence._graph.polars_ops import column, first_failure_message
 from polars_prevalence._graph.terms import Op, Term, constant, from_column, opaque, tag
 
+MISSING_KEY = r"^\s*(?:|\.|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null|\\N)\s*$"
+"""Text that means no group or no id. Its case counts, since "Na" and "Nan" are names."""
+
 
 class Array(Protocol):
     """A Series of Polars or pandas, or a NumPy array."""

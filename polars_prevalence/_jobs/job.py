@@ -20,11 +20,21 @@ from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import LimitUse, ReadOptions
 from polars_prevalence._storage.addresses import naming_addresses
 from polars_prevalence._storage.inputs import File
+from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import ExactRoles, Roles
 
 # The fields of `ReadOptions` that we set, and users do not.
-_INTERNAL_READ_OPTIONS = ("limits", "expected", "overridable")
+_INTERNAL_READ_OPTIONS = (
+    "limits",
+    "overridable",
+    "expected",
+    "labels",
+    "scores",
+    "undetected",
+    "named",
+    "reads_hidden",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +121,18 @@ class Job:
 
         for metric in self.request.named:
             numbers += metric.columns_read
-        reading = replace(self.reading, columns=columns, numbers=numbers, limits=limits)
+        named = [
+            name
+            for name in (*as_list(self.shrink_by), self._prevalence_column)
+            if isinstance(name, str)
+        ]
+        reading = replace(
+            self.reading,
+            columns=columns,
+            numbers=numbers,
+            limits=limits,
+            named=[*self.reading.named, *named],
+        )
         table = FileTable(file, reading)
         if self.priors is not None:
             table.frame = self.priors.add_to(self._to_shrink(table))

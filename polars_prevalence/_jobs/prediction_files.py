@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
+from polars_prevalence._classifiers.arguments import name_of
 from polars_prevalence._classifiers.evaluation import Evaluation
 from polars_prevalence._classifiers.monitor import Monitor, warn_of_pooled_validation
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._classifiers.prevalences import find_limit_columns
 from polars_prevalence._errors import OptionError, PrevalenceError
+from polars_prevalence._expressions.losses import LOSSES
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._jobs.cluster import for_each_file
-from polars_prevalence._jobs.scored import restating
-from polars_prevalence._read.columns.header import match_name
+from polars_prevalence._jobs.scored import require_rows, restating
+from polars_prevalence._read.columns.cell_reader import ScoreBound
+from polars_prevalence._read.columns.header import is_among, match_name
 from polars_prevalence._read.file_table import FileTable, naming_file
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._storage.inputs import File
+from polars_prevalence._tables.frames import as_list
 
 
 def evaluate_files(
@@ -34,9 +39,33 @@ def evaluate_files(
         )
     predictions = evaluation.inputs
     task = functools.partial(_reduce_labelled_file, predictions, _reading_of(predictions, reading))
-    parts = for_each_file(task, files, scheduler)
-    _require_rows(files, [part.height for part in parts])
-    return evaluation.finish(_by_name(files, parts))
+    parts, bounds = zip(*for_each_file(task, files, scheduler), strict=True)
+    require_rows(files, [part.height for part in parts])
+    result = evaluation.finish(_by_name(files, parts))
+    for bound in set().union(*bounds):
+        # With several models, the `model` column has each one's name as the user typed it.
+        for model in predictions.models:
+            if is_among(bound.column, [model]):
+                rows = result.filter(model=model) if len(predictions.models) > 1 else result
+                _refuse_thresholds_beyond(bound, rows["threshold"].drop_nulls())
+        if losses := [name for name in LOSSES if name in result.columns]:
+            raise PrevalenceError(
+                f"{losses[0]} needs exact scores, but {bound.column!r} has some that are only "
+                "bounded: leave it out of `metrics=`"
+            )
+    return result
+
+
+def _refuse_thresholds_beyond(bound: ScoreBound, thresholds: Iterable[float]) -> None:
+    """Raise for a threshold of which a score such as ``>40`` could be on either side."""
+    for threshold in thresholds:
+        is_beyond = threshold < bound.value if bound.is_upper else threshold > bound.value
+        if is_beyond and not math.isclose(threshold, bound.value, rel_tol=1e-12, abs_tol=1e-300):
+            sign, side = ("<", "least") if bound.is_upper else (">", "most")
+            raise PrevalenceError(
+                f"{bound.column!r} has scores of {sign}{bound.value:g}, which may be on either "
+                f"side of {threshold:g}: give a `threshold=` of at {side} {bound.value:g}"
+            )
 
 
 def monitor_files(
@@ -53,77 +82,88 @@ def monitor_files(
     """Estimate the prevalence in the live files. Only those are read on a Dask cluster."""
     found: set[str] = set()
     reduce_validation = functools.partial(
-        _reduce_validation_file, labelled, _reading_of(labelled, reading), by, found
+        _reduce_validation_file, labelled, _reading_of(labelled, reading), threshold, by, found
     )
     parts = for_each_file(reduce_validation, validation, None)
-    _require_rows(validation, [part.height for part in parts])
+    require_rows(validation, [part.height for part in parts])
     if not labelled.by:
         warn_of_pooled_validation(by, found)
     monitor = Monitor.from_validation(
         labelled, _by_name(validation, parts), by=by, threshold=threshold, confidence=confidence
     )
-    reading = replace(reading, expected=[*labelled.models, *by], numbers=labelled.models)
+    reading = replace(
+        reading, expected=[*labelled.models, *by], numbers=labelled.models, scores=labelled.models
+    )
     task = functools.partial(_reduce_live_file, monitor, reading)
     counts = for_each_file(task, live, scheduler)
-    _require_rows(live, [int(part["all_rows"].sum()) for part in counts])
+    require_rows(live, [int(part["all_rows"].sum()) for part in counts])
     return monitor.finish(counts)
 
 
 def _reading_of(predictions: Predictions, reading: ReadOptions) -> ReadOptions:
     """Return the options for reading files of labelled rows."""
-    return replace(reading, expected=predictions.columns, numbers=predictions.numeric_columns)
+    return replace(
+        reading,
+        expected=predictions.columns,
+        numbers=predictions.numeric_columns,
+        labels=[name_of(labels) for labels in (predictions.truth, *predictions.predicted)],
+        scores=predictions.models if predictions.score else (),
+    )
 
 
 def _by_name(files: Sequence[File], parts: Sequence[pl.DataFrame]) -> dict[str, pl.DataFrame]:
     return {file.name: part for file, part in zip(files, parts, strict=True)}
 
 
-def _require_rows(files: Sequence[File], sizes: Sequence[int]) -> None:
-    """Raise if every file is empty."""
-    if any(sizes):
-        return
-    if len(files) == 1:
-        raise PrevalenceError(f"{files[0].name}: there are no rows under the header")
-    raise PrevalenceError(f"none of the {len(files)} files from {files[0].name} on has any rows")
-
-
 def _reduce_validation_file(
-    labelled: Predictions, reading: ReadOptions, by: Sequence[str], found: set[str], file: File
+    labelled: Predictions,
+    reading: ReadOptions,
+    threshold: float | None,
+    by: Sequence[str],
+    found: set[str],
+    file: File,
 ) -> pl.DataFrame:
     """Reduce a file of the validation set, and add to `found` any of `by` that it has."""
     with naming_file(file), restating():
-        frame = FileTable(file, reading).frame
+        table = FileTable(file, reading)
         for name in by:
             with contextlib.suppress(PrevalenceError):
-                match_name(name, frame.collect_schema().names())
+                match_name(name, table.frame.collect_schema().names())
                 found.add(name)
-        return labelled.reduce(_select_as_asked(frame, reading.expected))
+        part = labelled.reduce(_select_as_asked(table.frame, reading))
+        for bound in table.bounds:
+            _refuse_thresholds_beyond(bound, as_list(threshold))
+        return part
 
 
 def _reduce_labelled_file(
     predictions: Predictions, reading: ReadOptions, file: File
-) -> pl.DataFrame:
+) -> tuple[pl.DataFrame, set[ScoreBound]]:
     with naming_file(file), restating():
-        frame = FileTable(file, reading).frame
+        table = FileTable(file, reading)
         if isinstance(predictions.prevalence_column, str):
             # Only the header says whether the prevalence has limits, to be read as numbers too.
-            names = frame.collect_schema().names()
+            names = table.frame.collect_schema().names()
             prevalence = match_name(predictions.prevalence_column, names)
             limits = find_limit_columns(names, prevalence).values()
             if limits:
                 expected = [*reading.expected, *limits]
                 reading = replace(reading, expected=expected, numbers=[*reading.numbers, *limits])
-                frame = FileTable(file, reading).frame
-        return predictions.reduce(_select_as_asked(frame, reading.expected))
+                table = FileTable(file, reading)
+        return predictions.reduce(_select_as_asked(table.frame, reading)), table.bounds
 
 
 def _reduce_live_file(monitor: Monitor, reading: ReadOptions, file: File) -> pl.DataFrame:
     with naming_file(file), restating():
-        return monitor.reduce(_select_as_asked(FileTable(file, reading).frame, reading.expected))
+        table = FileTable(file, reading)
+        counts = monitor.reduce(_select_as_asked(table.frame, reading))
+        for bound in table.bounds:
+            _refuse_thresholds_beyond(bound, as_list(monitor.threshold))
+        return counts
 
 
-def _select_as_asked(frame: pl.LazyFrame, wanted: Sequence[str]) -> pl.LazyFrame:
+def _select_as_asked(frame: pl.LazyFrame, reading: ReadOptions) -> pl.LazyFrame:
     """Select columns under the names that the caller typed, which a header may spell otherwise."""
     names = frame.collect_schema().names()
-    distinct = dict.fromkeys(wanted)
+    distinct = dict.fromkeys(reading.expected)
     return frame.select(column(match_name(name, names)).alias(name) for name in distinct)

@@ -70,7 +70,7 @@ def score_files(
     scheduler: Any = None,
     storage_options: StorageOptions | None = None,
     compression: str = "zstd",
-    escape_formulas: bool = False,
+    escape_formulas: bool | None = None,
     progress: Progress | None = None,
     **reading: Any,
 ) -> Summary:
@@ -104,7 +104,8 @@ def score_files(
     compression
         The Parquet codec.
     escape_formulas
-        In CSV, put an apostrophe before text that a spreadsheet would run as a formula.
+        In CSV, put an apostrophe before text that a spreadsheet would run as a formula. By default,
+        that is done if the output is a path.
     progress
         Called with a unit and a function that finds the total. It gives a context manager, whose
         value is called with each advance.

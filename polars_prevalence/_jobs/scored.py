@@ -21,6 +21,7 @@ from polars_prevalence._jobs.job import Job
 from polars_prevalence._jobs.result_names import FileColumns, names_to_avoid
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._read.file_table import FileTable, naming_file
+from polars_prevalence._read.joined_files import open_files
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.scan import stack_for_scoring
 from polars_prevalence._storage.addresses import naming_addresses
@@ -45,10 +46,11 @@ class ScoredFiles:
     """
 
     def __init__(self, job: Job, files: Sequence[File]) -> None:
-        self.tables = [job.open(file) for file in files]
+        self.tables = open_files(files, job.open)
         self.on_rows: Callable[[int], None] = lambda rows: None
         """Called with the number of rows in each batch, to show progress."""
         self._job = job
+        self._files = files
         self._counts = Summary()
         self._counts_lock = threading.Lock()
         if job.prevalence is None:
@@ -183,11 +185,16 @@ class ScoredFiles:
 
     def _naming_addresses(self) -> AbstractContextManager[None]:
         """If object storage fails in the block, say which of the files was being read."""
-        return naming_addresses(table.file.path for table in self.tables)
+        return naming_addresses(file.path for file in self._files)
 
     def _raise_for_first_invalid_row(self) -> None:
         """Read the files a second time, one by one, and raise at an invalid row or a bad file."""
-        for index, table in enumerate(self.tables):
+        tables = (
+            (index, self._job.open(file) if joined.file.members else joined)
+            for index, joined in enumerate(self.tables)
+            for file in joined.file.members or [joined.file]
+        )
+        for index, table in tables:
             with naming_file(table.file), restating():
                 found = replace(self._plan_of(index), source=table.frame).first_invalid()
             if found is not None:
@@ -249,9 +256,19 @@ def checked_tests(
         scored = ScoredFiles(Job(request=request, reading=reading), files)
     with scored.locating_errors():
         scored.frame.sink_batches(lambda batch: None, engine="streaming")
+    require_rows(files, [scored.summary.rows])
     for note in scored.summary.notes(reading.strict):
         log.warning("%s", note)
     return stack_for_scoring(scored.tables)
+
+
+def require_rows(files: Sequence[File], sizes: Sequence[int]) -> None:
+    """Raise if every file is empty."""
+    if any(sizes):
+        return
+    if len(files) == 1:
+        raise PrevalenceError(f"{files[0].name}: there are no rows under the header")
+    raise PrevalenceError(f"none of the {len(files)} files from {files[0].name} on has any rows")
 
 
 class _FailedCheckError(InvalidValueError):

@@ -163,6 +163,20 @@ def from_rates(
     )
 
 
+def from_rates_of_people(
+    sensitivity: Term, specificity: Term, cases: Term, controls: Term, *, strict: bool
+) -> Test:
+    """Make a test from its rates, and the numbers of people that each was measured on."""
+
+    def counted(rate: Term, size: Term) -> Counted:
+        share = Share.of(rate)
+        hits, misses = (part * size for part in share)
+        return Counted(share=share, hits=hits, misses=misses, identity=identify(rate, size))
+
+    sensitivity, specificity = null_if_any_invalid([sensitivity, specificity])
+    return Test.of(counted(sensitivity, cases), counted(specificity, controls), strict=strict)
+
+
 def from_cells(
     cells: Sequence[Term],
     variances: Sequence[Term] = (),

@@ -14,7 +14,7 @@ from functools import cached_property
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
-from polars_prevalence._read.columns.cell_queries import CellQueries
+from polars_prevalence._read.columns.cell_queries import CellQueries, NeedsEachFileError
 from polars_prevalence._read.columns.cell_reader import CellReader
 from polars_prevalence._read.columns.contradictions import (
     note_contradictions,
@@ -24,7 +24,12 @@ from polars_prevalence._read.columns.conversion import convert_columns
 from polars_prevalence._read.columns.empty_results import note_if_no_row_is_complete, percent_advice
 from polars_prevalence._read.columns.find_roles import find_roles, has_priors
 from polars_prevalence._read.columns.footnotes import find_footnotes
-from polars_prevalence._read.columns.header import find_expected_columns, find_number_columns
+from polars_prevalence._read.columns.header import (
+    find_expected_columns,
+    find_number_columns,
+    with_named_columns,
+)
+from polars_prevalence._read.columns.legends import find_legends
 from polars_prevalence._read.columns.planner import plan_columns
 from polars_prevalence._read.columns.totals import (
     find_subtotals,
@@ -69,7 +74,7 @@ def naming_file(file: File) -> Iterator[None]:
     """Put the file's name before any error, and restate a parser's error as a damaged file."""
     with prefixed(file.name):
         try:
-            with naming_addresses([file.path]):
+            with naming_addresses(member.path for member in file.members or [file]):
                 yield
         except PrevalenceError:  # some of ours are also Polars errors
             raise
@@ -94,6 +99,8 @@ class FileTable:
         Which column has which role, and how it is read.
     frame
         The rows with numbers in the used columns. A large file is not read until this is collected.
+    bounds
+        What its scores such as ``>40`` say. It is complete once `frame` has been collected.
     counts_quickly
         Whether `height` can be known without reading a large file through.
     """
@@ -104,10 +111,12 @@ class FileTable:
         self._notes = Notes(file.name, overridable=options.overridable)
         with naming_file(file):
             rows = _open(file, options, self._notes)
+            own_columns = file.footer.schema if file.members and file.footer else rows.schema
             self.from_path = {
-                key: value for key, value in file.partition.items() if key not in rows.schema
+                key: value for key, value in file.partition.items() if key not in own_columns
             }
-            self.rows = _with_constant_columns(rows, self.from_path)
+            rows = _with_constant_columns(rows, self.from_path)
+            self.rows = with_named_columns(rows, options)
             self._read_columns()
 
     def _read_columns(self) -> None:
@@ -125,16 +134,19 @@ class FileTable:
         # Counts of the wrong type are left for scoring to refuse: we compute nothing from them.
         self.rows = self.rows.showing_as_text([roles[role] for role in roles if role not in COUNTS])
 
-        if any(map(self.rows.is_text, used)) and not (
-            self.rows.laid_out or self.file.is_delta_table
-        ):
-            self.rows = self.rows.kept_if_small(self.file.size())
+        if not self.rows.laid_out and any(map(self.rows.is_text, used)):
+            if self.rows.is_joined:
+                raise NeedsEachFileError
+            if not self.file.is_delta_table:
+                self.rows = self.rows.kept_if_small(self.file.size())
 
         units = {}
         if may_drop_rows:
             units = self._take_units_row(used, named_by_second_row)
-            with_values = [*used, *find_expected_columns(self.rows, options)]
+            with_values = [*used, *find_expected_columns(self.rows, options.expected)]
             self._leave_out(find_footnotes(self.rows, with_values), "the notes")
+            labels = find_expected_columns(self.rows, options.labels)
+            self._leave_out(find_legends(self.rows, labels), "the legend")
         may_have_totals = may_drop_rows and bool(roles)
         counts = [name for role, name in roles.items() if role in (*COUNTS, *SIZES)]
         flag = has_total_word(self.rows, used) if may_have_totals else None
@@ -144,7 +156,10 @@ class FileTable:
         reader = CellReader(queries, self.plan, options.decimal, notes)
         if may_drop_rows:
             self._leave_out_totals(used, reader)
+        if may_drop_rows and not options.reads_hidden:  # after the totals, which count them
+            self._leave_out(self.rows.hidden_rows, "what the sheet hides")
         queries.rows = self.rows
+        self.bounds = reader.bounds
 
         converted = convert_columns(self.plan, reader, notes, self.file.name)
         self.frame = converted.drop(self.rows.temporary_columns).with_columns(**self.plan.derived)
@@ -208,7 +223,7 @@ def _open(file: File, options: ReadOptions, notes: Notes) -> RawTable:
     if file.is_delta_table:
         return open_delta(file.path)
     if file_format in (None, "parquet") and file.footer is not None:
-        return open_parquet(file.path)
+        return open_parquet(file)
     path = unzipped(file.local_path())
     if file_format != "csv":  # any text may be asked for as CSV
         refuse_unreadable_format(path)
@@ -220,7 +235,7 @@ def _open(file: File, options: ReadOptions, notes: Notes) -> RawTable:
         if format_by_name not in (None, file_format):
             notes.add(f"format {file_format}, whatever its name says", override="format=")
     if file_format == "parquet":
-        return open_parquet(path)
+        return open_parquet(file._replace(path=path))
     if file_format == "ipc":
         return open_ipc(path)
     if file_format == "jsonl":
@@ -234,6 +249,8 @@ def _with_constant_columns(rows: RawTable, values: Mapping[str, object]) -> RawT
     """Add a column for each `key=value` folder in the file's path."""
     columns = []
     for key, value in values.items():
+        if key in rows.schema:  # a scan of several files has added it
+            continue
         dtype = pl.Int64 if isinstance(value, int) else None  # a literal would be Int32
         columns.append(pl.lit(value, dtype).alias(key))
     if not columns:

@@ -57,6 +57,21 @@ class ReadOptions:
     """False if the user's options, except `percent`, are meant for other files than this one."""
     expected: Sequence[str] = ()
     """For a file of predictions, the names in its header. No roles are looked for in it."""
+    labels: Sequence[str] = ()
+    """Those of `expected` that hold true or predicted labels."""
+    scores: Sequence[str] = ()
+    """Those of `numbers` that hold scores, which may be written as ``>40``."""
+    undetected: Mapping[str, float] = field(default_factory=dict)
+    """Words among the scores, such as "Undetermined", and the score that each stands for."""
+    named: Sequence[str] = ()
+    """Any further columns that the user has named, such as those to group by."""
+    reads_hidden: bool = True
+    """False to leave out the rows that a workbook hides, and any such column that is not named."""
+
+    @property
+    def all_named(self) -> list[str]:
+        """Every column that the user has named, other than for a role."""
+        return [*self.expected, *self.named, *(n for n in self.numbers if isinstance(n, str))]
 
     def __post_init__(self) -> None:
         """Check every option, and put it in the one form that the readers expect."""

@@ -33,6 +33,8 @@ class RawTable:
     """Whether `frame` is held in memory. That makes a pass quicker, and decides nothing."""
     laid_out: bool = True
     """Whether a person may have laid it out, with blank rows, a row of units or a row of totals."""
+    is_joined: bool = False
+    """Whether it is several Parquet files in one scan."""
     repeated_headers: Collection[str] = ()
     """The names that stood in the header more than once."""
     implies_decimal_point: bool = True
@@ -47,6 +49,8 @@ class RawTable:
     """Whether the number formats could not be read, so that 0.95 may be shown as 95%."""
     column_letters: Mapping[str, str] = field(default_factory=dict)
     """Each column's letter in the sheet."""
+    hidden_rows: list[int] = field(default_factory=list)
+    """The numbers of the rows that the sheet hides."""
 
     @cached_property
     def schema(self) -> pl.Schema:

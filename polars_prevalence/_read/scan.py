@@ -11,6 +11,7 @@ import polars as pl
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.polars_ops import column, divide_exactly
 from polars_prevalence._read.file_table import FileTable
+from polars_prevalence._read.joined_files import open_files
 from polars_prevalence._read.options import ReadOptions, checked_columns
 from polars_prevalence._storage.inputs import Inputs, find_files
 from polars_prevalence._storage.storage_options import StorageOptions, StorageSettings
@@ -88,7 +89,7 @@ def scan(
         strict=strict,
     )
     files = find_files(path, StorageSettings(storage_options))
-    return stack_for_scoring([FileTable(file, options) for file in files])
+    return stack_for_scoring(open_files(files, lambda file: FileTable(file, options)))
 
 
 def stack_for_scoring(tables: Sequence[FileTable]) -> pl.LazyFrame:

@@ -9,7 +9,7 @@ import polars as pl
 from polars_prevalence._catalogues.named_tests import NamedTests
 from polars_prevalence._limits.clusters import CLUSTER_DEGREES
 from polars_prevalence._tables.frames import collect
-from polars_prevalence._tables.roles import CELLS_OF, COUNTS, LIMITS, PRIOR_OF, RATES, Role
+from polars_prevalence._tables.roles import CELLS_OF, COUNTS, LIMITS, PRIOR_OF, RATES, SIZES, Role
 
 
 class KindsOfEvidence(NamedTuple):
@@ -40,10 +40,11 @@ def describe_evidence(tests: NamedTests) -> KindsOfEvidence:
     is_pooled = ~has_counts & values(Role.STUDIES).is_not_null()
     limits = [*LIMITS[Role.SENSITIVITY], *LIMITS[Role.SPECIFICITY]]
     has_limits = pl.any_horizontal(values(limit).is_not_null() for limit in limits)
+    has_sizes = pl.all_horizontal(values(size).is_not_null() for size in SIZES)
     takes_normal = values(Role.QUANTILE).cast(pl.String).eq_missing("normal")
 
     rows_of_kind = {
-        "counted": has_counts & (not has_variances),
+        "counted": (has_counts & (not has_variances)) | (has_sizes & ~is_pooled & ~has_limits),
         "weighted": has_design & (not has_clusters),
         "clustered": has_design & has_clusters,
         "published": ~has_counts & ~is_pooled & has_limits,

@@ -42,6 +42,7 @@ def report(
     path: PathLike,
     *,
     label: Naming = None,
+    show: str | Sequence[str] | None = None,
     by: By = None,
     covariate: Column | None = None,
     study: Column | None = None,
@@ -74,6 +75,8 @@ def report(
         A local path, or an ``s3://``, ``gs://`` or ``az://`` address.
     label
         The column, or the columns, that name the rows. By default, the likeliest column of text.
+    show
+        The other columns to publish, which describe the tests. By default, all of them.
     by, covariate
         With either, the rows are studies. They are pooled as in `pool`, and the page adds the
         summary of findings, any comparison, and the forest plots. That needs the ``plot`` extra.
@@ -133,7 +136,8 @@ def report(
     roles = {**read_columns(columns), "prevalence": None}  # the reader sets the prevalence
     if shrink or as_list(shrink_by):
         frame = shrink_tests(frame, by=shrink_by, columns=roles, percent=percent)
-    all_tests = read_tests(frame, label, roles, percent, strict=strict)
+    shown = None if show is None else as_list(show)
+    all_tests = read_tests(frame, label, roles, percent, strict=strict, show=shown)
     total = all_tests.size()
     tests = contents.best_tests(all_tests, options.confidence, method)
     data = contents.page_data(tests, options.confidence, method)

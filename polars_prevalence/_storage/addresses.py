@@ -32,7 +32,7 @@ _AZURE_CONTAINER = re.compile(r"[\w.$-]+(@\w+\.(dfs|blob)\.[\w.]+)?")  # and its
 _QUERY = re.compile(r"\?\w+=")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
-_CONCURRENT_REQUESTS = 16
+_CONCURRENT_REQUESTS = 32
 _CONCURRENT_CHUNKS = 4
 _CHUNK_BYTES = 32 << 20
 # S3's limits: the chunks in one upload, and the size of an object that one request copies.

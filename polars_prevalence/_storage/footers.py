@@ -23,9 +23,11 @@ class Footer(NamedTuple):
     schema: pl.Schema
     record: dict[str, Any] | None
     """None if we did not write the file."""
+    content: bytes | None = None
+    """The whole object, if it is so small that it came with its footer and was kept."""
 
 
-def read_footer(location: Location) -> Footer | None:
+def read_footer(location: Location, *, keep_content: bool = False) -> Footer | None:
     """A file's footer, or None if it is not whole Parquet. An object mostly takes one request."""
     end = _last_bytes(location, _USUAL_FOOTER_BYTES)
     if not end.endswith(PARQUET_START):
@@ -39,13 +41,14 @@ def read_footer(location: Location) -> Footer | None:
         metadata = pl.read_parquet_metadata(io.BytesIO(footer_alone))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return None
-    return Footer(schema, _record_in(metadata))
+    is_kept = keep_content and not isinstance(location, Path) and len(end) == location.size
+    return Footer(schema, _record_in(metadata), end if is_kept else None)
 
 
-def footer_if_parquet(location: Location) -> Footer | None:
+def footer_if_parquet(location: Location, *, keep_content: bool = False) -> Footer | None:
     """`read_footer`, which is spared a file whose extension stands for another format."""
     named = EXTENSIONS.get(extension(Path(location.name)), "parquet")
-    return read_footer(location) if named == "parquet" else None
+    return read_footer(location, keep_content=keep_content) if named == "parquet" else None
 
 
 def read_record(location: Location) -> dict[str, Any] | None:

@@ -59,10 +59,12 @@ class File(NamedTuple):
     """None unless it is a Parquet file."""
     is_delta_table: bool = False
     """Whether `path` is not a file, but the folder of a Delta table."""
+    members: tuple[File, ...] = ()
+    """If it stands for several Parquet files that are scanned as one, all of them."""
 
     def size(self) -> int:
         """Its size in bytes."""
-        return size_of(self.path)
+        return sum(size_of(member.path) for member in self.members or [self])
 
     def local_path(self) -> Path:
         """Its path on this machine. An object is downloaded to a temporary file for this."""

@@ -33,6 +33,8 @@ from polars_prevalence._storage.table_formats import (
     tables_among,
 )
 
+_MOST_BYTES_KEPT = 64 << 20  # of small objects, which then need no second request
+
 
 class Found(NamedTuple):
     """What a folder or a glob stands for."""
@@ -51,7 +53,7 @@ def find_objects(address: Address) -> Found:
         while glob.has_magic(root.key):
             root = root.parent
         listed = root.list_objects() if root != address else []
-    listed = [item for item in listed if STAGING not in item.relative_to(root).parts]
+    listed = [item for item in listed if f"/{STAGING}/" not in f"/{item.key}"]
     outer = outside_partitions(root)
     if outer != root and (outer_format := table_format(outer)):
         check_table(outer, outer_format, is_read_whole=False)
@@ -92,7 +94,8 @@ def _select(address: Address, root: Address, listed: Sequence[Address]) -> Found
     if not chosen and not delta_tables:
         reason = "holds no data files" if by_folder and objects else NO_SUCH_FILE
         raise PrevalenceError(f"{address}: {reason}")
-    footers = concurrently(footer_if_parquet, chosen)
+    keep_content = sum(item.size for item in chosen) <= _MOST_BYTES_KEPT
+    footers = concurrently(lambda item: footer_if_parquet(item, keep_content=keep_content), chosen)
     return Found(root, dict(zip(chosen, footers, strict=True)), delta_tables)
 
 

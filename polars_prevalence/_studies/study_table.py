@@ -17,6 +17,7 @@ from polars_prevalence._tables.columns import Column, resolve_column
 from polars_prevalence._tables.frames import collect, is_text
 from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
 from polars_prevalence._tables.header_words import stated_unit
+from polars_prevalence._tables.missing_keys import missing_as_null
 from polars_prevalence._tables.roles import COUNTS, Columns, Role, Roles, find_roles
 
 # Beyond this, sums of counts are no longer exact as floats.
@@ -76,17 +77,25 @@ def read_studies(
             f"{covariate_name!r} is in both `by=` and `covariate=`: the first pools its values "
             "apart and the second compares them, so choose one"
         )
-    study = pl.lit(None)
+    study_name, study = "", pl.lit(None)
     if options.study is not None:
-        study = resolve_column(schema, "study", options.study)[1]
+        study_name, study = resolve_column(schema, "study", options.study)
 
     selected = frame.select(*groups.exprs, **cells, covariate=covariate, study_name=study)
     rows = collect(selected, in_memory=True).with_row_index("row")
+    keys = zip(groups.keys, groups.names, strict=True)
+    rows = rows.with_columns(
+        *(missing_as_null(rows[key], name, is_group=True) for key, name in keys),
+        missing_as_null(rows["covariate"], str(covariate_name), is_group=False),
+        missing_as_null(rows["study_name"], study_name, is_group=False),
+    )
     rows = rows.with_columns(
         cases=pl.col("tp") + pl.col("fn"),
         controls=pl.col("tn") + pl.col("fp"),
         covariate=_checked_covariate(rows.schema["covariate"], covariate_name),
-        study_name=_blank_as_null(pl.col("study_name"), rows.schema["study_name"]),
+        study_name=rows["study_name"].fill_nan(None)
+        if rows.schema["study_name"].is_float()
+        else "study_name",
     )
     reviews, rows = _number_reviews(rows, groups)
     rows = rows.with_columns(usable=_usable(rows, covariate_name))
@@ -153,18 +162,11 @@ def _checked_covariate(dtype: pl.DataType, name: str | None) -> pl.Expr:
     if dtype == pl.Null:
         return covariate.cast(pl.String)
     if is_text(dtype) or dtype == pl.Boolean:
-        return _blank_as_null(covariate, dtype)
+        return covariate
     raise PrevalenceError(
         f"the covariate {name!r} has type {dtype}: cast it to a number for a trend, or to text "
         "for levels"
     )
-
-
-def _blank_as_null(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """Return the values, with null for empty text and for NaN."""
-    if is_text(dtype):
-        return pl.when(values.cast(pl.String).str.strip_chars() != "").then(values)
-    return values.fill_nan(None) if dtype.is_float() else values
 
 
 def _number_reviews(rows: pl.DataFrame, groups: Groups) -> tuple[pl.DataFrame, pl.DataFrame]:

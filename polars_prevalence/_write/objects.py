@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -47,25 +47,25 @@ def streaming(address: Address) -> Iterator[Any]:
 
     Polars' own upload would leave its chunks in the bucket when the query fails.
     """
-    upload = _Upload()
-    try:
-        with address.open_for_writing() as upload.stream:
+    with ExitStack() as uploads:  # which abandons the upload if the block fails
+        upload = _Upload(uploads.enter_context(address.open_for_writing()))
+        try:
             yield upload
-            upload.is_closing = True
-    except Exception as error:
-        if upload.failure is None and not upload.is_closing:
-            raise  # it is the query's, perhaps about an input, which the caller can name
+        except Exception:
+            if upload.failure is None:
+                raise  # it is the query's, perhaps about an input, which the caller can name
+            with naming_addresses([address]):
+                raise upload.failure from None
         with naming_addresses([address]):
-            raise upload.failure or error from None
+            uploads.close()
 
 
 class _Upload:
     """A stream that keeps its own error, which Polars would pass on as text."""
 
-    def __init__(self) -> None:
-        self.stream: Any = None
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
         self.failure: Exception | None = None
-        self.is_closing = False
 
     def write(self, data: bytes) -> int:
         try:

@@ -19,14 +19,12 @@ from polars_prevalence._storage.footers import METADATA_KEY
 from polars_prevalence._storage.formats import EXTENSIONS, extension
 from polars_prevalence._storage.inputs import File
 from polars_prevalence._version import __version__
+from polars_prevalence._write.formulas import with_formulas_escaped
 from polars_prevalence._write.objects import check_address, streaming, uploading
 from polars_prevalence._write.targets import atomically, check_target
 from polars_prevalence._write.workbook import write_sheet
 
 COMPRESSIONS = ("zstd", "lz4", "snappy", "gzip", "brotli", "uncompressed")
-# A spreadsheet runs text that starts with one of these characters.
-_FORMULA_START = r"^([=+\-@\t\r])"
-_AFTER_APOSTROPHE = "'${1}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +33,8 @@ class WriteOptions:
 
     compression: str = "zstd"
     """The codec, for Parquet."""
-    escape_formulas: bool = False
-    """In CSV, whether to put an apostrophe before text that a spreadsheet would run."""
+    escape_formulas: bool | None = None
+    """In CSV, whether to escape text that a spreadsheet would run. None does so only in a file."""
     settings: Mapping[str, object] = field(default_factory=dict)
     """The options of the run, to record in a Parquet file's metadata."""
     part: str | None = None
@@ -168,18 +166,10 @@ def write_csv(
 ) -> None:
     """Write CSV to a path or an open file. Further keywords go to `LazyFrame.sink_csv`."""
     frame = as_flat(frame)
-    if options.escape_formulas:
-        frame = _with_formulas_escaped(frame)
+    escapes = options.escape_formulas
+    if escapes or (escapes is None and isinstance(to, Path)):
+        frame = with_formulas_escaped(frame)
     frame.sink_csv(to, engine="streaming", **sink_options)
-
-
-def _with_formulas_escaped(frame: pl.LazyFrame) -> pl.LazyFrame:
-    """Put an apostrophe before each cell and header that a spreadsheet would run as a formula."""
-    texts = (cs.string(include_categorical=True) | cs.enum()).cast(pl.String)
-    frame = frame.with_columns(texts.str.replace(_FORMULA_START, _AFTER_APOSTROPHE))
-    names = pl.Series(frame.collect_schema().names())
-    escaped_names = names.str.replace(_FORMULA_START, _AFTER_APOSTROPHE)
-    return frame.rename(dict(zip(names, escaped_names, strict=True)))
 
 
 def as_flat(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -96,3 +96,9 @@ def test_mistakes(command, flags, message):
     STUDIES.write_csv("studies.csv")
     result = command("pool", "studies.csv", *flags.split(), status=2)
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--by", "site"), ("--covariate", "site")])
+def test_a_header_alone_is_an_error(command, tmp_path, flags):
+    (tmp_path / "none.csv").write_text("tp,fp,fn,tn,site\n")
+    assert "no rows under the header" in command("pool", "none.csv", *flags, status=1).stderr

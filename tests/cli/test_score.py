@@ -160,12 +160,12 @@ def test_a_threshold_column_from_an_earlier_run_is_read_as_the_prevalence(comman
         assert scored["ppv"].item() == pytest.approx(0.9)
 
 
-def test_two_values_for_an_option_that_takes_one_draw_a_warning(command, tmp_path):
+def test_two_values_for_an_option_that_takes_one_are_refused(command, tmp_path):
     (tmp_path / "t.csv").write_text("sensitivity,specificity\n0.9,0.9\n")
-    said = command("score", "t.csv", "-o", "a.csv", "--output=b.csv").stderr
-    assert "--output takes one value, but got 'a.csv', 'b.csv', so only the last is used" in said
-    assert (tmp_path / "b.csv").exists()
-    assert not (tmp_path / "a.csv").exists()
+    said = command("score", "t.csv", "-o", "a.csv", "--output=b.csv", status=2).stderr
+    assert "--output takes one value, but got 'a.csv', 'b.csv'" in said
+    assert "not both" in command("score", "t.csv", "--percent", "--no-percent", status=2).stderr
+    assert not list(tmp_path.glob("[ab].csv"))
     command("score", "t.csv", "-o", "a.csv", "-o", "a.csv", "-m", "fnr", "-m", "fpr")
     assert pl.read_csv(tmp_path / "a.csv").columns[-2:] == ["fnr", "fpr"]
 

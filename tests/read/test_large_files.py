@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import os
 import subprocess
 import sys
@@ -65,7 +66,7 @@ def outcome(path):
         frame = pp.scan(path, numbers=["cost"]).collect(engine="streaming")
     except pp.PrevalenceError as error:
         return str(error).partition(" of the file): ")[2].split(" in column")[0] or str(error)
-    return frame.with_columns(pl.exclude("name").cast(pl.Float64)).rows()
+    return frame.select("name", pl.exclude("name").cast(pl.Float64)).rows()
 
 
 PLAIN = st.integers(0, 999).map(str)
@@ -126,3 +127,33 @@ def test_late_cells_of_a_large_file_on_one_thread(process, tmp_path):
     assert_frame_equal(pl.read_parquet(tmp_path / "x.parquet"), expected)
     counted = pp.scan(tmp_path / "t.csv").select(pl.lit(1), pl.len()).collect()
     assert counted["len"].item() == 399_999
+
+
+LATE = 12_000  # more rows than any check might be tempted to stop at
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_no_finding_depends_on_where_it_stands_or_on_the_size(scan, caplog, monkeypatch, is_large):
+    if is_large:
+        monkeypatch.setattr(raw_table, "SMALL_BYTES", 0)
+    site = "a,1,2,3,4\n" * LATE + f"Site Total,{LATE},{2 * LATE},{3 * LATE},{4 * LATE}\n"
+    counts = scan("id,tp,fp,fn,tn\n" + site * 2 + 'b,"1,200",2,n/a,4.5\n')
+    assert counts["tp"].sum() == 2 * LATE + 1200
+    assert counts.dtypes[1:] == [pl.Int64, pl.Int64, pl.Int64, pl.Float64]
+
+    scan("sens (%),spec (%)\n" + "90,95\n" * LATE + "0.85,95\n")
+    assert "'sens (%)' has bare numbers below 1" in caplog.text
+    assert scan("id,sens,spec\nTotal,1,1\n" + "a,1,1\n" * LATE + "Total,1,1\n").height == LATE + 2
+
+    both = "tp,fp,fn,tn,sens,spec\n" + "9,1,1,9,0.9,0.9\n" * LATE + "1,9,9,1,0.9,0.9\n"
+    as_parquet = io.BytesIO()
+    pl.read_csv(both.encode()).write_parquet(as_parquet)
+    for content, name, row in ((both, "t.csv", 2), (as_parquet.getvalue(), "t.parquet", 1)):
+        scan(content, name)
+        assert f"{name}: the counts contradict the printed rates in row {LATE + row}" in caplog.text
+
+
+def test_a_surplus_cell_is_found_though_another_row_is_short(run):
+    rows = "7,1,3,19,a\n" * 40_000
+    said = run(f"tp,fp,fn,tn,id\n{rows}7,1,3,1,900,a\n7,1,3,19\n{rows}", verb="pool", status=1)
+    assert "row 40002 of the file has 6 cells" in said.stderr

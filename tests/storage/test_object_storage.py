@@ -204,3 +204,33 @@ def test_without_the_extra_one_line_says_how_to_install_it(command, monkeypatch,
     assert "pip install '.[cloud]'" in said
     assert said.count("\n") == 1
     assert not contents(tmp_path)
+
+
+@pytest.mark.parametrize("rows", [3, 12_000])
+def test_many_objects_take_one_request_each_and_a_filter_skips_partitions(s3, rows):
+    studies = pl.select(tp=1, fp=2, fn=3, tn=4, noise=pl.int_range(rows).hash())
+    for week in range(1, 41):
+        s3.put(f"in/week={week}/a.parquet", parquet(studies.head(rows - week % 4)))
+    with Relay(s3.port) as relay:
+        tests = pp.scan(s3 / "in/", storage_options=servers.storage_options(relay.port))
+        assert sum("9/a.parquet" in request for request in relay.requests[:42]) == 4
+        relay.requests.clear()
+        assert pp.score(tests, "ppv").filter(week=13).collect().height == rows - 1
+        assert all("13/a.parquet" in request for request in relay.requests)
+        assert bool(relay.requests) == (rows > 3)  # small objects came whole with their footers
+
+
+def test_table_formats_in_a_bucket(s3, tmp_path):
+    STUDIES.with_columns(site=pl.lit("a")).write_delta(
+        tmp_path / "t", delta_write_options={"partition_by": "site"}
+    )
+    STUDIES.with_columns(site=pl.lit("a")).head(1).write_delta(tmp_path / "t", mode="overwrite")
+    s3.put_folder("lake/t", tmp_path / "t")
+    for name in ("lake", "lake/t", "lake/*"):
+        assert pp.scan(s3 / name, storage_options=s3.options).collect().height == 1
+    s3.put("ice/metadata/v1.metadata.json", b"{}")
+    s3.put("ice/data/a.parquet", parquet(STUDIES))
+    refused = {"lake/t/site=a": "Delta", "lake/**/*.parquet": "Delta", "ice": "Iceberg"}
+    for name, found in (refused | {"ice/data": "Iceberg"}).items():
+        with pytest.raises(pp.PrevalenceError, match=f"{found} table"):
+            pp.scan(s3 / name, storage_options=s3.options)

@@ -43,7 +43,8 @@ def test_output_formats(command):
     AWKWARD.write_parquet("t.parquet")
     expected = pp.score(AWKWARD, "lr_positive")
     for name in ("o.parquet", "o.arrow", "o.csv", "o.tsv", "o.csv.gz", "o.jsonl", "o.xlsx"):
-        command("score", "t.parquet", "-m", "lr_positive", "-o", name, "--compression", "lz4")
+        flags = ("--compression", "lz4", "--no-escape-formulas")
+        command("score", "t.parquet", "-m", "lr_positive", "-o", name, *flags)
         assert pp.scan(name).collect()["=name"].equals(AWKWARD["=name"])
     assert_frame_equal(pl.read_parquet("o.parquet"), expected)
     assert_frame_equal(pl.read_ipc("o.arrow"), expected)
@@ -88,3 +89,34 @@ def test_names_that_look_like_patterns(command, output):
     assert pp.scan(output).collect().row(0)[:3] == ("=1+1", "<r>x</r>", 8)
     if output == "x.xlsx":
         assert openpyxl.load_workbook(output).active["A2"].data_type == "s"
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.tsv", "o.csv.gz"])
+def test_a_file_escapes_formulas_by_default_and_keeps_signs_and_numbers(command, name):
+    run = ["=1+1", " =A1", "@SUM(1)", "-2+3", "+cmd|' /C calc'!A0", "\t=1"]
+    kept = ["+", "-", "+/-", "++", "-2.5", "+1,5", "-1e-3", "-5%", "a=b", None]
+    pl.DataFrame({"=name": run + kept, "sens": 0.9, "spec": 0.9}).write_parquet("t.parquet")
+    said = command("score", "t.parquet", "-m", "fnr", "-o", name).stderr
+    assert said.count("--no-escape-formulas") == 1
+    written = pl.read_csv(name, separator="\t" if "tsv" in name else ",", infer_schema=False)
+    assert written["'=name"].to_list() == [f"'{text}" for text in run] + kept
+    assert command("score", "t.parquet", "-m", "fnr").frame["=name"][0] == "=1+1"  # in a pipe
+
+
+def test_a_result_records_no_folder(command, tmp_path):
+    private = tmp_path / "private"
+    private.mkdir()
+    (private / "rows.csv").write_text("y,s\n1,0.9\n0,0.1\n1,0.8\n0,0.3\n")
+    (private / "where.csv").write_text("prevalence\n0.1\n")
+    (private / "tests.csv").write_text("tp,fp,fn,tn\n8,1,2,9\n7,2,2,19\n")
+    rows, tests, scenarios = (private / f"{name}.csv" for name in ("rows", "tests", "where"))
+    labels = ("--truth", "y", "--score", "s")
+    for line in (
+        ("evaluate", rows, *labels, "--scenarios", scenarios),
+        ("monitor", rows, *labels, "--validation", rows),
+        ("score", tests, "--scenarios", scenarios),
+        ("pool", tests),
+        ("algorithms", tests, "--scenarios", scenarios, "--dependence", 0, "--maximize", "ppv"),
+    ):
+        command(*line, "-o", private / "o.parquet")
+        assert "private" not in str(pl.read_parquet_metadata(private / "o.parquet"))

@@ -12,7 +12,7 @@ from polars_prevalence._cli import options as shared
 from polars_prevalence._cli import values
 from polars_prevalence._cli.command import command
 
-# The `monitor` command has these two options too.
+# The `monitor` command has these three options too.
 negative = click.option(
     "--negative",
     multiple=True,
@@ -24,6 +24,13 @@ lower_is_positive = click.option(
     "--lower-is-positive",
     is_flag=True,
     help="Lower scores are more likely positive, as with Ct values. A threshold is then a ceiling.",
+)
+undetected = click.option(
+    "--undetected",
+    multiple=True,
+    metavar="WORD",
+    help="A word among the scores that means that nothing was found, such as Undetermined. It "
+    "ranks as least positive, and it may repeat.",
 )
 
 
@@ -56,6 +63,7 @@ def _thresholds(
     help="The scores, higher for more likely positive. Repeat it to compare models.",
 )
 @lower_is_positive
+@undetected
 @shared.by("A column to group by.")
 @click.option("--weight", metavar="COL", help="Each row's sampling weight.")
 @click.option("--frequency", is_flag=True, help="A row stands for as many rows as its weight.")

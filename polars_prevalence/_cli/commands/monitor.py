@@ -8,7 +8,7 @@ import click
 
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli.command import command
-from polars_prevalence._cli.commands.evaluate import lower_is_positive, negative
+from polars_prevalence._cli.commands.evaluate import lower_is_positive, negative, undetected
 
 
 @command
@@ -24,6 +24,7 @@ from polars_prevalence._cli.commands.evaluate import lower_is_positive, negative
 @negative
 @click.option("--score", required=True, metavar="COL", help="The scores, in both.")
 @lower_is_positive
+@undetected
 @shared.by("A column of the live rows to group by, such as the day.")
 @click.option(
     "--match",

@@ -12,6 +12,7 @@ import polars as pl
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli.command import command
 from polars_prevalence._errors import OptionError, PrevalenceError, log
+from polars_prevalence._graph.inputs import MISSING_KEY
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.parsing import parse_number, split_commas
 
@@ -177,7 +178,7 @@ def _with_covariate(
 
 def _mostly_numbers(studies: pl.LazyFrame, name: str) -> bool:
     """Say whether most filled cells of a column are numbers. A stray word is then a mistake."""
-    cells = column(name).str.strip_chars().replace("", None)
+    cells = column(name).filter(~column(name).str.contains(MISSING_KEY))
     share = studies.select(cells.str.contains(_LIKE_A_NUMBER).mean()).collect().item()
     return share is not None and share > 0.5
 

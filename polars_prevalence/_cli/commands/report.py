@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from polars_prevalence._cli import options as shared
 from polars_prevalence._cli import values
 from polars_prevalence._cli.command import command
 from polars_prevalence._cli.commands.pool import model_options, studies_and_model
-from polars_prevalence._errors import OptionError, kept_notes
+from polars_prevalence._errors import OptionError, kept_notes, log
 from polars_prevalence._metrics.parsing import split_commas
 
 if TYPE_CHECKING:
@@ -31,6 +32,13 @@ _PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict", "shrink")
 @click.option("-o", "--output", required=True, metavar="FILE.html", help="The page to write.")
 @click.option(
     "--label", multiple=True, metavar="COL", help="A column that names the rows. It may repeat."
+)
+@click.option(
+    "--show",
+    multiple=True,
+    metavar="COL",
+    help="Another column to publish; it may repeat, and '' is none. By default, all but those that "
+    "a workbook hides.",
 )
 @shared.by("The rows are studies: pool them by this column first.")
 @model_options
@@ -72,14 +80,16 @@ def report(*, inputs: tuple[str, ...], **options: Any) -> None:
 
     files = CommandFiles(options)
     test_files = files.find(inputs)
+    reading = replace(files.reading, reads_hidden=False)
     with files.file_output() as path:
         with kept_notes() as notes:
-            tests, model = _tests_and_model(test_files, files.reading, options)
+            tests, model = _tests_and_model(test_files, reading, options)
         column_names = tests.collect_schema().names()
         write_report(
             tests,
             path,
             label=_match_columns(options["label"], column_names, "label"),
+            show=_shown_columns(options["show"], column_names, test_files),
             by=_match_columns(options["by"], column_names, "by"),
             shrink_by=_match_columns(options["shrink_by"], column_names, "shrink_by"),
             notes=_notes_for_readers(notes, test_files),
@@ -105,6 +115,18 @@ def _tests_and_model(
     # Nothing is pooled, so `report` refuses any of these that is not at its default.
     model = {name: options[name] for name in ("study", "variances", "model", "quantile")}
     return checked_tests(files, reading, trial), model
+
+
+def _shown_columns(
+    texts: Sequence[str], column_names: list[str], files: Sequence[File]
+) -> list[str] | None:
+    """The columns that ``--show`` names, or None for all that were read."""
+    if texts:
+        return _match_columns([text for text in texts if text], column_names, "show")
+    if any(file.relative.suffix.lower() in (".xls", ".xlsb", ".ods") for file in files):
+        log.warning("this format does not tell which columns are hidden: choose some with `show=`")
+        return []
+    return None
 
 
 def _match_columns(texts: Sequence[str], column_names: list[str], option: str) -> list[str]:

@@ -17,6 +17,10 @@ TEXT = pl.col("text")
 """The cell that a condition is about, after `cells.tidy`."""
 
 
+class NeedsEachFileError(Exception):
+    """How to read these files depends on their cells, so each must be asked on its own."""
+
+
 class Cell(NamedTuple):
     row: int  # its number in the file
     text: str  # as the file has it
@@ -112,7 +116,7 @@ class CellQueries:
 
         For other columns it is exact only in how it compares with 1.
         """
-        frame = self.rows.frame
+        frame = self._frame
         if self.is_plain(name) and self._can_hold_numbers(name):
             number = column(self.rows.source(name)).cast(pl.Float64).fill_nan(None)
         else:
@@ -142,13 +146,19 @@ class CellQueries:
             )
         return self._examples[name]
 
+    @property
+    def _frame(self) -> pl.LazyFrame:
+        if self.rows.is_joined:
+            raise NeedsEachFileError
+        return self.rows.frame
+
     def _can_hold_numbers(self, name: str) -> bool:
         return self.rows.is_text(name) or self.rows.schema[self.rows.source(name)].is_numeric()
 
     def _as_text(self, name: str) -> pl.LazyFrame:
         """The columns `row` and `text`. A column of neither text nor numbers gives nulls."""
         text = column(self.rows.source(name)) if self._can_hold_numbers(name) else pl.lit(None)
-        return self.rows.frame.select(row=pl.col(self.rows.row_column), text=text.cast(pl.String))
+        return self._frame.select(row=pl.col(self.rows.row_column), text=text.cast(pl.String))
 
 
 @functools.lru_cache(maxsize=64)  # a folder may have thousands of files with one header

@@ -7,6 +7,7 @@ A *bare* cell, such as ``27`` or ``0.95``, needs only a cast. The others go thro
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import polars as pl
 
@@ -22,6 +23,14 @@ from polars_prevalence._tables.roles import RATES
 _PARTS = ("value", "lower", "upper", "hits", "size")
 
 
+class ScoreBound(NamedTuple):
+    """What a cell such as ``>40`` or ``<3`` says of its score."""
+
+    column: str
+    value: float
+    is_upper: bool
+
+
 class CellReader:
     """Reads the used columns of one file. Polars may call it from several threads at once."""
 
@@ -33,6 +42,8 @@ class CellReader:
         self._plan = plan
         self._given_decimal = decimal
         self._notes = notes
+        self.bounds: set[ScoreBound] = set()
+        """The bounds of the scores such as ``>40`` that have been read so far."""
         self._decimal_marks: dict[str, str | None] = {}
         for reading in plan.readings:
             if self._rows.is_text(reading.name) and reading.name not in self._decimal_marks:
@@ -112,6 +123,10 @@ class CellReader:
         self._note_conventions(parsed, reading)
         if "lower" in reading.extra_targets:
             self._note_confidence_levels(parsed, reading)
+        if reading.kind == "score":
+            for part, is_upper in (("lower", False), ("upper", True)):
+                found = parsed[part].drop_nulls().unique()
+                self.bounds.update(ScoreBound(reading.name, bound, is_upper) for bound in found)
         parts = [
             pl.col(part) if part in parsed else pl.lit(None, pl.Float64).alias(part)
             for part in _PARTS
@@ -130,7 +145,7 @@ class CellReader:
             self._notes.add("footnote marks are ignored")
         # A simple cast gets two kinds of number wrong: "8,000", and "90%", which ends in no digit.
         differs_from_cast = value.ne_missing(cells.plain_number(TEXT))
-        has_thousands_separator = differs_from_cast & TEXT.str.contains("[0-9]$")
+        has_thousands_separator = differs_from_cast & TEXT.str.contains("^[0-9+-].*[0-9]$")
         if not reading.is_share and any_number(has_thousands_separator):
             self._notes.add(f"thousands separators in {reading.name!r}", override="decimal=")
 

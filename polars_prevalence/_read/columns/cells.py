@@ -7,6 +7,9 @@ thousand. A *share* is a rate, a prevalence or a limit of one.
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Mapping
+
 import polars as pl
 
 _MISSING_WORDS = (
@@ -134,6 +137,21 @@ def number(tidied: pl.Expr, decimal: str | None, *, allow_percent: bool) -> pl.E
         return plain_number(ungrouped)
     digits = ungrouped.str.replace(" ?[%‰]$", "")
     return _convert_unit(digits, _unit_of_sign(tidied.str.tail(1)), to_unit=0)
+
+
+def score(tidied: pl.Expr, decimal: str | None, words: Mapping[str, float]) -> pl.Expr:
+    """Read a score, as a struct. Each of the `words` stands for its number.
+
+    A cell such as ``>40`` has a `value` just past 40, and 40 as its `lower` limit. ``<3`` has 3 as
+    its `upper` limit.
+    """
+    printed = number(tidied.str.replace(r"^[<>≤≥]=? ?", ""), decimal, allow_percent=True)
+    lower = pl.when(tidied.str.contains("^[>≥]")).then(printed)
+    upper = pl.when(tidied.str.contains("^[<≤]")).then(printed)
+    least_step = printed.abs() * sys.float_info.epsilon + sys.float_info.min
+    of_words = [pl.when(tidied == tidy(pl.lit(word))).then(value) for word, value in words.items()]
+    value = pl.coalesce(*of_words, lower + least_step, upper - least_step, printed)
+    return pl.struct(value=value, lower=lower, upper=upper)
 
 
 def rate(tidied: pl.Expr, unit: int) -> pl.Expr:

@@ -12,7 +12,7 @@ from polars_prevalence._read.columns import cells
 from polars_prevalence._read.columns.cell_queries import TEXT
 from polars_prevalence._read.columns.units import FRACTION
 
-CellKind: TypeAlias = Literal["count", "number", "rate", "limits"]
+CellKind: TypeAlias = Literal["count", "number", "score", "rate", "limits"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,8 @@ class Reading:
     """Whether a cell that cannot be read gives a note, and not an error."""
     extra_targets: Mapping[str, str] = field(default_factory=dict)
     """The columns for other parts of its cells: `lower`, `upper`, `hits` or `misses`."""
+    undetected: Mapping[str, float] = field(default_factory=dict)
+    """For scores, as in `ReadOptions`."""
 
     @property
     def is_share(self) -> bool:
@@ -49,6 +51,8 @@ class Reading:
             return cells.rate(TEXT, self.unit)
         if self.kind == "limits":
             return cells.limits(TEXT, self.unit)
+        if self.kind == "score":
+            return cells.score(TEXT, decimal, self.undetected)
         allow_percent = self.kind == "number" and self.unit == FRACTION
         return pl.struct(value=cells.number(TEXT, decimal, allow_percent=allow_percent))
 

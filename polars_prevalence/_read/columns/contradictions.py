@@ -7,6 +7,7 @@ import polars as pl
 from polars_prevalence._errors import listing
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns import cells
+from polars_prevalence._read.columns.cell_queries import NeedsEachFileError
 from polars_prevalence._read.columns.cell_reader import CellReader
 from polars_prevalence._read.columns.column_plan import ColumnPlan, Reading
 from polars_prevalence._read.columns.file_headers import SIZE_NAMES
@@ -45,6 +46,8 @@ def note_contradictions(plan: ColumnPlan, reader: CellReader, notes: Notes) -> N
         rows.row_column, *(column(rows.source(str(name))) for name in dict.fromkeys(compared))
     )
     found = rows.collect(rows.map_batches(contradicting_rows, narrow))
+    if found.height and rows.is_joined:
+        raise NeedsEachFileError
     if found.height:
         notes.add(
             f"the counts contradict the printed rates in row {listing(found.to_series(), 12)}. "
@@ -67,6 +70,8 @@ def without_misread_totals(
     }
     if not guessed:
         return roles
+    if rows.is_joined:
+        raise NeedsEachFileError
     numbers = []
     for role, name in roles.items():
         text = cells.tidy(column(rows.source(name)).cast(pl.String))

@@ -21,6 +21,7 @@ _WHAT_WAS_EXPECTED = {
     "count": "a count such as 27 or 8,000",
     "rate": "a rate such as 0.95, 95%, 27/30 or 96.7% (91.8-99.1)",
     "number": "a number",
+    "score": "a score such as 0.9, 31.5 or >40",
     "limits": "limits such as 85.5-95.5",
 }
 # 2024-09-10, 9/10/2024, 10-Sep or Sep-10
@@ -141,6 +142,13 @@ class _Converter:
         cell = self._rows.describe_cell(row, reading.name, text)
         problem = f"{cell} is not {_WHAT_WAS_EXPECTED[reading.kind]}"
         problem += self._likely_cause(text, reading)
+        if reading.kind == "score" and text[:1].isalpha() and text.strip() != reading.name:
+            # Leaving out the results that found nothing would flatter the test.
+            remedy = f"If it means that nothing was found, give `undetected={text.strip()!r}`"
+            if not reading.lenient:
+                raise InvalidValueError(f"{problem}. {remedy}. Otherwise correct it")
+            self._notes.add(f"{problem}; such cells are not used. {remedy}")
+            return
         if not reading.lenient:
             message = f"{problem}. Correct it, or go on without it with `strict=False`"
             advice = percent_advice(self._reader.queries, self._plan)

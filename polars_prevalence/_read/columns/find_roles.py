@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from polars_prevalence._errors import PrevalenceError, listing
 from polars_prevalence._read.columns.file_headers import (
@@ -121,6 +122,13 @@ class _RoleFinder:
         if not gives_all_counts(self._found):
             self._find_rates_by_file_names()
             self._note_agreement()
+        if (
+            self._limit_use is not LimitUse.UNUSED
+            and self._has_all(*RATES)
+            and not any(cell in self._found for cell in COUNTS)
+        ):
+            with suppress(PrevalenceError):  # they only add limits, so ambiguity is no error here
+                self._look_for(*SIZES)
         for quantity in (*LIMITS, *ERROR_RATE_NAMES):
             if quantity in self._found:
                 self._find_limits_or_give_up(quantity)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
+from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._read.columns.file_headers import ALL_FILE_NAMES
 from polars_prevalence._read.options import MAX_COLUMNS, ReadOptions
 from polars_prevalence._read.raw_table import RawTable
@@ -147,10 +149,62 @@ def find_number_columns(rows: RawTable, options: ReadOptions) -> list[str]:
             raise PrevalenceError(
                 f"`numbers=` selects a column that is not among {listing(rows.names)}"
             ) from None
+    for name in found:
+        _refuse_other_than_numbers(name, rows.schema[rows.source(name)])
     return list(dict.fromkeys(found))
 
 
-def find_expected_columns(rows: RawTable, options: ReadOptions) -> list[str]:
+def _refuse_other_than_numbers(name: str, dtype: pl.DataType) -> None:
+    """Raise for a column of vectors, as Spark ML saves its probabilities, or of dates."""
+    if dtype.is_nested():
+        last = f"pl.col({name!r})"
+        inner: object = dtype
+        if isinstance(dtype, pl.Struct) and dtype.fields:
+            last += f".struct.field({dtype.fields[-1].name!r})"
+            inner = dtype.fields[-1].dtype
+        if isinstance(inner, pl.List | pl.Array):
+            last += ".list.last()" if isinstance(inner, pl.List) else ".arr.last()"
+        raise PrevalenceError(
+            f"{name!r} has several values in each row: save the one that you mean as a column of "
+            f"its own. In Polars, the last is {last}"
+        )
+    if dtype.is_temporal() or dtype == pl.Binary:
+        raise PrevalenceError(f"{name!r} has type {dtype}: name a column of numbers")
+
+
+def find_expected_columns(rows: RawTable, expected: Sequence[str]) -> list[str]:
     """The columns of a file of predictions that the caller will use, as far as they are there."""
-    expected = {normalized_header(name) for name in options.expected}
-    return [name for name in rows.names if normalized_header(name) in expected]
+    return [name for name in rows.names if is_among(name, expected)]
+
+
+def is_among(name: str, named: Iterable[str]) -> bool:
+    """Whether the user may mean this column by one of these names."""
+    return any(normalized_header(name) == normalized_header(other) for other in named)
+
+
+def with_named_columns(rows: RawTable, options: ReadOptions) -> RawTable:
+    """Refuse a named column whose header stands twice over different cells.
+
+    The user then calls the first ``result_1``, and the second ``result_2``.
+    """
+    for name in rows.repeated_headers:
+        first = f"{name}_1"
+        if first not in rows.names and is_among(first, options.all_named):
+            rows = rows.renamed({name: first})
+        elif name in rows.names and is_among(name, options.all_named):
+            copies = [
+                other for other in rows.names if re.fullmatch(rf"{re.escape(name)}_\d+", other)
+            ]
+            differ = pl.any_horizontal(
+                False,
+                *(
+                    column(name).cast(pl.String).ne_missing(column(other).cast(pl.String))
+                    for other in copies
+                ),
+            )
+            if rows.collect(rows.frame.select(differ.any())).item():
+                raise PrevalenceError(
+                    f"two columns are headed {name!r}: call the first {first!r}, or the second "
+                    f"{copies[0]!r}"
+                )
+    return rows

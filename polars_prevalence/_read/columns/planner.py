@@ -21,6 +21,7 @@ from polars_prevalence._read.columns.find_limits import (
     limit_roles,
 )
 from polars_prevalence._read.columns.find_roles import ERROR_RATE_OF, SIZE_OF, gives_all_counts
+from polars_prevalence._read.columns.header import match_name
 from polars_prevalence._read.columns.units import FRACTION, PER_THOUSAND, PERCENT, Units
 from polars_prevalence._read.notes import Notes, column_override
 from polars_prevalence._read.options import LimitUse, ReadOptions
@@ -319,17 +320,29 @@ class _Planner:
 
     def add_other_numbers(self, number_columns: list[str]) -> None:
         """Plan the cells' evidence, the columns that `shrink` and `pool` add, and any asked for."""
+        for role in SIZES:  # beside the rates alone, they give limits
+            if role in self._roles and role not in self.plan.columns:
+                lenient = self._options.limits is LimitUse.IF_READABLE
+                self._add(role, Reading(name=self._roles[role], kind="count", lenient=lenient))
         for role in (*VARIANCE_OF, *PRIORS, *POOLED):
             if role in self._roles and role not in self.plan.columns:
                 self._add(role, Reading(name=self._roles[role], kind="number"))
         planned = {reading.name for reading in self.plan.readings}
         lenient = not self._options.strict
+        scores = [match_name(name, self._rows.names) for name in self._options.scores]
         evidence = []
         if Role.TP_VARIANCE in self._roles:  # the rest of `Counts.evidence` has fixed names
             evidence = [name for name in EVIDENCE_COLUMNS if name in self._rows.names]
         for name in dict.fromkeys([*number_columns, *evidence]):
             if name not in planned:
-                reading = Reading(name=name, kind="number", target=name, lenient=lenient)
+                kind: CellKind = "score" if name in scores else "number"
+                reading = Reading(
+                    name=name,
+                    kind=kind,
+                    target=name,
+                    lenient=lenient,
+                    undetected=self._options.undetected,
+                )
                 self.plan.readings.append(reading)
 
     def _add(self, role: str, reading: Reading, *, needed: bool = True) -> None:

@@ -83,6 +83,7 @@ class NumberFormat:
                 tokens_by_section[-1].append(token)
         sections = [_Section(tokens) for tokens in tokens_by_section[:3]]  # a fourth is for text
         self._sections = [section for section in sections if not section.is_for_text]
+        self.has_a_unit = any(section.unit is not None for section in self._sections)
 
         # Without conditions of their own, two sections are for numbers from zero up and for the
         # rest. Three are for positive numbers, negative numbers and the rest.

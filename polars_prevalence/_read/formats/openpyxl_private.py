@@ -13,14 +13,22 @@ from typing import IO, Any, NamedTuple, Protocol
 from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.cell.text import Text
 from openpyxl.reader.excel import ExcelReader
-from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.utils import column_index_from_string
+from openpyxl.worksheet._reader import FORMULA_TAG, INLINE_STRING, VALUE_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from openpyxl.xml.functions import fromstring, iterparse
+
+_TEXT_TAG = f"{{{SHEET_MAIN_NS}}}t"
 
 
 def is_true(xml_boolean: str | None) -> bool:
     """Read an XML Boolean, which is 1, true, 0 or false. One that is absent is false."""
     return xml_boolean is not None and xml_boolean.strip() in ("1", "true")
+
+
+def _is_hidden(attributes: dict[str, str], size: str) -> bool:
+    """Whether a row or a run of columns is hidden, or has been dragged to a size of nothing."""
+    return is_true(attributes.get("hidden")) or float(attributes.get(size, 1)) == 0
 
 
 class Interpret(Protocol):
@@ -42,6 +50,13 @@ class Row(NamedTuple):
     is_hidden: bool
 
 
+def _text_of(element: Any) -> str:
+    """The text of a shared or an inline string. One that is all in one style takes a short cut."""
+    if len(element) == 1 and element[0].tag == _TEXT_TAG:
+        return element[0].text or ""
+    return str(Text.from_tree(element).content)
+
+
 class _Reader(ExcelReader):  # type: ignore[misc]
     """openpyxl's reader of a whole workbook, made to leave the shared strings escaped.
 
@@ -55,7 +70,7 @@ class _Reader(ExcelReader):  # type: ignore[misc]
         with self.archive.open(part.PartName.removeprefix("/")) as source:
             for _, element in iterparse(source):
                 if element.tag == f"{{{SHEET_MAIN_NS}}}si":
-                    self.shared_strings.append(Text.from_tree(element).content)
+                    self.shared_strings.append(_text_of(element))
                     element.clear()
 
 
@@ -109,7 +124,25 @@ class SheetParser(WorkSheetParser):  # type: ignore[misc]
 
     def parse_cell(self, element: Any) -> tuple[int, Any]:
         """Called by openpyxl for each cell. It gives the cell's column and value."""
-        if element.get("t") == "b":  # openpyxl knows only 1 and 0, of XML's four Booleans
+        kind = element.get("t", "n")
+        address = element.get("r")
+        # Most cells are a number or a text with no formula, for which openpyxl's way is slow.
+        if address and len(element) == 1:
+            content = element[0]
+            style = int(element.get("s") or 0)
+            value: Any = None
+            if kind == "inlineStr" and content.tag == INLINE_STRING:
+                value = _text_of(content)
+            elif content.tag == VALUE_TAG and (text := content.text):
+                if kind == "s":
+                    value = self.shared_strings[int(text)]
+                elif kind == "n" and style not in self.date_formats:
+                    value = int(text) if text.lstrip("-").isdecimal() else float(text)
+            if value is not None:
+                self.col_counter = column_index_from_string(address.rstrip("0123456789"))
+                return self.col_counter, self._interpret(value, kind == "n", style, None)
+
+        if kind == "b":  # openpyxl knows only 1 and 0, of XML's four Booleans
             stored = element.find(VALUE_TAG)
             if stored is not None and stored.text:
                 stored.text = "1" if is_true(stored.text) else "0"
@@ -123,7 +156,7 @@ class SheetParser(WorkSheetParser):  # type: ignore[misc]
         for number, cells in self.parse():
             # Taken out, or the parser would hold on to those of every row.
             attributes = self.row_dimensions.pop(str(number), {})
-            yield Row(number, dict(cells), is_true(attributes.get("hidden")))
+            yield Row(number, dict(cells), _is_hidden(attributes, "ht"))
 
     def merged_ranges(self) -> list[tuple[int, int, int, int]]:
         """Each merged cell's left, top, right and bottom. The file gives them after the rows."""
@@ -135,7 +168,7 @@ class SheetParser(WorkSheetParser):  # type: ignore[misc]
         """The numbers of the hidden columns. The file gives them before the rows."""
         hidden: set[int] = set()
         for run in self.column_dimensions.values():
-            if is_true(run.get("hidden")):
+            if _is_hidden(run, "width"):
                 hidden.update(range(int(run["min"]), int(run["max"]) + 1))
         return hidden
 

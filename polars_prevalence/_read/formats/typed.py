@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import datetime
 import re
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 
@@ -15,8 +19,14 @@ from polars_prevalence._read.formats.text import as_utf8, line_blocks
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import ReadOptions
 from polars_prevalence._read.raw_table import RawTable
-from polars_prevalence._storage.addresses import Location, naming_addresses, polars_arguments
+from polars_prevalence._storage.addresses import (
+    Address,
+    Location,
+    naming_addresses,
+    polars_arguments,
+)
 from polars_prevalence._storage.formats import ARROW_STREAM
+from polars_prevalence._storage.inputs import File
 from polars_prevalence._storage.temporary import spool
 from polars_prevalence._tables.naming import temporary_prefix
 
@@ -26,6 +36,7 @@ _AS_VALID_JSON = {b"NaN": b"null", b"Infinity": repr(sys.float_info.max).encode(
 _STRING_OR_INVALID_WORD = re.compile(rb'"(?:[^"\\]|\\.)*"|NaN|Infinity')
 # A line that opens or closes a Markdown code block, or is a comment. No line of JSON starts so.
 _FENCE_OR_COMMENT = re.compile(rb"^(?:```|//).*", re.MULTILINE)
+_USUAL_KEY = re.compile(r"[\w -]+")
 
 
 def typed_table(frame: pl.LazyFrame, *, in_memory: bool = False) -> RawTable:
@@ -42,10 +53,74 @@ def typed_table(frame: pl.LazyFrame, *, in_memory: bool = False) -> RawTable:
     )
 
 
-def open_parquet(location: Location) -> RawTable:
-    """Scan a Parquet file, on a disk or in object storage."""
-    paths, keywords = polars_arguments([location])
-    return typed_table(pl.scan_parquet(paths, glob=False, hive_partitioning=False, **keywords))
+def open_parquet(file: File) -> RawTable:
+    """Scan a Parquet file, on a disk or in object storage, or all its `members`."""
+    members = file.members or (file,)
+    partitions = (hive_schema(file) if file.members else None) or {}
+    contents = [
+        member.footer.content for member in members if member.footer and member.footer.content
+    ]
+    if len(contents) == len(members) > 1:
+        frame = _from_contents(contents, members, partitions)
+    else:
+        paths, keywords = polars_arguments([member.path for member in members])
+        frame = pl.scan_parquet(
+            paths,
+            glob=False,
+            schema=file.footer.schema if file.members and file.footer else None,
+            hive_partitioning=bool(partitions),
+            hive_schema=partitions or None,
+            **keywords,
+        )
+    above_the_input = [key for key in partitions if key not in file.partition]
+    table = typed_table(frame.drop(above_the_input) if above_the_input else frame)
+    return replace(table, is_joined=bool(file.members))
+
+
+def _from_contents(
+    contents: list[bytes], members: Sequence[File], partitions: dict[str, pl.DataType]
+) -> pl.LazyFrame:
+    """Scan small objects that have been fetched already, and add their partition columns."""
+    import pyarrow.parquet
+
+    frame = pl.scan_parquet(contents)
+    if not partitions:
+        return frame
+    heights = [
+        pyarrow.parquet.read_metadata(pyarrow.BufferReader(one)).num_rows for one in contents
+    ]
+    values = pl.DataFrame([member.partition for member in members], schema=partitions)
+    file_of_row = np.repeat(np.arange(len(members)), heights)
+    return pl.concat([frame, values[file_of_row].lazy()], how="horizontal", strict=True)
+
+
+def hive_schema(file: File) -> dict[str, pl.DataType] | None:
+    """The partition columns that Polars is to take from a Parquet file's whole path.
+
+    It is None if Polars would not give what `file.partition` has.
+    """
+    if file.footer is None:
+        return None
+    if all(key in file.footer.schema for key in file.partition):
+        return {}
+    stored = file.path.stored_key if isinstance(file.path, Address) else file.path.as_posix()
+    folders = [part.partition("=") for part in stored.split("/") if "=" in part]
+    keys = [key for key, _, _ in folders]
+    is_usual = (
+        "=" not in file.relative.name
+        and len(set(keys)) == len(keys)
+        and all(
+            _USUAL_KEY.fullmatch(key)
+            and key not in file.footer.schema
+            and value
+            and "=" not in value
+            for key, _, value in folders
+        )
+    )
+    if not is_usual or None in file.partition.values():
+        return None
+    types = {int: pl.Int64(), datetime.date: pl.Date()}
+    return {key: types.get(type(file.partition.get(key)), pl.String()) for key in keys}
 
 
 def open_delta(folder: Location) -> RawTable:

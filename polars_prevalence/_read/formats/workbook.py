@@ -13,7 +13,7 @@ from typing import IO, Any
 import polars as pl
 
 from polars_prevalence._errors import MissingExtraError, PrevalenceError, listing, require
-from polars_prevalence._read.columns.header import column_names, rows_to_search
+from polars_prevalence._read.columns.header import column_names, is_among, rows_to_search
 from polars_prevalence._read.formats.other_workbooks import open_other_workbook
 from polars_prevalence._read.formats.sheets import (
     TOO_LARGE_REMEDY,
@@ -45,7 +45,10 @@ def open_workbook(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
     names, repeated_headers = _name_columns(sheet, header_row)
     first_data = bisect_right(sheet.row_numbers, header_row)
     data_rows = sheet.row_numbers[first_data:]
-    _note_hidden(sheet, data_rows, names, notes)
+    hidden_rows = [row for row in data_rows if row in sheet.hidden_rows]
+    if hidden_rows and options.reads_hidden:
+        notes.add(f"hidden rows are read like the others: {listing(hidden_rows, 10)}")
+    names = _without_unwanted_hidden(names, sheet, options, notes)
 
     prefix = temporary_prefix(names.values())
     row_column = f"{prefix}row"
@@ -64,6 +67,7 @@ def open_workbook(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
         repeated_headers=repeated_headers,
         shown_columns=shown_columns,
         formats_unseen=formats_unseen,
+        hidden_rows=hidden_rows,
         column_letters={name: get_column_letter(number) for number, name in names.items()},
     )
 
@@ -121,7 +125,7 @@ def _choose_sheet(book: Book, options: ReadOptions, notes: Notes) -> str:
         raise PrevalenceError(
             f"the sheets {listing(likely)} could each be the table: choose with `sheet=`"
         )
-    chosen = likely[0] if likely else names[0]
+    chosen = likely[0] if likely else max(names, key=book.is_visible.__getitem__)
     notes.add(f"sheet {chosen!r} of {len(names)}", override="sheet=")
     return chosen
 
@@ -153,14 +157,20 @@ def _name_columns(sheet: Sheet, header_row: int) -> tuple[dict[int, str], set[st
     return {number: names[number - span.start] for number in header}, repeated_headers
 
 
-def _note_hidden(sheet: Sheet, data_rows: list[int], names: dict[int, str], notes: Notes) -> None:
-    """Say which of the table's rows and columns a person who opens the sheet does not see."""
-    rows = [row for row in data_rows if row in sheet.hidden_rows]
-    if rows:
-        notes.add(f"hidden rows are read like the others: {listing(rows, 10)}")
-    columns = [name for number, name in names.items() if number in sheet.hidden_columns]
-    if columns:
-        notes.add(f"hidden columns are read like the others: {listing(columns, 10)}")
+def _without_unwanted_hidden(
+    names: dict[int, str], sheet: Sheet, options: ReadOptions, notes: Notes
+) -> dict[int, str]:
+    """The columns to read, with a note of any that a person who opens the sheet does not see."""
+    hidden = [name for number, name in names.items() if number in sheet.hidden_columns]
+    if options.reads_hidden:
+        if hidden:
+            notes.add(f"hidden columns are read like the others: {listing(hidden, 10)}")
+        return names
+    named = [*options.all_named, *filter(None, options.columns.values())]
+    unwanted = [name for name in hidden if not is_among(name, named)]
+    if unwanted:
+        notes.add(f"left out the hidden columns {listing(unwanted, 10)}", override="show=")
+    return {number: name for number, name in names.items() if name not in unwanted}
 
 
 def _types_of(values: list[Any]) -> set[type]:
@@ -169,7 +179,9 @@ def _types_of(values: list[Any]) -> set[type]:
 
 def _stored_values(cells: list[Any]) -> pl.Series:
     """A column's values in the one type that holds them all, or else as text."""
-    values = [cell.stored if isinstance(cell, PercentCell) else cell for cell in cells]
+    values = cells
+    if PercentCell in _types_of(cells):
+        values = [cell.stored if isinstance(cell, PercentCell) else cell for cell in cells]
     types = _types_of(values)
     if types and types <= {int, float}:
         return _whole_if_possible(pl.Series(values, dtype=pl.Float64))

@@ -48,7 +48,8 @@ class _SheetReader:
             return value
         if style not in self._formats:
             self._formats[style] = NumberFormat(self._workbook.number_format(style))
-        unit = self._formats[style].unit_of(value)
+        number_format = self._formats[style]
+        unit = number_format.unit_of(value) if number_format.has_a_unit else None
         if unit is None:
             return value
         percentage = Decimal(repr(value)).scaleb(2 - unit)

@@ -1,12 +1,14 @@
 // Rows of the ranking as a CSV file.
 
 const BYTE_ORDER_MARK = "\ufeff"; // without it, Excel does not read UTF-8
+// `_write/formulas.py` has the same two rules.
+const HARMLESS = /^ *([+\-/]+|[+-](\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)? ?%?) *$/;
 const LIKE_A_FORMULA = /^(\s*[=+\-@]|[\t\r])/;
 
 /** Write one cell. Text that a spreadsheet would run as a formula gets an apostrophe. */
 function csvCell(value) {
   if (typeof value !== "string") return value ?? "";
-  const inert = LIKE_A_FORMULA.test(value) ? `'${value}` : value;
+  const inert = LIKE_A_FORMULA.test(value) && !HARMLESS.test(value) ? `'${value}` : value;
   return `"${inert.replaceAll('"', '""')}"`;
 }
 

@@ -92,3 +92,12 @@ def test_random_tables_come_back(
         patch.setattr(raw_table, "SMALL_BYTES", 0 if large else 1 << 20)
         found = pp.scan(path).collect()
     assert found.rows() == [(name, n, a / 1000, b / 1000) for name, n, a, b in rows]
+
+
+def test_utf8_with_a_damaged_byte_is_not_taken_for_windows_1252(scan):
+    with pytest.raises(pp.PrevalenceError, match="not valid utf-8"):
+        scan(CLEAN.encode() + b"caf\xe9,1,2,3,4\n")
+
+
+def test_a_currency_under_the_header_is_a_unit(scan):
+    assert scan("test,cost,sens,spec\n,$,,\na,2,0.9,0.8\n")["test"].to_list() == ["a"]
