@@ -105,7 +105,11 @@ class ScoredFiles:
                 for index, frame in zip(indices, frames, strict=True)
             ]
             plan = replace(plan, order=[*plan.order, index_column])
-        plan = replace(plan, source=stack(frames))
+        source = stack(frames)
+        if all(self.tables[index].rows.in_memory for index in indices):
+            # Streaming thousands of small frames costs far more than joining them first.
+            source = source.collect(engine="in-memory").rechunk().lazy()
+        plan = replace(plan, source=source)
 
         fault_terms = {}
         impossible_faults = []

@@ -162,7 +162,9 @@ class FileTable:
         self.bounds = reader.bounds
 
         converted = convert_columns(self.plan, reader, notes, self.file.name)
-        self.frame = converted.drop(self.rows.temporary_columns).with_columns(**self.plan.derived)
+        self.frame = converted.drop(self.rows.temporary_columns)
+        if self.plan.derived:
+            self.frame = self.frame.with_columns(**self.plan.derived)
         self.counts_quickly = self.rows.in_memory or not self.rows.laid_out
         if not (self.file.footer and self.file.footer.record):  # else it was checked as our input
             note_contradictions(self.plan, reader, notes)
@@ -207,6 +209,8 @@ class FileTable:
     @cached_property
     def height(self) -> int:
         """The number of rows in `frame`."""
+        if self.rows.laid_out and self.rows.head is self.rows.foot:  # it has every row
+            return self.rows.head.height
         return int(self.rows.frame.select(pl.len()).collect().item())
 
     def place(self, index: int) -> str:

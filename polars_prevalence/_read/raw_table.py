@@ -64,13 +64,12 @@ class RawTable:
     @cached_property
     def foot(self) -> pl.DataFrame:
         """The last rows that are not blank."""
-        return self._end("tail")
+        return self.head if self.head.height < _END_ROWS else self._end("tail")
 
     def _end(self, end: Literal["head", "tail"]) -> pl.DataFrame:
         rows: pl.DataFrame = self.collect(getattr(self.frame, end)(_END_ROWS))
-        if not self.laid_out or all(
-            any(map(is_filled, row)) for row in rows[self.own_names].rows()
-        ):
+        own = [rows.get_column(name).to_list() for name in self.own_names] if self.laid_out else []
+        if all(any(map(is_filled, row)) for row in zip(*own, strict=True)):
             return rows
         return self.collect(getattr(self.without_blank_rows().frame, end)(_END_ROWS))
 

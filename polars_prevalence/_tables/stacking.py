@@ -31,7 +31,7 @@ def stack(frames: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
     for frame, schema in zip(frames, schemas, strict=True):
         differing = [name for name in schema if len(types_of[name]) > 1]
         casts = [_widened(name, types_of[name] - {pl.Null()}) for name in differing]
-        widened.append(frame.with_columns(casts))
+        widened.append(frame.with_columns(casts) if casts else frame)
     return pl.concat(widened, how="diagonal_relaxed", parallel=False)
 
 

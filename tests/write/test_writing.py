@@ -85,7 +85,9 @@ def test_arrows_is_a_stream(command):
 @pytest.mark.parametrize("output", ["x.xlsx", "x.csv", "x.parquet", "x.jsonl"])
 def test_names_that_look_like_patterns(command, output):
     Path("odd.csv").write_text("^a.*$,*,tp,fp,fn,tn\n=1+1,<r>x</r>,8,1,2,9\n")
-    command("score", "odd.csv", "-o", output)
+    command("score", "odd.csv", "-o", output, "--no-escape-formulas")
+    command("score", "odd.csv", "-o", "escaped.csv")
+    assert Path("escaped.csv").read_text().splitlines()[1].startswith("'=1+1,<r>")
     assert pp.scan(output).collect().row(0)[:3] == ("=1+1", "<r>x</r>", 8)
     if output == "x.xlsx":
         assert openpyxl.load_workbook(output).active["A2"].data_type == "s"

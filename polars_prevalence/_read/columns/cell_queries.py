@@ -37,8 +37,8 @@ class _Tally(NamedTuple):
     """How many of a column's cells are not null, and how many of those a cast can read."""
 
     filled: int
-    floats: int
-    integers: int
+    cast: int
+    as_integers: bool  # whether the cast was to integers, and not to floats
 
 
 class CellQueries:
@@ -77,31 +77,31 @@ class CellQueries:
             self.rows = rows.without_blank_rows()
 
     def _survey(self, names: list[str], integers: Collection[str], flag: pl.Expr | None) -> None:
-        tallies = [
-            expr
+        # The first rows choose only which cast to try. A column that fails it gets the grammar.
+        head = self.rows.head
+        as_integers = [
+            name in integers and all(map(_is_digits, head[self.rows.source(name)].to_list()))
             for name in names
-            for expr in _tally_exprs(self.rows.source(name), name in integers)
         ]
+        tallies = _tally_exprs(tuple(map(self.rows.source, names)), tuple(as_integers))
         flagged = pl.lit(False) if flag is None else flag.any()
         query = self.rows.frame.select(pl.len(), flagged.alias("flagged"), *tallies)
         self._height, self.is_flagged, *counts = self.rows.collect(query).row(0)
-        for index, name in enumerate(names):
-            self._tallies[name] = _Tally(*counts[3 * index : 3 * index + 3])
+        found = map(_Tally, counts[::2], counts[1::2], as_integers)
+        self._tallies = dict(zip(names, found, strict=True))
 
     def is_plain(self, name: str) -> bool:
-        """Whether a column holds nothing but numbers such as 27 and 0.95, and nulls."""
+        """Whether a column is known to hold nothing but numbers such as 27 and 0.95, and nulls."""
         tally = self._tallies.get(name)
-        return tally.floats == tally.filled if tally else not self.rows.is_text(name)
+        return tally.cast == tally.filled if tally else not self.rows.is_text(name)
 
     def is_integer(self, name: str) -> bool:
-        """Whether one of `integers` is text that holds nothing but those, and nulls."""
-        tally = self._tallies.get(name)
-        return tally is not None and tally.integers == tally.filled
+        """Whether one of `integers` is text that is known to hold nothing but those, and nulls."""
+        return name in self._tallies and self._tallies[name].as_integers and self.is_plain(name)
 
     def is_complete(self, name: str) -> bool:
         """Whether a cast reads every row of a column of text."""
-        tally = self._tallies.get(name)
-        return tally is not None and tally.floats == self._height > 0
+        return name in self._tallies and self._tallies[name].cast == self._height > 0
 
     def any(self, name: str, condition: pl.Expr) -> bool:
         """Whether any cell meets a condition on `TEXT` that depends only on the cell's shape."""
@@ -161,10 +161,14 @@ class CellQueries:
         return self._frame.select(row=pl.col(self.rows.row_column), text=text.cast(pl.String))
 
 
-@functools.lru_cache(maxsize=64)  # a folder may have thousands of files with one header
-def _tally_exprs(name: str, may_be_integers: bool) -> tuple[pl.Expr, ...]:
-    text = column(name).cast(pl.String)
-    floats = text.cast(pl.Float64, strict=False).count()
-    integers = text.cast(pl.Int64, strict=False).count() if may_be_integers else pl.lit(-1)
-    counts = zip(_Tally._fields, (text.count(), floats, integers), strict=True)
-    return tuple(count.alias(f"{field} in {name}") for field, count in counts)
+def _is_digits(cell: object) -> bool:
+    return cell is None or str(cell).isdecimal()
+
+
+@functools.lru_cache(maxsize=8)  # a folder may have thousands of files with one header
+def _tally_exprs(names: tuple[str, ...], as_integers: tuple[bool, ...]) -> list[pl.Expr]:
+    counts = []
+    for name, is_integer in zip(names, as_integers, strict=True):
+        text = column(name).cast(pl.String)
+        counts += [text, text.cast(pl.Int64 if is_integer else pl.Float64, strict=False)]
+    return [values.count().alias(str(number)) for number, values in enumerate(counts)]

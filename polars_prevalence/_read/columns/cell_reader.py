@@ -44,6 +44,7 @@ class CellReader:
         self._notes = notes
         self.bounds: set[ScoreBound] = set()
         """The bounds of the scores such as ``>40`` that have been read so far."""
+        self.count_columns = [reading.name for reading in plan.count_readings]
         self._decimal_marks: dict[str, str | None] = {}
         for reading in plan.readings:
             if self._rows.is_text(reading.name) and reading.name not in self._decimal_marks:
@@ -100,7 +101,8 @@ class CellReader:
         """The bare cells as floats, with null for all the others."""
         if reading.kind == "limits":  # one number is not a pair of limits
             return pl.repeat(None, text.len(), dtype=pl.Float64, eager=True)
-        text = text.cast(pl.String)
+        if text.dtype != pl.String:
+            text = text.cast(pl.String)
         mark = self._decimal_marks.get(reading.name)
         if mark == ",":
             # In a count, a point then separates thousands. "?" fails the cast, as it should.
@@ -163,9 +165,12 @@ class CellReader:
         """
         plan = self._plan
         are_counts = reading.kind == "count"
-        names = [count.name for count in plan.count_readings] if are_counts else [reading.name]
-        shows_comma = cells.shows_decimal_mark(TEXT, ",", is_share=reading.is_share)
-        has_commas = any(self.queries.any_unusual(name, shows_comma) for name in names)
+        names = self.count_columns if are_counts else [reading.name]
+        has_commas = any(
+            self.queries.any(name, cells.shows_decimal_mark(TEXT, ",", is_share=reading.is_share))
+            for name in names
+            if not self.queries.is_plain(name)
+        )
         if self._given_decimal:
             mark: str | None = self._given_decimal
         elif reading.is_share:

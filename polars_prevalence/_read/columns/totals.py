@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections import defaultdict
@@ -21,7 +22,7 @@ _SUMMARY_WORDS = rf"{_TOTAL_WORDS}|overall|pooled|all|all tests|all studies|mean
 # "Total", "Subtotal:" or "Subtotal (95% CI)".
 _TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL_WORDS})\W*(?:\(.*\))?$"
 # Those, and also "Site A Total", as a spreadsheet labels its subtotals.
-_HAS_TOTAL_WORD = rf"(?i)\b(?:{_TOTAL_WORDS})\b"
+_HAS_TOTAL_WORD = rf"(?i)(?-u:\b)(?:{_TOTAL_WORDS})(?-u:\b)"  # Unicode's \b is ten times as slow
 # Those, and also such labels as "Overall" and "All studies (n = 12)".
 _SUMMARY_LABEL = re.compile(rf"(?i)^\W*(?:{_SUMMARY_WORDS})\W*(?:\(.*\))?$")
 
@@ -41,7 +42,11 @@ class _Verdict(Enum):
 
 def has_total_word(rows: RawTable, used: list[str]) -> pl.Expr:
     """Whether a row has a word such as "total" in a column of labels."""
-    labels = _label_names(rows, used)
+    return _has_total_word(tuple(_label_names(rows, used)))
+
+
+@functools.lru_cache(maxsize=8)  # a folder may have thousands of files with one header
+def _has_total_word(labels: tuple[str, ...]) -> pl.Expr:
     return pl.any_horizontal(
         False, *(column(name).str.contains(_HAS_TOTAL_WORD) for name in labels)
     )
@@ -171,6 +176,8 @@ def _judge(rows: RawTable, index: int, labels: list[str], reader: CellReader) ->
     label = _label_of(rows.foot.row(index, named=True), labels)
     has_summary_label = bool(label and _SUMMARY_LABEL.match(label.text))
     has_unique_summary_label = label is not None and _is_unique_summary(rows, label)
+    if not has_summary_label and _is_below_row_above(rows.foot, index, reader):
+        return _Verdict.TEST
     foot_counts = reader.read_counts(rows.foot[: index + 1])
     last = foot_counts.row(index, named=True) if foot_counts.width else {}
     counts = {name: count for name, count in last.items() if count is not None}
@@ -192,3 +199,12 @@ def _judge(rows: RawTable, index: int, labels: list[str], reader: CellReader) ->
         lacks_the_label_of_a_test = label is None and len(labels) > 0
         return _Verdict.TOTALS if lacks_the_label_of_a_test else _Verdict.DOUBTFUL
     return _Verdict.DOUBTFUL if has_unique_summary_label else _Verdict.TEST
+
+
+def _is_below_row_above(foot: pl.DataFrame, index: int, reader: CellReader) -> bool:
+    """Whether a count is plainly less than that above it. This quickly rules out most last rows."""
+    above, row = foot.slice(index - 1, 2).rows(named=True)
+    pairs = [(str(row[name]), str(above[name])) for name in reader.count_columns]
+    return any(
+        one.isdecimal() and other.isdecimal() and int(one) < int(other) for one, other in pairs
+    )

@@ -48,7 +48,14 @@ def detect_layout(lines: list[str], options: ReadOptions) -> Layout:
     if declared:
         candidates = declared[1]
         lines = ["\n", *lines[1:]]  # blank, so that the other lines keep their numbers
-    trials = [_try_separator(lines, mark, options) for mark in options.separator or candidates]
+    text = "".join(lines)
+    present = [mark for mark in candidates if mark in text]
+    # In a table of one column, a mark that the lines have is a part of its cells.
+    absent = [mark for mark in candidates if mark not in text][:1]
+    trials = [_try_separator(lines, mark, options) for mark in options.separator or present]
+    if not options.separator and not any(trial.merit[0] > 1 for trial in trials):
+        trials += [_try_separator(lines, mark, options) for mark in absent]
+        trials.sort(key=lambda trial: candidates.index(trial.separator))  # the first of equals wins
     best = max(trials, key=lambda trial: trial.merit)
 
     padded = _is_padded(best.rows[best.header_index])

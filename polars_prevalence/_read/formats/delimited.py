@@ -16,7 +16,7 @@ from polars_prevalence._read.formats.csv_repair import (
     refuse_cut_short,
     write_regular_copy,
 )
-from polars_prevalence._read.formats.text import as_utf8
+from polars_prevalence._read.formats.text import BLOCK_BYTES, as_utf8
 from polars_prevalence._read.notes import Notes
 from polars_prevalence._read.options import MAX_LINE_BYTES, ReadOptions
 from polars_prevalence._read.raw_table import RawTable
@@ -77,8 +77,9 @@ def _scan_rows(path: Path, lines: list[str], layout: Layout, names: list[str]) -
     if not is_regular(path, titles, header, layout):
         path, titles = write_regular_copy(path, layout), b""
     row_column = f"{temporary_prefix(names)}row"
+    size = path.stat().st_size
     frame = pl.scan_csv(
-        path,
+        path.read_bytes() if size < BLOCK_BYTES else path,  # which spares Polars a slow start
         separator=layout.separator,
         skip_lines=titles.count(b"\n"),
         infer_schema=False,
@@ -88,4 +89,4 @@ def _scan_rows(path: Path, lines: list[str], layout: Layout, names: list[str]) -
         row_index_offset=layout.header_row + 1,
         glob=False,
     )
-    return RawTable(frame=frame, row_column=row_column).kept_if_small(path.stat().st_size)
+    return RawTable(frame=frame, row_column=row_column).kept_if_small(size)

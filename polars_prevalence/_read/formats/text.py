@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import codecs
-import collections
 import gzip
 from collections.abc import Iterator
 from pathlib import Path
+
+import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._read.notes import Notes
@@ -50,16 +51,16 @@ def as_utf8(path: Path, encoding: str | None, notes: Notes) -> Path:
     codec = codecs.lookup(encoding or _detected_encoding(evidence)).name
     name = "Windows-1252" if codec == "cp1252" else codec
     try:
+        if codec in ("utf-8", "utf-8-sig"):
+            for block in line_blocks(path):
+                pl.Series([block]).cast(pl.String)  # raises if it is invalid, sooner than `decode`
+            return path
         with path.open(encoding=codec, newline="") as text:
-            blocks = iter(lambda: text.read(BLOCK_BYTES), "")
-            if codec in ("utf-8", "utf-8-sig"):
-                collections.deque(blocks, maxlen=0)  # only to raise if any of it is invalid
-                return path
-            copy = spool(block.encode() for block in blocks)
-    except UnicodeError as error:
+            copy = spool(part.encode() for part in iter(lambda: text.read(BLOCK_BYTES), ""))
+    except (UnicodeError, pl.exceptions.ComputeError):
         raise PrevalenceError(
-            f"it is not valid {name} ({getattr(error, 'reason', error)}): it is binary, cut "
-            "short or in another encoding. Name that with `encoding=`"
+            f"it is not valid {name}: it is binary, cut short or in another encoding. "
+            "Name that with `encoding=`"
         ) from None
     if encoding is None:
         notes.add(f"encoding {name}", override="encoding=")
@@ -75,8 +76,11 @@ def _evidence_of_encoding(path: Path) -> bytes:
     head = first_bytes(path, 4096)
     if b"\0" in head:
         return head
-    block = next((block for block in line_blocks(path) if not block.isascii()), b"")
-    return next((line for line in block.splitlines() if not line.isascii()), b"")
+    with path.open("rb", buffering=0) as file:  # quicker than by lines, and the usual case
+        if head.isascii() and all(block.isascii() for block in chunks(file, BLOCK_BYTES)):
+            return b""
+    block = next(block for block in line_blocks(path) if not block.isascii())
+    return next(line for line in block.splitlines() if not line.isascii())
 
 
 def _detected_encoding(evidence: bytes) -> str:

@@ -91,7 +91,7 @@ def _from_contents(
     ]
     values = pl.DataFrame([member.partition for member in members], schema=partitions)
     file_of_row = np.repeat(np.arange(len(members)), heights)
-    return pl.concat([frame, values[file_of_row].lazy()], how="horizontal", strict=True)
+    return frame.collect().hstack(values[file_of_row]).lazy()
 
 
 def hive_schema(file: File) -> dict[str, pl.DataType] | None:

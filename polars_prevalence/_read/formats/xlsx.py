@@ -1,17 +1,19 @@
-"""Read an .xlsx workbook through openpyxl: values, number formats, merged and hidden cells."""
+"""Read an .xlsx workbook, giving each cell the value that a person sees in it."""
 
 from __future__ import annotations
 
-import itertools
-from contextlib import closing
+from collections.abc import Callable
 from decimal import Decimal
 from typing import IO, Any
 
+from openpyxl.styles.numbers import is_date_format, is_timedelta_format
+from openpyxl.utils.datetime import from_excel, from_ISO8601
 from openpyxl.utils.escape import unescape
 
 from polars_prevalence._read.formats.number_formats import NumberFormat
 from polars_prevalence._read.formats.openpyxl_private import Workbook
-from polars_prevalence._read.formats.sheets import Book, MergedRange, PercentCell, Sheet
+from polars_prevalence._read.formats.sheet_xml import is_true, read_sheet_xml
+from polars_prevalence._read.formats.sheets import Book, PercentCell, Sheet
 
 
 def open_xlsx(file: IO[bytes]) -> Book:
@@ -24,50 +26,63 @@ class _SheetReader:
     def __init__(self, workbook: Workbook) -> None:
         self._workbook = workbook
         self._asks_for_calculation = workbook.asks_for_calculation()
-        self._formats: dict[int, NumberFormat] = {}
+        self._strings = [_as_text(text) for text in workbook.shared_strings]
+        self._meanings: dict[str, Callable[[float], Any] | None] = {}
 
     def read_sheet(self, name: str, most_rows: int | None) -> Sheet:
         """Read a sheet, or only its first rows."""
-        sheet = Sheet()
-        with closing(self._workbook.open_sheet(name, self._interpret)) as parser:
-            for row in itertools.islice(parser.rows(), most_rows):
-                sheet.add_row(row.number, row.values)
-                if row.is_hidden:
-                    sheet.hidden_rows.add(row.number)
-            sheet.merged = [MergedRange(*bounds) for bounds in parser.merged_ranges()]
-            sheet.hidden_columns = parser.hidden_columns()
-        return sheet
+        with self._workbook.open_sheet(name) as source:
+            return read_sheet_xml(source, self._interpret, most_rows)
 
-    def _interpret(self, value: Any, is_numeric: bool, style: int, formula: str | None) -> Any:
+    def _interpret(self, kind: str, style: str, text: str, formula: str | None) -> Any:
         """What a cell holds. A formula that was never calculated gives its own text."""
-        if formula is not None and self._is_placeholder(value, is_numeric):
-            return f"={formula or '...'}"
-        if isinstance(value, str):
-            return None if value == "#N/A" else _unescaped(value)
-        if value is None or not is_numeric:
-            return value
-        if style not in self._formats:
-            self._formats[style] = NumberFormat(self._workbook.number_format(style))
-        number_format = self._formats[style]
-        unit = number_format.unit_of(value) if number_format.has_a_unit else None
-        if unit is None:
-            return value
-        percentage = Decimal(repr(value)).scaleb(2 - unit)
-        return PercentCell(value, f"{percentage:f}%")
+        if kind == "n":
+            # A program that cannot calculate saves no number, or 0 and a request to calculate.
+            if formula is not None and (
+                not text or (self._asks_for_calculation and float(text) == 0)
+            ):
+                return f"={formula or '...'}"
+            if not text:
+                return None
+            if style not in self._meanings:
+                self._meanings[style] = self._meaning_of_numbers(int(style or 0))
+            meaning = self._meanings[style]
+            number = int(text) if text.lstrip("-").isdecimal() else float(text)
+            return meaning(number) if meaning else number
+        if not text:
+            return None
+        if kind == "s":
+            return self._strings[int(text)]
+        if kind == "b":
+            return is_true(text)
+        return from_ISO8601(text) if kind == "d" else _as_text(text)
 
-    def _is_placeholder(self, result: Any, is_numeric: bool) -> bool:
-        """Whether a formula's saved result only stands in for one that was never calculated.
+    def _meaning_of_numbers(self, style: int) -> Callable[[float], Any] | None:
+        """What a style makes of a number: a date, or a percentage. None if it stays a number."""
+        code = self._workbook.number_format(style)
+        number_format = NumberFormat(code)
+        is_duration = is_timedelta_format(code)
 
-        A program that cannot calculate saves no number, or saves 0 and asks for a calculation.
-        """
-        if not is_numeric:
-            return False
-        return result is None or (self._asks_for_calculation and result == 0)
+        def as_date(number: float) -> Any:
+            try:
+                return from_excel(number, self._workbook.epoch, timedelta=is_duration)
+            except (OverflowError, ValueError):
+                return "#VALUE!"
+
+        def with_unit(number: float) -> Any:
+            unit = number_format.unit_of(number)
+            if unit is None:
+                return number
+            return PercentCell(number, f"{Decimal(repr(number)).scaleb(2 - unit):f}%")
+
+        if is_date_format(code):
+            return as_date
+        return with_unit if number_format.has_a_unit else None
 
 
-def _unescaped(text: str) -> str:
+def _as_text(text: str) -> str | None:
     """Decode each ``_xHHHH_``, which is how a workbook stores characters that XML cannot hold."""
     if "_x" not in text:
-        return text
+        return None if text == "#N/A" else text
     # Each is a unit of UTF-16, so an emoji takes two, which are joined here.
     return str(unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace"))

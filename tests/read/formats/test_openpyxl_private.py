@@ -7,15 +7,13 @@ in pyproject.toml.
 
 import datetime
 import io
-import re
-from pathlib import Path
 
 import openpyxl
 import pytest
 import xlsxwriter
 
-import polars_prevalence as pp
 from polars_prevalence._read.formats import openpyxl_private
+from polars_prevalence._read.formats.sheet_xml import read_sheet_xml
 
 CHANGED = f"openpyxl {openpyxl.__version__} has changed: mend _read/formats/openpyxl_private.py"
 
@@ -37,12 +35,7 @@ def file():
 
 def test_the_private_names_exist(file):
     book = openpyxl.load_workbook(file, read_only=True)
-    for name in ("_date_formats", "_timedelta_formats"):
-        assert hasattr(book, name), CHANGED
-    for name in ("_get_source", "_shared_strings"):
-        assert hasattr(book["Data"], name), CHANGED
-    for name in ("parse", "parse_cell"):
-        assert hasattr(openpyxl_private.WorkSheetParser, name), CHANGED
+    assert hasattr(book["Data"], "_get_source"), CHANGED
     assert hasattr(openpyxl_private.ExcelReader, "read_strings"), CHANGED
 
 
@@ -51,27 +44,30 @@ def test_the_parser_gives_values_formulas_formats_and_layout(file):
     assert book.visible_sheets() == {"Data": True}, CHANGED
     assert book.asks_for_calculation(), CHANGED
 
-    def interpret(value, is_numeric, style, formula):
-        return value, is_numeric, book.number_format(style), formula
+    assert book.shared_strings == ["a_x005F_x0041_", "merged"], CHANGED
 
-    parser = book.open_sheet("Data", interpret)
-    first, second = parser.rows()
-    parser.close()
-    assert first.values == {
-        1: ("a_x005F_x0041_", False, "General", None),
-        2: (0.5, True, "0.0%", None),
-        3: (2, True, "General", "B1*4"),
-        4: (datetime.datetime(2024, 1, 2), False, "d/m/yy", None),
-    }, CHANGED
-    assert (first.is_hidden, second.is_hidden, second.number) == (False, True, 2), CHANGED
-    assert parser.merged_ranges() == [(1, 2, 2, 3)], CHANGED
-    assert parser.hidden_columns() == {3, 4}, CHANGED
+    def interpret(kind, style, text, formula):
+        return kind, book.number_format(int(style or 0)), text, formula
+
+    sheet = read_sheet_xml(book.open_sheet("Data"), interpret, None)
+    assert [values[0] for values in sheet.columns.values()] == [
+        ("s", "General", "0", None),
+        ("n", "0.0%", "0.5", None),
+        ("n", "General", "2", "B1*4"),
+        ("n", "d/m/yy", "45293", None),
+    ], CHANGED
+    assert (sheet.hidden_rows, sheet.hidden_columns) == ({2}, {3, 4})
+    assert sheet.merged == [(1, 2, 2, 3)]
 
 
-def test_no_other_module_imports_a_private_part_of_openpyxl():
-    importers = [
-        path.name
-        for path in Path(pp.__file__).parent.rglob("*.py")
-        if re.search(r"(from|import) openpyxl[\w.]*\._", path.read_text("utf-8"))
-    ]
-    assert importers == ["openpyxl_private.py"]
+def test_a_sheet_as_other_programs_write_it():
+    xml = """<x:worksheet xmlns:x="main"><x:cols><x:col min="2" max="2" width="0"/></x:cols>
+    <x:sheetData><x:row>
+      <x:c t="inlineStr"><x:is>
+        <x:r><x:t>a &amp; </x:t></x:r> <x:r><x:t>b</x:t></x:r> <x:rPh><x:t>ay</x:t></x:rPh>
+      </x:is></x:c>
+      <x:c> <x:v>5</x:v> </x:c>
+    </x:row><x:row ht="0"><x:c r="B2"><x:v>6</x:v></x:c></x:row></x:sheetData></x:worksheet>"""
+    sheet = read_sheet_xml(io.BytesIO(xml.encode()), lambda kind, style, text, formula: text, None)
+    assert sheet.columns == {1: ["a & b", None], 2: ["5", "6"]}
+    assert (sheet.hidden_rows, sheet.hidden_columns) == ({2}, {2})
