@@ -7,6 +7,7 @@ site_dir: build/site
 exclude_docs: |
   *
   !/README.md
+  !/CHANGELOG.md
   !/data/README.md
   !/docs/*.md
   !/docs/figures/*
@@ -80,3 +81,4 @@ nav:
       - docs/backends.md
       - docs/performance.md
   - docs/contributing.md
+  - CHANGELOG.md

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import io
 import os
 import tempfile
 from contextlib import ExitStack
@@ -71,6 +72,10 @@ def s3(rows: int, folder: Path) -> Contestants:
         pp.score_files(source, out, PANEL, storage_options=options)
         return _StoredResult(out, reach)
 
+    def into_folder() -> _StoredResult:
+        pp.score_files(source, f"s3://{servers.BUCKET}/out/", PANEL, storage_options=options)
+        return _StoredResult(f"s3://{servers.BUCKET}/out/", reach)
+
     def by_hand() -> _StoredResult:
         metrics = formulas.closed(
             pl.col("sensitivity"), pl.col("specificity"), pl.col("prevalence"), pl.Expr.sqrt
@@ -97,10 +102,37 @@ def s3(rows: int, folder: Path) -> Contestants:
     return {
         "polars-prevalence score": command,
         "pp.score_files": lambda: function,
+        "pp.score_files, to a folder": lambda: into_folder,
         "Polars, by hand": lambda: by_hand,
         f"{LIMIT}no formula": no_formula,
     }
 
 
+def many_objects(rows: int, folder: Path) -> Contestants:
+    port = _server_port()
+    options = servers.storage_options(port)
+    client = servers.client(port)
+    prefix = f"many-{rows}/"
+    if "Contents" not in client.list_objects_v2(Bucket=servers.BUCKET, Prefix=prefix):
+        for number, part in enumerate(synthetic.counts(rows).iter_slices(100)):
+            part.write_parquet(content := io.BytesIO())
+            key = f"{prefix}week={number // 10:03}/{number:04}.parquet"
+            client.put_object(Bucket=servers.BUCKET, Key=key, Body=content.getvalue())
+    source = f"s3://{servers.BUCKET}/{prefix}"
+    return {
+        "pp.scan": lambda: lambda: pp.scan(source, storage_options=options).collect(),
+        "scan_parquet": lambda: (
+            lambda: pl.scan_parquet(
+                source, storage_options=options, credential_provider=None
+            ).collect()
+        ),
+    }
+
+
 if servers.has_seaweedfs() and find_spec("obstore") and find_spec("boto3"):
     workload("S3 to S3 (SeaweedFS, zstd)", _COMPARED, rows=lambda rows: min(rows, _MOST_ROWS))(s3)
+    workload(
+        "Objects of 100 rows each, from S3 (SeaweedFS)",
+        ["tp"],
+        rows=lambda rows: min(max(rows * 11 // 1000, 200), 110_000),
+    )(many_objects)

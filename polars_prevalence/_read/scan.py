@@ -48,9 +48,9 @@ def scan(
     Parameters
     ----------
     path
-        A file, a folder (hive partitions become columns), a glob, ``"-"`` for standard input, or a
-        list of those. Each may be an ``s3://``, ``gs://`` or ``az://`` address, with the ``cloud``
-        extra.
+        A file, a folder (hive partitions become columns), a Delta table, a glob, ``"-"`` for
+        standard input, or a list of those. Each may be an ``s3://``, ``gs://`` or ``az://``
+        address, with the ``cloud`` extra.
     columns
         From role to column. Besides the roles of `score`, there are ``sensitivity_limits`` and
         ``specificity_limits``, for a column with both limits in each cell.

@@ -26,7 +26,6 @@ def limit_storage_buffers() -> None:
     """
     os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", str(4 * pl.thread_pool_size()))
     os.environ.setdefault("POLARS_UPLOAD_CHUNK_SIZE", str(16 << 20))
-    os.environ.setdefault("POLARS_UPLOAD_CONCURRENCY", "4")
 
 
 @command

@@ -63,7 +63,7 @@ class CellReader:
             return None
         if self._rows.is_text(reading.name):
             cell = cell.cast(pl.String)
-        return cell.cast(pl.Float64, strict=False).fill_nan(None)
+        return cell.cast(pl.Float64, strict=False)
 
     def read(self, batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         """Read a column, as a frame with each cell's `value`: null if it is missing or unreadable.

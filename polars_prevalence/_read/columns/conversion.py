@@ -38,6 +38,7 @@ def convert_columns(
     """
     rows = reader.queries.rows
     casts = []
+    floats = []
     by_grammar = []
     for reading in plan.readings:
         if not rows.is_text(reading.name):
@@ -49,7 +50,11 @@ def convert_columns(
             by_grammar.append(reading)
         else:
             casts.append(cast.alias(reading.name))
+            if not reader.queries.is_integer(reading.name):
+                floats.append(reading.name)
     frame = rows.frame.with_columns(casts) if casts else rows.frame
+    if floats:
+        frame = frame.with_columns(column(name).fill_nan(None) for name in floats)
     if by_grammar:
         frame = rows.map_batches(
             _Converter(by_grammar, plan, reader, notes, file_name).convert, frame
