@@ -18,7 +18,9 @@ def open_other_workbook(file: IO[bytes]) -> Book:
         rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=most_rows)
         sheet = Sheet()
         for number, values in enumerate(rows, 1):
-            sheet.add_row(number, dict(enumerate(values, 1)))
+            sheet.add_row(
+                number, {column: value for column, value in enumerate(values, 1) if value != ""}
+            )
         return sheet
 
     is_visible = {

@@ -34,20 +34,19 @@ def read_sheet_xml(source: IO[bytes], interpret: Interpret, most_rows: int | Non
     formula: str | None = None
     pieces: list[str] = []  # the characters since the last element began
     is_phonetic = False
-    local_names: dict[str, str] = {}  # some programs write <x:c> for <c>
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal row, column, values, cell, text, formula, is_phonetic
-        name = local_names.get(tag) or local_names.setdefault(tag, tag.rpartition(":")[2])
         pieces.clear()
+        if tag == "v":  # half of all elements
+            return
+        name = tag if tag == "c" else tag.rpartition(":")[2]  # some programs write <x:c>
         if name == "c":
             cell, text, formula, is_phonetic = attributes, "", None, False
             address = attributes.get("r")
             column = (
                 column_index_from_string(address.rstrip("0123456789")) if address else column + 1
             )
-        elif name == "v":
-            pass
         elif name == "row":
             row, column, values = int(float(attributes.get("r", row + 1))), 0, {}
             if _is_hidden(attributes, "ht"):
@@ -61,7 +60,7 @@ def read_sheet_xml(source: IO[bytes], interpret: Interpret, most_rows: int | Non
 
     def end(tag: str) -> None:
         nonlocal cell, text, formula
-        name = local_names[tag]
+        name = tag if len(tag) == 1 else tag.rpartition(":")[2]
         if cell is None:
             if name == "row":
                 sheet.add_row(row, values)

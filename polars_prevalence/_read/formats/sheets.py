@@ -42,21 +42,20 @@ class Sheet:
     hidden_columns: set[int] = field(default_factory=set)
 
     def add_row(self, row: int, cells: Mapping[int, Any]) -> None:
-        """Append a row, given as values by column number, unless it is empty."""
-        filled = {
-            number: value for number, value in cells.items() if value is not None and value != ""
-        }
-        if not filled:
+        """Append a row, given as values by column number, unless all are None."""
+        if all(value is None for value in cells.values()):
             return
-        for number in filled.keys() - self.columns.keys():
-            self.columns[number] = [None] * len(self.row_numbers)
+        if not cells.keys() <= self.columns.keys():
+            for number, value in cells.items():
+                if value is not None and number not in self.columns:
+                    self.columns[number] = [None] * len(self.row_numbers)
         if row * max(self.columns) > MAX_SHEET_CELLS:
             raise PrevalenceError(
                 f"a sheet spans over the limit of {MAX_SHEET_CELLS:,} cells: {TOO_LARGE_REMEDY}"
             )
         self.row_numbers.append(row)
         for number, values in self.columns.items():
-            values.append(filled.get(number))
+            values.append(cells.get(number))
 
     def find_header(self, options: ReadOptions) -> Header:
         """Find the header among the first rows. Empty rows count, as they do for a reader."""

@@ -83,6 +83,6 @@ class _SheetReader:
 def _as_text(text: str) -> str | None:
     """Decode each ``_xHHHH_``, which is how a workbook stores characters that XML cannot hold."""
     if "_x" not in text:
-        return None if text == "#N/A" else text
+        return None if text in ("", "#N/A") else text
     # Each is a unit of UTF-16, so an emoji takes two, which are joined here.
     return str(unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
