@@ -46,7 +46,7 @@ _LAZY = {
     "Algorithm": "_expressions.algorithm",
     "AlgorithmAtPrevalence": "_expressions.algorithm",
     "scorer": "_classifiers.scorer",
-    "scan": "_read.scan",
+    "scan": "_files.read.scan",
     "score_files": "_jobs.score_files",
     "Summary": "_jobs.summary",
 }
@@ -75,11 +75,11 @@ if _typing.TYPE_CHECKING:
     from polars_prevalence._expressions.ranking import Ranking, RankingAtPrevalence, ranking
     from polars_prevalence._expressions.rates import Population, Rates, rates
     from polars_prevalence._expressions.shift_prior import shift_prior
+    from polars_prevalence._files.read.scan import scan
     from polars_prevalence._graph.backends import Config
     from polars_prevalence._jobs.score_files import score_files
     from polars_prevalence._jobs.summary import Summary
     from polars_prevalence._metrics.registry import MetricName
-    from polars_prevalence._read.scan import scan
     from polars_prevalence._report.report import report
     from polars_prevalence._studies.pool import pool
     from polars_prevalence._studies.sample_size import sample_size

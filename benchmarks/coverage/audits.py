@@ -12,13 +12,13 @@ from scipy.stats import multivariate_normal, norm
 
 import polars_prevalence as pp
 from benchmarks.coverage.counting import DRAWS, PREVALENCE, held, of_tests
+from polars_prevalence._evidence.audits import AuditCounts, from_audit, from_paired_audit
+from polars_prevalence._evidence.strata import sums_over_strata
 from polars_prevalence._graph import native
 from polars_prevalence._graph.terms import from_column
 from polars_prevalence._limits import contrasts
 from polars_prevalence._limits.audit_contrasts import ratio_in_one_audit
-from polars_prevalence._limits.audits import AuditCounts, from_audit, from_paired_audit
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.strata import sums_over_strata
 from polars_prevalence._metrics.registry import METRICS
 
 _OWN = ["prevalence", "sensitivity", "specificity", "ppv", "npv", "f1", "mcc", "accuracy"]

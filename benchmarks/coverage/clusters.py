@@ -12,8 +12,8 @@ from scipy.special import expit, ndtr
 
 import polars_prevalence as pp
 from benchmarks.coverage.counting import held, of_tests
-from polars_prevalence._expressions.cluster_sums import evidence_of_stratum, products
 from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._rows.cluster_sums import evidence_of_stratum, products
 
 _SAMPLES = 200
 _MEAN_CLUSTER_SIZE = 12

@@ -17,7 +17,7 @@ import polars_prevalence as pp
 from benchmarks import formulas, synthetic
 from benchmarks.formulas import PANEL
 from benchmarks.workloads.contest import LIMIT, Contestants, Timed, workload
-from tests.storage import servers
+from tests.files.storage import servers
 
 _PORT_VARIABLE = "PREVALENCE_BENCHMARK_S3_PORT"
 _COMPARED = ["ppv", "mcc"]

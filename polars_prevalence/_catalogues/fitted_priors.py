@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_prevalence._catalogues.catalogue import Catalogue
-from polars_prevalence._catalogues.role_reader import RoleReader
 from polars_prevalence._catalogues.shrink_duds import warn_of_duds
 from polars_prevalence._errors import PrevalenceError, listing, rows_text, warn
+from polars_prevalence._evidence.catalogue import Catalogue
+from polars_prevalence._evidence.priors import counts_to_fit
+from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._limits.priors import counts_to_fit
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
 from polars_prevalence._tables.naming import temporary_prefix

@@ -12,15 +12,15 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_prevalence._catalogues.catalogue import SHRUNK_NOTE, Catalogue
 from polars_prevalence._catalogues.distinct_labels import CONTROL_CHARACTER, distinct_labels
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import ScoreRequest
-from polars_prevalence._catalogues.role_reader import RoleReader
-from polars_prevalence._catalogues.row_kinds import columns_used, design_columns
 from polars_prevalence._catalogues.scenarios import Prevalence, warn_of_unit
 from polars_prevalence._errors import OptionError, PrevalenceError
+from polars_prevalence._evidence.catalogue import SHRUNK_NOTE, Catalogue
+from polars_prevalence._evidence.role_reader import RoleReader
+from polars_prevalence._evidence.row_kinds import columns_used, design_columns
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.registry import METRICS

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_prevalence._catalogues.catalogue import Catalogue
 from polars_prevalence._catalogues.requests import USUAL_CONFIDENCE, ScoreRequest, numeric_metric
-from polars_prevalence._catalogues.row_kinds import pooled_columns
+from polars_prevalence._evidence.catalogue import Catalogue
+from polars_prevalence._evidence.row_kinds import pooled_columns
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.checks import LIMIT
 from polars_prevalence._graph.polars_ops import column

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from polars_prevalence._errors import InvalidValueError
+from polars_prevalence._evidence.evidence import Published
 from polars_prevalence._graph.backends import Backend, backend_for, with_terms
 from polars_prevalence._graph.checks import checks_in, is_valid
 from polars_prevalence._graph.polars_ops import column, first_failure_message
 from polars_prevalence._graph.terms import SOURCES, Op, Term, either, total, walk
-from polars_prevalence._limits.evidence import Published
 from polars_prevalence._tables.frames import collect, is_small
 
 

@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_prevalence._catalogues.catalogue import Catalogue
 from polars_prevalence._catalogues.own_columns import OwnColumns
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.requests import ScoreRequest
-from polars_prevalence._catalogues.role_reader import RoleReader
 from polars_prevalence._catalogues.scenarios import TargetPrevalence, read_prevalence
 from polars_prevalence._errors import PrevalenceError, UnavailableError, warn
-from polars_prevalence._expressions.requests import MetricRequest, Panel, limit_names
+from polars_prevalence._evidence.catalogue import Catalogue
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.proportions import Limits
+from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.terms import Term, defined
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.proportions import Limits
+from polars_prevalence._limits.requests import MetricRequest, Panel, limit_names
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
 from polars_prevalence._tables.columns import output_names, require_columns
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix

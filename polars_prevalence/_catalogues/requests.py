@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from polars_prevalence._catalogues.scenarios import Prevalence
-from polars_prevalence._expressions.requests import (
+from polars_prevalence._limits.requests import (
     DEFAULT_PANEL,
     USUAL_CONFIDENCE,
     MetricRequest,

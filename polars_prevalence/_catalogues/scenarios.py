@@ -12,13 +12,13 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 import polars as pl
 
-from polars_prevalence._catalogues.catalogue import Catalogue
-from polars_prevalence._catalogues.role_reader import RoleReader, from_percent
 from polars_prevalence._errors import ArgumentTypeError, PrevalenceError, listing, warn
+from polars_prevalence._evidence.catalogue import Catalogue
+from polars_prevalence._evidence.proportions import Limits
+from polars_prevalence._evidence.role_reader import RoleReader, from_percent
 from polars_prevalence._graph.checks import ANY, PROBABILITY
 from polars_prevalence._graph.inputs import Input, describe, is_number, read
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._tables.columns import resolve_column, selects_columns
 from polars_prevalence._tables.frames import Table, is_table, to_polars

@@ -5,8 +5,8 @@ from __future__ import annotations
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._catalogues.catalogue import Catalogue, note_if_shrunk
-from polars_prevalence._catalogues.role_reader import RoleReader
+from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
+from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._tables.frames import frame_function

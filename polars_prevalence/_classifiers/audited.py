@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_prevalence._classifiers.cluster_evidence import STRATUM
 from polars_prevalence._classifiers.combined_rows import CombinedRows
 from polars_prevalence._classifiers.predictions import TRUTH
 from polars_prevalence._classifiers.prevalences import PREVALENCE, Scenario
 from polars_prevalence._expressions.audit import audit_of
-from polars_prevalence._expressions.label_rule import LabelRule
 from polars_prevalence._expressions.rates import Population
-from polars_prevalence._expressions.requests import DEFAULT_PANEL
-from polars_prevalence._expressions.sampling import Sampling
+from polars_prevalence._limits.requests import DEFAULT_PANEL
+from polars_prevalence._rows.cluster_evidence import STRATUM
+from polars_prevalence._rows.label_rule import LabelRule
+from polars_prevalence._rows.sampling import Sampling
 
 PREDICTION_NAMES = ("negative", "positive", "indeterminate")
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_prevalence._classifiers.cluster_evidence import Clusters, add_evidence_of_calls
 from polars_prevalence._classifiers.prevalences import (
     PREVALENCE,
     only_value,
@@ -16,9 +15,9 @@ from polars_prevalence._classifiers.prevalences import (
     warn_of_unused_prevalence,
 )
 from polars_prevalence._errors import OptionError
-from polars_prevalence._expressions.label_rule import Label, LabelRule
-from polars_prevalence._expressions.rows import Rows, read_probability, read_rows
-from polars_prevalence._expressions.sampling import Sampling
+from polars_prevalence._evidence.clusters import ClusterSums
+from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS
+from polars_prevalence._evidence.diagnostic_test import from_cells
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import (
     Input,
@@ -30,12 +29,13 @@ from polars_prevalence._graph.inputs import (
 )
 from polars_prevalence._graph.native import with_terms
 from polars_prevalence._graph.terms import ONE, Term, defined, from_column
-from polars_prevalence._limits.clusters import ClusterSums
-from polars_prevalence._limits.count_table import CLUSTER_COLUMNS
-from polars_prevalence._limits.diagnostic_test import from_cells
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._rows.cluster_evidence import Clusters, add_evidence_of_calls
+from polars_prevalence._rows.label_rule import Label, LabelRule
+from polars_prevalence._rows.rows import Rows, read_probability, read_rows
+from polars_prevalence._rows.sampling import Sampling
 from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups

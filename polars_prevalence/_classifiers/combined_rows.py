@@ -9,7 +9,6 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._classifiers.arguments import name_of
-from polars_prevalence._classifiers.cluster_evidence import CLUSTER, STRATUM, Clusters
 from polars_prevalence._classifiers.ids import with_ids_of_one_type
 from polars_prevalence._classifiers.label_vocabulary import LabelVocabulary
 from polars_prevalence._classifiers.predictions import (
@@ -22,18 +21,8 @@ from polars_prevalence._classifiers.predictions import (
 from polars_prevalence._classifiers.prevalences import PREVALENCE
 from polars_prevalence._errors import PrevalenceError, log, prefixed, rows_text, warn
 from polars_prevalence._expressions.counts import Counts
-from polars_prevalence._expressions.label_rule import Labels
 from polars_prevalence._expressions.labels import counts_from_rows
 from polars_prevalence._expressions.ranking import Ranking
-from polars_prevalence._expressions.rows import (
-    PredictedRows,
-    Rows,
-    checked_rows,
-    has_id,
-    reaches_threshold,
-    read_score,
-)
-from polars_prevalence._expressions.sampling import CheckedSampling
 from polars_prevalence._graph import native
 from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._graph.polars_ops import column
@@ -41,6 +30,17 @@ from polars_prevalence._graph.staging import reads_frame, unstaged
 from polars_prevalence._graph.terms import Term, opaque, substitute, walk
 from polars_prevalence._metrics.parsing import Percentage
 from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._rows.cluster_evidence import CLUSTER, STRATUM, Clusters
+from polars_prevalence._rows.label_rule import Labels
+from polars_prevalence._rows.rows import (
+    PredictedRows,
+    Rows,
+    checked_rows,
+    has_id,
+    reaches_threshold,
+    read_score,
+)
+from polars_prevalence._rows.sampling import CheckedSampling
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups, warn_of_similar_keys
 from polars_prevalence._tables.missing_keys import missing_as_null

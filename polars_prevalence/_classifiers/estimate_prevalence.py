@@ -13,7 +13,7 @@ from polars_prevalence._classifiers.monitor import (
     warn_of_pooled_validation,
 )
 from polars_prevalence._classifiers.predictions import Predictions
-from polars_prevalence._expressions.label_rule import Label
+from polars_prevalence._rows.label_rule import Label
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, as_list, to_polars
 from polars_prevalence._tables.groups import By

@@ -12,9 +12,9 @@ from polars_prevalence._classifiers.evaluation import Evaluation
 from polars_prevalence._classifiers.ids import one_id
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._classifiers.thresholds import Thresholds
-from polars_prevalence._expressions.label_rule import Indeterminate, Label
-from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._limits.methods import Method
+from polars_prevalence._rows.label_rule import Indeterminate, Label
+from polars_prevalence._rows.sampling import Sampling
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, as_list, to_polars
 from polars_prevalence._tables.groups import By

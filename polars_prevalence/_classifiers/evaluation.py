@@ -47,12 +47,12 @@ from polars_prevalence._classifiers.verification_bias import (
     warn_of_unchecked_strata,
 )
 from polars_prevalence._errors import OptionError, log, warn
+from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS, VARIANCES
 from polars_prevalence._expressions.compare import Comparison, compare
 from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._expressions.losses import LOSSES
 from polars_prevalence._expressions.ranking import Ranking, RankingAtPrevalence, RankingMetricName
-from polars_prevalence._limits.count_table import CLUSTER_COLUMNS, VARIANCES
 from polars_prevalence._limits.methods import Method
+from polars_prevalence._rankings.losses import LOSSES
 from polars_prevalence._tables.groups import warn_of_similar_keys
 from polars_prevalence._tables.naming import ColumnNames
 from polars_prevalence._tables.roles import Role, Roles

@@ -8,8 +8,8 @@ import polars as pl
 
 from polars_prevalence._classifiers.arguments import name_of
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
-from polars_prevalence._expressions.rows import is_missing_id
 from polars_prevalence._graph.inputs import as_expr
+from polars_prevalence._rows.rows import is_missing_id
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import is_text
 

@@ -10,7 +10,8 @@ import polars as pl
 from polars_prevalence._classifiers.arguments import name_of
 from polars_prevalence._classifiers.predictions import TRUTH, Predictions
 from polars_prevalence._errors import PrevalenceError, listing, log, prefixed, warn
-from polars_prevalence._expressions.label_rule import (
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._rows.label_rule import (
     Label,
     LabelRule,
     is_indeterminate,
@@ -18,7 +19,6 @@ from polars_prevalence._expressions.label_rule import (
     read_labels,
     spelled_number,
 )
-from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.frames import as_list, collect, is_text
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from polars_prevalence._graph.terms import Term, defined, either, largest, smallest, where
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import (
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import (
     Counted,
     Evidence,
     Exact,
@@ -12,8 +11,9 @@ from polars_prevalence._limits.evidence import (
     PrevalenceWithLimits,
     Share,
 )
-from polars_prevalence._limits.mover import Interval, bounded_interval, mover
-from polars_prevalence._limits.proportions import Limits
+from polars_prevalence._evidence.mover import Interval, bounded_interval, mover
+from polars_prevalence._evidence.proportions import Limits
+from polars_prevalence._graph.terms import Term, defined, either, largest, smallest, where
 from polars_prevalence._metrics.registry import METRICS
 
 

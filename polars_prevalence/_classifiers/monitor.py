@@ -20,13 +20,13 @@ from polars_prevalence._classifiers.predictions import TRUTH, Predictions
 from polars_prevalence._classifiers.sweep import round_like_scores
 from polars_prevalence._classifiers.validation import Validation, counts_in_bins
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, log, rows_text, warn
-from polars_prevalence._expressions.rows import read_score
+from polars_prevalence._evidence.evidence import Counted, PrevalenceWithLimits, Share
+from polars_prevalence._evidence.proportions import normal_quantile
 from polars_prevalence._graph.inputs import read_confidence
 from polars_prevalence._graph.native import with_terms
 from polars_prevalence._graph.terms import from_column
-from polars_prevalence._limits.evidence import Counted, PrevalenceWithLimits, Share
-from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._numerics import mixture
+from polars_prevalence._rows.rows import read_score
 from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups, warn_of_similar_keys

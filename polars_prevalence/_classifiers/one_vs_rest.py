@@ -8,15 +8,15 @@ from typing import Any
 
 import polars as pl
 
-from polars_prevalence._classifiers.cluster_evidence import Clusters
 from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
-from polars_prevalence._expressions.rows import has_id, read_sampling
-from polars_prevalence._expressions.sampling import CheckedSampling, Sampling
+from polars_prevalence._evidence.count_table import CASE_WEIGHT, EVIDENCE_COLUMNS, VARIANCES
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, as_expr, read_number
 from polars_prevalence._graph.polars_errors import fail_where
-from polars_prevalence._limits.count_table import CASE_WEIGHT, EVIDENCE_COLUMNS, VARIANCES
 from polars_prevalence._metrics.state import CELLS, ROUNDING
+from polars_prevalence._rows.cluster_evidence import Clusters
+from polars_prevalence._rows.rows import has_id, read_sampling
+from polars_prevalence._rows.sampling import CheckedSampling, Sampling
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function, is_text
 from polars_prevalence._tables.groups import By, Groups

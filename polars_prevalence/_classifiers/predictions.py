@@ -12,16 +12,16 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from polars_prevalence._classifiers.arguments import group_keys, name_of
-from polars_prevalence._classifiers.cluster_evidence import CLUSTER, STRATUM
 from polars_prevalence._classifiers.prevalences import read_limit_columns, read_prevalence_column
 from polars_prevalence._errors import OptionError, listing
+from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS
 from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._expressions.label_rule import Indeterminate, Label
-from polars_prevalence._expressions.rows import read_weight
-from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import as_expr
-from polars_prevalence._limits.count_table import EVIDENCE_COLUMNS
 from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._rows.cluster_evidence import CLUSTER, STRATUM
+from polars_prevalence._rows.label_rule import Indeterminate, Label
+from polars_prevalence._rows.rows import read_weight
+from polars_prevalence._rows.sampling import Sampling
 from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups

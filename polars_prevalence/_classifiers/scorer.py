@@ -18,11 +18,11 @@ from polars_prevalence._errors import (
     require,
 )
 from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._expressions.label_rule import Label, read_labels
 from polars_prevalence._expressions.labels import labels
 from polars_prevalence._expressions.ranking import ranking
 from polars_prevalence._graph import native
 from polars_prevalence._graph.inputs import read_number
+from polars_prevalence._rows.label_rule import Label, read_labels
 from polars_prevalence._tables.frames import collect
 
 

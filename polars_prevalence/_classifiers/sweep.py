@@ -12,15 +12,15 @@ from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
-from polars_prevalence._classifiers.cluster_evidence import Clusters, add_evidence_of_calls
 from polars_prevalence._errors import OptionError
+from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS, VARIANCES
 from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._expressions.label_rule import Label, LabelRule
-from polars_prevalence._expressions.rows import Rows, like_scores, read_rows, read_score
-from polars_prevalence._expressions.sampling import Sampling
 from polars_prevalence._graph.inputs import Input, as_expr, is_number
-from polars_prevalence._limits.count_table import EVIDENCE_COLUMNS, VARIANCES
 from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._rows.cluster_evidence import Clusters, add_evidence_of_calls
+from polars_prevalence._rows.label_rule import Label, LabelRule
+from polars_prevalence._rows.rows import Rows, like_scores, read_rows, read_score
+from polars_prevalence._rows.sampling import Sampling
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups

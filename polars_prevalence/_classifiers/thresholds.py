@@ -13,8 +13,8 @@ from polars_prevalence._classifiers.combined_rows import CombinedRows
 from polars_prevalence._classifiers.prevalences import Scenario
 from polars_prevalence._classifiers.sweep import count_at_every_score
 from polars_prevalence._errors import OptionError, listing, log, rows_text
+from polars_prevalence._evidence.count_table import VARIANCES
 from polars_prevalence._graph.inputs import read_number
-from polars_prevalence._limits.count_table import VARIANCES
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._tables.frames import as_list, collect
 from polars_prevalence._tables.groups import Groups

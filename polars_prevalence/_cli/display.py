@@ -12,9 +12,9 @@ import polars as pl
 
 from polars_prevalence._cli.flags import with_flags
 from polars_prevalence._errors import rows_text
+from polars_prevalence._files.write.writing import as_flat
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._tables.frames import as_list, naming_column
-from polars_prevalence._write.writing import as_flat
 
 _PREVIEW_ROWS = 30
 _WIDEST_CELL = 32

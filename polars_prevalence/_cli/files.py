@@ -13,21 +13,21 @@ from typing import Any
 import polars as pl
 
 from polars_prevalence._cli.display import show
-from polars_prevalence._metrics.parsing import split_commas
-from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._storage.addresses import Location, locate
-from polars_prevalence._storage.inputs import File, find_files
-from polars_prevalence._storage.storage_options import StorageSettings
-from polars_prevalence._tables.frames import as_list
-from polars_prevalence._tables.roles import RATES, ExactRoles, percent_roles
-from polars_prevalence._write.objects import uploading
-from polars_prevalence._write.writing import (
+from polars_prevalence._files.read.options import ReadOptions
+from polars_prevalence._files.storage.addresses import Location, locate
+from polars_prevalence._files.storage.inputs import File, find_files
+from polars_prevalence._files.storage.storage_options import StorageSettings
+from polars_prevalence._files.write.objects import uploading
+from polars_prevalence._files.write.writing import (
     WriteOptions,
     check_output,
     output_format,
     write,
     write_csv,
 )
+from polars_prevalence._metrics.parsing import split_commas
+from polars_prevalence._tables.frames import as_list
+from polars_prevalence._tables.roles import RATES, ExactRoles, percent_roles
 
 # The options that name columns, other than those of roles and of predictions.
 _NAMING_COLUMNS = ("by", "covariate", "study", "label", "show", "distinct", "shrink_by")

@@ -24,9 +24,9 @@ from polars_prevalence._errors import (
     PrevalenceWarning,
     log,
 )
+from polars_prevalence._files.storage.request_errors import StorageError, explain, is_request_error
+from polars_prevalence._files.storage.temporary import remove_temporary
 from polars_prevalence._graph.polars_errors import is_broken_pipe, without_query_plan
-from polars_prevalence._storage.request_errors import StorageError, explain, is_request_error
-from polars_prevalence._storage.temporary import remove_temporary
 
 _STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, UnavailableError, listing
+from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._expressions.algorithm_paths import Paths, read_paths
 from polars_prevalence._expressions.combinations import (
     read_dependence,
@@ -18,7 +19,6 @@ from polars_prevalence._expressions.combinations import (
 from polars_prevalence._expressions.metrics_struct import as_struct, metric_fields
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population, Rates, state_of
-from polars_prevalence._expressions.requests import PanelRequest, limit_names
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import Input, read, read_confidence
@@ -26,7 +26,7 @@ from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits import verdicts
 from polars_prevalence._limits.algorithms import Tally, Tree
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._limits.mover import Interval
+from polars_prevalence._limits.requests import PanelRequest, limit_names
 from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import MetricName
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, get_args
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, listing
+from polars_prevalence._evidence.paths import Path, Step, runs_of
 from polars_prevalence._limits.algorithms import Outcome
-from polars_prevalence._limits.paths import Path, Step, runs_of
 
 
 def _paths(*, positive: str, negative: str) -> dict[str, Outcome]:

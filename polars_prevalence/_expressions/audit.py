@@ -8,8 +8,13 @@ from dataclasses import replace
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._expressions.audit_counts import count_groups
-from polars_prevalence._expressions.label_rule import (
+from polars_prevalence._evidence.audits import AuditedTest, from_audit, from_paired_audit
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._expressions.origin import Origin
+from polars_prevalence._expressions.rates import Population, Rates
+from polars_prevalence._graph.inputs import Input
+from polars_prevalence._rows.audit_counts import count_groups
+from polars_prevalence._rows.label_rule import (
     Indeterminate,
     Label,
     LabelRule,
@@ -17,13 +22,8 @@ from polars_prevalence._expressions.label_rule import (
     is_indeterminate,
     read_predictions,
 )
-from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._expressions.rates import Population, Rates
-from polars_prevalence._expressions.rows import PredictedRows, Rows, has_id, read_rows
-from polars_prevalence._expressions.sampling import Sampling
-from polars_prevalence._graph.inputs import Input
-from polars_prevalence._limits.audits import AuditedTest, from_audit, from_paired_audit
-from polars_prevalence._limits.diagnostic_test import Test
+from polars_prevalence._rows.rows import PredictedRows, Rows, has_id, read_rows
+from polars_prevalence._rows.sampling import Sampling
 
 
 def audit(

@@ -6,15 +6,15 @@ import itertools
 from collections.abc import Hashable, Sequence
 
 from polars_prevalence._errors import OptionError, warn
+from polars_prevalence._evidence.combined import Combined, covariance_range
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Evidence
+from polars_prevalence._evidence.paths import Rule
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Rates, state_of
 from polars_prevalence._graph.checks import FINITE, PROBABILITY, between
 from polars_prevalence._graph.inputs import Input, describe, is_number, raise_if_literal_fails, read
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits.combined import Combined, covariance_range
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Evidence
-from polars_prevalence._limits.paths import Rule
 from polars_prevalence._metrics.state import ROUNDING
 
 

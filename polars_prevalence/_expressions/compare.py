@@ -8,24 +8,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
-from polars_prevalence._expressions.compare_rankings import (
-    paired_auc_difference,
-    separate_auc_difference,
-    separate_difference,
-)
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._expressions.compare_tests import pair_tests
-from polars_prevalence._expressions.group_prevalence import GroupPrevalence
-from polars_prevalence._expressions.losses import (
-    LOSSES,
-    Loss,
-    mean_loss_interval,
-    paired_loss_difference,
-)
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.ranking import RankingAtPrevalence
 from polars_prevalence._expressions.rates import Rates, read_prevalence
-from polars_prevalence._expressions.roc_auc import roc_auc_with_variance
-from polars_prevalence._expressions.rows import are_the_same_rows
 from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_struct
@@ -33,13 +21,25 @@ from polars_prevalence._graph.inputs import Input, read_confidence
 from polars_prevalence._graph.terms import Term, opaque
 from polars_prevalence._limits import contrasts
 from polars_prevalence._limits.contrasts import Contrast, Pairing
-from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._limits.intervals import warn_of_published_level
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.mover import Interval
 from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import MetricName
+from polars_prevalence._rankings.compare_rankings import (
+    paired_auc_difference,
+    separate_auc_difference,
+    separate_difference,
+)
+from polars_prevalence._rankings.group_prevalence import GroupPrevalence
+from polars_prevalence._rankings.losses import (
+    LOSSES,
+    Loss,
+    mean_loss_interval,
+    paired_loss_difference,
+)
+from polars_prevalence._rankings.roc_auc import roc_auc_with_variance
+from polars_prevalence._rows.rows import are_the_same_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

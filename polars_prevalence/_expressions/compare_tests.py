@@ -7,17 +7,17 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_prevalence._evidence.clusters import Combination
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Counted, Evidence
 from polars_prevalence._expressions.audit import is_audit, pair_audits
 from polars_prevalence._expressions.counts import Counts
-from polars_prevalence._expressions.label_rule import Labels
 from polars_prevalence._expressions.rates import Rates
-from polars_prevalence._expressions.rows import PredictedRows, are_the_same_rows, as_term
 from polars_prevalence._graph.terms import Term, either, largest, total
-from polars_prevalence._limits.clusters import Combination
 from polars_prevalence._limits.contrasts import ClusteredPairing, Pairing, Pairs
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Counted, Evidence
 from polars_prevalence._limits.p_values import normal_p_value
+from polars_prevalence._rows.label_rule import Labels
+from polars_prevalence._rows.rows import PredictedRows, are_the_same_rows, as_term
 
 # By the truth, the first test's result and the second's.
 _PAIRED_TOTALS = {

@@ -7,6 +7,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_prevalence._evidence.count_table import CASE_WEIGHT, CLUSTER_COLUMNS, VARIANCES
+from polars_prevalence._evidence.diagnostic_test import (
+    from_cells,
+)
+from polars_prevalence._evidence.evidence import Counted
+from polars_prevalence._evidence.mover import bounded_interval
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population
@@ -24,12 +30,6 @@ from polars_prevalence._graph.inputs import (
     read_confidence,
 )
 from polars_prevalence._graph.terms import defined
-from polars_prevalence._limits.count_table import CASE_WEIGHT, CLUSTER_COLUMNS, VARIANCES
-from polars_prevalence._limits.diagnostic_test import (
-    from_cells,
-)
-from polars_prevalence._limits.evidence import Counted
-from polars_prevalence._limits.mover import bounded_interval
 from polars_prevalence._limits.surveys import is_possible, lang_reiczigel
 from polars_prevalence._metrics.of_populations import CountMetrics
 from polars_prevalence._metrics.registry import METRICS

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from polars_prevalence._expressions.counts import Counts
-from polars_prevalence._expressions.label_rule import (
+from polars_prevalence._expressions.origin import Origin
+from polars_prevalence._graph.inputs import Input
+from polars_prevalence._rows.label_rule import (
     Indeterminate,
     Label,
     LabelRule,
     read_predictions,
 )
-from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._expressions.rows import PredictedRows, read_rows
-from polars_prevalence._expressions.sampling import Sampling
-from polars_prevalence._graph.inputs import Input
+from polars_prevalence._rows.rows import PredictedRows, read_rows
+from polars_prevalence._rows.sampling import Sampling
 
 
 def labels(

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, UnavailableError
+from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._expressions.requests import Metrics, Panel, PanelRequest, limit_names
 from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
 from polars_prevalence._graph.backends import to_struct
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits.diagnostic_test import Test
+from polars_prevalence._limits.requests import Metrics, Panel, PanelRequest, limit_names
 
 
 def metrics_struct(

@@ -12,10 +12,10 @@ import polars as pl
 
 if TYPE_CHECKING:
     from polars_prevalence._expressions.counts import Counts
-    from polars_prevalence._expressions.label_rule import Indeterminate, Label
     from polars_prevalence._expressions.ranking import Ranking
     from polars_prevalence._expressions.rates import Rates
     from polars_prevalence._graph.inputs import Input
+    from polars_prevalence._rows.label_rule import Indeterminate, Label
 
 
 @pl.api.register_expr_namespace("prevalence")

@@ -6,13 +6,13 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._errors import ArgumentTypeError
+from polars_prevalence._evidence.evidence import Share
+from polars_prevalence._evidence.pooled import Pooled, from_pool, says_normal
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Rates
 from polars_prevalence._graph.checks import COUNT, FINITE, RATE, Domain, null_if_any_invalid
 from polars_prevalence._graph.inputs import read
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits.evidence import Share
-from polars_prevalence._limits.pooled import Pooled, from_pool, says_normal
 
 
 def pooled(*, suffix: str = "", strict: bool = True) -> Rates:

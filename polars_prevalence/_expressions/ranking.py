@@ -10,20 +10,27 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 import polars as pl
 
 from polars_prevalence._errors import OptionError, UnavailableError
-from polars_prevalence._expressions.average_precision import (
+from polars_prevalence._evidence.mover import Interval
+from polars_prevalence._expressions.counts import Counts
+from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._expressions.labels import counts_from_rows
+from polars_prevalence._expressions.origin import Origin
+from polars_prevalence._expressions.rates import Population
+from polars_prevalence._graph.inputs import Input, as_expr, read_confidence
+from polars_prevalence._graph.native import to_expr
+from polars_prevalence._limits import verdicts
+from polars_prevalence._metrics.declaration import SYNONYMS
+from polars_prevalence._metrics.parsing import parse_metric
+from polars_prevalence._metrics.registry import METRICS
+from polars_prevalence._rankings.average_precision import (
     average_precision,
     average_precision_interval,
 )
-from polars_prevalence._expressions.counts import Counts
-from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._expressions.group_prevalence import GroupPrevalence, read_group_prevalence
-from polars_prevalence._expressions.label_rule import Label, LabelRule, Labels
-from polars_prevalence._expressions.labels import counts_from_rows
-from polars_prevalence._expressions.losses import LOSSES, mean_loss, mean_loss_interval
-from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._expressions.rates import Population
-from polars_prevalence._expressions.roc_auc import roc_auc, roc_auc_interval, roc_auc_with_variance
-from polars_prevalence._expressions.rows import (
+from polars_prevalence._rankings.group_prevalence import GroupPrevalence, read_group_prevalence
+from polars_prevalence._rankings.losses import LOSSES, mean_loss, mean_loss_interval
+from polars_prevalence._rankings.roc_auc import roc_auc, roc_auc_interval, roc_auc_with_variance
+from polars_prevalence._rows.label_rule import Label, LabelRule, Labels
+from polars_prevalence._rows.rows import (
     PredictedRows,
     Rows,
     reaches_threshold,
@@ -31,14 +38,7 @@ from polars_prevalence._expressions.rows import (
     read_rows,
     read_score,
 )
-from polars_prevalence._expressions.sampling import Sampling
-from polars_prevalence._graph.inputs import Input, as_expr, read_confidence
-from polars_prevalence._graph.native import to_expr
-from polars_prevalence._limits import verdicts
-from polars_prevalence._limits.mover import Interval
-from polars_prevalence._metrics.declaration import SYNONYMS
-from polars_prevalence._metrics.parsing import parse_metric
-from polars_prevalence._metrics.registry import METRICS
+from polars_prevalence._rows.sampling import Sampling
 
 RankingMetricName: TypeAlias = Literal["roc_auc", "average_precision", "brier", "log_loss"]
 

@@ -9,6 +9,14 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
+from polars_prevalence._evidence.diagnostic_test import (
+    NO_LIMITS,
+    PrevalenceSource,
+    Test,
+    from_rates,
+)
+from polars_prevalence._evidence.evidence import Counted
+from polars_prevalence._evidence.proportions import Limits
 from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.metrics_struct import metrics_struct
 from polars_prevalence._expressions.origin import Origin
@@ -23,15 +31,7 @@ from polars_prevalence._graph.inputs import (
 )
 from polars_prevalence._graph.terms import Term, constant
 from polars_prevalence._limits import intervals, verdicts
-from polars_prevalence._limits.diagnostic_test import (
-    NO_LIMITS,
-    PrevalenceSource,
-    Test,
-    from_rates,
-)
-from polars_prevalence._limits.evidence import Counted
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._limits.surveys import standardised_survey
 from polars_prevalence._metrics.declaration import unavailable
 from polars_prevalence._metrics.of_populations import PopulationMetrics
@@ -41,7 +41,7 @@ from polars_prevalence._metrics.registry import MetricName
 from polars_prevalence._metrics.state import Needs
 
 if TYPE_CHECKING:
-    from polars_prevalence._expressions.rows import PredictedRows
+    from polars_prevalence._rows.rows import PredictedRows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

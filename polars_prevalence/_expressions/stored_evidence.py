@@ -5,11 +5,11 @@ from __future__ import annotations
 import polars as pl
 import polars.selectors as cs
 
+from polars_prevalence._evidence.clusters import CLUSTER_DEGREES, ClusterSums
+from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.terms import Term, opaque
-from polars_prevalence._limits.clusters import CLUSTER_DEGREES, ClusterSums
-from polars_prevalence._limits.count_table import CLUSTER_COLUMNS
 
 _NOT_INDEPENDENT = (
     "these counts are of rows in clusters or strata, so their limits need the columns beside "

@@ -20,8 +20,8 @@ from polars_prevalence._errors import (
     require,
     warn,
 )
-from polars_prevalence._storage.inputs import File
-from polars_prevalence._storage.temporary import temporary_scope
+from polars_prevalence._files.storage.inputs import File
+from polars_prevalence._files.storage.temporary import temporary_scope
 
 _Result = TypeVar("_Result")
 

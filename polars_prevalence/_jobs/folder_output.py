@@ -10,18 +10,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._files.storage.addresses import Address, Location
+from polars_prevalence._files.storage.folder_results import staged_address
+from polars_prevalence._files.storage.formats import is_named_parquet
+from polars_prevalence._files.storage.inputs import File
+from polars_prevalence._files.write.commits import replacing_folder
+from polars_prevalence._files.write.targets import atomically, check_folder
+from polars_prevalence._files.write.writing import (
+    WriteOptions,
+    write_in_place,
+    write_parquet_object,
+)
 from polars_prevalence._jobs.cluster import for_each_file
 from polars_prevalence._jobs.job import Job
 from polars_prevalence._jobs.result_names import FileColumns, names_to_avoid
 from polars_prevalence._jobs.scored import ScoredFiles
 from polars_prevalence._jobs.summary import Summary
-from polars_prevalence._storage.addresses import Address, Location
-from polars_prevalence._storage.folder_results import staged_address
-from polars_prevalence._storage.formats import is_named_parquet
-from polars_prevalence._storage.inputs import File
-from polars_prevalence._write.commits import replacing_folder
-from polars_prevalence._write.targets import atomically, check_folder
-from polars_prevalence._write.writing import WriteOptions, write_in_place, write_parquet_object
 
 
 class _WrittenPart(NamedTuple):

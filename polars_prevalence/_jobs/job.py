@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._catalogues.catalogue import note_if_shrunk
 from polars_prevalence._catalogues.fitted_priors import FittedPriors, TableToShrink, fit_priors
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._catalogues.scenarios import THRESHOLD_WORDS, Prevalence
 from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._evidence.catalogue import note_if_shrunk
+from polars_prevalence._files.read.file_table import FileTable, naming_file
+from polars_prevalence._files.read.options import LimitUse, ReadOptions
+from polars_prevalence._files.storage.addresses import naming_addresses
+from polars_prevalence._files.storage.inputs import File
 from polars_prevalence._graph.backends import Backend
-from polars_prevalence._read.file_table import FileTable, naming_file
-from polars_prevalence._read.options import LimitUse, ReadOptions
-from polars_prevalence._storage.addresses import naming_addresses
-from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import ExactRoles, Roles

@@ -17,15 +17,15 @@ from polars_prevalence._classifiers.monitor import Monitor, warn_of_pooled_valid
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._classifiers.prevalences import find_limit_columns
 from polars_prevalence._errors import OptionError, PrevalenceError
-from polars_prevalence._expressions.losses import LOSSES
+from polars_prevalence._files.read.columns.cell_reader import ScoreBound
+from polars_prevalence._files.read.columns.header import is_among, match_name
+from polars_prevalence._files.read.file_table import FileTable, naming_file
+from polars_prevalence._files.read.options import ReadOptions
+from polars_prevalence._files.storage.inputs import File
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._jobs.cluster import for_each_file
 from polars_prevalence._jobs.scored import require_rows, restating
-from polars_prevalence._read.columns.cell_reader import ScoreBound
-from polars_prevalence._read.columns.header import is_among, match_name
-from polars_prevalence._read.file_table import FileTable, naming_file
-from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._storage.inputs import File
+from polars_prevalence._rankings.losses import LOSSES
 from polars_prevalence._tables.frames import as_list
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from polars_prevalence._catalogues.plan import ScorePlan
-from polars_prevalence._read.file_table import FileTable
+from polars_prevalence._files.read.file_table import FileTable
 
 
 class ResultColumn(NamedTuple):

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 import polars as pl
 
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing
+from polars_prevalence._files.read.file_table import FileTable, naming_file
+from polars_prevalence._files.read.options import ReadOptions
+from polars_prevalence._files.storage.inputs import File
 from polars_prevalence._graph.checks import PROBABILITY, in_range
 from polars_prevalence._graph.inputs import describe, read_float
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_ops import first_failure_message
 from polars_prevalence._jobs.scored import restating
-from polars_prevalence._read.file_table import FileTable, naming_file
-from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.roles import LIMITS, Role, percent_roles
 from polars_prevalence._tables.stacking import stack
 

@@ -15,6 +15,26 @@ import polars as pl
 from polars_prevalence._catalogues.requests import Metrics, ScoreRequest
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, listing
+from polars_prevalence._files.read.options import ReadOptions
+from polars_prevalence._files.read.scan import scan
+from polars_prevalence._files.storage.addresses import Address, Location, locate
+from polars_prevalence._files.storage.inputs import (
+    Inputs,
+    PathLike,
+    find_files,
+    input_names,
+    real_path,
+)
+from polars_prevalence._files.storage.storage_options import StorageOptions, StorageSettings
+from polars_prevalence._files.storage.temporary import temporary_scope
+from polars_prevalence._files.write.workbook import check_rows
+from polars_prevalence._files.write.writing import (
+    WriteOptions,
+    check_output,
+    output_format,
+    write,
+    write_csv,
+)
 from polars_prevalence._graph.backends import Backend, read_backend
 from polars_prevalence._jobs.folder_output import score_to_folder
 from polars_prevalence._jobs.job import Job
@@ -22,29 +42,9 @@ from polars_prevalence._jobs.scenario_files import read_scenarios
 from polars_prevalence._jobs.scored import ScoredFiles
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.scan import scan
-from polars_prevalence._storage.addresses import Address, Location, locate
-from polars_prevalence._storage.inputs import (
-    Inputs,
-    PathLike,
-    find_files,
-    input_names,
-    real_path,
-)
-from polars_prevalence._storage.storage_options import StorageOptions, StorageSettings
-from polars_prevalence._storage.temporary import temporary_scope
 from polars_prevalence._tables.frames import as_list, is_table, to_polars
 from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import warn_of_ambiguous_prevalence
-from polars_prevalence._write.workbook import check_rows
-from polars_prevalence._write.writing import (
-    WriteOptions,
-    check_output,
-    output_format,
-    write,
-    write_csv,
-)
 
 Progress: TypeAlias = Callable[
     [str, Callable[[], int | None]], AbstractContextManager[Callable[[int], None]]

@@ -15,17 +15,17 @@ import polars as pl
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing, log
+from polars_prevalence._files.read.file_table import FileTable, naming_file
+from polars_prevalence._files.read.joined_files import open_files
+from polars_prevalence._files.read.options import ReadOptions
+from polars_prevalence._files.read.scan import stack_for_scoring
+from polars_prevalence._files.storage.addresses import naming_addresses
+from polars_prevalence._files.storage.inputs import File
 from polars_prevalence._graph.backends import backend_for
 from polars_prevalence._graph.polars_errors import failed_check_message, wrapped_error_message
 from polars_prevalence._jobs.job import Job
 from polars_prevalence._jobs.result_names import FileColumns, names_to_avoid
 from polars_prevalence._jobs.summary import Summary
-from polars_prevalence._read.file_table import FileTable, naming_file
-from polars_prevalence._read.joined_files import open_files
-from polars_prevalence._read.options import ReadOptions
-from polars_prevalence._read.scan import stack_for_scoring
-from polars_prevalence._storage.addresses import naming_addresses
-from polars_prevalence._storage.inputs import File
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import PARSED, Role
 from polars_prevalence._tables.stacking import stack

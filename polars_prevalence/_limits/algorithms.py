@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeAlias
 
+from polars_prevalence._evidence.combined import Combined, moved_share
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Evidence, Moves, by_sample, for_whole_samples
+from polars_prevalence._evidence.mover import Interval, bounded_interval, mover, relevant, widened
+from polars_prevalence._evidence.paths import GapLimit, Path, Rule, mirrored, path_chance
 from polars_prevalence._graph.terms import ONE, Term, constant, defined, total, where
-from polars_prevalence._limits.combined import Combined, moved_share
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Evidence, Moves, by_sample, for_whole_samples
 from polars_prevalence._limits.intervals import warn_of_published_level
-from polars_prevalence._limits.mover import Interval, bounded_interval, mover, relevant, widened
-from polars_prevalence._limits.paths import GapLimit, Path, Rule, mirrored, path_chance
 from polars_prevalence._limits.surveys import survey_agrees
 
 Outcome: TypeAlias = Literal["positive", "negative", "inconclusive"]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from math import inf
 
+from polars_prevalence._evidence.audits import AuditedTest
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Moves
+from polars_prevalence._evidence.mover import Interval, bounded_interval, either_limits, mover
 from polars_prevalence._graph.terms import Term, defined
-from polars_prevalence._limits.audits import AuditedTest
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Moves
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.mover import Interval, bounded_interval, either_limits, mover
 from polars_prevalence._limits.ratio_limits import quotient
 
 

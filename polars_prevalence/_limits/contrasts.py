@@ -6,6 +6,16 @@ from math import inf
 from typing import NamedTuple
 
 from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import (
+    Correlations,
+    Evidence,
+    Moves,
+    by_sample,
+    for_whole_samples,
+)
+from polars_prevalence._evidence.mover import Interval, bounded_interval, either_limits, mover
+from polars_prevalence._evidence.proportions import normal_quantile
 from polars_prevalence._graph.terms import (
     UNKNOWN,
     Term,
@@ -17,19 +27,9 @@ from polars_prevalence._graph.terms import (
     where,
 )
 from polars_prevalence._limits.audit_contrasts import ratio_in_one_audit, shares_audit
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import (
-    Correlations,
-    Evidence,
-    Moves,
-    by_sample,
-    for_whole_samples,
-)
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.mover import Interval, bounded_interval, either_limits, mover
 from polars_prevalence._limits.p_values import mcnemar_p_value, normal_p_value
-from polars_prevalence._limits.proportions import normal_quantile
 from polars_prevalence._limits.ratio_limits import log_variance, quotient
 from polars_prevalence._limits.ratios import COMPLEMENT, RATE, RATIOS, Ratio
 from polars_prevalence._metrics.declaration import Metric

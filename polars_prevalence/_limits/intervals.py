@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from polars_prevalence._errors import warn
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Evidence, Published
+from polars_prevalence._evidence.mover import Interval, bounded_interval
 from polars_prevalence._graph.inputs import read_confidence
 from polars_prevalence._graph.terms import UNKNOWN, defined
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Evidence, Published
 from polars_prevalence._limits.methods import METHODS, choose_method
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.mover import Interval, bounded_interval
 from polars_prevalence._limits.surveys import prevalence_of_exact_survey, survey_agrees
 from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.state import Needs

@@ -10,12 +10,13 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
+from polars_prevalence._evidence import proportions
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Estimated
+from polars_prevalence._evidence.proportions import BinomialInterval, Limits
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits import metric_limits, proportions
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Estimated
+from polars_prevalence._limits import metric_limits
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.proportions import BinomialInterval, Limits
 from polars_prevalence._metrics.declaration import Metric
 
 Method: TypeAlias = Literal[

@@ -11,6 +11,17 @@ from collections.abc import Callable
 from math import inf
 from typing import TypeAlias
 
+from polars_prevalence._evidence.evidence import Evidence
+from polars_prevalence._evidence.mover import (
+    Interval,
+    bounds,
+    either_limits,
+    mover,
+    part_way,
+    relevant,
+    widened,
+)
+from polars_prevalence._evidence.proportions import BinomialInterval, Limits, exact, wilson
 from polars_prevalence._graph.terms import (
     Term,
     constant,
@@ -21,18 +32,7 @@ from polars_prevalence._graph.terms import (
     where,
 )
 from polars_prevalence._limits import ratio_limits
-from polars_prevalence._limits.evidence import Evidence
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.mover import (
-    Interval,
-    bounds,
-    either_limits,
-    mover,
-    part_way,
-    relevant,
-    widened,
-)
-from polars_prevalence._limits.proportions import BinomialInterval, Limits, exact, wilson
 from polars_prevalence._limits.ratios import Ratio
 from polars_prevalence._limits.surveys import limits_around_clipped
 from polars_prevalence._metrics.registry import METRICS

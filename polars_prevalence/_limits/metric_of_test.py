@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from polars_prevalence._evidence.audits import AuditedTest
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Counted, Evidence, Moves
+from polars_prevalence._evidence.mover import relevant
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits.audits import AuditedTest
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Counted, Evidence, Moves
-from polars_prevalence._limits.mover import relevant
 from polars_prevalence._limits.ratios import RATIOS, Ratio
 from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.state import Needs

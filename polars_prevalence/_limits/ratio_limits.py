@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from math import inf
 
+from polars_prevalence._evidence.combined import Combined
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Counted, Estimated, Evidence, Moves, Published
+from polars_prevalence._evidence.mover import Interval, bounds, either_limits, mover
+from polars_prevalence._evidence.proportions import Limits
 from polars_prevalence._graph.terms import Term, either, largest, smallest
-from polars_prevalence._limits.combined import Combined
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Counted, Estimated, Evidence, Moves, Published
-from polars_prevalence._limits.mover import Interval, bounds, either_limits, mover
-from polars_prevalence._limits.proportions import Limits
 from polars_prevalence._limits.ratios import ODDS, ODDS_AGAINST, Ratio
 
 

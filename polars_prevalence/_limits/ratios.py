@@ -20,10 +20,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Estimated, Evidence, Share
+from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._graph.terms import ONE, Term, constant
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Estimated, Evidence, Share
-from polars_prevalence._limits.mover import Interval
 from polars_prevalence._metrics.declaration import Metric, RatioName
 from polars_prevalence._metrics.registry import METRICS
 

@@ -6,16 +6,16 @@ import functools
 
 import polars as pl
 
+from polars_prevalence._evidence.diagnostic_test import PrevalenceSource, Test
+from polars_prevalence._evidence.evidence import Counted, Exact, Moves, Share
+from polars_prevalence._evidence.mover import either_limits, mover
+from polars_prevalence._evidence.proportions import Limits, normal_quantile
+from polars_prevalence._evidence.strata import stratified_share
 from polars_prevalence._graph import native
 from polars_prevalence._graph.checks import PROBABILITY, refuse
 from polars_prevalence._graph.inputs import Input
 from polars_prevalence._graph.terms import Term, either, largest, opaque, smallest, where
-from polars_prevalence._limits.diagnostic_test import PrevalenceSource, Test
-from polars_prevalence._limits.evidence import Counted, Exact, Moves, Share
 from polars_prevalence._limits.metric_of_test import MetricOfTest
-from polars_prevalence._limits.mover import either_limits, mover
-from polars_prevalence._limits.proportions import Limits, normal_quantile
-from polars_prevalence._limits.strata import stratified_share
 from polars_prevalence._metrics.registry import METRICS
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple, cast
 
 from polars_prevalence._errors import OptionError
+from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._graph.checks import Domain, refuse
 from polars_prevalence._graph.inputs import Input, is_number, read
 from polars_prevalence._graph.terms import Term, every, label, smallest
-from polars_prevalence._limits.mover import Interval
 
 
 class Bars(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_prevalence._catalogues.named_tests import NamedTests
-from polars_prevalence._limits.clusters import CLUSTER_DEGREES
+from polars_prevalence._evidence.clusters import CLUSTER_DEGREES
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.roles import CELLS_OF, COUNTS, LIMITS, PRIOR_OF, RATES, SIZES, Role
 

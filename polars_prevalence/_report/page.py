@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from polars_prevalence._errors import ArgumentTypeError
-from polars_prevalence._storage.addresses import Location, locate
-from polars_prevalence._storage.inputs import PathLike
-from polars_prevalence._storage.storage_options import StorageOptions, StorageSettings
+from polars_prevalence._files.storage.addresses import Location, locate
+from polars_prevalence._files.storage.inputs import PathLike
+from polars_prevalence._files.storage.storage_options import StorageOptions, StorageSettings
+from polars_prevalence._files.write.objects import uploading
+from polars_prevalence._files.write.targets import atomically
+from polars_prevalence._files.write.writing import check_output
 from polars_prevalence._version import __version__
-from polars_prevalence._write.objects import uploading
-from polars_prevalence._write.targets import atomically
-from polars_prevalence._write.writing import check_output
 
 
 def checked_output(path: PathLike, storage_options: StorageOptions | None) -> Location:

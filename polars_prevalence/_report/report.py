@@ -13,6 +13,8 @@ from polars_prevalence._catalogues.named_tests import Naming, read_tests
 from polars_prevalence._catalogues.shrink import shrink as shrink_tests
 from polars_prevalence._errors import ArgumentTypeError, OptionError, percent_text
 from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._files.storage.inputs import PathLike
+from polars_prevalence._files.storage.storage_options import StorageOptions
 from polars_prevalence._graph.checks import TARGET
 from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._limits.methods import METHODS, Method
@@ -20,8 +22,6 @@ from polars_prevalence._numerics.bivariate import Model
 from polars_prevalence._report import contents, page
 from polars_prevalence._report.evidence import count_not_shrunk, describe_evidence
 from polars_prevalence._report.review import pool_for_report
-from polars_prevalence._storage.inputs import PathLike
-from polars_prevalence._storage.storage_options import StorageOptions
 from polars_prevalence._studies.options import At, PoolOptions, Quantile, Variances
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, as_list

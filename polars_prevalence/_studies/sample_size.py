@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from polars_prevalence._errors import OptionError, PrevalenceError
+from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._expressions.counts import counts
 from polars_prevalence._expressions.rates import rates
 from polars_prevalence._graph.checks import POSITIVE, PROBABILITY, TARGET
@@ -17,7 +18,6 @@ from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._graph.native import to_expr, with_terms
 from polars_prevalence._graph.terms import Term, every
 from polars_prevalence._limits import intervals, verdicts
-from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.state import ROUNDING

@@ -14,12 +14,12 @@ import polars as pl
 
 from polars_prevalence._catalogues.distinct_labels import CONTROL_CHARACTER
 from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
+from polars_prevalence._evidence.paths import Path, Step
 from polars_prevalence._expressions.algorithm import Algorithm
 from polars_prevalence._graph.checks import PROBABILITY, Domain
 from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.terms import defined
-from polars_prevalence._limits.paths import Path, Step
 from polars_prevalence._studies.summary_of_findings import whole_people
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.query_errors import MissingColumnError

@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
 from benchmarks.coverage import shrinkage
-from polars_prevalence._catalogues.catalogue import SHRUNK_NOTE
+from polars_prevalence._evidence.catalogue import SHRUNK_NOTE
 from tests.numerics.test_beta_binomial import lightest_supported_prior
 
 CELLS = ["tp", "fn", "fp", "tn"]

@@ -8,7 +8,7 @@ import time
 import polars as pl
 import pytest
 
-from tests.storage.sample_files import (
+from tests.files.storage.sample_files import (
     TESTS,
     ending,
     names_in,

@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-from tests.storage.sample_files import TESTS, names_in, write_many, write_tests
+from tests.files.storage.sample_files import TESTS, names_in, write_many, write_tests
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-from polars_prevalence._catalogues.catalogue import SHRUNK_NOTE
+from polars_prevalence._evidence.catalogue import SHRUNK_NOTE
 from tests.catalogues.test_shrink import CELLS, PRIORS, RATES, TESTS, published
 
 ASKED = ("-p", "1%", "-m", "ppv")

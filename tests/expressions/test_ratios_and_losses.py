@@ -8,7 +8,7 @@ from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
-from tests.expressions.test_clustered_rankings import MANY
+from tests.rankings.test_clustered_rankings import MANY
 
 ROWS = MANY.with_columns(first=pl.col("p") > 0.5, second=pl.col("q") > 0.5)
 TESTS = pp.compare(pp.labels("y", "first"), pp.labels("y", "second"))

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
 from polars_prevalence._jobs.cluster import _client
-from tests.storage.servers import DASK_ON_LOOPBACK
+from tests.files.storage.servers import DASK_ON_LOOPBACK
 from tests.synthetic import ROWS
 
 TABLES = pl.select(id=pl.int_range(600), fp=3, fn=7, tn=50).with_columns(
@@ -151,7 +151,7 @@ def test_the_workers_compile_the_kernel(source, tmp_path, cluster):
 
 def test_workers_leave_no_temporary_copies(command, cluster):
     def copies():
-        from polars_prevalence._storage.temporary import EXISTING_FOLDERS
+        from polars_prevalence._files.storage.temporary import EXISTING_FOLDERS
 
         return len(EXISTING_FOLDERS)
 

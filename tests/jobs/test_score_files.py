@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import polars_prevalence as pp
-from tests.storage.sample_files import TESTS, names_in, write_tests
+from tests.files.storage.sample_files import TESTS, names_in, write_tests
 
 
 @pytest.fixture

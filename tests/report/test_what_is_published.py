@@ -7,7 +7,7 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
-from tests.read.samples import workbook
+from tests.files.read.samples import workbook
 
 TABLE = [
     ["test", "maker", "price", "margin", "tp", "fp", "fn", "tn"],

@@ -9,22 +9,22 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from polars_prevalence._catalogues.catalogue import Catalogue, note_if_shrunk
 from polars_prevalence._catalogues.named_tests import Naming, read_tests
 from polars_prevalence._catalogues.plan import ScorePlan
-from polars_prevalence._catalogues.role_reader import RoleReader
 from polars_prevalence._catalogues.scenarios import Prevalence, read_prevalence
-from polars_prevalence._catalogues.search.arrays import Floats
 from polars_prevalence._catalogues.search.figures import Setting
 from polars_prevalence._catalogues.search.formulas import RATES, Formulas, limit_column
 from polars_prevalence._catalogues.search.goal import COST, Goal
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, rows_text, warn
+from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import Input, read
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import UNKNOWN, Term, constant, defined, where
-from polars_prevalence._limits.diagnostic_test import Test
 from polars_prevalence._metrics.state import needs_true_negatives
+from polars_prevalence._numerics.term_arrays import Floats
 from polars_prevalence._tables.columns import Column, require_columns, resolve_column
 from polars_prevalence._tables.frames import collect, is_text
 from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys

@@ -15,15 +15,15 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Concatenate, ParamSpec, TypeVar
 
-from polars_prevalence._catalogues.search.arrays import ArrayProgram
 from polars_prevalence._catalogues.search.goal import COST, Criterion, Goal
 from polars_prevalence._catalogues.search.rules import Family, Order, paths_of
+from polars_prevalence._evidence.combined import Combined
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import Evidence, Moves, Share, ShareLimits
+from polars_prevalence._evidence.paths import Path
 from polars_prevalence._graph.terms import UNKNOWN, Term, from_column, largest, smallest
 from polars_prevalence._limits.algorithms import Tree, mean_of
-from polars_prevalence._limits.combined import Combined
-from polars_prevalence._limits.diagnostic_test import Test
-from polars_prevalence._limits.evidence import Evidence, Moves, Share, ShareLimits
-from polars_prevalence._limits.paths import Path
+from polars_prevalence._numerics.term_arrays import ArrayProgram
 
 RATES = (("sensitivity", "fnr"), ("specificity", "fpr"))
 """The columns of each rate, and of its complement."""

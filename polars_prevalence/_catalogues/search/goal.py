@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from polars_prevalence._catalogues.requests import MetricRequest, numeric_metric
-from polars_prevalence._catalogues.search.arrays import Floats
 from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._graph.inputs import read_confidence, read_number
 from polars_prevalence._limits.verdicts import bar_domain
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import ROUNDING, Needs
+from polars_prevalence._numerics.term_arrays import Floats
 
 COST = "testing_cost"
 _ALWAYS_SHOWN = ("sensitivity", "specificity", "ppv", "npv")

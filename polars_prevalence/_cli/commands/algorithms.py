@@ -16,8 +16,8 @@ from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._metrics.parsing import parse_number
 
 if TYPE_CHECKING:
-    from polars_prevalence._read.options import ReadOptions
-    from polars_prevalence._storage.inputs import File
+    from polars_prevalence._files.read.options import ReadOptions
+    from polars_prevalence._files.storage.inputs import File
 
 
 # The objective and the bars go by names of their own. Under the usual ones they would be checked
@@ -91,8 +91,8 @@ def algorithms(*, inputs: tuple[str, ...], **options: Any) -> None:
     from polars_prevalence._catalogues.shrink import shrink
     from polars_prevalence._cli.display import progress_bar
     from polars_prevalence._cli.files import CommandFiles
+    from polars_prevalence._files.read.columns.header import match_name
     from polars_prevalence._jobs.scenario_files import read_scenarios
-    from polars_prevalence._read.columns.header import match_name
 
     goal = _checked_goal(options)
     prevalence = options["prevalence"]

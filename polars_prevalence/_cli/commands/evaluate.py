@@ -133,9 +133,9 @@ def evaluate(*, inputs: tuple[str, ...], scheduler: str | None, **options: Any) 
     from polars_prevalence._classifiers.predictions import Predictions
     from polars_prevalence._cli.files import CommandFiles, fields_of
     from polars_prevalence._errors import OptionError
-    from polars_prevalence._expressions.sampling import Sampling
     from polars_prevalence._jobs.prediction_files import evaluate_files
     from polars_prevalence._jobs.scenario_files import read_scenarios
+    from polars_prevalence._rows.sampling import Sampling
 
     if options["scenarios"] and options["prevalence"] is not None:
         raise OptionError("give `prevalence=` or `scenarios=`, not both")

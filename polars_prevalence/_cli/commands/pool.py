@@ -17,8 +17,8 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.parsing import parse_number, split_commas
 
 if TYPE_CHECKING:
-    from polars_prevalence._read.options import ReadOptions
-    from polars_prevalence._storage.inputs import File
+    from polars_prevalence._files.read.options import ReadOptions
+    from polars_prevalence._files.storage.inputs import File
 
 _MODEL_OPTIONS = (
     click.option(
@@ -92,7 +92,7 @@ def pool(*, inputs: tuple[str, ...], **options: Any) -> None:
     from polars_prevalence._catalogues.score import score
     from polars_prevalence._cli.checks import numeric_prevalences
     from polars_prevalence._cli.files import CommandFiles
-    from polars_prevalence._read.columns.header import match_name
+    from polars_prevalence._files.read.columns.header import match_name
     from polars_prevalence._studies.pool import pool as pool_studies
 
     prevalence = numeric_prevalences(options["prevalence"]) or None
@@ -112,7 +112,7 @@ def studies_and_model(
     files: Sequence[File], reading: ReadOptions, options: Mapping[str, Any]
 ) -> tuple[pl.LazyFrame, dict[str, Any]]:
     """Read files of studies. Return them, and the `model_options` as arguments of `pool`."""
-    from polars_prevalence._read.columns.header import match_name
+    from polars_prevalence._files.read.columns.header import match_name
 
     model = {name: options[name] for name in ("variances", "model", "quantile")}
     if options["covariate"] is not None:
@@ -148,7 +148,7 @@ def _with_covariate(
 
     A text file has no types, so this takes a first look at the column and then reads it for good.
     """
-    from polars_prevalence._read.columns.header import match_name
+    from polars_prevalence._files.read.columns.header import match_name
     from polars_prevalence._tables.roles import Role, Roles
 
     log.disabled = True  # the second reading gives the same notes

@@ -20,8 +20,8 @@ from polars_prevalence._metrics.parsing import split_commas
 if TYPE_CHECKING:
     import polars as pl
 
-    from polars_prevalence._read.options import ReadOptions
-    from polars_prevalence._storage.inputs import File
+    from polars_prevalence._files.read.options import ReadOptions
+    from polars_prevalence._files.storage.inputs import File
 
 # These options go to `report` as they are. Where one is not given, its default there applies.
 _PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict", "shrink")
@@ -131,7 +131,7 @@ def _shown_columns(
 
 def _match_columns(texts: Sequence[str], column_names: list[str], option: str) -> list[str]:
     """The columns that a repeated option names. Each text is one name, or several with commas."""
-    from polars_prevalence._read.columns.header import match_name
+    from polars_prevalence._files.read.columns.header import match_name
 
     names: list[str] = []
     for text in texts:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from polars_prevalence._limits.count_table import VARIANCES
+from polars_prevalence._evidence.count_table import VARIANCES
 
 
 class Role(StrEnum):

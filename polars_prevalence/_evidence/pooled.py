@@ -1,0 +1,151 @@
+"""The evidence in a row of `pool`'s result: rates that were pooled from several studies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.evidence import (
+    Counted,
+    Estimated,
+    LogVariances,
+    Share,
+    ShareLimits,
+    identify,
+)
+from polars_prevalence._evidence.proportions import (
+    Limits,
+    lower_limit_of_all_successes,
+    normal_quantile,
+)
+from polars_prevalence._evidence.quantiles import t_quantile
+from polars_prevalence._graph.terms import UNKNOWN, Term, defined, either, opaque
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pooled(Estimated):
+    """A pooled sensitivity or specificity. Each row is of one of four kinds.
+
+    - Fitted: the limits are logit(rate) ± t · error, or with the normal quantile in place of t.
+    - One study, with no standard error: the limits are those of that study's own counts.
+    - Separated: every study had a rate of 1 (or every one 0), so there is no standard error. The
+      limit is the exact one for all their people together.
+    - Failed: there is no rate, and there are no limits.
+    """
+
+    error: Term  # the standard error of the rate's logit
+    studies: Term
+    people: Term  # the cases of all the studies for a sensitivity, the controls for a specificity
+    # What the row records about its quantile. Without these, it is t on studies - 1 degrees.
+    takes_normal: Term = UNKNOWN  # 1 or 0
+    recorded_freedom: Term = UNKNOWN
+
+    @cached_property
+    def degrees_of_freedom(self) -> Term:
+        return either(self.recorded_freedom.is_known(), self.recorded_freedom, self.studies - 1)
+
+    @cached_property
+    def is_counted(self) -> Term:
+        """Whether the row rests on one study's counts, and not on a model."""
+        return (self.studies <= 1) & ~self.error.is_known()
+
+    @cached_property
+    def counts(self) -> Counted:
+        """The hits and misses that the row would have, if it were one study."""
+        hits = self.share.rate * self.people
+        misses = self.share.complement * self.people
+        return Counted(share=self.share, hits=hits, misses=misses)
+
+    def where_counted(self, value: Term, otherwise: Term) -> Term:
+        return either(self.is_counted, value, otherwise)
+
+    @property
+    def known(self) -> Term:
+        separated = self.share.rate * self.share.complement <= 0
+        return self.where_counted(self.counts.known, self.error.is_known() | separated)
+
+    def quantile(self, confidence: float) -> Term:
+        t = t_quantile(confidence, self.degrees_of_freedom)
+        fitted = either(self.takes_normal > 0, normal_quantile(confidence), t)
+        return self.where_counted(self.counts.quantile(confidence), fitted)
+
+    def log_variances(self) -> LogVariances:
+        # The delta method: against the logit, ln(rate) has slope 1 - rate, and ln(1 - rate) -rate.
+        of_rate = (self.share.complement * self.error).squared()
+        of_complement = (self.share.rate * self.error).squared()
+        counted = self.counts.log_variances()
+        return LogVariances(
+            self.where_counted(counted.of_rate, of_rate),
+            self.where_counted(counted.of_complement, of_complement),
+        )
+
+    def ends(self, confidence: float) -> ShareLimits:
+        fitted = self._logit_plus_or_minus(self.quantile(confidence) * self.error)
+        of_several = _either_ends(self.error.is_known(), fitted, self._separated_ends(confidence))
+        return _either_ends(self.is_counted, self.counts.ends(confidence), of_several)
+
+    def prediction(self, tau: Term, confidence: float) -> Limits:
+        """Return the prediction interval for a new study's rate. It needs three studies.
+
+        It is logit(rate) ± t · √(τ² + error²), where τ is the standard deviation of the studies'
+        logits (Higgins, Thompson and Spiegelhalter, 2009). Whatever quantile the row takes, this t
+        has one degree of freedom fewer than the row: studies - 2, without a covariate.
+        """
+        deviation = (tau.squared() + self.error.squared()).sqrt()
+        t = t_quantile(confidence, self.degrees_of_freedom - 1)
+        ends = self._logit_plus_or_minus(t * deviation)
+        return defined(ends.lower.rate), defined(ends.upper.rate)
+
+    def _logit_plus_or_minus(self, distance: Term) -> ShareLimits:
+        """Return the share with its logit lowered by a distance, and raised by it."""
+        odds_factor = distance.exp()
+        rate, complement = self.share
+        return ShareLimits(
+            _from_odds(rate, complement * odds_factor), _from_odds(rate * odds_factor, complement)
+        )
+
+    def _separated_ends(self, confidence: float) -> ShareLimits:
+        """Return the limits (L, 1) for a rate of 1, and (0, 1 - L) for a rate of 0."""
+        limit = lower_limit_of_all_successes(self.people, confidence)
+        return ShareLimits(
+            Share.of(self.share.rate * limit), Share.of(self.share.complement * limit).flipped
+        )
+
+
+def says_normal(quantile: pl.Expr) -> Term:
+    """Return 1 where the text in a `quantile` column of `pool` is "normal", and else 0 or null."""
+    return opaque((quantile.cast(pl.String) == "normal").cast(pl.Float64))
+
+
+def _from_odds(in_favour: Term, against: Term) -> Share:
+    """Return the share with these odds, in a form that holds if either side is infinite."""
+    return Share(1 / (1 + against / in_favour), 1 / (1 + in_favour / against))
+
+
+def _either_ends(condition: Term, yes: ShareLimits, no: ShareLimits) -> ShareLimits:
+    """Return `yes` in the rows where the condition is true, and `no` in the rest."""
+
+    def pick(if_true: Share, if_false: Share) -> Share:
+        return Share(
+            either(condition, if_true.rate, if_false.rate),
+            either(condition, if_true.complement, if_false.complement),
+        )
+
+    return ShareLimits(pick(yes.lower, no.lower), pick(yes.upper, no.upper))
+
+
+def from_pool(sensitivity: Pooled, specificity: Pooled, covariance: Term, *, strict: bool) -> Test:
+    """Make a test from two pooled rates, and the covariance of their estimated logits."""
+    correlation = (covariance / (sensitivity.error * specificity.error)).clip(-1, 1)
+    # There is no covariance unless both rates were fitted, and they are then independent.
+    correlation = either(correlation.is_known(), correlation, 0)
+    sensitivity = replace(sensitivity, identity=identify(sensitivity.share.rate, sensitivity.error))
+    specificity = replace(
+        specificity,
+        identity=identify(specificity.share.rate, specificity.error),
+        correlated_with={sensitivity: correlation},
+    )
+    return Test.of(sensitivity, specificity, strict=strict)

@@ -1,0 +1,66 @@
+"""Confidence limits for a binomial proportion, from its hits and misses.
+
+Brown, Cai and DasGupta (2001) review all four intervals.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+from polars_prevalence._evidence.quantiles import beta_quantile
+from polars_prevalence._graph.terms import Term, either
+
+Limits: TypeAlias = tuple[Term, Term]
+"""A lower and an upper confidence limit."""
+BinomialInterval: TypeAlias = Callable[[Term, Term, float], Limits]
+"""Limits from the hits, the misses and the confidence."""
+
+
+def normal_quantile(confidence: float) -> float:
+    """Return the z of a two-sided interval: 1.96 for a confidence of 0.95."""
+    from statistics import NormalDist
+
+    return -NormalDist().inv_cdf((1 - confidence) / 2)
+
+
+def lower_limit_of_all_successes(trials: Term, confidence: float) -> Term:
+    """Return the exact lower limit of a proportion when every trial succeeded: (α/2)^(1/n)."""
+    return (math.log((1 - confidence) / 2) / trials).exp()
+
+
+def wilson(hits: Term, misses: Term, confidence: float) -> Limits:
+    """Return Wilson's (1927) score limits, (x + z²/2 ± z·√(x(n-x)/n + z²/4)) / (n + z²)."""
+    z_squared = normal_quantile(confidence) ** 2
+    size = hits + misses
+    half_width = (hits * misses / size * z_squared + (z_squared / 2) * (z_squared / 2)).sqrt()
+    upper_numerator = hits + (half_width + z_squared / 2)
+    upper = upper_numerator / (size + z_squared)
+    # The limits are the roots of a quadratic, and their product is x² / (n(n + z²)). Taking the
+    # lower one from that avoids a subtraction, so it is exactly 0 when there is no hit.
+    lower = hits / size * (hits / upper_numerator)
+    return lower, upper
+
+
+def agresti_coull(hits: Term, misses: Term, confidence: float) -> Limits:
+    """Return Agresti and Coull's (1998) limits: Wald's, with z²/2 more hits and as many misses."""
+    z = normal_quantile(confidence)
+    size = hits + misses + z * z
+    centre = (hits + z * z / 2) / size
+    half_width = (centre * (1 - centre) / size).sqrt() * z
+    return centre - half_width, centre + half_width
+
+
+def exact(hits: Term, misses: Term, confidence: float) -> Limits:
+    """Return Clopper and Pearson's (1934) limits, which are quantiles of beta distributions."""
+    lower = beta_quantile((1 - confidence) / 2, hits, misses + 1)
+    upper = beta_quantile((1 + confidence) / 2, hits + 1, misses)
+    return either(hits <= 0, 0, lower), either(misses <= 0, 1, upper)
+
+
+def jeffreys(hits: Term, misses: Term, confidence: float) -> Limits:
+    """Return the equal-tailed limits of the posterior under Jeffreys' prior, Beta(½, ½)."""
+    lower = beta_quantile((1 - confidence) / 2, hits + 0.5, misses + 0.5)
+    upper = beta_quantile((1 + confidence) / 2, hits + 0.5, misses + 0.5)
+    return lower, upper

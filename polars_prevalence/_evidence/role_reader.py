@@ -1,0 +1,125 @@
+"""Read the columns of a table of tests as checked Float64 terms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from polars_prevalence._errors import InvalidValueError, PrevalenceError
+from polars_prevalence._evidence.proportions import Limits
+from polars_prevalence._graph.checks import Domain, in_range, refuse
+from polars_prevalence._graph.inputs import raise_if_literal_fails
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._graph.terms import UNKNOWN, Op, Term, from_column, opaque, where
+from polars_prevalence._graph.type_checks import NUMERIC_RULE
+from polars_prevalence._tables.header_words import stated_unit
+from polars_prevalence._tables.roles import LIMITS, ExactRoles, Role, Roles
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoleReader:
+    """A table's columns, and the options by which their values are read.
+
+    Several methods take `rows`: a condition for the rows that use the column, or None for all
+    rows. The other rows read as null, so whatever they hold cannot cause an error.
+    """
+
+    schema: pl.Schema
+    roles: Roles
+    percent: frozenset[str]  # the roles that hold percentages
+    strict: bool  # whether an invalid value raises, or gives null
+    wants_limits: bool  # if not, the columns that only intervals need are not looked for
+    _columns: dict[Role, str | None] = field(default_factory=dict, init=False)
+
+    @property
+    def own_schema(self) -> pl.Schema:
+        """The caller's columns, without those computed from the expressions in `columns=`."""
+        computed = self.roles.computed
+        return pl.Schema(
+            {name: dtype for name, dtype in self.schema.items() if name not in computed}
+        )
+
+    def column_of(self, role: Role) -> str | None:
+        """Return the name of a role's column, or None. Each role is looked up once."""
+        if role not in self._columns:
+            self._columns[role] = self.roles[role]
+        return self._columns[role]
+
+    def read(
+        self, role: Role, name: str, domain: Domain, rows: Term | None = None, subject: str = ""
+    ) -> Term:
+        """Return a column, checked to lie in the domain. A percentage becomes a fraction.
+
+        `subject` is what an error calls the column: by default, its role and its name.
+        """
+        subject = subject or self.roles.describe(role, name)
+        value = self.as_float(role, name, rows, subject)
+        if role in self.percent:
+            return from_percent(value, subject, domain, strict=self.strict)
+        return in_range(value, subject, domain, strict=self.strict)
+
+    def as_float(self, role: Role, name: str, rows: Term | None = None, subject: str = "") -> Term:
+        """Return a column as Float64. Its type is checked, but not its range."""
+        dtype = self.schema[name]
+        if dtype.is_numeric() or dtype == pl.Null:
+            value = from_column(name)
+            if dtype != pl.Float64:
+                value = Term(Op.FLOAT, value)
+            return value if rows is None else where(rows, value)
+        complaint = f"{subject or self.roles.describe(role, name)} has type {dtype}: {NUMERIC_RULE}"
+        if rows is None:
+            raise InvalidValueError(complaint)
+        # A column of text is a mistake only if a row that needs it has something in it.
+        is_filled = opaque(column(name).is_not_null().cast(pl.Float64)) > 0
+        return refuse(UNKNOWN, rows & is_filled, complaint, strict=self.strict)
+
+    def limits(self, quantity: Role, domain: Domain, rows: Term | None = None) -> Limits | None:
+        """Return the table's limits of a rate or the prevalence, if wanted, or else None.
+
+        One limit without the other is an error, unless only some rows would use it.
+        """
+        if not self.wants_limits:
+            return None
+        if rows is None:
+            found = self.all_or_none(LIMITS[quantity], f"one limit of {quantity}", "the other")
+        else:
+            found = self.roles.all_of(LIMITS[quantity])
+        if found is None:
+            return None
+        lower, upper = (self.read(role, name, domain, rows) for role, name in found.items())
+        return lower, upper
+
+    def all_or_none(self, roles: Sequence[Role], part: str, rest: str) -> dict[Role, str] | None:
+        """Return the columns of roles that go together, or None if the table has none of them.
+
+        If it has only some, the error reads: "'x' is `part`, but no column is `rest`".
+        """
+        found = {}
+        absent = []
+        for role in roles:
+            name = self.column_of(role)
+            if name is None:
+                absent.append(role)
+            else:
+                found[role] = name
+        if found and absent:
+            present = next(iter(found.values()))
+            raise PrevalenceError(
+                f"{present!r} is {part}, but no column is {rest}: name it "
+                f"with `columns={{{absent[0]!r}: 'NAME'}}`"
+            )
+        return found or None
+
+    def has_unapplied_unit(self, role: Role, name: str) -> bool:
+        """Return whether a header states a unit, such as %, that nothing has converted."""
+        is_settled = isinstance(self.percent, ExactRoles) or role in self.percent
+        return not is_settled and stated_unit(name) > 0
+
+
+def from_percent(value: Term, subject: str, domain: Domain, *, strict: bool) -> Term:
+    """Check a percentage, and return it as a fraction. `domain` is the range of the fraction."""
+    in_percent = Domain(0, 100 * domain.high, "a percentage between 0 and 100")
+    checked = raise_if_literal_fails(in_range(value, subject, in_percent, strict=strict))
+    return checked / 100

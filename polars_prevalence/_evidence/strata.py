@@ -1,0 +1,80 @@
+"""A proportion of a whole population, from a separate sample of each of its strata."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import nan
+
+import polars as pl
+
+from polars_prevalence._evidence.evidence import Counted
+from polars_prevalence._graph import native
+from polars_prevalence._graph.staging import unstaged
+from polars_prevalence._graph.terms import Term, either, opaque
+
+_ADDED = 2  # the hits, and the misses, that a stratum gains for the sake of its variance
+
+
+def stratified_share(hits: Term, misses: Term, population: Term) -> Counted:
+    """Return the strata's shares, averaged by population, as counts of an effective sample size.
+
+    The three terms have one value for each stratum, and the result is an aggregation over them.
+    It is undefined if a stratum has people but no sample.
+    """
+    return share_from_sums(sums_over_strata(hits, misses, population))
+
+
+def sums_over_strata(hits: Term, misses: Term, population: Term) -> dict[str, Term]:
+    """Add up the `summands` of a frame that has a row for each stratum."""
+    # A summand repeats its inputs many times. As fields of a struct, they are checked only once.
+    inputs = {"stratum_hits": hits, "stratum_misses": misses, "population": population}
+    strata = native.to_struct(inputs, "strata")
+    sums = {}
+    for name, summand in summands(*[opaque(pl.field(field)) for field in inputs]).items():
+        of_each_stratum = strata.struct.with_fields(summand=summand).struct.field("summand")
+        sums[name] = opaque(of_each_stratum.sum())
+    return sums
+
+
+def summands(hits: Term, misses: Term, population: Term) -> dict[str, pl.Expr]:
+    """Return what each stratum adds to the sums that `share_from_sums` reads.
+
+    An empty stratum adds nothing. A missing value becomes NaN, which a sum does not skip.
+    """
+    size = hits + misses
+    weight = population / size  # the people that each sampled one stands for
+    adjusted = (hits + _ADDED) / (size + 2 * _ADDED)
+    spread = population * adjusted * (1 - adjusted)
+    values = {
+        "people": population,
+        "hits": hits * weight,
+        "misses": misses * weight,
+        "adjusted_hits": population * adjusted,
+        "spread": spread,
+        "weighted_spread": spread * weight,
+    }
+    return {
+        name: unstaged(either(population <= 0, 0, value)).fill_null(nan)
+        for name, value in values.items()
+    }
+
+
+def share_from_sums(sums: Mapping[str, Term], *, population_is_sampled: bool = False) -> Counted:
+    """Return the share of the whole population, as counts of an effective sample size.
+
+    With a stratum's share W of the population N, its sample size n and its proportion f, the
+    variance is Σ W² f(1-f)/n. If the population is itself a sample, as an audit's rows are, the
+    variance is that of two-phase sampling: F(1-F)/N + Σ W² f(1-f)(1/n - 1/(WN)), where F = Σ Wf.
+    The effective size is F(1-F) over the variance. For that size alone, each f is taken after
+    adding two hits and two misses, or else a stratum without a hit would seem to be known exactly.
+    One stratum keeps its own sample size.
+    """
+    people = sums["hits"] + sums["misses"]
+    overall = sums["adjusted_hits"] / people
+    binomial_spread = people * overall * (1 - overall)
+    # The typical weight is the population over the effective sample size.
+    if population_is_sampled:
+        typical_weight = 1 + (sums["weighted_spread"] - sums["spread"]) / binomial_spread
+    else:
+        typical_weight = sums["weighted_spread"] / binomial_spread
+    return Counted.of(sums["hits"] / typical_weight, sums["misses"] / typical_weight)

@@ -1,0 +1,1 @@
+"""Files and object storage. No folder of statistics imports this one."""

@@ -1,0 +1,190 @@
+"""Read the numbers in one column of a batch of rows.
+
+A *bare* cell, such as ``27`` or ``0.95``, needs only a cast. The others go through the grammar in
+`cells.py`, which is far slower, and so is run once for each distinct text.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_prevalence._files.read.columns import cells
+from polars_prevalence._files.read.columns.cell_queries import TEXT, CellQueries
+from polars_prevalence._files.read.columns.column_plan import ColumnPlan, Reading
+from polars_prevalence._files.read.columns.decimal_mark import find_decimal_mark
+from polars_prevalence._files.read.notes import Notes
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._tables.frames import is_text
+from polars_prevalence._tables.roles import RATES
+
+_PARTS = ("value", "lower", "upper", "hits", "size")
+
+
+class ScoreBound(NamedTuple):
+    """What a cell such as ``>40`` or ``<3`` says of its score."""
+
+    column: str
+    value: float
+    is_upper: bool
+
+
+class CellReader:
+    """Reads the used columns of one file. Polars may call it from several threads at once."""
+
+    def __init__(
+        self, queries: CellQueries, plan: ColumnPlan, decimal: str | None, notes: Notes
+    ) -> None:
+        self.queries = queries
+        self._rows = queries.rows
+        self._plan = plan
+        self._given_decimal = decimal
+        self._notes = notes
+        self.bounds: set[ScoreBound] = set()
+        """The bounds of the scores such as ``>40`` that have been read so far."""
+        self.count_columns = [reading.name for reading in plan.count_readings]
+        self._decimal_marks: dict[str, str | None] = {}
+        for reading in plan.readings:
+            if self._rows.is_text(reading.name) and reading.name not in self._decimal_marks:
+                self._find_decimal_mark(reading)
+
+    def as_cast(self, reading: Reading) -> pl.Expr | None:
+        """A column's numbers as a mere cast, or None if any of its cells needs the grammar."""
+        cell = column(self._rows.source(reading.name))
+        if reading.kind == "count" and self.queries.is_integer(reading.name):
+            return cell.cast(pl.String).cast(pl.Int64, strict=False)
+        has_point = reading.is_share or self._decimal_marks.get(reading.name, ".") == "."
+        is_bare = self.queries.is_integer(reading.name) or (
+            has_point and self.queries.is_plain(reading.name)
+        )
+        if not is_bare or reading.kind == "limits":
+            return None
+        if self._rows.is_text(reading.name):
+            cell = cell.cast(pl.String)
+        return cell.cast(pl.Float64, strict=False)
+
+    def read(self, batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+        """Read a column, as a frame with each cell's `value`: null if it is missing or unreadable.
+
+        If any cell is not bare, the frame has these columns too. They are null for a bare cell.
+
+        - `cell`: the text, as the file has it.
+        - `lower` and `upper`: the limits in a cell such as ``0.9 (0.8-0.95)``.
+        - `hits` and `size`: the 27 and the 30 of ``27/30``.
+        - `unreadable`: whether the cell is neither a number nor a word for a missing value.
+        """
+        text = batch[self._rows.source(reading.name)].alias("cell")
+        if not is_text(text.dtype):
+            return text.cast(pl.Float64, strict=False).fill_nan(None).to_frame("value")
+        bare = self._read_bare(text, reading)
+        if bare.null_count() == text.null_count():  # every cell is bare
+            if math.isnan(bare.sum()):  # quicker than looking at each
+                bare = bare.fill_nan(None)
+            return bare.to_frame("value")
+
+        frame = pl.DataFrame({"bare": bare, "cell": text.cast(pl.String)})
+        frame = frame.with_columns(cell=pl.when(pl.col("bare").is_null()).then("cell"))
+        parsed = self._parse(frame["cell"].drop_nulls().unique(), reading)
+        frame = frame.join(parsed, on="cell", how="left", maintain_order="left")
+        return frame.with_columns(value=pl.coalesce("bare", "value").fill_nan(None))
+
+    def read_counts(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Read the count columns alone, under their own names."""
+        counts = {}
+        for reading in self._plan.count_readings:
+            counts[reading.name] = self.read(batch, reading)["value"]
+        return pl.DataFrame(counts)
+
+    def _read_bare(self, text: pl.Series, reading: Reading) -> pl.Series:
+        """The bare cells as floats, with null for all the others."""
+        if reading.kind == "limits":  # one number is not a pair of limits
+            return pl.repeat(None, text.len(), dtype=pl.Float64, eager=True)
+        if text.dtype != pl.String:
+            text = text.cast(pl.String)
+        mark = self._decimal_marks.get(reading.name)
+        if mark == ",":
+            # In a count, a point then separates thousands. "?" fails the cast, as it should.
+            point = "." if reading.is_share else "?"
+            text = text.str.replace_many([".", ","], [point, "."])
+        # Without a decimal mark, 8.000 is eight thousand.
+        dtype = pl.Float64 if mark or reading.is_share else pl.Int64
+        return text.cast(dtype, strict=False).cast(pl.Float64)
+
+    def _parse(self, distinct_cells: pl.Series, reading: Reading) -> pl.DataFrame:
+        """Run the grammar on some cells, and give a row for each: see `read`."""
+        parsed = (
+            distinct_cells.to_frame("cell")
+            .lazy()
+            .with_columns(text=cells.tidy(pl.col("cell")))
+            .with_columns(parts=reading.parse(self._decimal_marks.get(reading.name)))
+            .unnest("parts")
+            .collect(engine="in-memory")
+        )
+        self._note_conventions(parsed, reading)
+        if "lower" in reading.extra_targets:
+            self._note_confidence_levels(parsed, reading)
+        if reading.kind == "score":
+            for part, is_upper in (("lower", False), ("upper", True)):
+                found = parsed[part].drop_nulls().unique()
+                self.bounds.update(ScoreBound(reading.name, bound, is_upper) for bound in found)
+        parts = [
+            pl.col(part) if part in parsed else pl.lit(None, pl.Float64).alias(part)
+            for part in _PARTS
+        ]
+        unreadable = pl.col("value").is_null() & ~cells.is_missing(TEXT)
+        return parsed.select("cell", *parts, unreadable=unreadable)
+
+    def _note_conventions(self, parsed: pl.DataFrame, reading: Reading) -> None:
+        """Say if footnote marks or thousands separators were met."""
+        value = pl.col("value")
+
+        def any_number(condition: pl.Expr) -> bool:
+            return bool(parsed.select((condition & value.is_not_null()).any()).item())
+
+        if any_number(cells.has_footnote_mark(pl.col("cell"))):
+            self._notes.add("footnote marks are ignored")
+        # A simple cast gets two kinds of number wrong: "8,000", and "90%", which ends in no digit.
+        differs_from_cast = value.ne_missing(cells.plain_number(TEXT))
+        has_thousands_separator = differs_from_cast & TEXT.str.contains("^[0-9+-].*[0-9]$")
+        if not reading.is_share and any_number(has_thousands_separator):
+            self._notes.add(f"thousands separators in {reading.name!r}", override="decimal=")
+
+    def _note_confidence_levels(self, parsed: pl.DataFrame, reading: Reading) -> None:
+        """Say if cells such as "0.9 (90% CI 0.8-1)" give limits at an unusual level."""
+        levels = parsed.drop_nulls("lower").select(cells.confidence_level(TEXT)).to_series()
+        for level in levels.drop_nulls().unique().sort():
+            self._notes.add_confidence_level(reading.name, level)
+
+    def _find_decimal_mark(self, reading: Reading) -> None:
+        """Record the mark that settles 8,000 and 8.000 in a column. The counts all share one.
+
+        If the column's own cells leave the mark in doubt, the file's other numbers settle it: a
+        file that has the rate 0,95 uses decimal commas.
+        """
+        plan = self._plan
+        are_counts = reading.kind == "count"
+        names = self.count_columns if are_counts else [reading.name]
+        has_commas = any(
+            self.queries.any(name, cells.shows_decimal_mark(TEXT, ",", is_share=reading.is_share))
+            for name in names
+            if not self.queries.is_plain(name)
+        )
+        if self._given_decimal:
+            mark: str | None = self._given_decimal
+        elif reading.is_share:
+            mark = "," if has_commas else "."
+        else:
+            # Rates show the mark even where the counts are complete, and they are not read.
+            rates = [plan.found[rate] for rate in RATES if rate in plan.found]
+            mark = find_decimal_mark(
+                self.queries,
+                names,
+                are_counts=are_counts,
+                share_columns=rates + [other.name for other in plan.readings if other.is_share],
+                number_columns=[other.name for other in plan.readings if not other.is_share],
+            )
+        if has_commas and not self._given_decimal:
+            self._notes.add("decimal commas", override="decimal=")
+        self._decimal_marks |= dict.fromkeys(names, mark)

@@ -1,0 +1,92 @@
+"""Read CSV and its relatives, with every cell as text."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from polars_prevalence._files.read.columns.header import column_names, rows_to_search
+from polars_prevalence._files.read.formats.csv_layout import Layout, detect_layout
+from polars_prevalence._files.read.formats.csv_repair import (
+    is_regular,
+    refuse_cut_short,
+    write_regular_copy,
+)
+from polars_prevalence._files.read.formats.text import BLOCK_BYTES, as_utf8
+from polars_prevalence._files.read.notes import Notes
+from polars_prevalence._files.read.options import MAX_LINE_BYTES, ReadOptions
+from polars_prevalence._files.read.raw_table import RawTable
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._tables.naming import temporary_prefix
+
+
+def open_delimited(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
+    """Detect a text file's encoding, separator and header, and scan the rows under that header."""
+    path = as_utf8(path, options.encoding, notes)
+    lines = _first_lines(path, rows_to_search(options))
+    layout = detect_layout([lines[0].removeprefix("\ufeff"), *lines[1:]], options)
+    names, repeated_headers = column_names(layout.header)
+
+    if options.separator is None and len(names) > 1 and layout.separator != ",":
+        notes.add(f"separator {layout.separator!r}", override="separator=")
+    if options.header_row is None and layout.header_row > 1:
+        notes.add(f"header in row {layout.header_row}", override="header_row=")
+    if layout.has_row_names:
+        notes.add(
+            f"the first column has no header, as R writes row names, and is called {names[0]!r}"
+        )
+
+    refuse_cut_short(path, layout)
+    table = _scan_rows(path, lines, layout, names)
+    return replace(
+        _without_empty_last_columns(table, layout.header),
+        repeated_headers=repeated_headers,
+        implies_decimal_point=layout.separator == ",",
+    )
+
+
+def _first_lines(path: Path, count: int) -> list[str]:
+    """Up to `count` lines, with their line ends. A file with no text has one empty line."""
+    with path.open(encoding="utf-8", newline="") as text:
+        lines = iter(lambda: text.readline(MAX_LINE_BYTES), "")
+        return list(itertools.islice(lines, count)) or [""]
+
+
+def _without_empty_last_columns(table: RawTable, header: list[str]) -> RawTable:
+    """Drop the columns that trailing separators make: those at the end with no header or value."""
+    unnamed = []  # from the last column backwards; the first column always stays
+    for name, cell in zip(reversed(table.names[1:]), reversed(header[1:]), strict=True):
+        if cell.strip():
+            break
+        unnamed.append(name)
+    if not unnamed:
+        return table
+    has_text = [(column(name).str.strip_chars() != "").any() for name in unnamed]
+    is_used = table.frame.select(has_text).collect().row(0, named=True)
+    empty = list(itertools.takewhile(lambda name: not is_used[name], unnamed))
+    return replace(table, frame=table.frame.drop(empty))
+
+
+def _scan_rows(path: Path, lines: list[str], layout: Layout, names: list[str]) -> RawTable:
+    """The rows under the header, numbered. A file that is not regular is first rewritten."""
+    titles = "".join(lines[: layout.header_lines.start]).encode()
+    header = "".join(lines[layout.header_lines.start : layout.header_lines.stop]).encode()
+    if not is_regular(path, titles, header, layout):
+        path, titles = write_regular_copy(path, layout), b""
+    row_column = f"{temporary_prefix(names)}row"
+    size = path.stat().st_size
+    frame = pl.scan_csv(
+        path.read_bytes() if size < BLOCK_BYTES else path,  # which spares Polars a slow start
+        separator=layout.separator,
+        skip_lines=titles.count(b"\n"),
+        infer_schema=False,
+        new_columns=names,
+        truncate_ragged_lines=False,
+        row_index_name=row_column,
+        row_index_offset=layout.header_row + 1,
+        glob=False,
+    )
+    return RawTable(frame=frame, row_column=row_column).kept_if_small(size)

@@ -1,0 +1,1 @@
+"""Metrics of scores that need no threshold: the AUC, the average precision and the losses."""

@@ -1,0 +1,220 @@
+"""The average precision, and its confidence interval.
+
+Take each positive's score as a threshold, and find the precision there. The average precision is
+the mean of those precisions over the positives.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import polars as pl
+
+from polars_prevalence._evidence.diagnostic_test import Test, from_cells
+from polars_prevalence._evidence.evidence import Counted, Evidence
+from polars_prevalence._evidence.mover import Interval, bounded_interval
+from polars_prevalence._evidence.proportions import Limits, wilson
+from polars_prevalence._graph.native import to_expr
+from polars_prevalence._graph.terms import ONE, Term, defined, either, opaque, total
+from polars_prevalence._metrics.registry import METRICS
+from polars_prevalence._metrics.state import ROUNDING
+from polars_prevalence._rankings.class_lists import (
+    ClassList,
+    class_lists,
+    sorted_classes,
+)
+from polars_prevalence._rankings.clustered_classes import (
+    ClusteredClasses,
+    Source,
+    summarise_with_clusters,
+)
+from polars_prevalence._rankings.group_prevalence import GroupPrevalence
+from polars_prevalence._rows.list_struct import list_items, summarise, summarise_as_terms
+from polars_prevalence._rows.rows import Rows
+
+
+def average_precision(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> Term:
+    """Return the average precision at a prevalence, or at the rows' own if that is None."""
+    rows = rows.as_independent
+    positives, negatives = class_lists(rows)
+    tp = positives.size_at_least(positives.scores)
+    fp = negatives.size_at_least(positives.scores)
+    tests = _test_at_each_threshold(rows, tp, fp, prevalence)
+    mean = summarise([_gather(rows, score, prevalence)], positives.mean(_precision(tests)))
+    return defined(opaque(mean).clip(0, 1))  # sums of weights can round to just outside [0, 1]
+
+
+def average_precision_interval(
+    rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None, confidence: float
+) -> Interval:
+    """Return the average precision with limits by MOVER over three sources of error.
+
+    Each source is moved to its own limits in turn, and the changes in the estimate add as squares.
+    The sources are the sample of positives, the false positive rates, and the prevalence.
+    In clustered rows, each is taken as a smaller sample, and they are correlated.
+    """
+    clustered = _clustered_classes(rows, score, prevalence) if rows.sampling.is_clustered else None
+    effects: dict[Source, Term] = {"cases": ONE, "controls": ONE, "prevalence": ONE}
+    sampled: list[Source] = list(effects) if prevalence is None else ["cases", "controls"]
+    if clustered is not None:
+        for source in sampled:
+            effects[source] = clustered.shrinkage(source, confidence)
+        rows = rows.as_independent
+
+    positives, _ = class_lists(rows)
+    tp = list_items("tp")
+    precision = list_items("precision")
+    tests = _test_at_each_threshold(rows, tp, list_items("fp"), prevalence)
+    gather, *later_steps = _steps_to_precisions(rows, score, prevalence)
+    summaries = {
+        "estimate": positives.mean(precision).clip(0, 1),
+        "variance": positives.variance_of_mean(_influence(positives, precision, tp)),
+        "positives": positives.effective_size,
+    }
+    # Precision rises with the specificity and with the prevalence. The specificities at all the
+    # thresholds are moved together.
+    _, specificity_evidence, prevalence_evidence = tests.evidence
+    sources: dict[Source, Evidence] = {
+        "controls": specificity_evidence,
+        "prevalence": prevalence_evidence,
+    }
+    for source, evidence in sources.items():
+        smaller = evidence
+        if effects[source] is not ONE:
+            gather[f"{source}_effect"] = to_expr(effects[source], "effect")
+            smaller = _smaller_sample(evidence, opaque(pl.field(f"{source}_effect")))
+        limits = smaller.ends(confidence)
+        for end, limit in (("low", limits.lower), ("high", limits.upper)):
+            moved = tests.moved({evidence: limit})
+            summaries[f"{end}_{source}"] = positives.mean(_precision(moved))
+    found = summarise_as_terms([gather, *later_steps], summaries)
+
+    estimate = found["estimate"]
+    variance = found["variance"] * effects["cases"]
+    size = found["positives"] / effects["cases"]
+    moved_to = {source: (found[f"low_{source}"], found[f"high_{source}"]) for source in sources}
+    moved_to["cases"] = _limits_from_positives(estimate, variance, size, confidence)
+    correlations = {} if clustered is None else clustered.correlations(sampled)
+    drop = _combined(
+        {source: estimate - low for source, (low, _) in moved_to.items()}, correlations
+    )
+    rise = _combined({source: up - estimate for source, (_, up) in moved_to.items()}, correlations)
+    known = [variance.is_known(), found["low_controls"].is_known()]
+    if prevalence is not None and prevalence.limits is not None:
+        known.append(prevalence.apply_to(tests).evidence[-1].known)
+    return bounded_interval(defined(estimate), (estimate - drop, estimate + rise), (0, 1), *known)
+
+
+def _steps_to_precisions(
+    rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None
+) -> list[dict[str, pl.Expr]]:
+    """Return the steps that give the lists `tp`, `fp` and `precision`, at each positive's score."""
+    positives, negatives = class_lists(rows)
+    tests = _test_at_each_threshold(rows, list_items("tp"), list_items("fp"), prevalence)
+    return [
+        _gather(rows, score, prevalence),
+        {
+            "tp": positives.size_at_least(positives.scores).implode(),
+            "fp": negatives.size_at_least(positives.scores).implode(),
+        },
+        {"precision": _precision(tests).implode()},
+    ]
+
+
+def _clustered_classes(
+    rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None
+) -> ClusteredClasses | None:
+    """Return how the rows' influences on the average precision go together in their clusters."""
+    positives, negatives = class_lists(rows)
+    precision = list_items("precision")
+    influences = (
+        _influence(positives, precision, list_items("tp")),
+        _influence_of_negatives(positives, negatives, precision),
+    )
+    steps = _steps_to_precisions(rows, score, prevalence)
+    _, clustered = summarise_with_clusters(steps, {}, (positives, negatives), influences)
+    return clustered
+
+
+def _gather(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> dict[str, pl.Expr]:
+    """Return the first fields of the struct: both classes, sorted, and any prevalence."""
+    fields = sorted_classes(rows, score)
+    if prevalence is not None:
+        fields |= prevalence.as_fields()
+    return fields
+
+
+def _test_at_each_threshold(
+    rows: Rows, tp: pl.Expr, fp: pl.Expr, prevalence: GroupPrevalence | None
+) -> Test:
+    """Return a test with a row for each threshold, from the true and false positives there."""
+    positives, negatives = class_lists(rows)
+    cells = [opaque(tp), opaque(fp), opaque(positives.size - tp), opaque(negatives.size - fp)]
+    variances = []
+    if rows.sampling.has_sampling_weights:
+        # A cell's sum of squared weights is taken as its size times its class's Σw² / Σw.
+        positive_weight = opaque(positives.size / positives.effective_size)
+        negative_weight = opaque(negatives.size / negatives.effective_size)
+        weights = [positive_weight, negative_weight, positive_weight, negative_weight]
+        variances = [cell * weight for cell, weight in zip(cells, weights, strict=True)]
+    tests = from_cells(cells, variances, strict=True)
+    if prevalence is None:
+        return tests
+    return prevalence.from_fields().apply_to(tests)
+
+
+def _precision(tests: Test) -> pl.Expr:
+    """Return the precision at each threshold. Undefined is NaN, because a sum would skip null."""
+    return to_expr(METRICS["ppv"].term(tests), "ppv").fill_null(math.nan)
+
+
+def _influence(positives: ClassList, precision: pl.Expr, tp: pl.Expr) -> pl.Expr:
+    """Return how much each positive adds to the sum of the precisions, for the delta method.
+
+    It adds its own precision. It is also one more true positive at each threshold up to its own,
+    and the slope of precision in tp is precision * (1 - precision) / tp.
+    """
+    slope = precision * (1 - precision) / tp
+    return precision + positives.weighted(slope).cum_sum()
+
+
+def _influence_of_negatives(
+    positives: ClassList, negatives: ClassList, precision: pl.Expr
+) -> pl.Expr:
+    """Return how much each negative adds to the sum of the precisions, which is at most 0.
+
+    It is one more false positive at each threshold up to its own, and the slope of precision in fp
+    is -precision * (1 - precision) / fp.
+    """
+    fp = list_items("fp")
+    slope = pl.when(fp > 0).then(-precision * (1 - precision) / fp).otherwise(0.0)
+    up_to_each_threshold = pl.lit(0.0).append(positives.weighted(slope).cum_sum())
+    return up_to_each_threshold.gather(positives.scores.search_sorted(negatives.scores, "right"))
+
+
+def _limits_from_positives(
+    estimate: Term, variance: Term, positives: Term, confidence: float
+) -> Limits:
+    """Return Wilson's limits for a proportion with this estimate and this variance.
+
+    Where the variance is 0, the proportion is taken to be of the number of positives.
+    """
+    size = either(variance > ROUNDING**2, estimate * (1 - estimate) / variance, positives)
+    return wilson(estimate * size, (1 - estimate) * size, confidence)
+
+
+def _smaller_sample(evidence: Evidence, times: Term) -> Counted:
+    """Return the same share, from a sample that is so many times smaller."""
+    assert isinstance(evidence, Counted)
+    return replace(evidence, hits=evidence.hits / times, misses=evidence.misses / times)
+
+
+def _combined(
+    distances: dict[Source, Term], correlations: dict[tuple[Source, Source], Term]
+) -> Term:
+    """Add the sources' distances as standard errors add."""
+    parts = [distance.squared() for distance in distances.values()]
+    for (first, second), correlation in correlations.items():
+        parts.append(2 * correlation * distances[first] * distances[second])
+    return abs(total(parts)).sqrt()

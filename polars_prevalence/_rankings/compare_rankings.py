@@ -1,0 +1,139 @@
+"""The difference between two AUCs. The notation is explained in `roc_auc.py`."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from polars_prevalence._evidence.clusters import t_p_value
+from polars_prevalence._evidence.mover import Interval, bounded_interval
+from polars_prevalence._evidence.proportions import (
+    lower_limit_of_all_successes,
+)
+from polars_prevalence._graph.terms import Term, defined, either, smallest, where
+from polars_prevalence._limits.contrasts import Contrast
+from polars_prevalence._limits.p_values import normal_p_value
+from polars_prevalence._metrics.state import ROUNDING
+from polars_prevalence._rankings.class_lists import (
+    ClassList,
+    class_lists,
+    split_by_class,
+)
+from polars_prevalence._rankings.roc_auc import (
+    AucEstimate,
+    from_placements,
+    placements,
+    roc_auc_interval,
+)
+from polars_prevalence._rows.list_struct import Fields, list_items
+from polars_prevalence._rows.rows import Rows
+
+
+def separate_auc_difference(first: AucEstimate, second: AucEstimate, confidence: float) -> Contrast:
+    """Return the difference of two AUCs from separate studies."""
+    interval = separate_difference(
+        roc_auc_interval(first, confidence), roc_auc_interval(second, confidence), 1
+    )
+    degrees = [
+        auc.degrees_of_freedom for auc in (first, second) if auc.degrees_of_freedom is not None
+    ]
+    fewest = smallest(*degrees) if degrees else None
+    return _with_p_value(interval, first.variance + second.variance, fewest)
+
+
+def separate_difference(first: Interval, second: Interval, span: float) -> Interval:
+    """Return the difference of two independent estimates, which lies from -span to span.
+
+    The limits are by MOVER: the distances from each estimate to its own limit add as squares.
+    """
+    estimate = defined(first.estimate - second.estimate)
+    drop = (first.lower - first.estimate).squared() + (second.upper - second.estimate).squared()
+    rise = (first.upper - first.estimate).squared() + (second.lower - second.estimate).squared()
+    limits = (estimate - drop.sqrt(), estimate + rise.sqrt())
+    known = (first.lower.is_known(), second.lower.is_known())
+    return bounded_interval(estimate, limits, (-span, span), *known)
+
+
+def paired_auc_difference(
+    rows: Rows, first_score: pl.Expr, second_score: pl.Expr, confidence: float
+) -> Contrast:
+    """Return the difference of the AUCs of two scores on the same rows, with DeLong's interval."""
+    difference = _paired_estimate(rows, first_score, second_score)
+    estimate = defined(difference.estimate)
+    # With no variance, allow for the largest share of pairs that the sample could have missed.
+    half_width = either(
+        difference.variance.sqrt() < ROUNDING,
+        1 - lower_limit_of_all_successes(difference.independent_pairs, confidence),
+        difference.half_width(confidence),
+    )
+    limits = (estimate - half_width, estimate + half_width)
+    interval = bounded_interval(estimate, limits, (-1, 1), difference.variance.is_known())
+    return _with_p_value(interval, difference.variance, difference.degrees_of_freedom)
+
+
+def _with_p_value(interval: Interval, variance: Term, degrees_of_freedom: Term | None) -> Contrast:
+    """Add the p-value of the z test or, for clustered rows, the t test, unless it is 0 / 0."""
+    statistic = interval.estimate / where(variance.sqrt() >= ROUNDING, variance.sqrt())
+    if degrees_of_freedom is None:
+        return Contrast.of(interval, normal_p_value(statistic))
+    return Contrast.of(interval, t_p_value(statistic, degrees_of_freedom))
+
+
+def _paired_estimate(rows: Rows, first_score: pl.Expr, second_score: pl.Expr) -> AucEstimate:
+    """Return the first AUC less the second, and DeLong's variance of that difference.
+
+    The variance is S(first) + S(second) - 2 cov. That equals the formula for S, applied to each
+    row's difference between its two placements, which is how it is computed here.
+    """
+    first_positives, first_negatives = class_lists(rows, "_first")
+    positives, negatives = class_lists(rows, "_second")
+    positive_rows, negative_rows = split_by_class(rows, first_score, second_score)
+
+    positive_steps = _sort_by_each_score(first_positives, positives, *positive_rows)
+    negative_steps = _sort_by_each_score(first_negatives, negatives, *negative_rows)
+    steps = [{**one, **other} for one, other in zip(positive_steps, negative_steps, strict=True)]
+
+    # Each row's placement under the second score, less that under the first.
+    positive_change = placements(positives, among=negatives) - _in_order_of(
+        positives, placements(first_positives, among=first_negatives)
+    )
+    negative_change = placements(negatives, among=positives) - _in_order_of(
+        negatives, placements(first_negatives, among=first_positives)
+    )
+    steps.append(
+        {"positive_change": positive_change.implode(), "negative_change": negative_change.implode()}
+    )
+
+    changes = (list_items("positive_change"), list_items("negative_change"))
+    # A positive's placement is 1 - V10, so its mean change is the first AUC less the second.
+    estimate = positives.mean(list_items("positive_change"))
+    return from_placements(steps, estimate, (positives, negatives), changes, pl.lit(0.0))
+
+
+def _sort_by_each_score(
+    first: ClassList, second: ClassList, scores: list[pl.Expr], design: Fields
+) -> list[Fields]:
+    """Return the steps that give one class a sorted list under each of two scores.
+
+    The rows are sorted by the first score, and from there by the second. So the second sort's order
+    takes any values from the order of the first list to that of the second.
+    """
+    first_score, second_score = scores
+    gather_rows = first.fields(first_score, design) | second.fields(second_score, {})
+    find_first_order = {_order_field(first): first_score.arg_sort().implode()}
+    sort_by_first = {name: _in_order_of(first, list_items(name)).implode() for name in gather_rows}
+    find_second_order = {_order_field(second): second.scores.arg_sort().implode()}
+    sort_by_second = second.fields(
+        _in_order_of(second, second.scores),
+        {name: _in_order_of(second, first.column(name)) for name in design},
+    )
+    return [gather_rows | find_first_order, sort_by_first, find_second_order, sort_by_second]
+
+
+def _order_field(class_list: ClassList) -> str:
+    """Name the field that holds the positions which sort a class."""
+    return f"{class_list.name}_order"
+
+
+def _in_order_of(class_list: ClassList, values: pl.Expr) -> pl.Expr:
+    """Rearrange values in the same way as the class's scores are to sort them."""
+    return values.gather(list_items(_order_field(class_list)))

@@ -1,0 +1,192 @@
+"""The area under the ROC curve, and its confidence interval.
+
+The notation is that of DeLong, DeLong and Clarke-Pearson (1988). There are m positives with scores
+X, and n negatives with scores Y. ψ(X, Y) is 1 if X > Y, ½ if they tie, and otherwise 0.
+
+    AUC    = Σ Σ ψ(X, Y) / (m n)
+    V10(X) = the mean of ψ(X, Y) over the negatives
+    V01(Y) = the mean of ψ(X, Y) over the positives
+    S      = S10 / m + S01 / n
+
+S is the variance of the AUC, and S10 and S01 are the sample variances of V10 and V01. For clustered
+rows, the deviations of V10 and V01 are first summed within each cluster, and their covariance is
+added (Obuchowski, 1997).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_prevalence._evidence.clusters import t_over_z
+from polars_prevalence._evidence.mover import Interval, bounded_interval
+from polars_prevalence._evidence.proportions import (
+    Limits,
+    lower_limit_of_all_successes,
+    normal_quantile,
+    wilson,
+)
+from polars_prevalence._evidence.quantiles import t_quantile
+from polars_prevalence._graph.terms import Term, defined, either, largest, opaque, smallest
+from polars_prevalence._metrics.state import ROUNDING
+from polars_prevalence._rankings.class_lists import (
+    ClassList,
+    class_lists,
+    sorted_classes,
+)
+from polars_prevalence._rankings.clustered_classes import summarise_with_clusters
+from polars_prevalence._rows.list_struct import Fields, summarise
+from polars_prevalence._rows.rows import Rows
+
+
+class AucEstimate(NamedTuple):
+    """An AUC, or a difference of two, with what its interval needs."""
+
+    estimate: Term
+    variance: Term
+    independent_pairs: Term
+    degrees_of_freedom: Term | None = None  # of the variance, if the rows are clustered
+
+    def half_width(self, confidence: float) -> Term:
+        """Return the standard error times z or, for clustered rows, times t."""
+        if self.degrees_of_freedom is None:
+            return self.variance.sqrt() * normal_quantile(confidence)
+        return self.variance.sqrt() * t_quantile(confidence, self.degrees_of_freedom)
+
+
+def roc_auc(rows: Rows, score: pl.Expr) -> Term:
+    """Return the AUC of the scores."""
+    rows = rows.as_independent
+    auc = summarise([sorted_classes(rows, score)], _auc(*class_lists(rows)))
+    return defined(opaque(auc).clip(0, 1))  # sums of weights can round to just outside [0, 1]
+
+
+def roc_auc_with_variance(rows: Rows, score: pl.Expr) -> AucEstimate:
+    """Return the AUC with DeLong's variance, or Obuchowski's."""
+    positives, negatives = class_lists(rows)
+    one_minus_v10 = placements(positives, among=negatives)
+    v01 = placements(negatives, among=positives)
+    extra_variance = pl.lit(0.0)
+    if rows.sampling.has_sampling_weights:
+        missed_positive = _variance_from_a_missed_row(positives, negatives, overlap=1 - v01)
+        missed_negative = _variance_from_a_missed_row(negatives, positives, overlap=one_minus_v10)
+        extra_variance = missed_positive + missed_negative
+    return from_placements(
+        [sorted_classes(rows, score)],
+        _auc(positives, negatives).clip(0, 1),
+        (positives, negatives),
+        (one_minus_v10, v01),
+        extra_variance,
+    )
+
+
+def from_placements(
+    steps: Sequence[Fields],
+    estimate: pl.Expr,
+    classes: tuple[ClassList, ClassList],
+    class_placements: tuple[pl.Expr, pl.Expr],
+    extra_variance: pl.Expr,
+) -> AucEstimate:
+    """Return an estimate with the variance that follows from each class's `placements`."""
+    positives, negatives = classes
+    of_positives, of_negatives = class_placements
+    summaries = {
+        "estimate": estimate,
+        "delong": positives.variance_of_mean(of_positives)
+        + negatives.variance_of_mean(of_negatives),
+        "extra": extra_variance,
+        # How many pairs of a positive and a negative can be made with no row used twice.
+        "pairs": pl.min_horizontal(positives.effective_size, negatives.effective_size),
+    }
+    found, clustered = summarise_with_clusters(steps, summaries, classes, class_placements)
+    if clustered is None:
+        return AucEstimate(found["estimate"], found["delong"] + found["extra"], found["pairs"])
+
+    # The positives' placements are 1 - V10, so their covariance with V01 is subtracted.
+    variances = clustered.variance("cases") + clustered.variance("controls")
+    variance = abs(variances - 2 * clustered.covariance("cases", "controls"))
+    clusters = smallest(
+        clustered.effective_clusters("cases"), clustered.effective_clusters("controls")
+    )
+    effective_pairs = found["pairs"] * smallest(found["delong"] / variance, 1)
+    pairs = either(variance > ROUNDING**2, largest(effective_pairs, clusters), clusters)
+    degrees = clustered.clusters.degrees_of_freedom(clusters)
+    return AucEstimate(found["estimate"], variance + found["extra"], pairs, degrees)
+
+
+def roc_auc_interval(auc: AucEstimate, confidence: float) -> Interval:
+    """Return DeLong's interval, AUC ± z √S, widened for clusters or a variance near 0."""
+    estimate = auc.estimate
+    half_width = auc.half_width(confidence)
+
+    # The lower limit of a perfect ranking, which has won each of its independent pairs.
+    limit_if_perfect = lower_limit_of_all_successes(auc.independent_pairs, confidence)
+
+    # A flawed ranking gets no higher a lower limit than a perfect one. The upper limit mirrors it.
+    lower = smallest(estimate - half_width, limit_if_perfect)
+    upper = largest(estimate + half_width, 1 - limit_if_perfect)
+
+    if auc.degrees_of_freedom is not None:
+        skewed_lower, skewed_upper = _wilson_limits(auc, auc.degrees_of_freedom, confidence)
+        lower = smallest(lower, skewed_lower)
+        upper = largest(upper, skewed_upper)
+
+    # With no variance, scale the shares of pairs won and lost as a perfect ranking's share is.
+    no_variance = half_width < ROUNDING
+    lower = either(no_variance, estimate * limit_if_perfect, lower)
+    upper = either(no_variance, 1 - (1 - estimate) * limit_if_perfect, upper)
+    return bounded_interval(defined(estimate), (lower, upper), (0, 1), half_width.is_known())
+
+
+def _wilson_limits(auc: AucEstimate, degrees_of_freedom: Term, confidence: float) -> Limits:
+    """Return the limits of a proportion that has a clustered AUC's value and variance.
+
+    A sample that lacks the few hard clusters has both a high AUC and a low variance, so symmetric
+    limits are too high. Wilson's reach further towards 0.5, where the variance is larger.
+    """
+    won = auc.estimate
+    lost = 1 - won
+    size = largest(won * lost / auc.variance, auc.independent_pairs)
+    size = size / t_over_z(confidence, degrees_of_freedom).squared()
+    return wilson(won * size, lost * size, confidence)
+
+
+def placements(own: ClassList, *, among: ClassList) -> pl.Expr:
+    """For each row of one class, return the share of the other class that outranks it.
+
+    Ties count half. For the positives this is 1 - V10, and for the negatives it is V01.
+    """
+    return _twice_the_size_above(own.scores, among) / (2 * among.size)
+
+
+def _auc(positives: ClassList, negatives: ClassList) -> pl.Expr:
+    """Return the share of all pairs of a positive and a negative that the positive wins."""
+    # The positives are looked up among the negatives, because they are usually the fewer.
+    twice_the_pairs_lost = positives.sum(_twice_the_size_above(positives.scores, negatives))
+    twice_the_pairs = 2 * positives.size * negatives.size
+    return (twice_the_pairs - twice_the_pairs_lost) / twice_the_pairs
+
+
+def _twice_the_size_above(scores: pl.Expr, among: ClassList) -> pl.Expr:
+    """For each score, count a class's rows above it twice, and those that tie with it once."""
+    return among.size_at_least(scores) + among.size_above(scores)
+
+
+def _variance_from_a_missed_row(own: ClassList, other: ClassList, *, overlap: pl.Expr) -> pl.Expr:
+    """Return the variance to add for one heavy row of a class that the sample may have missed.
+
+    When rows are sampled by risk, the few positives with low scores are kept as seldom as the
+    negatives around them. They weigh a lot, and often none is in the sample, so DeLong's variance
+    cannot show them. How much heavier they would be is estimated from the other class.
+
+    `overlap` has, for each row of the other class, the share of its pairs that are in the wrong
+    order. It is large for the rows that score like this class.
+    """
+    typical_weight = other.mean(other.weights)
+    weight_in_the_overlap = other.sum(other.weights * overlap) / other.sum(overlap)
+    times_heavier = (typical_weight / weight_in_the_overlap).fill_nan(1)
+    extra_share_of_class = (times_heavier - 1).clip(lower_bound=0) / own.effective_size
+    # A row in the midst of the other class loses about half of its pairs.
+    return (extra_share_of_class / 2) ** 2

@@ -1,0 +1,301 @@
+"""Rows of predictions: how their columns are read and checked, and how the rows are counted."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+import polars as pl
+import polars.selectors as cs
+
+from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._evidence.clusters import ClusterSums
+from polars_prevalence._evidence.count_table import DENOMINATORS
+from polars_prevalence._evidence.diagnostic_test import Test, from_cells
+from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
+from polars_prevalence._graph.inputs import MISSING_KEY, Input, as_expr, describe, read, read_float
+from polars_prevalence._graph.native import to_expr
+from polars_prevalence._graph.polars_errors import fail_where
+from polars_prevalence._graph.terms import Term, defined, opaque
+from polars_prevalence._graph.type_checks import with_known_type
+from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._rows.cluster_sums import over_clusters
+from polars_prevalence._rows.label_rule import Label, LabelRule, Labels, read_labels
+from polars_prevalence._rows.list_struct import list_items, summarise_as_terms
+from polars_prevalence._rows.sampling import CheckedSampling, Sampling
+
+Pattern: TypeAlias = Sequence[bool | None]
+"""The wanted value of the truth, and then that of each prediction. None stands for either."""
+
+# The truth and the prediction of the rows in tp, fp, fn and tn.
+_CELL_PATTERNS = ((True, True), (False, True), (True, False), (False, False))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The true label of each row, and how the rows were sampled."""
+
+    labels: Labels
+    sampling: CheckedSampling
+    strict: bool
+    truth_identity: Hashable = None
+    """Equal for two sets of rows whose truth was read from the same inputs."""
+
+    @property
+    def truth(self) -> pl.Expr:
+        """True for a positive row, false for a negative one, and null for a missing label."""
+        return self.with_letter_case_rule(lambda truth: truth)
+
+    @property
+    def as_independent(self) -> Rows:
+        """The same rows without their clusters and strata, which no estimate depends on."""
+        return replace(self, sampling=replace(self.sampling, cluster=None, stratum=None))
+
+    def count(
+        self, pattern: Sequence[bool], *predictions: Labels, squared_weights: bool = False
+    ) -> pl.Expr:
+        """Count the rows that follow a pattern or, if they have weights, sum those."""
+        weight = self.sampling.squared_weight if squared_weights else self.sampling.weight
+
+        def count_matches(*columns: pl.Expr) -> pl.Expr:
+            matches = _follows(pattern, columns)
+            if weight is None:
+                return matches.sum().cast(pl.Int64)
+            return pl.when(matches).then(weight).sum()
+
+        return self.with_letter_case_rule(count_matches, *predictions)
+
+    def cluster_sums(
+        self,
+        patterns: Mapping[str, Pattern],
+        denominators: Mapping[str, Sequence[str]],
+        *predictions: Labels,
+    ) -> ClusterSums:
+        """Count each cluster's rows by named patterns, and return the sums over the clusters.
+
+        A cluster is left out if none of its rows has a truth, every prediction and some weight.
+        """
+        labels = {"truth": self.truth}
+        for number, prediction in enumerate(predictions):
+            labels[f"call{number}"] = self.with_letter_case_rule(lambda _, call: call, prediction)
+        columns = labels | self.sampling.columns
+
+        # A struct repeats a literal for every row.
+        row = pl.struct([column.alias(name) for name, column in columns.items()])
+        is_usable = pl.all_horizontal(_item_field(name).is_not_null() for name in labels)
+        if self.sampling.weight is not None:
+            is_usable &= _item_field("weight") > 0
+        steps = [
+            {"rows": row.implode()},
+            {"is_usable": is_usable.implode()},
+            {name: _item_field(name).filter(list_items("is_usable")).implode() for name in columns},
+        ]
+
+        design = {name: list_items(name) for name in self.sampling.columns}
+        values = {}
+        for name, pattern in patterns.items():
+            matches = _follows(pattern, [list_items(label) for label in labels])
+            values[name] = matches.cast(pl.Float64) * design.get("weight", 1.0)
+        summary = over_clusters(self.sampling, design, values, denominators)
+        return ClusterSums(summarise_as_terms([*steps, *summary.steps], summary.summaries))
+
+    def with_letter_case_rule(
+        self, compute: Callable[..., pl.Expr], *predictions: Labels
+    ) -> pl.Expr:
+        """Call `compute` on the truth and the predictions, as Boolean expressions.
+
+        Letter case is ignored, unless that would make every true label positive: then the classes
+        must be named like "A" and "a".
+        """
+        columns = [self.labels, *predictions]
+        ignoring_case = compute(*[labels.loose for labels in columns])
+        if self.labels.loose is self.labels.exact:  # the positive label is not text
+            return ignoring_case
+        minding_case = compute(*[labels.exact for labels in columns])
+        return pl.when(self.labels.loose.all()).then(minding_case).otherwise(ignoring_case)
+
+
+def _follows(pattern: Pattern, columns: Sequence[pl.Expr]) -> pl.Expr:
+    """Return whether each row has the pattern's value in every column for which it has one."""
+    conditions = [
+        column if wanted else ~column
+        for column, wanted in zip(columns, pattern, strict=True)
+        if wanted is not None
+    ]
+    return functools.reduce(operator.and_, conditions)
+
+
+def _item_field(name: str) -> pl.Expr:
+    """Return one column of the gathered rows."""
+    return list_items("rows").struct.field(name)
+
+
+class PredictedRows(NamedTuple):
+    """Rows, and whether a test calls each one positive."""
+
+    rows: Rows
+    predicted: Labels
+
+    def cells(self, *, squared_weights: bool = False) -> list[pl.Expr]:
+        """Return the aggregations that count tp, fp, fn and tn."""
+        return [
+            self.rows.count(pattern, self.predicted, squared_weights=squared_weights)
+            for pattern in _CELL_PATTERNS
+        ]
+
+    def test(self) -> Test:
+        """Return the test that these rows are a study of."""
+        cells = [as_term(cell) for cell in self.cells()]
+        variances = []
+        if self.rows.sampling.has_sampling_weights:
+            variances = [as_term(cell) for cell in self.cells(squared_weights=True)]
+        clusters = None
+        if self.rows.sampling.is_clustered:
+            patterns = dict(zip(CELLS, _CELL_PATTERNS, strict=True))
+            clusters = self.rows.cluster_sums(patterns, DENOMINATORS, self.predicted)
+        return from_cells(cells, variances, clusters=clusters, strict=self.rows.strict)
+
+
+def are_the_same_rows(first: Rows, second: Rows) -> bool:
+    """Return whether two sets of rows have the same truth. If so, their designs must agree too."""
+    if first.truth_identity != second.truth_identity:
+        return False
+    if first.sampling.identity != second.sampling.identity:
+        raise PrevalenceError(
+            "the two count the same rows with different weights, clusters or strata: "
+            "give both the same"
+        )
+    return True
+
+
+def as_term(aggregate: pl.Expr) -> Term:
+    """Wrap a count or a sum as a Float64 term, so that formulas can use it."""
+    return opaque(aggregate.cast(pl.Float64))
+
+
+def read_rows(
+    truth: Input, rule: LabelRule | Label | None, sampling: Sampling, *, strict: bool
+) -> Rows:
+    """Read and check a caller's true labels and sampling design."""
+    check_flags(strict=strict)
+    if not isinstance(rule, LabelRule):
+        rule = LabelRule(positive=rule)
+    checked = read_sampling(sampling, strict=strict)
+    labels = read_labels(truth, "truth", rule, strict=strict)
+    for role, ids in (("cluster", sampling.cluster), ("strata", sampling.strata)):
+        if ids is not None:
+            labels = _only_with_id(labels, ids, role, strict=strict)
+    # Terms, unlike expressions, can be compared with ==.
+    identity = (opaque(as_expr(truth, "truth")), rule.truth_identity)
+    return Rows(labels, checked, strict, identity)
+
+
+def checked_rows(truth: pl.Expr, sampling: CheckedSampling, *, strict: bool) -> Rows:
+    """Describe rows whose truth is Boolean already, and whose weights need no check."""
+    return Rows(Labels(truth, truth), sampling, strict)
+
+
+def read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:
+    """Turn the caller's description of the design into checked expressions."""
+    weight = read_weight(sampling.weight, strict=strict)
+    inputs = {"weight": sampling.weight, "cluster": sampling.cluster, "strata": sampling.strata}
+    given = {role: as_expr(value, role) for role, value in inputs.items() if value is not None}
+    if not given:
+        return CheckedSampling()
+    return CheckedSampling(
+        weight=weight,
+        squared_weight=None if weight is None or sampling.frequency else weight * weight,
+        cluster=given.get("cluster"),
+        stratum=given.get("strata"),
+        identity=(*[(role, opaque(expr)) for role, expr in given.items()], sampling.frequency),
+    )
+
+
+def _only_with_id(truth: Labels, ids: Input, role: str, *, strict: bool) -> Labels:
+    """Return the truth, with null in a row that has no id. If strict, such a row raises."""
+
+    def checked(is_positive: pl.Expr) -> pl.Expr:
+        is_kept = has_id(ids, role, is_needed=is_positive.is_not_null(), strict=strict)
+        return pl.when(is_kept).then(is_positive)
+
+    loose = checked(truth.loose)
+    return Labels(loose, loose if truth.exact is truth.loose else checked(truth.exact))
+
+
+def has_id(ids: Input, role: str, *, is_needed: pl.Expr, strict: bool) -> pl.Expr:
+    """Return whether each row has a cluster or a stratum: anything that is not `is_missing_id`.
+
+    The role is "cluster" or "strata". If strict, it raises for a row that needs one and has none.
+    """
+    is_missing = is_missing_id(as_expr(ids, role))
+    if not strict:
+        return ~is_missing
+    rule = (
+        f"{describe(role, ids)} is missing in a row: give every row one, or drop such rows. "
+        "If NA is a real value there, spell it otherwise"
+    )
+    return fail_where(is_missing & is_needed, rule).is_null() & ~is_missing
+
+
+def is_missing_id(ids: pl.Expr) -> pl.Expr:
+    """Return whether each id is null, NaN, blank text or a marker such as NA."""
+    return with_known_type(ids, _is_null_or_blank)
+
+
+def _is_null_or_blank(ids: pl.Expr) -> pl.Expr:
+    dtype = pl.dtype_of(ids)
+    text = ids.cast(pl.String, strict=False)
+    is_blank = (
+        pl.when(dtype.matches(cs.string(include_categorical=True) | cs.enum()))
+        .then(text.str.contains(MISSING_KEY))
+        .when(dtype.matches(cs.float()))
+        .then(text == "NaN")
+        .otherwise(False)
+    )
+    return ids.is_null() | is_blank
+
+
+def read_weight(weight: Input | None, *, strict: bool) -> pl.Expr | None:
+    """Return any weights as Float64, checked to be finite and not negative. NaN becomes null."""
+    if weight is None:
+        return None
+    return to_expr(defined(read(weight, "weight", COUNT, strict=strict)), "weight")
+
+
+def read_score(score: Input, *, lower_is_positive: bool = False) -> pl.Expr:
+    """Return the scores as Float64, negated if lower ones are positive. NaN becomes null."""
+    scores = to_expr(defined(read_float(score, "score")), "score")
+    return -scores if lower_is_positive else scores
+
+
+def read_probability(value: Input, *, strict: bool) -> pl.Expr:
+    """Return the probabilities as Float64, checked to be from 0 to 1. NaN becomes null."""
+    return to_expr(defined(read(value, "probability", PROBABILITY, strict=strict)), "probability")
+
+
+def reaches_threshold(
+    score: Input, threshold: Input, *, lower_is_positive: bool = False
+) -> pl.Expr:
+    """Return whether each score is at least the threshold or, if lower is positive, at most."""
+    checked = to_expr(defined(read(threshold, "threshold", ANY)), "threshold")
+    rounded = like_scores(checked, as_expr(score, "score"))
+    if lower_is_positive:
+        return read_score(score) <= rounded
+    return read_score(score) >= rounded
+
+
+def like_scores(threshold: pl.Expr, score: pl.Expr) -> pl.Expr:
+    """Round a threshold to the precision of the scores, so that a Float32 0.7 reaches 0.7."""
+    for dtype in (pl.Float32, pl.Float16):
+        rounded = threshold.cast(dtype, strict=False).cast(pl.Float64)
+        scores_have_this_type = with_known_type(score, functools.partial(_has_type, dtype))
+        threshold = pl.when(scores_have_this_type).then(rounded).otherwise(threshold)
+    return threshold
+
+
+def _has_type(dtype: type[pl.DataType], value: pl.Expr) -> pl.Expr:
+    return pl.dtype_of(value).matches(cs.by_dtype(dtype))
