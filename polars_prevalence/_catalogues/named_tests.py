@@ -15,8 +15,8 @@ import polars as pl
 from polars_prevalence._catalogues.distinct_labels import CONTROL_CHARACTER, distinct_labels
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._catalogues.scenarios import Prevalence, warn_of_unit
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._evidence.catalogue import SHRUNK_NOTE, Catalogue
 from polars_prevalence._evidence.role_reader import RoleReader

@@ -10,13 +10,14 @@ from functools import cached_property
 
 import polars as pl
 
-from polars_prevalence._catalogues.requests import USUAL_CONFIDENCE, ScoreRequest, numeric_metric
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._evidence.catalogue import Catalogue
 from polars_prevalence._evidence.row_kinds import pooled_columns
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.checks import LIMIT
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import Term
+from polars_prevalence._limits.requests import USUAL_CONFIDENCE, numeric_metric
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import PARSED, RATES, Role

@@ -10,8 +10,8 @@ import polars as pl
 
 from polars_prevalence._catalogues.own_columns import OwnColumns
 from polars_prevalence._catalogues.plan import ScorePlan
-from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._catalogues.scenarios import TargetPrevalence, read_prevalence
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import PrevalenceError, UnavailableError, warn
 from polars_prevalence._evidence.catalogue import Catalogue
 from polars_prevalence._evidence.diagnostic_test import Test

@@ -7,10 +7,11 @@ from typing import overload
 import polars as pl
 
 from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.requests import Metrics, ScoreRequest
 from polars_prevalence._catalogues.scenarios import Prevalence
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._evidence.catalogue import note_if_shrunk
 from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.requests import Metrics
 from polars_prevalence._tables.frames import ArrowStream, Table, to_polars
 from polars_prevalence._tables.query_errors import as_prevalence_errors
 from polars_prevalence._tables.roles import Columns, Percent, find_roles

@@ -9,12 +9,8 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.requests import (
-    MetricRequest,
-    ScoreRequest,
-    numeric_metric,
-)
 from polars_prevalence._catalogues.scenarios import Prevalence
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._classifiers.sweep import LOWER_IS_POSITIVE
 from polars_prevalence._errors import ArgumentTypeError, OptionError, listing, warn
 from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS
@@ -22,6 +18,7 @@ from polars_prevalence._graph.inputs import read
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.requests import MetricRequest, numeric_metric
 from polars_prevalence._limits.verdicts import bar_domain
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._rows.cluster_evidence import evidence_when_nothing_is_called

@@ -9,15 +9,9 @@ from typing import get_args
 
 import polars as pl
 
-from polars_prevalence._catalogues.requests import (
-    MetricRequest,
-    Metrics,
-    ScoreRequest,
-    numeric_metric,
-    read_requests,
-)
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.score import score
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._classifiers.arguments import direction_advice, name_of
 from polars_prevalence._classifiers.audited import audit_panel, audit_sizes, audited_test
 from polars_prevalence._classifiers.best_threshold import read_bars
@@ -49,9 +43,10 @@ from polars_prevalence._classifiers.verification_bias import (
 from polars_prevalence._errors import OptionError, log, warn
 from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS, VARIANCES
 from polars_prevalence._expressions.compare import Comparison, compare
-from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.ranking import Ranking, RankingAtPrevalence, RankingMetricName
+from polars_prevalence._graph.inputs import check_flags
 from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.requests import MetricRequest, Metrics, numeric_metric, read_requests
 from polars_prevalence._rankings.losses import LOSSES
 from polars_prevalence._tables.groups import warn_of_similar_keys
 from polars_prevalence._tables.naming import ColumnNames

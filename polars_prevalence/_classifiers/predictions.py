@@ -15,8 +15,7 @@ from polars_prevalence._classifiers.arguments import group_keys, name_of
 from polars_prevalence._classifiers.prevalences import read_limit_columns, read_prevalence_column
 from polars_prevalence._errors import OptionError, listing
 from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS
-from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._graph.inputs import as_expr
+from polars_prevalence._graph.inputs import as_expr, check_flags
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_evidence import CLUSTER, STRATUM
 from polars_prevalence._rows.label_rule import Indeterminate, Label

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, NoReturn, cast
 import numpy as np
 import polars as pl
 
-from polars_prevalence._catalogues.requests import numeric_metric
 from polars_prevalence._errors import (
     ArgumentTypeError,
     OptionError,
@@ -17,11 +16,11 @@ from polars_prevalence._errors import (
     listing,
     require,
 )
-from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.labels import labels
 from polars_prevalence._expressions.ranking import ranking
 from polars_prevalence._graph import native
-from polars_prevalence._graph.inputs import read_number
+from polars_prevalence._graph.inputs import check_flags, read_number
+from polars_prevalence._limits.requests import numeric_metric
 from polars_prevalence._rows.label_rule import Label, read_labels
 from polars_prevalence._tables.frames import collect
 

@@ -14,8 +14,7 @@ import polars as pl
 
 from polars_prevalence._errors import OptionError
 from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS, VARIANCES
-from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._graph.inputs import Input, as_expr, is_number
+from polars_prevalence._graph.inputs import Input, as_expr, check_flags, is_number
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_evidence import Clusters, add_evidence_of_calls
 from polars_prevalence._rows.label_rule import Label, LabelRule

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from polars_prevalence._catalogues.requests import read_requests
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._graph.checks import PROBABILITY, TARGET
 from polars_prevalence._graph.inputs import read, read_confidence
+from polars_prevalence._limits.requests import read_requests
 from polars_prevalence._tables.frames import as_list
 
 _OPTIONS_THAT_NAME_METRICS = ("metrics", "maximize", "minimize", "at_least", "at_most")

@@ -22,8 +22,9 @@ from polars_prevalence._evidence.clusters import (
 from polars_prevalence._evidence.evidence import Counted
 from polars_prevalence._graph.terms import Term, either, largest, smallest, total, where
 from polars_prevalence._metrics.state import CELLS
+from polars_prevalence._tables.roles import VARIANCE_OF
 
-VARIANCES = {cell: f"{cell}_variance" for cell in CELLS}
+VARIANCES = {str(cell): str(role) for role, cell in VARIANCE_OF.items()}
 """The name of the column that holds each cell's sum of squared weights."""
 
 DENOMINATORS = {

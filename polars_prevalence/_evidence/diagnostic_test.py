@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from polars_prevalence._errors import ArgumentTypeError
 from polars_prevalence._evidence.clusters import ClusterSums
 from polars_prevalence._evidence.count_table import CountTable
 from polars_prevalence._evidence.evidence import (
@@ -20,7 +21,8 @@ from polars_prevalence._evidence.evidence import (
     identify,
 )
 from polars_prevalence._evidence.proportions import Limits
-from polars_prevalence._graph.checks import null_if_any_invalid
+from polars_prevalence._graph.checks import PROBABILITY, Domain, between, null_if_any_invalid
+from polars_prevalence._graph.inputs import Input, raise_if_literal_fails, read
 from polars_prevalence._graph.terms import ONE, UNKNOWN, Term, constant, either
 from polars_prevalence._metrics.state import CELLS, Cells, Needs, State, needs_true_negatives
 
@@ -244,3 +246,29 @@ def _by_cell(terms: Sequence[Term]) -> dict[str, Term]:
     named = dict(zip(CELLS, terms, strict=False))
     named.setdefault("tn", constant(0))
     return named
+
+
+def read_prevalence(
+    prevalence: Input, limits: tuple[Input, Input] | None, *, strict: bool
+) -> tuple[Term, Limits | None]:
+    """Check the arguments of `.at`, and return the prevalence and any limits as terms."""
+    checked = read(prevalence, "prevalence", PROBABILITY, strict=strict)
+    if limits is None:
+        return checked, None
+    lower, upper = read_limits(limits, "prevalence", PROBABILITY, strict=strict)
+    all_are_literals = not (checked.varies or lower.varies or upper.varies)
+    if all_are_literals:
+        rule = "prevalence must be within its limits"
+        raise_if_literal_fails(between(checked, lower, upper, rule, strict=strict))
+    return checked, (lower, upper)
+
+
+def read_limits(limits: Sequence[Input], role: str, domain: Domain, *, strict: bool) -> Limits:
+    """Check a pair ``(lower, upper)``, and return it as terms."""
+    if isinstance(limits, str) or not isinstance(limits, Sequence) or len(limits) != 2:
+        raise ArgumentTypeError(
+            f"the limits of {role} must be a pair (lower, upper), got {limits!r}"
+        )
+    lower = read(limits[0], f"{role}_lower", domain, strict=strict)
+    upper = read(limits[1], f"{role}_upper", domain, strict=strict)
+    return lower, upper

@@ -7,8 +7,10 @@ from math import nan
 
 import polars as pl
 
+from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.evidence import Counted
 from polars_prevalence._graph import native
+from polars_prevalence._graph.checks import refuse
 from polars_prevalence._graph.staging import unstaged
 from polars_prevalence._graph.terms import Term, either, opaque
 
@@ -78,3 +80,22 @@ def share_from_sums(sums: Mapping[str, Term], *, population_is_sampled: bool = F
     else:
         typical_weight = sums["weighted_spread"] / binomial_spread
     return Counted.of(sums["hits"] / typical_weight, sums["misses"] / typical_weight)
+
+
+def standardised_survey(test: Test, strata: Counted, population: Term) -> Counted:
+    """Return the share of the whole population that tests positive, from a row for each stratum.
+
+    That one share is then corrected for the test's errors, so all strata must have the same rates.
+    """
+    survey = stratified_share(strata.hits, strata.misses, population)
+    hits = survey.hits
+    for name, rate in (("sensitivity", test.sensitivity), ("specificity", test.specificity)):
+        if not rate.varies:
+            continue
+        distinct_values = opaque(native.to_expr(rate, name).n_unique().cast(pl.Float64))
+        rule = (
+            f"with `population=`, the {name} must be the same in every stratum. "
+            "For several tests or surveys, use group_by"
+        )
+        hits = refuse(hits, distinct_values > 1, rule, strict=test.strict)
+    return Counted.of(hits, survey.misses)

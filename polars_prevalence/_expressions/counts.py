@@ -13,7 +13,6 @@ from polars_prevalence._evidence.diagnostic_test import (
 )
 from polars_prevalence._evidence.evidence import Counted
 from polars_prevalence._evidence.mover import bounded_interval
-from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population
 from polars_prevalence._expressions.stored_evidence import (
@@ -26,6 +25,7 @@ from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import (
     Input,
+    check_flags,
     read,
     read_confidence,
 )

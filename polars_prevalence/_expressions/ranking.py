@@ -12,11 +12,10 @@ import polars as pl
 from polars_prevalence._errors import OptionError, UnavailableError
 from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._expressions.counts import Counts
-from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._expressions.labels import counts_from_rows
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population
-from polars_prevalence._graph.inputs import Input, as_expr, read_confidence
+from polars_prevalence._graph.inputs import Input, as_expr, check_flags, read_confidence
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._limits import verdicts
 from polars_prevalence._metrics.declaration import SYNONYMS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -14,25 +14,27 @@ from polars_prevalence._evidence.diagnostic_test import (
     PrevalenceSource,
     Test,
     from_rates,
+    read_limits,
+    read_prevalence,
 )
 from polars_prevalence._evidence.evidence import Counted
 from polars_prevalence._evidence.proportions import Limits
-from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._evidence.strata import standardised_survey
 from polars_prevalence._expressions.metrics_struct import metrics_struct
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
 from polars_prevalence._graph.backends import to_expr
-from polars_prevalence._graph.checks import COUNT, LIMIT, PROBABILITY, RATE, Domain, between
+from polars_prevalence._graph.checks import COUNT, LIMIT, RATE, between
 from polars_prevalence._graph.inputs import (
     Input,
+    check_flags,
     describe,
     raise_if_literal_fails,
     read,
 )
-from polars_prevalence._graph.terms import Term, constant
+from polars_prevalence._graph.terms import constant
 from polars_prevalence._limits import intervals, verdicts
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._limits.surveys import standardised_survey
 from polars_prevalence._metrics.declaration import unavailable
 from polars_prevalence._metrics.of_populations import PopulationMetrics
 from polars_prevalence._metrics.of_rates import RateMetrics
@@ -265,7 +267,7 @@ def rates(
     def read_published(limits: tuple[Input, Input] | None, rate: str) -> Limits:
         if limits is None:
             return NO_LIMITS
-        return _read_limits(limits, rate, LIMIT, strict=strict)
+        return read_limits(limits, rate, LIMIT, strict=strict)
 
     test = from_rates(
         read(sensitivity, "sensitivity", RATE, strict=strict),
@@ -281,32 +283,6 @@ def rates(
         "specificity_limits": specificity_limits,
     }
     return Rates(test, _origin=Origin("rates", inputs))
-
-
-def read_prevalence(
-    prevalence: Input, limits: tuple[Input, Input] | None, *, strict: bool
-) -> tuple[Term, Limits | None]:
-    """Check the arguments of `.at`, and return the prevalence and any limits as terms."""
-    checked = read(prevalence, "prevalence", PROBABILITY, strict=strict)
-    if limits is None:
-        return checked, None
-    lower, upper = _read_limits(limits, "prevalence", PROBABILITY, strict=strict)
-    all_are_literals = not (checked.varies or lower.varies or upper.varies)
-    if all_are_literals:
-        rule = "prevalence must be within its limits"
-        raise_if_literal_fails(between(checked, lower, upper, rule, strict=strict))
-    return checked, (lower, upper)
-
-
-def _read_limits(limits: Sequence[Input], role: str, domain: Domain, *, strict: bool) -> Limits:
-    """Check a pair ``(lower, upper)``, and return it as terms."""
-    if isinstance(limits, str) or not isinstance(limits, Sequence) or len(limits) != 2:
-        raise ArgumentTypeError(
-            f"the limits of {role} must be a pair (lower, upper), got {limits!r}"
-        )
-    lower = read(limits[0], f"{role}_lower", domain, strict=strict)
-    upper = read(limits[1], f"{role}_upper", domain, strict=strict)
-    return lower, upper
 
 
 def state_of(value: object, role: str) -> Test:

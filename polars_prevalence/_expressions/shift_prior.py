@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._graph import backends
 from polars_prevalence._graph.checks import PROBABILITY, TARGET
-from polars_prevalence._graph.inputs import Input, read
+from polars_prevalence._graph.inputs import Input, check_flags, read
 from polars_prevalence._graph.terms import defined
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import numbers
+from collections.abc import Sized
 from decimal import Decimal
 from typing import Any, Protocol, TypeAlias, cast
 
@@ -146,3 +147,10 @@ def read_confidence(confidence: float) -> float:
             f"confidence must be strictly between 0 and 1, got {confidence}: for 95%, give 0.95"
         )
     return float(confidence)
+
+
+def check_flags(**flags: object) -> None:
+    """Refuse a column, or text such as "false", where True or False is meant."""
+    for name, value in flags.items():
+        if isinstance(value, pl.Expr | Sized):
+            raise ArgumentTypeError(f"`{name}=` must be True or False, got {value!r}")

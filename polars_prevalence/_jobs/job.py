@@ -11,8 +11,8 @@ import polars.selectors as cs
 from polars_prevalence._catalogues.fitted_priors import FittedPriors, TableToShrink, fit_priors
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.requests import ScoreRequest
 from polars_prevalence._catalogues.scenarios import THRESHOLD_WORDS, Prevalence
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._evidence.catalogue import note_if_shrunk
 from polars_prevalence._files.read.file_table import FileTable, naming_file

@@ -12,8 +12,8 @@ from typing import IO, Any, TypeAlias
 
 import polars as pl
 
-from polars_prevalence._catalogues.requests import Metrics, ScoreRequest
 from polars_prevalence._catalogues.scenarios import Prevalence
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, listing
 from polars_prevalence._files.read.options import ReadOptions
 from polars_prevalence._files.read.scan import scan
@@ -42,6 +42,7 @@ from polars_prevalence._jobs.scenario_files import read_scenarios
 from polars_prevalence._jobs.scored import ScoredFiles
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.requests import Metrics
 from polars_prevalence._tables.frames import as_list, is_table, to_polars
 from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import warn_of_ambiguous_prevalence

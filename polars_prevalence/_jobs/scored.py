@@ -13,7 +13,7 @@ from functools import cached_property
 import polars as pl
 
 from polars_prevalence._catalogues.plan import ScorePlan
-from polars_prevalence._catalogues.requests import ScoreRequest
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing, log
 from polars_prevalence._files.read.file_table import FileTable, naming_file
 from polars_prevalence._files.read.joined_files import open_files

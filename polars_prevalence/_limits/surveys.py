@@ -4,38 +4,15 @@ from __future__ import annotations
 
 import functools
 
-import polars as pl
-
 from polars_prevalence._evidence.diagnostic_test import PrevalenceSource, Test
 from polars_prevalence._evidence.evidence import Counted, Exact, Moves, Share
 from polars_prevalence._evidence.mover import either_limits, mover
 from polars_prevalence._evidence.proportions import Limits, normal_quantile
-from polars_prevalence._evidence.strata import stratified_share
-from polars_prevalence._graph import native
-from polars_prevalence._graph.checks import PROBABILITY, refuse
+from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input
-from polars_prevalence._graph.terms import Term, either, largest, opaque, smallest, where
+from polars_prevalence._graph.terms import Term, either, largest, smallest, where
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._metrics.registry import METRICS
-
-
-def standardised_survey(test: Test, strata: Counted, population: Term) -> Counted:
-    """Return the share of the whole population that tests positive, from a row for each stratum.
-
-    That one share is then corrected for the test's errors, so all strata must have the same rates.
-    """
-    survey = stratified_share(strata.hits, strata.misses, population)
-    hits = survey.hits
-    for name, rate in (("sensitivity", test.sensitivity), ("specificity", test.specificity)):
-        if not rate.varies:
-            continue
-        distinct_values = opaque(native.to_expr(rate, name).n_unique().cast(pl.Float64))
-        rule = (
-            f"with `population=`, the {name} must be the same in every stratum. "
-            "For several tests or surveys, use group_by"
-        )
-        hits = refuse(hits, distinct_values > 1, rule, strict=test.strict)
-    return Counted.of(hits, survey.misses)
 
 
 def prevalence_of_exact_survey(test: Test, apparent: Input | Term) -> MetricOfTest:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_prevalence._evidence.diagnostic_test import Test
-from polars_prevalence._expressions.rates import read_prevalence
+from polars_prevalence._evidence.diagnostic_test import Test, read_prevalence
 from polars_prevalence._graph.inputs import Input
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_errors import fail_where

@@ -12,11 +12,10 @@ from collections.abc import Sequence
 from polars_prevalence._catalogues.named_tests import Naming, read_tests
 from polars_prevalence._catalogues.shrink import shrink as shrink_tests
 from polars_prevalence._errors import ArgumentTypeError, OptionError, percent_text
-from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._files.storage.inputs import PathLike
 from polars_prevalence._files.storage.storage_options import StorageOptions
 from polars_prevalence._graph.checks import TARGET
-from polars_prevalence._graph.inputs import read_number
+from polars_prevalence._graph.inputs import check_flags, read_number
 from polars_prevalence._limits.methods import METHODS, Method
 from polars_prevalence._numerics.bivariate import Model
 from polars_prevalence._report import contents, page

@@ -15,9 +15,16 @@ from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._evidence.clusters import ClusterSums
 from polars_prevalence._evidence.count_table import DENOMINATORS
 from polars_prevalence._evidence.diagnostic_test import Test, from_cells
-from polars_prevalence._expressions.flags import check_flags
 from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
-from polars_prevalence._graph.inputs import MISSING_KEY, Input, as_expr, describe, read, read_float
+from polars_prevalence._graph.inputs import (
+    MISSING_KEY,
+    Input,
+    as_expr,
+    check_flags,
+    describe,
+    read,
+    read_float,
+)
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.terms import Term, defined, opaque

@@ -9,8 +9,7 @@ from typing import cast
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError
-from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._graph.inputs import Input
+from polars_prevalence._graph.inputs import Input, check_flags
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

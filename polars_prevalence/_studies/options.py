@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 from polars_prevalence._errors import OptionError
-from polars_prevalence._expressions.flags import check_flags
-from polars_prevalence._graph.inputs import read_confidence
+from polars_prevalence._graph.inputs import check_flags, read_confidence
 from polars_prevalence._numerics.bivariate import Model
 from polars_prevalence._tables.columns import Column
 

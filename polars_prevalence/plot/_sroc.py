@@ -12,7 +12,7 @@ import polars as pl
 from scipy.special import chdtri, expit, fdtri, logit
 
 from polars_prevalence._errors import percent_text
-from polars_prevalence._expressions.flags import check_flags
+from polars_prevalence._graph.inputs import check_flags
 from polars_prevalence._numerics.arrays import Floats
 from polars_prevalence._numerics.bivariate import Model
 from polars_prevalence._studies.estimates import NEGLIGIBLE_TAU

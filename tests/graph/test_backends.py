@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
 from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.requests import ScoreRequest
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._graph import kernel
 from polars_prevalence._graph.polars_errors import failed_check_message
 from polars_prevalence._graph.terms import Op, walk

@@ -11,7 +11,7 @@ import pytest
 
 import polars_prevalence as pp
 from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.requests import ScoreRequest
+from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._graph import fused, kernel
 from polars_prevalence._graph.program import write_program
 from polars_prevalence._graph.terms import from_column

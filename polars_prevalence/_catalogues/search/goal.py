@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polars_prevalence._catalogues.requests import MetricRequest, numeric_metric
 from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._graph.inputs import read_confidence, read_number
+from polars_prevalence._limits.requests import MetricRequest, numeric_metric
 from polars_prevalence._limits.verdicts import bar_domain
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import ROUNDING, Needs

@@ -160,7 +160,7 @@ def _read_tests(
     files: Sequence[File], reading: ReadOptions, options: Mapping[str, Any]
 ) -> pl.LazyFrame:
     """Read all that the search will, so that an invalid value is reported with its file and row."""
-    from polars_prevalence._catalogues.requests import ScoreRequest
+    from polars_prevalence._catalogues.score_request import ScoreRequest
     from polars_prevalence._jobs.scored import checked_tests
 
     prevalence = options["prevalence"]

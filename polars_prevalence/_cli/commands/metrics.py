@@ -27,7 +27,7 @@ _NAME_WIDTH = 31
 @command
 def metrics() -> None:
     """List the metrics."""
-    from polars_prevalence._catalogues.requests import DEFAULT_PANEL
+    from polars_prevalence._limits.requests import DEFAULT_PANEL
 
     sections: dict[str, list[tuple[str, str]]] = {}
     for name, metric in METRICS.items():

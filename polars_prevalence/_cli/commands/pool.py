@@ -134,7 +134,7 @@ def _checked(
     files: Sequence[File], reading: ReadOptions, prevalence: str | float = 0.5
 ) -> pl.LazyFrame:
     """Read the studies. Scoring their rates finds an invalid count, and gives its file and row."""
-    from polars_prevalence._catalogues.requests import ScoreRequest
+    from polars_prevalence._catalogues.score_request import ScoreRequest
     from polars_prevalence._jobs.scored import checked_tests
 
     trial = ScoreRequest(metrics=["sensitivity", "specificity"], prevalence=prevalence)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from polars_prevalence._evidence.count_table import VARIANCES
-
 
 class Role(StrEnum):
     """What a column of a table of tests can stand for. Each role is also a lower-case string."""
@@ -55,7 +53,7 @@ class Ends(NamedTuple):
 COUNTS = (Role.TP, Role.FP, Role.FN, Role.TN)
 RATES = (Role.SENSITIVITY, Role.SPECIFICITY)
 
-VARIANCE_OF = {Role(VARIANCES[cell]): cell for cell in COUNTS}
+VARIANCE_OF = {Role(f"{cell}_variance"): cell for cell in COUNTS}
 """From the role of a weighted cell's variance to the role of that cell."""
 
 PRIOR_OF = {cell: Role(f"{cell}_prior") for cell in COUNTS}

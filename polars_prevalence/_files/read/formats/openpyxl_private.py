@@ -1,6 +1,6 @@
 """Everything that depends on openpyxl's private names: a workbook's parts, other than its cells.
 
-`tests/files/read/formats/test_openpyxl_private.py` fails, naming the cause, if openpyxl changes these.
+`test_openpyxl_private.py` fails, naming the cause, if openpyxl changes these.
 """
 
 from __future__ import annotations

@@ -15,9 +15,7 @@ import xlsxwriter
 from polars_prevalence._files.read.formats import openpyxl_private
 from polars_prevalence._files.read.formats.sheet_xml import read_sheet_xml
 
-CHANGED = (
-    f"openpyxl {openpyxl.__version__} has changed: mend _files/read/formats/openpyxl_private.py"
-)
+CHANGED = f"openpyxl {openpyxl.__version__} has changed: mend openpyxl_private.py"
 
 
 @pytest.fixture

@@ -5,26 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from polars_prevalence._catalogues.scenarios import Prevalence
-from polars_prevalence._limits.requests import (
-    DEFAULT_PANEL,
-    USUAL_CONFIDENCE,
-    MetricRequest,
-    Metrics,
-    PanelRequest,
-    numeric_metric,
-    read_requests,
-)
+from polars_prevalence._limits.requests import PanelRequest
 from polars_prevalence._tables.roles import Columns, Percent
-
-__all__ = [
-    "DEFAULT_PANEL",
-    "USUAL_CONFIDENCE",
-    "MetricRequest",
-    "Metrics",
-    "ScoreRequest",
-    "numeric_metric",
-    "read_requests",
-]
 
 
 @dataclass(frozen=True, kw_only=True)
