@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
-from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.diagnostic_test import Test, read_prevalence
 from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._expressions.compare_tests import pair_tests
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.ranking import RankingAtPrevalence
-from polars_prevalence._expressions.rates import Rates, read_prevalence
+from polars_prevalence._expressions.rates import Rates
 from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_struct
