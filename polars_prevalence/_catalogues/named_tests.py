@@ -15,7 +15,7 @@ import polars as pl
 from polars_prevalence._catalogues.distinct_labels import CONTROL_CHARACTER, distinct_labels
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.scenarios import Prevalence, warn_of_unit
+from polars_prevalence._catalogues.scenarios import Prevalence, warn_of_stated_unit
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._evidence.catalogue import SHRUNK_NOTE, Catalogue
@@ -24,7 +24,7 @@ from polars_prevalence._evidence.row_kinds import columns_used, design_columns
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.registry import METRICS
-from polars_prevalence._tables.columns import Column, resolve_columns
+from polars_prevalence._tables.columns import Column, resolve_columns, selects_columns
 from polars_prevalence._tables.frames import (
     Table,
     as_list,
@@ -46,7 +46,6 @@ from polars_prevalence._tables.roles import (
     find_roles,
     percent_roles,
     read_columns,
-    warn_of_ambiguous_prevalence,
 )
 
 Naming: TypeAlias = Column | Sequence[Column] | None
@@ -123,7 +122,7 @@ class NamedTests:
         confidence: float | None = None,
         method: str | None = None,
     ) -> pl.LazyFrame:
-        """Score the tests as `score` does, except that `prevalence` is always a fraction.
+        """Score the tests as `score` does.
 
         With a confidence, every result has limits. They are null if there is no evidence.
         """
@@ -142,14 +141,11 @@ class NamedTests:
         method: str | None,
     ) -> ScorePlan:
         """Plan the scores, asking for limits only if there is evidence for them."""
-        percent = self.percent
-        if prevalence is not None:
-            percent = ExactRoles(percent.difference(PREVALENCE_AND_LIMITS))
         request = ScoreRequest(
             metrics=list(metrics),
             prevalence=prevalence,
             columns=self.columns,
-            percent=percent,
+            percent=self.percent,
             confidence=confidence if self.has_evidence else None,
             method=method if self.has_evidence else None,
             strict=self.strict,
@@ -219,7 +215,7 @@ def read_tests(
         # Cells in percent give no limits. Their headers are lost here, so null variances say so.
         inputs |= dict.fromkeys(VARIANCE_OF, pl.lit(None, pl.Float64))
     if Role.PREVALENCE in with_unit:
-        warn_of_unit(used[Role.PREVALENCE])
+        warn_of_stated_unit(used[Role.PREVALENCE])
 
     renamed = frame.select(
         _joined_name(labels.values(), "(missing)" if is_pooled else None).alias("name"),
@@ -253,12 +249,11 @@ def read_tests_at(
     if prevalence is None:
         return read_tests(table, label, given, percent), None
     if isinstance(prevalence, str | pl.Expr):
+        if not selects_columns(prevalence):  # it is computed, and so a fraction
+            percent = percent_roles(percent).difference(PREVALENCE_AND_LIMITS)
         return read_tests(table, label, {**given, "prevalence": prevalence}, percent), None
     if not is_number(prevalence):
         raise OptionError("this chart is of one prevalence: give a number or a column's name")
-    if Role.PREVALENCE in percent_roles(percent):
-        warn_of_ambiguous_prevalence(prevalence, percent, read_as_percent=True)
-        prevalence = prevalence / 100
     return read_tests(table, label, {**given, "prevalence": None}, percent), prevalence
 
 

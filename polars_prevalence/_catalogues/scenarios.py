@@ -2,33 +2,96 @@
 
 A *scenario* is one prevalence, perhaps with labels such as a region. A `Term` is a formula over a
 table's columns, which becomes a Polars expression or compiled code later (see `_graph/terms.py`).
+
+A number, a list of numbers and a computed expression are fractions. `percent=` applies only to a
+column: one of the table, or one of a frame of scenarios.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, PrevalenceError, listing, warn
 from polars_prevalence._evidence.catalogue import Catalogue
 from polars_prevalence._evidence.proportions import Limits
-from polars_prevalence._evidence.role_reader import RoleReader, from_percent
-from polars_prevalence._graph.checks import ANY, PROBABILITY
-from polars_prevalence._graph.inputs import Input, describe, is_number, read
+from polars_prevalence._evidence.role_reader import RoleReader
+from polars_prevalence._graph.checks import PROBABILITY
+from polars_prevalence._graph.inputs import Input, is_number, read
 from polars_prevalence._graph.terms import Term
 from polars_prevalence._metrics.registry import METRICS
-from polars_prevalence._tables.columns import resolve_column, selects_columns
-from polars_prevalence._tables.frames import Table, is_table, to_polars
+from polars_prevalence._tables.columns import Column, resolve_column, selects_columns
+from polars_prevalence._tables.frames import Table, as_list, is_table, to_polars
+from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.naming import ColumnNames
-from polars_prevalence._tables.roles import LIMITS, Role, Roles, warn_of_ambiguous_prevalence
+from polars_prevalence._tables.roles import LIMITS, Role, Roles
 
 Prevalence: TypeAlias = "Input | Iterable[float] | Table | None"
 
 THRESHOLD_WORDS = ("phi_e", "phi_n")
 """Words that `prevalence=` takes: where each test's PPV curve, or its NPV curve, bends most."""
+
+
+def checked_prevalence(
+    prevalence: Prevalence, *, strict: bool = True
+) -> Column | float | list[float] | pl.LazyFrame | None:
+    """Return the argument `prevalence=` in one of its five forms, with any numbers checked."""
+    if prevalence is None or isinstance(prevalence, str | pl.Expr):
+        return prevalence
+    if is_table(prevalence):
+        return to_polars(cast(Table, prevalence)).lazy()
+    numbers = as_list(prevalence)
+    if not numbers or not all(map(is_number, numbers)):
+        raise ArgumentTypeError(
+            "`prevalence=` must be a number, a list of one or more numbers, a column or an "
+            f"expression, got {prevalence!r}. To name the scenarios, give a frame with a "
+            "'prevalence' column"
+        )
+    for number in numbers:
+        read(number, "prevalence", PROBABILITY, strict=strict)  # raises before any row is read
+    fractions = [float(number) for number in numbers]
+    return fractions[0] if is_number(prevalence) else fractions
+
+
+def scenario_columns(
+    names: Collection[str], *, wants_limits: bool, in_percent: bool = False
+) -> dict[Role, str]:
+    """Find the prevalence among the columns of a frame of scenarios, and any wanted limits."""
+    roles = Roles(names)
+    name = roles[Role.PREVALENCE]
+    if name is None:
+        raise PrevalenceError(
+            f"the scenarios need a 'prevalence' column, and have {listing(names)}"
+        )
+    if stated_unit(name) and not in_percent:
+        raise PrevalenceError(
+            f"the scenarios' column {name!r} states a unit: give fractions, such as 0.01 for 1 "
+            "percent, in a column named 'prevalence'"
+        )
+    return {Role.PREVALENCE: name} | (limit_columns(roles) if wants_limits else {})
+
+
+def limit_columns(roles: Roles) -> dict[Role, str]:
+    """Return the columns of the prevalence's two confidence limits, or neither."""
+    limits = {role: name for role in LIMITS[Role.PREVALENCE] if (name := roles[role])}
+    if len(limits) == 1:
+        raise PrevalenceError(
+            f"{listing(limits.values())} is one limit of {roles[Role.PREVALENCE]!r}, but no column "
+            "is the other: add that one, or rename this"
+        )
+    return limits
+
+
+def warn_of_stated_unit(prevalence: Prevalence) -> None:
+    """Warn if the name of a column of prevalences states a unit, which is not applied."""
+    if isinstance(prevalence, str) and stated_unit(prevalence):
+        warn(
+            f"bare numbers in {prevalence!r} are read as fractions, whatever its name says: "
+            "1 percent must be 0.01"
+        )
 
 
 class TargetPrevalence(NamedTuple):
@@ -50,32 +113,19 @@ def read_prevalence(
     another name if its own is taken. `prefix` starts the name of a temporary column.
     """
     reader = catalogue.reader
-    if prevalence is None:
+    given = checked_prevalence(prevalence, strict=reader.strict)
+    if given is None:
         return _from_table(catalogue)
-    if isinstance(prevalence, str):
-        return _from_name(prevalence, catalogue)
-    if isinstance(prevalence, pl.Expr):
-        return _from_expression(prevalence, catalogue)
-    if is_number(prevalence):
-        term = _checked(cast(float, prevalence), reader)
-        warn_of_ambiguous_prevalence(prevalence, reader.percent, read_as_percent=True)
-        return TargetPrevalence(term, needs_column=True)
-    if is_table(prevalence):
-        return _from_scenarios(to_polars(cast(Table, prevalence)).lazy(), reader, names, prefix)
-    if isinstance(prevalence, Iterable):
-        scenarios = _as_scenarios(list[Any](prevalence), reader)
-        return _from_scenarios(scenarios, reader, names, prefix)
-    raise ArgumentTypeError(
-        f"prevalence must be a number, column, expression, list or frame, got {prevalence!r}"
-    )
-
-
-def warn_of_unit(name: str) -> None:
-    """Warn that a prevalence column's header states a unit which is not applied."""
-    warn(
-        f"{name!r} is read as a fraction, whatever its header says: for percentages, give "
-        "`percent=['prevalence']`"
-    )
+    if isinstance(given, str):
+        return _from_name(given, catalogue)
+    if isinstance(given, pl.Expr):
+        return _from_expression(given, catalogue)
+    if isinstance(given, pl.LazyFrame):
+        return _from_scenarios(given, reader, names, prefix)
+    if isinstance(given, list):
+        fractions = pl.LazyFrame({"prevalence": given})
+        return _from_scenarios(fractions, replace(reader, percent=frozenset()), names, prefix)
+    return _from_fraction(given, reader)
 
 
 def _from_table(catalogue: Catalogue) -> TargetPrevalence:
@@ -120,13 +170,19 @@ def _from_expression(expr: pl.Expr, catalogue: Catalogue) -> TargetPrevalence:
         name, _ = resolve_column(catalogue.reader.own_schema, "prevalence", expr)
     if selects_columns(expr):
         return _from_name(name, catalogue)._replace(needs_column=True)
-    return TargetPrevalence(_checked(expr, catalogue.reader), needs_column=True)
+    return _from_fraction(expr, catalogue.reader)
+
+
+def _from_fraction(fraction: float | pl.Expr, reader: RoleReader) -> TargetPrevalence:
+    """Use a number or a computed expression."""
+    term = read(fraction, "prevalence", PROBABILITY, strict=reader.strict)
+    return TargetPrevalence(term, needs_column=True)
 
 
 def _from_column(name: str, reader: RoleReader, subject: str = "") -> TargetPrevalence:
     """Use a column, with its limits if it has any. `subject` is what an error calls it."""
     if reader.has_unapplied_unit(Role.PREVALENCE, name):
-        warn_of_unit(name)
+        warn_of_stated_unit(name)
     term = reader.read(Role.PREVALENCE, name, PROBABILITY, subject=subject)
     return TargetPrevalence(term, reader.limits(Role.PREVALENCE, PROBABILITY))
 
@@ -136,49 +192,21 @@ def _from_scenarios(
 ) -> TargetPrevalence:
     """Use a frame of scenarios. Its columns are renamed so that none clashes with the tests'."""
     schema = scenarios.collect_schema()
-    roles = Roles(schema)
-    prevalence_column = roles[Role.PREVALENCE]
-    if prevalence_column is None:
-        raise PrevalenceError(
-            f"the scenarios need a 'prevalence' column, and have {listing(schema)}"
-        )
-    if reader.has_unapplied_unit(Role.PREVALENCE, prevalence_column):
-        warn_of_unit(prevalence_column)
+    found = scenario_columns(
+        schema, wants_limits=reader.wants_limits, in_percent=Role.PREVALENCE in reader.percent
+    )
+    prevalence_column = found.pop(Role.PREVALENCE)
     new_names = {
         name: names.claim(name, "scenario") for name in schema if name != prevalence_column
     }
-    limit_columns: dict[str, str | None] = {}
-    for role in LIMITS[Role.PREVALENCE]:
-        name = roles[role]
-        limit_columns[role] = None if name is None else new_names[name]
+    limits: dict[str, str | None] = dict.fromkeys(LIMITS[Role.PREVALENCE])
+    limits |= {role: new_names[name] for role, name in found.items()}
 
     temporary = f"{prefix}prevalence"
     scenarios = scenarios.rename({**new_names, prevalence_column: temporary})
     schema = scenarios.collect_schema()
-    scenario_reader = replace(reader, schema=schema, roles=Roles(schema, limit_columns))
+    scenario_reader = replace(reader, schema=schema, roles=Roles(schema, limits))
     target = _from_column(temporary, scenario_reader, "prevalence of a scenario")
     return target._replace(
         needs_column=True, scenarios=scenarios, scenario_labels=list(new_names.values())
     )
-
-
-def _as_scenarios(values: list[float], reader: RoleReader) -> pl.LazyFrame:
-    """Check a list of prevalences, and return it as a frame of scenarios."""
-    if not values or not all(map(is_number, values)):
-        raise PrevalenceError(
-            f"a list of prevalences must hold one or more numbers, got {values!r}. "
-            "To name the scenarios, give a frame with a 'prevalence' column"
-        )
-    for value in values:
-        _checked(value, reader)  # an invalid number raises here, before any row is read
-    warn_of_ambiguous_prevalence(values, reader.percent, read_as_percent=True)
-    return pl.LazyFrame({"prevalence": [float(value) for value in values]})
-
-
-def _checked(value: Input, reader: RoleReader) -> Term:
-    """Return a number or an expression as a checked fraction."""
-    if Role.PREVALENCE in reader.percent:
-        percentage = read(value, "prevalence", ANY)
-        subject = describe("prevalence", value)
-        return from_percent(percentage, subject, PROBABILITY, strict=reader.strict)
-    return read(value, "prevalence", PROBABILITY, strict=reader.strict)

@@ -77,10 +77,8 @@ def score(
         that the role has none.
     percent
         True if the rates and their limits are percentages, or a list of the roles that are.
-        Listing ``"prevalence"`` has two meanings. Here, and in `plot.intervals` and `plot.people`,
-        it also covers the `prevalence` argument, so 0.5 is 0.5%. In `score_files`, `report` and
-        `summary_of_findings` it covers only the table, so 0.5 is 50%. A number that could be
-        either draws a warning.
+        Listing ``"prevalence"`` covers a column of prevalences, in the table or in a frame of
+        scenarios. A number, a list or a computed expression in `prevalence` is always a fraction.
     confidence
         Adds ``<metric>_lower`` and ``<metric>_upper`` at this level. Published limits are used as
         printed, with a warning unless this is 0.95. A result of `pool` gets limits at this level,

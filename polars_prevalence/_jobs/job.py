@@ -20,9 +20,11 @@ from polars_prevalence._files.read.options import LimitUse, ReadOptions
 from polars_prevalence._files.storage.addresses import naming_addresses
 from polars_prevalence._files.storage.inputs import File
 from polars_prevalence._graph.backends import Backend
+from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._tables.columns import output_names, selects_columns
 from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.groups import By
-from polars_prevalence._tables.roles import ExactRoles, Roles
+from polars_prevalence._tables.roles import PREVALENCE_AND_LIMITS, ExactRoles, Roles, percent_roles
 
 # The fields of `ReadOptions` that we set, and users do not.
 _INTERNAL_READ_OPTIONS = (
@@ -55,7 +57,9 @@ class Job:
 
     @property
     def _prevalence_column(self) -> str | None:
-        """The column that `prevalence=` names, or None if it is a threshold or is not a name."""
+        """The column that `prevalence=` names, as text or with `pl.col`, or else None."""
+        if isinstance(self.prevalence, pl.Expr) and self.prevalence.meta.is_column():
+            return self.prevalence.meta.output_name()
         if isinstance(self.prevalence, str) and self.prevalence not in THRESHOLD_WORDS:
             return self.prevalence
         return None
@@ -146,27 +150,34 @@ class Job:
                 table.frame, self.shrink_by, table.plan.columns, percent, strict=False
             )
 
+    def _picks_own_prevalence(self, table: FileTable) -> bool:
+        """Whether `prevalence=` picks the column that the reader took as the file's prevalence."""
+        if self._prevalence_column is not None:
+            return True
+        if not (isinstance(self.prevalence, pl.Expr) and selects_columns(self.prevalence)):
+            return False
+        picked = output_names(table.frame.collect_schema(), "prevalence", self.prevalence)
+        return picked == [table.plan.found.get("prevalence")]
+
     def plan(self, table: FileTable) -> ScorePlan:
         """The plan that scores an opened file, with the columns and units that were found in it."""
         detected = table.plan
         with naming_file(table.file):
             note_if_shrunk(Roles(table.frame.collect_schema(), detected.columns))
         prevalence = self.prevalence
-        uses_files_prevalence = prevalence is None
-        if self._prevalence_column is not None and detected.columns.get("prevalence"):
-            prevalence = detected.columns["prevalence"]  # as the file spells it
-            uses_files_prevalence = True
-        # A prevalence from elsewhere is a fraction, whatever the unit of the file's column.
-        percent = ExactRoles(
-            role
-            for role in detected.percent
-            if uses_files_prevalence or not role.startswith("prevalence")
-        )
+        percent = set(detected.percent)
+        own_column = detected.columns.get("prevalence")  # as the file spells it
+        if own_column and self._picks_own_prevalence(table):
+            prevalence = own_column if isinstance(prevalence, str) else column(own_column)
+        elif prevalence is not None:
+            # The file's own prevalence is not used, so only the caller can say what the unit is.
+            percent.difference_update(PREVALENCE_AND_LIMITS)
+            percent |= percent_roles(self.request.percent).intersection(PREVALENCE_AND_LIMITS)
         request = replace(
             self.request,
             prevalence=prevalence,
             columns=detected.columns,
-            percent=percent,
+            percent=ExactRoles(percent),
             strict=self.reading.strict,
             counts_from_rates=detected.counts_from_rates,
         )

@@ -45,7 +45,6 @@ from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import Metrics
 from polars_prevalence._tables.frames import as_list, is_table, to_polars
 from polars_prevalence._tables.groups import By
-from polars_prevalence._tables.roles import warn_of_ambiguous_prevalence
 
 Progress: TypeAlias = Callable[
     [str, Callable[[], int | None]], AbstractContextManager[Callable[[int], None]]
@@ -89,9 +88,10 @@ def score_files(
         ``az://`` address. An open binary file gets CSV, and a function is called with each batch
         of rows.
     metrics, prevalence, confidence, method
-        As in `score`. For how `percent` bears on a prevalence, see `score`.
+        As in `score`.
     scenarios
-        A file with a ``prevalence`` column, to cross with the tests.
+        A file with a ``prevalence`` column, to cross with the tests. Of the keywords of `scan`,
+        only `percent` applies to it.
     shrink, shrink_by
         Add the priors of `pp.shrink`, with `shrink_by` as its `by`. Giving that implies `shrink`.
         One fit covers all the files, which are therefore read twice.
@@ -121,14 +121,14 @@ def score_files(
     backend = read_backend(backend)
     if scenarios and prevalence is not None:
         raise OptionError("give `prevalence=` or `scenarios=`, not both")
+    read_options = ReadOptions(**reading)
     request = ScoreRequest(
         metrics=_reusable(metrics),
         prevalence=_reusable(prevalence),
+        percent=read_options.percent or False,
         confidence=confidence,
         method=method,
     )
-    read_options = ReadOptions(**reading)
-    warn_of_ambiguous_prevalence(request.prevalence, read_options.percent, read_as_percent=False)
     settings = StorageSettings(storage_options)
     target = locate(output, settings) if isinstance(output, str | os.PathLike) else output
     folder = target if isinstance(target, Location) and _is_folder(target, str(output)) else None
@@ -141,7 +141,8 @@ def score_files(
     files = find_files(names, settings)
     scenario_files = find_files(scenarios, settings) if scenarios else []
     if scenario_files:
-        request = replace(request, prevalence=read_scenarios(scenario_files, read_options))
+        fractions = read_scenarios(scenario_files, read_options)
+        request = replace(request, prevalence=fractions, percent=False)
     group_columns = as_list(shrink_by)
     job = Job(
         request=request,

@@ -25,12 +25,7 @@ from polars_prevalence._studies.options import At, PoolOptions, Quantile, Varian
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, as_list
 from polars_prevalence._tables.groups import By
-from polars_prevalence._tables.roles import (
-    Columns,
-    Percent,
-    read_columns,
-    warn_of_ambiguous_prevalence,
-)
+from polars_prevalence._tables.roles import Columns, Percent, percent_roles, read_columns
 
 # From this many tests on, the page warns that the top of a ranking is partly luck.
 _MANY_TESTS = 20
@@ -101,7 +96,7 @@ def report(
     """
     prevalence = read_number(prevalence, "prevalence", TARGET)
     target = read_number(target, "target", TARGET)
-    warn_of_ambiguous_prevalence(prevalence, percent, read_as_percent=False)
+    percent = percent_roles(percent)
     check_flags(shrink=shrink)
     contents.check_method(method)
     notes = as_list(notes)

@@ -13,12 +13,7 @@ from polars_prevalence._errors import OptionError, listing, log, percent_text, w
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import is_number, read_confidence, read_number
 from polars_prevalence._tables.frames import Table, as_list, collect
-from polars_prevalence._tables.roles import (
-    Columns,
-    Percent,
-    read_columns,
-    warn_of_ambiguous_prevalence,
-)
+from polars_prevalence._tables.roles import Columns, Percent, read_columns
 
 _OUTCOMES = {
     "tp": "True positives (found)",
@@ -70,7 +65,6 @@ def summary_of_findings(
     per = int(per)
     confidence = read_confidence(confidence)
     prevalences = _read_prevalences(prevalence)
-    warn_of_ambiguous_prevalence(prevalences, percent, read_as_percent=False)
 
     named = read_tests(tests, label, {**read_columns(columns), "prevalence": None}, percent)
     named = named.only(named.frame)

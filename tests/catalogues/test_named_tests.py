@@ -63,9 +63,3 @@ def test_labels_roles_and_the_prevalence_may_be_expressions():
     first = tests.score(["ppv"], prevalence).collect().row(0, named=True)
     assert (first["name"], first["ppv"]) == ("A, 2020", pytest.approx(0.9))
     assert list(tests.about.values()) == ["sample", "fpr"]
-
-
-def test_a_chart_reads_a_prevalence_in_percent_as_score_does():
-    with pytest.warns(pp.PrevalenceWarning, match="0.5 is read as 0.5%"):
-        _, prevalence = read_tests_at(KITS, 0.5, None, ROLES, ["prevalence"])
-    assert prevalence == 0.005

@@ -356,20 +356,6 @@ def test_a_selector_among_the_metrics_sees_no_temporary_column():
     assert scored["total"].to_list() == pytest.approx(expected.to_list())
 
 
-@pytest.mark.parametrize("prevalence", [0.5, [2, 0.5]])
-def test_a_prevalence_that_could_be_a_fraction_or_a_percentage_draws_a_warning(prevalence):
-    with pytest.warns(pp.PrevalenceWarning, match="0.5 is read as 0.5%, not 50%"):
-        scored = pp.score(RATES, "ppv", prevalence=prevalence, percent=["prevalence"])
-    assert scored["prevalence"][-1] == 0.005
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_prevalence_with_one_possible_meaning_draws_none():
-    assert pp.score(RATES, "ppv", prevalence=2, percent=["prevalence"])["prevalence"][0] == 0.02
-    in_percent = RATES.with_columns(cs.float() * 100)
-    assert pp.score(in_percent, "ppv", prevalence=0.5, percent=True)["prevalence"][0] == 0.5
-
-
 STUDIES = pl.DataFrame(  # synthetic
     {"tp": [45, 30, 60, 22], "fn": [5, 12, 2, 6], "fp": [9, 2, 30, 7], "tn": [90, 98, 120, 70]}
 )
@@ -419,10 +405,3 @@ def test_published_limits_keep_one_level_in_the_whole_row():
             scored = pp.score(table, metrics, confidence=0.99)
     assert scored.columns == [*table.columns, *FNR]
     assert scored.select(FNR).row(0) == pytest.approx((0.1, 0.05, 0.2))
-
-
-def test_a_scenario_headed_as_percent_draws_a_warning():
-    test = pl.DataFrame({"sensitivity": [0.9], "specificity": [0.95]})
-    scenarios = pl.DataFrame({"Prevalence (%)": [0.5]})
-    with pytest.warns(pp.PrevalenceWarning, match=r"'Prevalence \(%\)' is read as a fraction"):
-        assert pp.score(test, "ppv", prevalence=scenarios)["prevalence"].item() == 0.5

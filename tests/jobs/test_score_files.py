@@ -123,14 +123,6 @@ def test_any_other_mistake_is_a_prevalence_error(command, tmp_path, mistake):
         pp.score_files(**{"inputs": "tests.csv", "output": "o.csv", **mistake})
 
 
-def test_a_prevalence_beside_percent_is_a_fraction_and_python_warns_of_it(run):
-    result = run("sens,spec\n0.9,0.9\n", "-p", "50%", "--percent-in", "prevalence", "-m", "ppv")
-    assert (result.frame["ppv"].item(), result.stderr) == (pytest.approx(0.9), "")
-    with pytest.warns(pp.PrevalenceWarning, match="read as 50%"):
-        pp.score_files("t.csv", "o.csv", "ppv", prevalence=0.5, percent=["prevalence"])
-    assert pl.read_csv("o.csv")["ppv"].item() == pytest.approx(0.9)
-
-
 def test_faults_are_counted_where_only_some_files_can_have_them(command):
     Path("counts.csv").write_text("tp,fp,fn,tn\n8,1,2,9\n-1,1,2,9\n")
     Path("rates.csv").write_text("sens,sens_lower,sens_upper,spec\n0.9,0.92,0.99,0.9\n1,1,1,0.9\n")

@@ -125,7 +125,7 @@ def test_charts_read_units_as_score_does():
     with pytest.warns(pp.PrevalenceWarning, match="headed as percentages"):
         assert pp.plot.intervals(shares, prevalence=0.1).data["lower"].item() is None
     test, percent = pl.DataFrame({"sens": [0.9], "spec": [0.95]}), ["prevalence"]
-    chart = pp.plot.intervals(test, prevalence=1, percent=percent)
+    chart = pp.plot.intervals(test, prevalence=0.01, percent=percent)
     assert "at 1% prevalence" in chart.title.text
     assert chart.data["value"].item() == pytest.approx(2 / 13)
     assert pp.plot.predictive_values(test, percent=percent).layer[0].data["prevalence"].max() > 0.99

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from typing import Any
 
 import click
@@ -12,7 +11,7 @@ import polars as pl
 
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli.command import command
-from polars_prevalence._errors import PrevalenceWarning, rows_text
+from polars_prevalence._errors import rows_text
 
 # Batches of this size fit the processor's cache. The library leaves this global setting to its
 # caller, but a command has the process to itself.
@@ -61,8 +60,6 @@ def score(*, inputs: tuple[str, ...], output: str | None, **options: Any) -> Non
     from polars_prevalence._cli.files import merge_percent_options
     from polars_prevalence._jobs.score_files import score_files
 
-    # Python's functions differ on a prevalence of 0.5 beside `percent=`, but the commands do not.
-    warnings.filterwarnings("ignore", "the prevalence .* is read as", PrevalenceWarning)
     options = merge_percent_options(options)
     output_path = None if output == "-" else output
     if any("://" in name for name in (*inputs, output_path or "")):

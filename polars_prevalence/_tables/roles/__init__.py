@@ -28,7 +28,6 @@ from polars_prevalence._tables.roles.percent import (
     ExactRoles,
     Percent,
     percent_roles,
-    warn_of_ambiguous_prevalence,
 )
 
 __all__ = [
@@ -57,5 +56,4 @@ __all__ = [
     "percent_roles",
     "read_columns",
     "usual_names",
-    "warn_of_ambiguous_prevalence",
 ]
