@@ -112,6 +112,23 @@ def test_a_rate_has_wilsons_limits_at_its_effective_size(confidence, backend):
     assert found == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("strata", [2, 6])
+def test_each_stratum_takes_a_degree_of_freedom(strata):
+    """For equal clusters, it is Korn and Graubard's interval: t has clusters - strata degrees."""
+    hits = np.array([9, 1, 8, 3, 10, 2, 7, 0, 9, 4, 6, 1])  # of 10 rows in each of 12 clusters
+    rows = pl.DataFrame({"id": np.repeat(range(12), 10), "y": 1}).with_columns(
+        z=pl.Series((np.arange(10) < hits[:, None]).ravel()), site=pl.col("id") // (12 // strata)
+    )
+    rates = hits.reshape(strata, -1) / 10
+    variance = sum(stats.sem(of_stratum) ** 2 for of_stratum in rates) / strata**2
+    f = rates.mean()
+    size = max(f * (1 - f) / variance, 12)
+    size *= (stats.norm.ppf(0.975) / stats.t.ppf(0.975, 12 - strata)) ** 2
+    found = pp.evaluate(rows, "y", predicted="z", cluster="id", strata="site", confidence=0.95)
+    limits = found.select("sensitivity_lower", "sensitivity_upper").row(0)
+    assert limits == pytest.approx(proportion_confint(f * size, size, method="wilson"))
+
+
 @pytest.mark.parametrize("metric", ["youden", "mcc", "dor"])
 def test_the_covariances_are_kept(metric):
     """The two rates err in opposite ways here, and the prevalence goes with both."""
