@@ -19,8 +19,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._evidence.evidence import Counted, LogVariances, Share
-from polars_prevalence._evidence.proportions import normal_quantile
-from polars_prevalence._evidence.quantiles import t_quantile
+from polars_prevalence._evidence.proportions import USUAL_LEVEL, t_over_z
 from polars_prevalence._graph import native
 from polars_prevalence._graph.terms import (
     Operand,
@@ -35,8 +34,6 @@ from polars_prevalence._graph.terms import (
 
 CLUSTER_COUNT = "cluster_count"
 CLUSTER_DEGREES = "cluster_degrees"  # the degrees of freedom: K - 1 for each stratum of K clusters
-
-USUAL_LEVEL = 0.95
 
 Combination: TypeAlias = Mapping[str, Operand]
 """A sum of totals, as the coefficient of each total's name."""
@@ -117,11 +114,6 @@ class ClusterSums:
         is_clustered = cs.by_name(CLUSTER_DEGREES, require_all=False).is_not_null()
         computed = pl.when(is_clustered).then(native.to_expr(value, "clustered"))
         return opaque(pl.coalesce(computed, pl.lit(None, pl.Float64)))
-
-
-def t_over_z(confidence: float, degrees_of_freedom: Term) -> Term:
-    """Return how many times wider an interval must be, because its variance is an estimate."""
-    return t_quantile(confidence, degrees_of_freedom) / normal_quantile(confidence)
 
 
 def t_p_value(statistic: Term, degrees_of_freedom: Term) -> Term:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from polars_prevalence._evidence.clusters import (
     CLUSTER_COUNT,
     CLUSTER_DEGREES,
-    USUAL_LEVEL,
     Clustered,
     ClusterSums,
     Combination,
@@ -17,9 +16,9 @@ from polars_prevalence._evidence.clusters import (
     pairs_of,
     residual,
     squares_name,
-    t_over_z,
 )
 from polars_prevalence._evidence.evidence import Counted
+from polars_prevalence._evidence.proportions import effective_size
 from polars_prevalence._graph.terms import Term, either, largest, smallest, total, where
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._tables.roles import VARIANCE_OF
@@ -145,13 +144,18 @@ class CountTable(NamedTuple):
         has_unseen_row = total(self._unseen_weight(cell) for cell in cells) > 0
         most = either(has_unseen_row, size_if_independent, self._rows_in(cells))
 
-        variance = clusters.variance(residual(independent.share, hit_cells, miss_cells))
-        size = rate * complement * whole.squared() / variance
-        has_variance = size * _NO_VARIANCE < effective_clusters
-        size = either(has_variance, largest(smallest(size, most), least), least)
-
+        errors = residual(independent.share, hit_cells, miss_cells)
+        variance = clusters.variance(errors) / whole.squared()
+        is_rounding_error = variance <= _NO_VARIANCE * rate * complement / effective_clusters
         degrees = clusters.degrees_of_freedom(effective_clusters)
-        size = where(variance.is_known(), size / t_over_z(USUAL_LEVEL, degrees).squared())
+        size = effective_size(
+            independent.share,
+            either(is_rounding_error, 0, variance),
+            least=least,
+            most=most,
+            degrees_of_freedom=degrees,
+        )
+        size = where(variance.is_known(), size)
         size = either(clusters.are_given, clusters.if_in_frame(size), size_if_independent)
         return Clustered(
             share=independent.share,

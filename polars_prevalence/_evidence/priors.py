@@ -13,14 +13,13 @@ from polars_prevalence._evidence.evidence import (
     Estimated,
     Evidence,
     LogVariances,
+    Share,
     ShareLimits,
     either_share,
 )
-from polars_prevalence._evidence.proportions import normal_quantile
+from polars_prevalence._evidence.proportions import USUAL_LEVEL, effective_size, normal_quantile
 from polars_prevalence._graph.terms import Term, either, largest, smallest, where
 from polars_prevalence._metrics.state import ROUNDING
-
-_USUAL_LEVEL = 0.95  # published limits are taken to be at this level
 
 
 class Prior(NamedTuple):
@@ -44,11 +43,11 @@ def effective_counts(evidence: Evidence) -> tuple[Term, Term]:
     if isinstance(evidence, Counted):
         return evidence.hits, evidence.misses
     rate, complement = evidence.share
-    lower, upper = evidence.ends(_USUAL_LEVEL)
+    lower, upper = evidence.ends(USUAL_LEVEL)  # published limits are taken to be at this level
     distance = largest(rate - lower.rate, upper.rate - rate)
     limit = largest(rate, complement) - distance  # for a rate under ½, it is 1 - l
-    z_squared = normal_quantile(_USUAL_LEVEL) ** 2
-    size = z_squared * limit * (1 - limit) / distance.squared()
+    standard_error = distance / normal_quantile(USUAL_LEVEL)
+    size = effective_size(Share.of(limit), standard_error.squared())
     size = where(evidence.known & (distance > ROUNDING) & (size > 0), size)
     return rate * size, complement * size
 
@@ -73,9 +72,8 @@ def _counts_to_fit(
     if table is not None and table.variances is not None:
         size = _linearised_size(table, hit, miss)
     elif isinstance(evidence, Estimated) and not isinstance(evidence, Counted):
-        # For a binomial proportion, var ln(rate) = (1 - rate) / (rate · size).
-        rate, complement = evidence.share
-        size = complement / (rate * evidence.log_variances().of_rate)
+        variance = evidence.share.rate.squared() * evidence.log_variances().of_rate
+        size = effective_size(evidence.share, variance)
     else:
         return hits, misses
     factor = largest(size / (hits + misses), 1)
@@ -158,7 +156,7 @@ def _log_variance_below_one(count: Term, size: Term) -> Term:
     be judged far worse than a test with one.
     """
     error_at_one = largest(1 - 1 / size, 0).sqrt()
-    return (error_at_one - count.log() / normal_quantile(_USUAL_LEVEL)).squared()
+    return (error_at_one - count.log() / normal_quantile(USUAL_LEVEL)).squared()
 
 
 def with_priors(test: Test, of_sensitivity: Prior, of_specificity: Prior) -> Test:

@@ -1,6 +1,7 @@
 """Confidence limits for a binomial proportion, from its hits and misses.
 
-Brown, Cai and DasGupta (2001) review all four intervals.
+Brown, Cai and DasGupta (2001) review all four intervals. An estimate from 0 to 1 that has a
+variance, but no counts, gets the same limits through its `effective_size`.
 """
 
 from __future__ import annotations
@@ -9,13 +10,15 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from polars_prevalence._evidence.quantiles import beta_quantile
-from polars_prevalence._graph.terms import Term, either
+from polars_prevalence._evidence.quantiles import beta_quantile, t_quantile
+from polars_prevalence._graph.terms import Term, either, largest, smallest
 
 Limits: TypeAlias = tuple[Term, Term]
 """A lower and an upper confidence limit."""
 BinomialInterval: TypeAlias = Callable[[Term, Term, float], Limits]
 """Limits from the hits, the misses and the confidence."""
+
+USUAL_LEVEL = 0.95
 
 
 def normal_quantile(confidence: float) -> float:
@@ -23,6 +26,43 @@ def normal_quantile(confidence: float) -> float:
     from statistics import NormalDist
 
     return -NormalDist().inv_cdf((1 - confidence) / 2)
+
+
+def t_over_z(confidence: float, degrees_of_freedom: Term) -> Term:
+    """Return how many times wider an interval must be, because its variance is an estimate."""
+    return t_quantile(confidence, degrees_of_freedom) / normal_quantile(confidence)
+
+
+def effective_size(
+    share: tuple[Term, Term],
+    variance: Term,
+    *,
+    least: Term | None = None,
+    most: Term | None = None,
+    degrees_of_freedom: Term | None = None,
+    confidence: float = USUAL_LEVEL,
+) -> Term:
+    """Return f(1 - f) / V: the size at which a binomial proportion f has the variance V.
+
+    Parameters
+    ----------
+    share
+        f and 1 - f.
+    least, most
+        Bounds on the size. A variance of 0 shows nothing, so it gives `least`.
+    degrees_of_freedom
+        Those of the variance. The size is then multiplied by (z / t)², as by Korn and Graubard
+        (1998), for an interval at the level `confidence`.
+    """
+    rate, complement = share
+    size = rate * complement / variance
+    if most is not None:
+        size = smallest(size, most)
+    if least is not None:
+        size = either(variance > 0, largest(size, least), least)
+    if degrees_of_freedom is not None:
+        size = size / t_over_z(confidence, degrees_of_freedom).squared()
+    return size
 
 
 def lower_limit_of_all_successes(trials: Term, confidence: float) -> Term:

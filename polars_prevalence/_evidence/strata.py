@@ -8,22 +8,14 @@ from math import nan
 import polars as pl
 
 from polars_prevalence._evidence.diagnostic_test import Test
-from polars_prevalence._evidence.evidence import Counted
+from polars_prevalence._evidence.evidence import Counted, Share
+from polars_prevalence._evidence.proportions import effective_size
 from polars_prevalence._graph import native
 from polars_prevalence._graph.checks import refuse
 from polars_prevalence._graph.staging import unstaged
 from polars_prevalence._graph.terms import Term, either, opaque
 
 _ADDED = 2  # the hits, and the misses, that a stratum gains for the sake of its variance
-
-
-def stratified_share(hits: Term, misses: Term, population: Term) -> Counted:
-    """Return the strata's shares, averaged by population, as counts of an effective sample size.
-
-    The three terms have one value for each stratum, and the result is an aggregation over them.
-    It is undefined if a stratum has people but no sample.
-    """
-    return share_from_sums(sums_over_strata(hits, misses, population))
 
 
 def sums_over_strata(hits: Term, misses: Term, population: Term) -> dict[str, Term]:
@@ -72,13 +64,11 @@ def share_from_sums(sums: Mapping[str, Term], *, population_is_sampled: bool = F
     One stratum keeps its own sample size.
     """
     people = sums["hits"] + sums["misses"]
-    overall = sums["adjusted_hits"] / people
-    binomial_spread = people * overall * (1 - overall)
-    # The typical weight is the population over the effective sample size.
+    overall = Share.of(sums["adjusted_hits"] / people)
+    variance = sums["weighted_spread"] / people.squared()
     if population_is_sampled:
-        typical_weight = 1 + (sums["weighted_spread"] - sums["spread"]) / binomial_spread
-    else:
-        typical_weight = sums["weighted_spread"] / binomial_spread
+        variance += (overall.rate * overall.complement - sums["spread"] / people) / people
+    typical_weight = people / effective_size(overall, variance)
     return Counted.of(sums["hits"] / typical_weight, sums["misses"] / typical_weight)
 
 
@@ -86,8 +76,9 @@ def standardised_survey(test: Test, strata: Counted, population: Term) -> Counte
     """Return the share of the whole population that tests positive, from a row for each stratum.
 
     That one share is then corrected for the test's errors, so all strata must have the same rates.
+    It is undefined if a stratum has people but no sample.
     """
-    survey = stratified_share(strata.hits, strata.misses, population)
+    survey = share_from_sums(sums_over_strata(strata.hits, strata.misses, population))
     hits = survey.hits
     for name, rate in (("sensitivity", test.sensitivity), ("specificity", test.specificity)):
         if not rate.varies:

@@ -12,9 +12,9 @@ from dataclasses import replace
 import polars as pl
 
 from polars_prevalence._evidence.diagnostic_test import Test, from_cells
-from polars_prevalence._evidence.evidence import Counted, Evidence
+from polars_prevalence._evidence.evidence import Counted, Evidence, Share
 from polars_prevalence._evidence.mover import Interval, bounded_interval
-from polars_prevalence._evidence.proportions import Limits, wilson
+from polars_prevalence._evidence.proportions import effective_size, wilson
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.terms import ONE, Term, defined, either, opaque, total
 from polars_prevalence._metrics.registry import METRICS
@@ -92,9 +92,15 @@ def average_precision_interval(
 
     estimate = found["estimate"]
     variance = found["variance"] * effects["cases"]
-    size = found["positives"] / effects["cases"]
+    # The positives give Wilson's limits for a proportion with that variance. If it is 0, the
+    # proportion is taken to be of the number of positives.
+    size = either(
+        variance > ROUNDING**2,
+        effective_size(Share.of(estimate), variance),
+        found["positives"] / effects["cases"],
+    )
     moved_to = {source: (found[f"low_{source}"], found[f"high_{source}"]) for source in sources}
-    moved_to["cases"] = _limits_from_positives(estimate, variance, size, confidence)
+    moved_to["cases"] = wilson(estimate * size, (1 - estimate) * size, confidence)
     correlations = {} if clustered is None else clustered.correlations(sampled)
     drop = _combined(
         {source: estimate - low for source, (low, _) in moved_to.items()}, correlations
@@ -191,17 +197,6 @@ def _influence_of_negatives(
     slope = pl.when(fp > 0).then(-precision * (1 - precision) / fp).otherwise(0.0)
     up_to_each_threshold = pl.lit(0.0).append(positives.weighted(slope).cum_sum())
     return up_to_each_threshold.gather(positives.scores.search_sorted(negatives.scores, "right"))
-
-
-def _limits_from_positives(
-    estimate: Term, variance: Term, positives: Term, confidence: float
-) -> Limits:
-    """Return Wilson's limits for a proportion with this estimate and this variance.
-
-    Where the variance is 0, the proportion is taken to be of the number of positives.
-    """
-    size = either(variance > ROUNDING**2, estimate * (1 - estimate) / variance, positives)
-    return wilson(estimate * size, (1 - estimate) * size, confidence)
 
 
 def _smaller_sample(evidence: Evidence, times: Term) -> Counted:

@@ -12,8 +12,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_prevalence._evidence.clusters import ClusterSums, Combination, residual, t_over_z
+from polars_prevalence._evidence.clusters import ClusterSums, Combination, residual
 from polars_prevalence._evidence.evidence import Share
+from polars_prevalence._evidence.proportions import t_over_z
 from polars_prevalence._graph.terms import Term, either, largest, where
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._rankings.class_lists import ClassList

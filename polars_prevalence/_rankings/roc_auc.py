@@ -20,10 +20,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_prevalence._evidence.clusters import t_over_z
+from polars_prevalence._evidence.evidence import Share
 from polars_prevalence._evidence.mover import Interval, bounded_interval
 from polars_prevalence._evidence.proportions import (
-    Limits,
+    effective_size,
     lower_limit_of_all_successes,
     normal_quantile,
     wilson,
@@ -129,7 +129,18 @@ def roc_auc_interval(auc: AucEstimate, confidence: float) -> Interval:
     upper = largest(estimate + half_width, 1 - limit_if_perfect)
 
     if auc.degrees_of_freedom is not None:
-        skewed_lower, skewed_upper = _wilson_limits(auc, auc.degrees_of_freedom, confidence)
+        # A sample that lacks the few hard clusters has both a high AUC and a low variance, so
+        # symmetric limits are too high. Wilson's, for a proportion with this variance, reach
+        # further towards 0.5.
+        won, lost = Share.of(estimate)
+        size = effective_size(
+            (won, lost),
+            auc.variance,
+            least=auc.independent_pairs,
+            degrees_of_freedom=auc.degrees_of_freedom,
+            confidence=confidence,
+        )
+        skewed_lower, skewed_upper = wilson(won * size, lost * size, confidence)
         lower = smallest(lower, skewed_lower)
         upper = largest(upper, skewed_upper)
 
@@ -138,19 +149,6 @@ def roc_auc_interval(auc: AucEstimate, confidence: float) -> Interval:
     lower = either(no_variance, estimate * limit_if_perfect, lower)
     upper = either(no_variance, 1 - (1 - estimate) * limit_if_perfect, upper)
     return bounded_interval(defined(estimate), (lower, upper), (0, 1), half_width.is_known())
-
-
-def _wilson_limits(auc: AucEstimate, degrees_of_freedom: Term, confidence: float) -> Limits:
-    """Return the limits of a proportion that has a clustered AUC's value and variance.
-
-    A sample that lacks the few hard clusters has both a high AUC and a low variance, so symmetric
-    limits are too high. Wilson's reach further towards 0.5, where the variance is larger.
-    """
-    won = auc.estimate
-    lost = 1 - won
-    size = largest(won * lost / auc.variance, auc.independent_pairs)
-    size = size / t_over_z(confidence, degrees_of_freedom).squared()
-    return wilson(won * size, lost * size, confidence)
 
 
 def placements(own: ClassList, *, among: ClassList) -> pl.Expr:
