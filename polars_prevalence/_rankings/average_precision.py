@@ -24,7 +24,7 @@ from polars_prevalence._rankings.class_lists import (
     class_lists,
     sorted_classes,
 )
-from polars_prevalence._rankings.clustered_classes import (
+from polars_prevalence._rankings.class_means import (
     ClusteredClasses,
     Source,
     summarise_with_clusters,

@@ -36,7 +36,7 @@ from polars_prevalence._rankings.class_lists import (
     class_lists,
     sorted_classes,
 )
-from polars_prevalence._rankings.clustered_classes import summarise_with_clusters
+from polars_prevalence._rankings.class_means import summarise_with_clusters
 from polars_prevalence._rows.list_struct import Fields, summarise
 from polars_prevalence._rows.rows import Rows
 
