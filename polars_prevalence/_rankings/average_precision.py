@@ -24,11 +24,7 @@ from polars_prevalence._rankings.class_lists import (
     class_lists,
     sorted_classes,
 )
-from polars_prevalence._rankings.class_means import (
-    ClusteredClasses,
-    Source,
-    summarise_with_clusters,
-)
+from polars_prevalence._rankings.class_means import ClassMeans, Source, summarise_classes
 from polars_prevalence._rankings.group_prevalence import GroupPrevalence
 from polars_prevalence._rows.list_struct import list_items, summarise, summarise_as_terms
 from polars_prevalence._rows.rows import Rows
@@ -54,7 +50,9 @@ def average_precision_interval(
     The sources are the sample of positives, the false positive rates, and the prevalence.
     In clustered rows, each is taken as a smaller sample, and they are correlated.
     """
-    clustered = _clustered_classes(rows, score, prevalence) if rows.sampling.is_clustered else None
+    clustered = (
+        _influences_by_class(rows, score, prevalence) if rows.sampling.is_clustered else None
+    )
     effects: dict[Source, Term] = {"cases": ONE, "controls": ONE, "prevalence": ONE}
     sampled: list[Source] = list(effects) if prevalence is None else ["cases", "controls"]
     if clustered is not None:
@@ -108,7 +106,7 @@ def average_precision_interval(
     rise = _combined({source: up - estimate for source, (_, up) in moved_to.items()}, correlations)
     known = [variance.is_known(), found["low_controls"].is_known()]
     if prevalence is not None and prevalence.limits is not None:
-        known.append(prevalence.apply_to(tests).evidence[-1].known)
+        known.append(prevalence.evidence.known)
     return bounded_interval(defined(estimate), (estimate - drop, estimate + rise), (0, 1), *known)
 
 
@@ -128,9 +126,9 @@ def _steps_to_precisions(
     ]
 
 
-def _clustered_classes(
+def _influences_by_class(
     rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None
-) -> ClusteredClasses | None:
+) -> ClassMeans:
     """Return how the rows' influences on the average precision go together in their clusters."""
     positives, negatives = class_lists(rows)
     precision = list_items("precision")
@@ -139,8 +137,8 @@ def _clustered_classes(
         _influence_of_negatives(positives, negatives, precision),
     )
     steps = _steps_to_precisions(rows, score, prevalence)
-    _, clustered = summarise_with_clusters(steps, {}, (positives, negatives), influences)
-    return clustered
+    _, means = summarise_classes(steps, {}, (positives, negatives), influences)
+    return means
 
 
 def _gather(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> dict[str, pl.Expr]:

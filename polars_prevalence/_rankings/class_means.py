@@ -1,4 +1,4 @@
-"""How clusters and strata change the errors of two means: the positives' and the negatives'.
+"""The errors of two means, the positives' and the negatives', under any sampling design.
 
 To first order, the error of every summary of a ranking is made of those two and, for some, that of
 the prevalence.
@@ -13,9 +13,9 @@ from typing import Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_prevalence._evidence.clusters import ClusterSums, Combination, residual
-from polars_prevalence._evidence.evidence import Share
+from polars_prevalence._evidence.evidence import Counted, Share
 from polars_prevalence._evidence.proportions import t_over_z
-from polars_prevalence._graph.terms import Term, either, largest, where
+from polars_prevalence._graph.terms import ONE, Term, either, largest, where
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._rankings.class_lists import ClassList
 from polars_prevalence._rows.cluster_sums import over_clusters
@@ -24,19 +24,47 @@ from polars_prevalence._rows.list_struct import Fields, list_items, summarise_as
 Source: TypeAlias = Literal["cases", "controls", "prevalence"]
 """The mean over the positives, the mean over the negatives, or the share that is positive."""
 
-_CLASSES: tuple[Source, Source] = ("cases", "controls")
-_DENOMINATORS = {"cases": ["cases"], "controls": ["controls"], "prevalence": _CLASSES}
+CLASSES: tuple[Source, Source] = ("cases", "controls")
+_DENOMINATORS = {"cases": ["cases"], "controls": ["controls"], "prevalence": CLASSES}
 
 
-class ClusteredClasses(NamedTuple):
-    """The sums over the clusters of each class's size, and of its deviations from its mean."""
+class ClassMeans(NamedTuple):
+    """The size of each class, the variance of its mean, and any sums over clusters."""
 
-    clusters: ClusterSums
     of_classes: Mapping[str, Term]
+    clusters: ClusterSums | None = None
 
-    def variance(self, source: Source) -> Term:
+    def size(self, source: Source) -> Term:
+        """Return the number of rows that a source rests on, or the sum of their weights."""
+        if source == "prevalence":
+            return self.size("cases") + self.size("controls")
+        return self.of_classes[f"{source}_size"]
+
+    def rows(self, source: Source) -> Term:
+        """Return the number of rows that a source rests on, or Kish's under sampling weights."""
+        if source == "prevalence":
+            return self.rows("cases") + self.rows("controls")
+        return self.of_classes[f"{source}_rows"]
+
+    @property
+    def prevalence(self) -> Share:
+        """The share of the rows that is positive."""
+        return Counted.of(self.size("cases"), self.size("controls")).share
+
+    def independent_variance(self, source: Source) -> Term:
+        """Return a source's sampling variance, if the rows are independent.
+
+        That of the prevalence p is (p (1 - p))² (1/m + 1/n), for classes of m and n `rows`.
+        """
+        if source != "prevalence":
+            return self.of_classes[f"{source}_variance"]
+        rate, complement = self.prevalence
+        return (rate * complement).squared() * (1 / self.rows("cases") + 1 / self.rows("controls"))
+
+    def clustered_variance(self, source: Source) -> Term:
         """Return a source's sampling variance. A class's is unknown if it is in one cluster."""
-        variance = self.clusters.variance(self._error(source))
+        assert self.clusters is not None
+        variance = self.clusters.variance(self.error(source))
         if source == "prevalence":
             return variance
         # As in Obuchowski (1997), K / (K - 1) is of the clusters that have this class.
@@ -44,93 +72,77 @@ class ClusteredClasses(NamedTuple):
         own = self.of_classes[f"{source}_clusters"]
         return where(own > 1, variance * (everyone - 1) / everyone * own / (own - 1))
 
-    def covariance(self, first: Source, second: Source) -> Term:
-        """Return the sampling covariance of two sources."""
-        return self.clusters.covariance(self._error(first), self._error(second))
+    def effective_clusters(self, source: Source) -> Term:
+        """Return Kish's effective number of the clusters that a source rests on."""
+        assert self.clusters is not None
+        return self.clusters.effective_clusters(source, self.size(source))
 
     def correlations(self, sources: Sequence[Source]) -> dict[tuple[Source, Source], Term]:
-        """Return the correlation of the errors of each two of these sources."""
+        """Return the correlation of each two of these sources. Independent rows have none."""
+        if self.clusters is None:
+            return {}
         return {
-            (first, second): self.clusters.correlation(self._error(first), self._error(second))
+            (first, second): self.clusters.correlation(self.error(first), self.error(second))
             for first, second in itertools.combinations(sources, 2)
         }
 
-    def effective_clusters(self, source: Source) -> Term:
-        """Return Kish's effective number of the clusters that a source rests on."""
-        return self.clusters.effective_clusters(source, self._size(source))
-
     def shrinkage(self, source: Source, confidence: float) -> Term:
         """Return what to divide a source's sample size by: its design effect, times (t / z)²."""
+        if self.clusters is None:
+            return ONE
         degrees = self.clusters.degrees_of_freedom(self.effective_clusters(source))
         return self.design_effect(source) * t_over_z(confidence, degrees).squared()
 
     def design_effect(self, source: Source) -> Term:
-        """Return a source's variance over that of independent rows, but no less than 1.
+        """Return a source's clustered variance over that of independent rows, but no less than 1.
 
         Where no row deviates, nothing shows that a cluster's rows differ, and each counts once.
         """
-        independent, rows = self._if_independent(source)
-        variance = self.variance(source)
+        independent = self.independent_variance(source)
+        variance = self.clustered_variance(source)
         ratio = either(
             independent > ROUNDING**2,
             variance / independent,
-            rows / self.effective_clusters(source),
+            self.rows(source) / self.effective_clusters(source),
         )
         return where(variance.is_known(), largest(ratio, 1))
 
-    def _if_independent(self, source: Source) -> tuple[Term, Term]:
-        """Return a source's variance, and its effective size, if the rows were independent."""
+    def error(self, source: Source) -> Combination:
+        """Return the sum of the clusters' totals whose error is, to first order, the source's."""
         if source != "prevalence":
-            return self.of_classes[f"{source}_variance"], self.of_classes[f"{source}_rows"]
-        rate, complement = self._prevalence
-        cases, controls = (self.of_classes[f"{name}_rows"] for name in _CLASSES)
-        return (rate * complement).squared() * (1 / cases + 1 / controls), cases + controls
-
-    @property
-    def _prevalence(self) -> Share:
-        everyone = self._size("prevalence")
-        return Share(self._size("cases") / everyone, self._size("controls") / everyone)
-
-    def _size(self, source: Source) -> Term:
-        if source == "prevalence":
-            return self._size("cases") + self._size("controls")
-        return self.of_classes[f"{source}_size"]
-
-    def _error(self, source: Source) -> Combination:
-        """Return the sum of totals whose error is, to first order, that of the source."""
-        if source != "prevalence":
-            return {f"{source}_deviation": 1 / self._size(source)}
-        parts = residual(self._prevalence, ["cases"], ["controls"])
-        return {name: (1 / self._size(source)) * part for name, part in parts.items()}
+            return {f"{source}_deviation": 1 / self.size(source)}
+        parts = residual(self.prevalence, ["cases"], ["controls"])
+        return {name: (1 / self.size(source)) * part for name, part in parts.items()}
 
 
-def summarise_with_clusters(
+def summarise_classes(
     steps: Sequence[Fields],
     summaries: Fields,
     classes: tuple[ClassList, ClassList],
     values: tuple[pl.Expr, pl.Expr],
-) -> tuple[dict[str, Term], ClusteredClasses | None]:
-    """Return some summaries and, if the rows are clustered, the errors of the values' two means."""
+) -> tuple[dict[str, Term], ClassMeans]:
+    """Return some summaries, and the errors of the means of a value that each class's rows have."""
     positives, negatives = classes
     sampling = positives.sampling
-    if not sampling.is_clustered:
-        return summarise_as_terms(steps, summaries), None
-
     own: dict[str, pl.Expr] = {}
     of_classes = {}
-    for name, members, value in zip(_CLASSES, classes, values, strict=True):
+    for name, members, value in zip(CLASSES, classes, values, strict=True):
         own[f"{name}_values"] = value.implode()
         of_classes[f"{name}_size"] = members.size
         of_classes[f"{name}_rows"] = members.effective_size
         of_classes[f"{name}_variance"] = members.variance_of_mean(list_items(f"{name}_values"))
-        of_classes[f"{name}_clusters"] = members.cluster_count
+        if sampling.is_clustered:
+            of_classes[f"{name}_clusters"] = members.cluster_count
+    if not sampling.is_clustered:
+        terms = summarise_as_terms([*steps, own], {**summaries, **of_classes})
+        return terms, ClassMeans(terms)
 
     # One list of all the rows: first the positives, and then the negatives.
     stacked = {
         name: positives.column(name).append(negatives.column(name)) for name in sampling.columns
     }
     totals: dict[str, pl.Expr] = {}
-    for name, members in zip(_CLASSES, classes, strict=True):
+    for name, members in zip(CLASSES, classes, strict=True):
         value = list_items(f"{name}_values")
         totals[name] = _padded(members.weighted(_ones(members)), members, classes)
         deviation = members.weighted(value - members.mean(value))
@@ -143,7 +155,7 @@ def summarise_with_clusters(
     terms = summarise_as_terms(
         [*steps, own, stack, *sums.steps], {**summaries, **of_classes, **sums.summaries}
     )
-    return {name: terms[name] for name in summaries}, ClusteredClasses(ClusterSums(terms), terms)
+    return terms, ClassMeans(terms, ClusterSums(terms))
 
 
 def _ones(members: ClassList) -> pl.Expr:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_prevalence._evidence.diagnostic_test import Test, read_prevalence
+from polars_prevalence._evidence.diagnostic_test import Test, from_cells, read_prevalence
+from polars_prevalence._evidence.evidence import Evidence
 from polars_prevalence._graph.inputs import Input
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_errors import fail_where
-from polars_prevalence._graph.terms import Term, defined, opaque
+from polars_prevalence._graph.terms import ONE, Term, defined, opaque
 
 
 class GroupPrevalence(NamedTuple):
@@ -25,6 +26,11 @@ class GroupPrevalence(NamedTuple):
             return test.at(opaque(self.value))
         lower, upper = self.limits
         return test.at(opaque(self.value), (opaque(lower), opaque(upper)))
+
+    @property
+    def evidence(self) -> Evidence:
+        """What is known of the prevalence, which is the same for any test at it."""
+        return self.apply_to(from_cells([ONE] * 4, strict=True)).evidence[-1]
 
     def as_fields(self) -> dict[str, pl.Expr]:
         """Return fields that carry the prevalence into a struct, where columns cannot be read."""

@@ -8,17 +8,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
 
-from polars_prevalence._evidence.diagnostic_test import from_cells
 from polars_prevalence._evidence.evidence import Counted, Evidence, Moves, Share, ShareLimits
 from polars_prevalence._evidence.mover import Interval, bounded_interval, mover
-from polars_prevalence._evidence.proportions import Limits, normal_quantile
+from polars_prevalence._evidence.proportions import Limits, effective_size, normal_quantile
 from polars_prevalence._graph.terms import (
-    ONE,
     Operand,
     Term,
     choose,
@@ -33,11 +31,7 @@ from polars_prevalence._rankings.class_lists import (
     class_lists,
     split_by_class,
 )
-from polars_prevalence._rankings.class_means import (
-    ClusteredClasses,
-    Source,
-    summarise_with_clusters,
-)
+from polars_prevalence._rankings.class_means import CLASSES, ClassMeans, Source, summarise_classes
 from polars_prevalence._rankings.group_prevalence import GroupPrevalence
 from polars_prevalence._rows.list_struct import Fields
 from polars_prevalence._rows.rows import Rows, as_term
@@ -120,20 +114,24 @@ def _by_mover(
     confidence: float,
 ) -> tuple[Term, Limits, Term]:
     """Return a mean loss or a difference of two, its limits, and whether those are known."""
-    positives, negatives, clustered = _evidence_by_class(loss, rows, probabilities)
-    sources: dict[Source, Evidence] = {}
+    of_classes, means = _evidence_by_class(loss, rows, probabilities, confidence)
     if prevalence is None:
-        sources["prevalence"] = _own_prevalence(positives, negatives, clustered, confidence)
-    else:  # the evidence that any test would have at this prevalence
-        sources["prevalence"] = prevalence.apply_to(from_cells([ONE] * 4, strict=True)).evidence[-1]
-    sources["cases"] = positives.in_design(clustered, "cases", confidence)
-    sources["controls"] = negatives.in_design(clustered, "controls", confidence)
+        # Without sampling weights or clusters, this size is the number of rows.
+        share = means.prevalence
+        size = effective_size(share, means.independent_variance("prevalence"))
+        size = size / means.shrinkage("prevalence", confidence)
+        of_prevalence: Evidence = Counted(
+            share=share, hits=share.rate * size, misses=share.complement * size
+        )
+    else:
+        of_prevalence = prevalence.evidence
+    sources: dict[Source, Evidence] = {"prevalence": of_prevalence, **of_classes}
 
-    correlations = {}
-    if clustered is not None:
-        sampled: list[Source] = list(sources) if prevalence is None else ["cases", "controls"]
-        for (first, second), correlation in clustered.correlations(sampled).items():
-            correlations[sources[first], sources[second]] = correlation
+    sampled = list(sources if prevalence is None else of_classes)
+    correlations = {
+        (sources[first], sources[second]): correlation
+        for (first, second), correlation in means.correlations(sampled).items()
+    }
     evidence = list(sources.values())
 
     def formula(moves: Moves) -> Term:
@@ -188,7 +186,6 @@ class _MeanLoss(Evidence):
     """
 
     variance: Term  # of the mean
-    size: Term
     effective_size: Term
     large_loss: Term
     greatest: float
@@ -202,18 +199,6 @@ class _MeanLoss(Evidence):
         lower = _gamma_quantile(*self._with_unseen_row(0), -z)
         upper = _gamma_quantile(*self._with_unseen_row(self.large_loss), z)
         return ShareLimits(Share.of(lower), Share.of(smallest(upper, self.greatest)))
-
-    def in_design(
-        self, clustered: ClusteredClasses | None, source: Source, confidence: float
-    ) -> _MeanLoss:
-        """Return the evidence with the variance and the effective size that any clusters leave."""
-        if clustered is None:
-            return self
-        return replace(
-            self,
-            variance=self.variance * clustered.shrinkage(source, confidence),
-            effective_size=largest(self.effective_size / clustered.design_effect(source), 2),
-        )
 
     def _with_unseen_row(self, its_loss: Operand) -> tuple[Term, Term]:
         """Return the mean, and the variance of the mean, once the unseen row is added."""
@@ -253,61 +238,40 @@ def _gamma_quantile(mean: Term, variance: Term, z: float) -> Term:
 
 
 def _evidence_by_class(
-    loss: Loss, rows: Rows, probabilities: Sequence[pl.Expr]
-) -> tuple[_MeanLoss, _MeanLoss, ClusteredClasses | None]:
-    """Return the evidence about each class's mean, as of independent rows, and any clusters."""
+    loss: Loss, rows: Rows, probabilities: Sequence[pl.Expr], confidence: float
+) -> tuple[dict[Source, _MeanLoss], ClassMeans]:
+    """Return the evidence about each class's mean loss, and the errors that it comes from."""
     classes = class_lists(rows)
     positives, negatives = classes
     fields: dict[str, pl.Expr] = {}
     summaries: dict[str, pl.Expr] = {}
-    for members, of_rows in zip(classes, _losses_by_class(loss, rows, *probabilities), strict=True):
+    for name, members, of_rows in zip(
+        CLASSES, classes, _losses_by_class(loss, rows, *probabilities), strict=True
+    ):
         fields |= members.fields(of_rows.losses, of_rows.design)
         losses = members.scores  # this list holds the rows' losses in place of their scores
-        summaries |= {
-            f"{members.name}_mean": members.mean(losses),
-            f"{members.name}_variance": members.variance_of_mean(losses),
-            f"{members.name}_size": members.size,
-            f"{members.name}_effective_size": members.effective_size,
-            f"{members.name}_largest": losses.abs().max(),
-        }
+        summaries[f"{name}_mean"] = members.mean(losses)
+        summaries[f"{name}_largest"] = losses.abs().max()
     values = (positives.scores, negatives.scores)
-    terms, clustered = summarise_with_clusters([fields], summaries, classes, values)
+    terms, means = summarise_classes([fields], summaries, classes, values)
 
-    def evidence(name: str) -> _MeanLoss:
+    evidence = {}
+    for name in CLASSES:
         kind = _MeanLoss
         large_loss = largest(terms[f"{name}_largest"], loss.of_a_bad_mistake)
         if len(probabilities) > 1:
             # Two models that are alike differ little even in their mistakes.
             kind = _MeanDifference
-            seen = largest(*[terms[f"{members.name}_largest"] for members in classes])
+            seen = largest(terms["cases_largest"], terms["controls_largest"])
             large_loss = either(seen > 0, seen, loss.of_a_bad_mistake)
-        return kind(
+        size = means.rows(name)
+        if means.clusters is not None:
+            size = largest(size / means.design_effect(name), 2)
+        evidence[name] = kind(
             share=Share.of(terms[f"{name}_mean"]),
-            variance=terms[f"{name}_variance"],
-            size=terms[f"{name}_size"],
-            effective_size=terms[f"{name}_effective_size"],
+            variance=means.independent_variance(name) * means.shrinkage(name, confidence),
+            effective_size=size,
             large_loss=large_loss,
             greatest=loss.greatest,
         )
-
-    return evidence(positives.name), evidence(negatives.name), clustered
-
-
-def _own_prevalence(
-    positives: _MeanLoss,
-    negatives: _MeanLoss,
-    clustered: ClusteredClasses | None,
-    confidence: float,
-) -> Counted:
-    """Return the rows' prevalence p, as a share of a sample that gives it the right variance.
-
-    The linearised variance is (p (1 - p))² (1/m + 1/n), for classes of effective sizes m and n.
-    Without sampling weights, that makes the sample's size the number of rows.
-    """
-    everyone = positives.size + negatives.size
-    share = Share(positives.size / everyone, negatives.size / everyone)
-    reciprocals = 1 / positives.effective_size + 1 / negatives.effective_size
-    size = 1 / (share.rate * share.complement * reciprocals)
-    if clustered is not None:
-        size = size / clustered.shrinkage("prevalence", confidence)
-    return Counted(share=share, hits=share.rate * size, misses=share.complement * size)
+    return evidence, means

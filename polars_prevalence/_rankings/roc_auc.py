@@ -36,7 +36,7 @@ from polars_prevalence._rankings.class_lists import (
     class_lists,
     sorted_classes,
 )
-from polars_prevalence._rankings.class_means import summarise_with_clusters
+from polars_prevalence._rankings.class_means import summarise_classes
 from polars_prevalence._rows.list_struct import Fields, summarise
 from polars_prevalence._rows.rows import Rows
 
@@ -90,29 +90,22 @@ def from_placements(
     extra_variance: pl.Expr,
 ) -> AucEstimate:
     """Return an estimate with the variance that follows from each class's `placements`."""
-    positives, negatives = classes
-    of_positives, of_negatives = class_placements
-    summaries = {
-        "estimate": estimate,
-        "delong": positives.variance_of_mean(of_positives)
-        + negatives.variance_of_mean(of_negatives),
-        "extra": extra_variance,
-        # How many pairs of a positive and a negative can be made with no row used twice.
-        "pairs": pl.min_horizontal(positives.effective_size, negatives.effective_size),
-    }
-    found, clustered = summarise_with_clusters(steps, summaries, classes, class_placements)
-    if clustered is None:
-        return AucEstimate(found["estimate"], found["delong"] + found["extra"], found["pairs"])
+    summaries = {"estimate": estimate, "extra": extra_variance}
+    found, means = summarise_classes(steps, summaries, classes, class_placements)
+    delong = means.independent_variance("cases") + means.independent_variance("controls")
+    # How many pairs of a positive and a negative can be made with no row used twice.
+    pairs = smallest(means.rows("cases"), means.rows("controls"))
+    if means.clusters is None:
+        return AucEstimate(found["estimate"], delong + found["extra"], pairs)
 
     # The positives' placements are 1 - V10, so their covariance with V01 is subtracted.
-    variances = clustered.variance("cases") + clustered.variance("controls")
-    variance = abs(variances - 2 * clustered.covariance("cases", "controls"))
-    clusters = smallest(
-        clustered.effective_clusters("cases"), clustered.effective_clusters("controls")
-    )
-    effective_pairs = found["pairs"] * smallest(found["delong"] / variance, 1)
+    variances = means.clustered_variance("cases") + means.clustered_variance("controls")
+    covariance = means.clusters.covariance(means.error("cases"), means.error("controls"))
+    variance = abs(variances - 2 * covariance)
+    clusters = smallest(means.effective_clusters("cases"), means.effective_clusters("controls"))
+    effective_pairs = pairs * smallest(delong / variance, 1)
     pairs = either(variance > ROUNDING**2, largest(effective_pairs, clusters), clusters)
-    degrees = clustered.clusters.degrees_of_freedom(clusters)
+    degrees = means.clusters.degrees_of_freedom(clusters)
     return AucEstimate(found["estimate"], variance + found["extra"], pairs, degrees)
 
 
