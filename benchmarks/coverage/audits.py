@@ -17,7 +17,6 @@ from polars_prevalence._evidence.strata import sums_over_strata
 from polars_prevalence._graph import native
 from polars_prevalence._graph.terms import from_column
 from polars_prevalence._limits import contrasts
-from polars_prevalence._limits.audit_contrasts import ratio_in_one_audit
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._metrics.registry import METRICS
 
@@ -156,7 +155,7 @@ def paired(replicates: int = DRAWS) -> pl.DataFrame:
         first, second = (MetricOfTest(METRICS[name], test) for test in tests)
         asked: dict[str, tuple[Any, Any]] = {
             "difference": (contrasts.difference(first, second, None, 0.95), operator.sub),
-            "ratio": (ratio_in_one_audit(first, second, 0.95), operator.truediv),
+            "ratio": (contrasts.ratio(first, second, None, 0.95), operator.truediv),
         }
         for kind, (limits, contrast) in asked.items():
             true = contrast(*(getattr(test, name)() for test in truths))

@@ -6,6 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._evidence.audits import AuditedTest
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.evidence import (
     Correlations,
@@ -26,7 +27,6 @@ from polars_prevalence._graph.terms import (
     total,
     where,
 )
-from polars_prevalence._limits.audit_contrasts import ratio_in_one_audit, shares_audit
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._limits.p_values import mcnemar_p_value, normal_p_value
@@ -165,8 +165,8 @@ def ratio(
     The limits are MOVER-R's (Donner and Zou, 2012), from the two tests' own intervals and the
     correlation of their errors. A paired rate has the p-value of its difference.
     """
-    if shares_audit(first.test, second.test):
-        return Contrast.of(ratio_in_one_audit(first, second, confidence))
+    if _shares_audit(first.test, second.test):
+        return Contrast.of(_ratio_in_one_audit(first, second, confidence))
     entry = first.entry
     is_clustered = pairing is not None and pairing.clustered is not None
     compared = likelihood_ratio(entry)
@@ -178,6 +178,37 @@ def ratio(
     known = [top.lower.is_known(), bottom.lower.is_known()]
     bounded = bounded_interval(defined(top.estimate / bottom.estimate), limits, (0, inf), *known)
     return Contrast.of(bounded, UNKNOWN if pairing is None else pairing.p_value(entry))
+
+
+def _shares_audit(first: Test, second: Test) -> bool:
+    """Return whether two tests rest on the very same audit."""
+    if not (isinstance(first, AuditedTest) and isinstance(second, AuditedTest)):
+        return False
+    return set(first.table.evidence) == set(second.table.evidence)
+
+
+def _ratio_in_one_audit(first: MetricOfTest, second: MetricOfTest, confidence: float) -> Interval:
+    """Return first / second, with MOVER's limits for its logarithm over the shared evidence.
+
+    Where the ratio reaches 0 or infinity, they are MOVER-R's from the two tests' own intervals.
+    """
+
+    def ratio(moves: Moves) -> Term:
+        return first.formula(moves) / second.formula(moves)
+
+    def logarithm(moves: Moves) -> Term:
+        return ratio(moves).log()
+
+    evidence = list(dict.fromkeys([*first.evidence, *second.evidence]))
+    log_lower, log_upper = mover(logarithm({}), logarithm, evidence, confidence, {})
+    top, bottom = (
+        interval(each.test, each.entry, each.parameters, confidence, None)
+        for each in (first, second)
+    )
+    has_logarithm = log_upper - log_lower < inf
+    limits = either_limits(has_logarithm, (log_lower.exp(), log_upper.exp()), quotient(top, bottom))
+    known = [piece.known for piece in evidence]
+    return bounded_interval(defined(ratio({})), limits, (0, inf), *known)
 
 
 def _correlation_of_estimates(
