@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import polars as pl
+
 from polars_prevalence._catalogues.named_tests import Naming, read_tests
 from polars_prevalence._catalogues.shrink import shrink as shrink_tests
 from polars_prevalence._errors import ArgumentTypeError, OptionError, percent_text
@@ -41,9 +43,9 @@ def report(
     covariate: Column | None = None,
     study: Column | None = None,
     at: At = None,
-    variances: Variances = "shared",
-    model: Model = "bivariate",
-    quantile: Quantile = "t",
+    variances: Variances = PoolOptions.variances,
+    model: Model = PoolOptions.model,
+    quantile: Quantile = PoolOptions.quantile,
     shrink: bool = False,
     shrink_by: By = None,
     prevalence: float = 0.01,
@@ -102,16 +104,7 @@ def report(
     notes = as_list(notes)
     _require_text("title", [title])
     _require_text("notes", notes)
-    options = PoolOptions(
-        covariate=covariate,
-        study=study,
-        at=at,
-        variances=variances,
-        model=model,
-        quantile=quantile,
-        confidence=confidence,
-        strict=strict,
-    )
+    options = PoolOptions.among(locals())
     output = page.checked_output(path, storage_options)
 
     review = None
@@ -173,14 +166,9 @@ def _check_shrink_by(shrink_by: By, pooled_columns: list[str]) -> None:
 
 def _refuse_pooling_options(options: PoolOptions) -> None:
     """Raise if an option of `pool` was given although nothing is to be pooled."""
-    defaults = PoolOptions()
-    given = {
-        "study": options.study is not None,
-        "model": options.model != defaults.model,
-        "quantile": options.quantile != defaults.quantile,
-    }
-    for name, is_given in given.items():
-        if is_given:
+    for name in ("study", "model", "quantile"):
+        value = getattr(options, name)
+        if isinstance(value, pl.Expr) or value != getattr(PoolOptions, name):
             raise OptionError(
                 f"`{name}=` is for pooling studies: name the column of tests with `by=` or "
                 "`covariate=`"

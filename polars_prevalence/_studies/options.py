@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeAlias, get_args
 
 from polars_prevalence._errors import OptionError
 from polars_prevalence._graph.inputs import check_flags, read_confidence
@@ -18,7 +18,10 @@ At: TypeAlias = float | str | Iterable[float] | Iterable[str] | None
 
 @dataclass(frozen=True, kw_only=True)
 class PoolOptions:
-    """See `pool` for what each one means."""
+    """The options of `pool`, which says what each one means, with their defaults and checks.
+
+    `report`, `plot.forest`, `plot.sroc` and the commands take the same options.
+    """
 
     covariate: Column | None = None
     study: Column | None = None
@@ -28,6 +31,11 @@ class PoolOptions:
     quantile: Quantile = "t"
     confidence: float = 0.95
     strict: bool = True
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> PoolOptions:
+        """Pick these options out of a function's arguments, which it gives as ``locals()``."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
     def __post_init__(self) -> None:
         _check_choice("variances", self.variances, get_args(Variances))

@@ -47,9 +47,9 @@ def pool(
     covariate: Column | None = None,
     study: Column | None = None,
     at: At = None,
-    variances: Variances = "shared",
-    model: Model = "bivariate",
-    quantile: Quantile = "t",
+    variances: Variances = PoolOptions.variances,
+    model: Model = PoolOptions.model,
+    quantile: Quantile = PoolOptions.quantile,
     columns: Columns = None,
     confidence: float = 0.95,
     strict: bool = True,
@@ -104,13 +104,16 @@ def pool(
         For a numeric covariate, the values to report: by default, its quartiles in each group. For
         text, the levels to put first, which chooses the reference.
     variances
-        ``"separate"`` gives each level its own τs and correlation, and its own random effects.
+        By default the levels' τs and correlation are ``"shared"``. ``"separate"`` gives each level
+        its own, and its own random effects.
     model
-        Simpler models for few studies. ``"univariate"`` has no correlation between the two rates.
-        ``"fixed"`` assumes that studies do not differ, and warns if they plainly do.
+        By default ``"bivariate"``. The simpler models are for few studies: ``"univariate"`` has no
+        correlation between the two rates, and ``"fixed"`` assumes that studies do not differ, and
+        warns if they plainly do.
     quantile
-        ``"normal"`` gives the limits that published reviews print, which are too narrow with few
-        studies. The fixed model always takes it. `score` follows the choice.
+        By default Student's ``"t"``. ``"normal"`` gives the limits that published reviews print,
+        which are too narrow with few studies. The fixed model always takes it. `score` follows the
+        choice.
     columns
         As in `score`.
     confidence
@@ -133,16 +136,7 @@ def pool(
     >>> compared.select("test", "relative_sensitivity", "p_value_sensitivity").row(1)
     ('B', 0.7..., ...e-05)
     """
-    options = PoolOptions(
-        covariate=covariate,
-        study=study,
-        at=at,
-        variances=variances,
-        model=model,
-        quantile=quantile,
-        confidence=confidence,
-        strict=strict,
-    )
+    options = PoolOptions.among(locals())
     table = read_studies(to_polars(studies).lazy(), by, columns, options, _reserved(options))
     summaries = summarise(table, options)
 

@@ -45,9 +45,9 @@ def forest(
     covariate: Column | None = None,
     study: Column | None = None,
     at: At = None,
-    variances: Variances = "shared",
-    model: Model = "bivariate",
-    quantile: Quantile = "t",
+    variances: Variances = PoolOptions.variances,
+    model: Model = PoolOptions.model,
+    quantile: Quantile = PoolOptions.quantile,
     columns: Columns = None,
     confidence: float = 0.95,
     strict: bool = True,
@@ -74,16 +74,7 @@ def forest(
     >>> pp.plot.forest(studies).data["text"].to_list()[:2]
     ['Row 1', 'Row 2']
     """
-    options = PoolOptions(
-        covariate=covariate,
-        study=study,
-        at=at,
-        variances=variances,
-        model=model,
-        quantile=quantile,
-        confidence=confidence,
-        strict=strict,
-    )
+    options = PoolOptions.among(locals())
     tables = review_tables(studies, by, label, columns, options)
     level = percent_text(options.confidence)
     notes = [f"Bars are {level} limits. Diamonds are the {model} model's pooled rates."]

@@ -46,9 +46,9 @@ def sroc(
     covariate: Column | None = None,
     study: Column | None = None,
     at: At = None,
-    variances: Variances = "shared",
-    model: Model = "bivariate",
-    quantile: Quantile = "t",
+    variances: Variances = PoolOptions.variances,
+    model: Model = PoolOptions.model,
+    quantile: Quantile = PoolOptions.quantile,
     curve: bool = False,
     columns: Columns = None,
     confidence: float = 0.95,
@@ -79,16 +79,7 @@ def sroc(
     'Studies and their summary in ROC space'
     """
     check_flags(curve=curve)
-    options = PoolOptions(
-        covariate=covariate,
-        study=study,
-        at=at,
-        variances=variances,
-        model=model,
-        quantile=quantile,
-        confidence=confidence,
-        strict=strict,
-    )
+    options = PoolOptions.among(locals())
     tables = review_tables(studies, by, None, columns, options)
     position = {
         "group": pl.col("heading").fill_null("All studies"),
