@@ -2,19 +2,45 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, get_args
 
 import click
 
 from polars_prevalence._cli import values
-from polars_prevalence._graph.backends import Backend
-from polars_prevalence._limits.methods import METHODS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def _together(*decorators: Decorator) -> Decorator:
+def _declared(name: str) -> Any:
+    """What the package declares under a name such as ``_limits.methods:Method``."""
+    return pkgutil.resolve_name(f"polars_prevalence.{name}")
+
+
+class Choices(click.Choice[str]):
+    """The choices that the package declares: a ``Literal``, a tuple, or a function that lists them.
+
+    Their module is imported only once they are needed, which keeps ``--help`` quick.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._declared_name = name
+        self.case_sensitive = True
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        declared = _declared(self._declared_name)
+        return get_args(declared) or tuple(declared() if callable(declared) else declared)
+
+
+def declared_default(name: str) -> Callable[[], Any]:
+    """The default that the package declares by this name, which is looked up as `Choices` are."""
+    return lambda: _declared(name)
+
+
+def together(*decorators: Decorator) -> Decorator:
     """One decorator that adds several options, in this order."""
 
     def apply(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -58,7 +84,7 @@ def threshold(help: str) -> Decorator:
     )
 
 
-truth = _together(
+truth = together(
     click.option("--truth", required=True, metavar="COL", help="The true labels."),
     click.option(
         "--positive", metavar="LABEL", help="The positive label, unless they are true/false or 0/1."
@@ -81,25 +107,22 @@ metrics = click.option(
     "The metrics command lists them.",
 )
 method = click.option(
-    "--method",
-    metavar="M",
-    type=click.Choice(list(METHODS)),
-    help=f"The method for confidence intervals: {', '.join(METHODS)}.",
+    "--method", type=Choices("_limits.methods:Method"), help="The method for confidence intervals."
 )
 backend = click.option(
     "--backend",
-    type=click.Choice(get_args(Backend)),
+    type=Choices("_graph.backends:Backend"),
     help="fused compiles the metrics into one loop; auto (the default) does for large inputs.",
 )
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS|local", help="Use a Dask cluster, with one task for each file."
 )
-writing = _together(
+writing = together(
     click.option(
         "--compression",
-        default="zstd",
-        metavar="CODEC",
-        help="For Parquet: zstd (the default), lz4, snappy, gzip, brotli or uncompressed.",
+        type=Choices("_files.write.writing:COMPRESSIONS"),
+        default=declared_default("_files.write.writing:WriteOptions.compression"),
+        help="The codec for Parquet (default zstd).",
     ),
     click.option(
         "--escape-formulas/--no-escape-formulas",
@@ -108,7 +131,7 @@ writing = _together(
         "a file and not in a pipe.",
     ),
 )
-scoring = _together(metrics, confidence(), method, backend, scheduler, writing)
+scoring = together(metrics, confidence(), method, backend, scheduler, writing)
 
 columns = click.option(
     "--column",
@@ -126,7 +149,7 @@ strict = click.option(
 )
 
 # For a table of tests: which column is which, and which are in percent.
-catalogue = _together(
+catalogue = together(
     columns,
     click.option(
         "--percent/--no-percent",
@@ -143,7 +166,7 @@ catalogue = _together(
     ),
 )
 
-shrinking = _together(
+shrinking = together(
     click.option(
         "--shrink",
         is_flag=True,
@@ -158,9 +181,9 @@ shrinking = _together(
 )
 
 # Every command that reads files has these.
-reading = _together(
+reading = together(
     click.option(
-        "--format", metavar="FORMAT", help="The input's format: parquet, ipc, csv, jsonl or excel."
+        "--format", type=Choices("_files.read.options:FORMATS"), help="The input's format."
     ),
     click.option("--sheet", metavar="NAME|N", help="The workbook's sheet, by name or number."),
     click.option(

@@ -69,7 +69,7 @@ def score_files(
     backend: Backend | None = None,
     scheduler: Any = None,
     storage_options: StorageOptions | None = None,
-    compression: str = "zstd",
+    compression: str = WriteOptions.compression,
     escape_formulas: bool | None = None,
     progress: Progress | None = None,
     **reading: Any,
@@ -103,7 +103,7 @@ def score_files(
     storage_options
         As in `scan`, for the inputs, the scenarios and the output. It is sent to the workers.
     compression
-        The Parquet codec.
+        The Parquet codec, by default ``"zstd"``.
     escape_formulas
         In CSV, put an apostrophe before text that a spreadsheet would run as a formula. By default,
         that is done if the output is a path.

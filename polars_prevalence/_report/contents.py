@@ -26,18 +26,23 @@ _RANKED_BY = ("ppv", "npv", "sensitivity")
 _LIKE_A_CODE = r"^\S*\d\S*$"  # such as "AT116/21"
 
 
+def _methods_for(metric: str) -> list[str]:
+    """Return the interval methods that suit a metric of counts at a given prevalence."""
+    return methods_for(METRICS[metric], counts().at(_ANY_PREVALENCE)._state)
+
+
+def page_methods() -> list[str]:
+    """Return the interval methods that suit PPV at a prevalence that the reader sets."""
+    return _methods_for("ppv")
+
+
 def check_method(method: str | None) -> None:
-    """Raise unless the interval method suits PPV at a prevalence that the reader sets."""
-    suitable = _methods_for("ppv")
+    """Raise unless the page can use this interval method."""
+    suitable = page_methods()
     if method is not None and not (isinstance(method, str) and method in suitable):
         raise OptionError(
             f"`method=` must be one of {', '.join(suitable)} for a report, got {method!r}"
         )
-
-
-def _methods_for(metric: str) -> list[str]:
-    """Return the interval methods that suit a metric of counts at a given prevalence."""
-    return methods_for(METRICS[metric], counts().at(_ANY_PREVALENCE)._state)
 
 
 def _if_it_suits(method: str | None, metric: str) -> str | None:

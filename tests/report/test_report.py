@@ -152,7 +152,7 @@ def test_mistakes_leave_no_page(command, tmp_path):
     for options, status, message in (
         ([], 1, "data row 2"),
         (["--no-strict", "--label", "x"], 1, "no column 'x'"),
-        (["--no-strict", "--method", "wilson"], 2, "must be one of log, exact, bounds, mover"),
+        (["--no-strict", "--method", "wilson"], 2, "one of 'log', 'exact', 'bounds', 'mover'"),
     ):
         assert message in command("report", "t.csv", "-o", "r.html", *options, status=status).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from polars_prevalence._files.read.options import ReadOptions
     from polars_prevalence._files.storage.inputs import File
 
-_MODEL_OPTIONS = (
+model_options = shared.together(
     click.option(
         "--covariate",
         metavar="COL",
@@ -45,34 +45,27 @@ _MODEL_OPTIONS = (
     ),
     click.option(
         "--variances",
-        type=click.Choice(["shared", "separate"]),
-        default="shared",
+        type=shared.Choices("_studies.options:Variances"),
+        default=shared.declared_default("_studies.options:PoolOptions.variances"),
         help="Whether the levels share one variance between studies (the default), or not.",
     ),
     click.option(
         "--model",
-        type=click.Choice(["bivariate", "univariate", "fixed"]),
-        default="bivariate",
+        type=shared.Choices("_numerics.bivariate:Model"),
+        default=shared.declared_default("_studies.options:PoolOptions.model"),
         help="Simpler models for few studies: univariate has no correlation between the rates, and "
         "fixed assumes that studies do not differ.",
     ),
     click.option(
         "--quantile",
-        type=click.Choice(["t", "normal"]),
-        default="t",
+        type=shared.Choices("_studies.options:Quantile"),
+        default=shared.declared_default("_studies.options:PoolOptions.quantile"),
         help="normal gives the limits that published reviews print, which are too narrow with "
         "few studies. The default is Student's t.",
     ),
 )
 # A cell such as 2009, -0.5, "1,5", 3.6E+01 or "12 %".
 _LIKE_A_NUMBER = r"^\s*[-+−]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*$"
-
-
-def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options that choose the model of `pool`."""
-    for option in reversed(_MODEL_OPTIONS):
-        function = option(function)
-    return function
 
 
 @command

@@ -54,8 +54,8 @@ _PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict", "shrink")
 @shared.confidence("0.95")
 @click.option(
     "--method",
-    metavar="M",
-    help="The interval method for PPV and NPV: log, exact, bounds or mover.",
+    type=shared.Choices("_report.contents:page_methods"),
+    help="The interval method for PPV and NPV.",
 )
 @click.option("--title", metavar="TEXT", help="The page's heading.")
 @shared.catalogue
