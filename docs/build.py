@@ -10,6 +10,8 @@ from __future__ import annotations
 import argparse
 import inspect
 import re
+import subprocess
+import sys
 import textwrap
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -19,6 +21,7 @@ import polars as pl
 
 import polars_prevalence as pp
 from benchmarks.coverage import published
+from polars_prevalence._expressions.metric_methods import MetricMethods
 from polars_prevalence._limits.methods import methods_for
 from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.registry import METRICS
@@ -26,6 +29,7 @@ from polars_prevalence._metrics.registry import METRICS
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RESULTS = ROOT / "benchmarks" / "results.csv"
+STUB = ROOT / "polars_prevalence" / "_expressions" / "metric_methods.pyi"
 _BLOCK = re.compile(r"<!-- generated: (?P<name>.+?) -->\n(?P<text>.*?)<!-- end -->", re.DOTALL)
 _EXAMPLE_PARAMETERS = {
     "beta": 2,
@@ -84,6 +88,27 @@ def metrics() -> str:
             call = f"`{_call(definition)}`: " if definition.parameters else ""
             parts += [f"### {name}", call + _description(definition), _facts(definition)]
     return "\n\n".join(parts)
+
+
+def namespace_stub() -> str:
+    """Write the types and summaries of the namespace's metrics, for editors and type checkers."""
+    lines = [
+        "# Written by `python -m docs.build`, from the table of metrics.\n",
+        "from typing import Literal\n",
+        "import polars as pl\n",
+        "from polars_prevalence._graph.inputs import Input\n",
+        "class MetricMethods:",
+        "    _receiver: pl.Expr",
+    ]
+    for name, method in vars(MetricMethods).items():
+        if not name.startswith("_"):
+            signature = inspect.signature(method)
+            # An annotation is text here, which a signature would print in quotes.
+            unquoted = re.sub(r"""(: |-> )(['"])(.+?)\2""", r"\1\3", str(signature))
+            summary = method.__doc__.partition("\n")[0]
+            lines += [f"    def {name}{unquoted}:", f'        """{summary}"""']
+    command = [sys.executable, "-m", "ruff", "format", "--stdin-filename", str(STUB)]
+    return subprocess.check_output(command, input="\n".join(lines), encoding="utf-8")
 
 
 def results() -> pl.DataFrame:
@@ -179,6 +204,7 @@ def main() -> None:
     parser.add_argument("--processes", type=int, default=2, help="simulations to run at once")
     options = parser.parse_args()
     if not options.simulate:  # with names, only those blocks change
+        STUB.write_text(namespace_stub(), encoding="utf-8")
         for name, write in WRITERS.items():
             save(name, write())
     if options.simulate is not None:

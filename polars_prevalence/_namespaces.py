@@ -1,30 +1,65 @@
-"""The `prevalence` namespace of frames: each method hands its frame to a `pp.` function."""
+"""Register the `prevalence` namespace of expressions and of frames, without loading any formula."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from importlib import import_module
 from types import MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import polars as pl
 
-FUNCTIONS = {
-    "best_threshold": "_classifiers.best_threshold",
-    "calibration": "_classifiers.calibration",
-    "estimate_prevalence": "_classifiers.estimate_prevalence",
-    "evaluate": "_classifiers.evaluate",
-    "match_events": "_classifiers.match_events",
-    "one_vs_rest": "_classifiers.one_vs_rest",
-    "pool": "_studies.pool",
-    "summary_of_findings": "_studies.summary_of_findings",
-    "score": "_catalogues.score",
-    "sweep": "_classifiers.sweep",
-    "shrink": "_catalogues.shrink",
-    "best_algorithms": "_catalogues.best_algorithms",
-    "undominated": "_catalogues.undominated",
-}
-"""Where each frame function is. They are loaded on first use, to keep the import quick."""
+if TYPE_CHECKING:
+    from polars_prevalence._expressions.namespace import PrevalenceNamespace
+
+    class Expr(pl.Expr):
+        """An expression on which a type checker sees the namespace."""
+
+        @property
+        def prevalence(self) -> PrevalenceNamespace:
+            """Metrics of a test or classifier, starting from this column."""
+
+
+class Col(Protocol):
+    """The type of `pp.col`."""
+
+    def __call__(self, name: Any, *more_names: Any) -> Expr:
+        """`pl.col`, typed so that editors and type checkers see ``.prevalence``."""
+        ...
+
+    def __getattr__(self, name: str) -> Expr: ...
+
+
+col = cast(Col, pl.col)
+"""`pl.col`, typed so that editors and type checkers see ``.prevalence``."""
+
+
+@pl.api.register_expr_namespace("prevalence")
+class _LoadsNamespace:
+    """Stands for `PrevalenceNamespace`, which it loads on first use."""
+
+    def __new__(cls, receiver: pl.Expr) -> Any:
+        from polars_prevalence._expressions.namespace import PrevalenceNamespace
+
+        return PrevalenceNamespace(receiver)
+
+
+FRAME_FUNCTIONS = (
+    "best_algorithms",
+    "best_threshold",
+    "calibration",
+    "estimate_prevalence",
+    "evaluate",
+    "from_columns",
+    "match_events",
+    "one_vs_rest",
+    "pool",
+    "score",
+    "shrink",
+    "summary_of_findings",
+    "sweep",
+    "undominated",
+)
 
 
 @pl.api.register_dataframe_namespace("prevalence")
@@ -43,10 +78,10 @@ class FrameNamespace:
         self._frame = frame
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in FUNCTIONS:
-            raise AttributeError(f"frame.prevalence has no {name!r}: use {', '.join(FUNCTIONS)}")
-        function = getattr(import_module(f"polars_prevalence.{FUNCTIONS[name]}"), name)
-        return MethodType(function, self._frame)
+        if name not in FRAME_FUNCTIONS:
+            known = ", ".join(FRAME_FUNCTIONS)
+            raise AttributeError(f"frame.prevalence has no {name!r}: use {known}")
+        return MethodType(getattr(sys.modules["polars_prevalence"], name), self._frame)
 
     def __dir__(self) -> list[str]:
-        return list(FUNCTIONS)
+        return list(FRAME_FUNCTIONS)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 
-from polars_prevalence._errors import UnavailableError, log
+from polars_prevalence._errors import log
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.evidence import Published
 from polars_prevalence._evidence.role_reader import RoleReader
-from polars_prevalence._evidence.row_kinds import RowKind, prior_columns, row_kinds
-from polars_prevalence._graph.terms import UNKNOWN, Term, either, where
+from polars_prevalence._evidence.row_kinds import RowKind, for_each_row, prior_columns, row_kinds
+from polars_prevalence._graph.terms import UNKNOWN, Term
 from polars_prevalence._metrics.state import Needs
 from polars_prevalence._tables.roles import Role, Roles
 
@@ -43,7 +43,7 @@ class Catalogue:
     @property
     def has_counts(self) -> bool:
         """Whether the table has columns of counts."""
-        return Needs.COUNTS in (self.kinds[-1].without_priors or self.main_test).has
+        return Needs.COUNTS in (self.kinds[-1].as_studied or self.main_test).has
 
     @property
     def is_shrunk(self) -> bool:
@@ -71,30 +71,5 @@ class Catalogue:
         return found
 
     def for_each_row(self, compute: Callable[[Test], tuple[Term, ...]]) -> tuple[Term, ...]:
-        """Compute terms for each kind of row, and merge them so that a row gets its own kind's.
-
-        If the main test lacks what `compute` needs, that is an error. If another kind lacks it, as
-        rates lack the counts for chi-square, the rows of that kind are null.
-        """
-        merged = _computed(self.kinds[-1], compute)
-        # From the last kind to the first, so that the first condition that a row meets wins.
-        for kind in reversed(self.kinds[:-1]):
-            assert kind.rows is not None
-            try:
-                terms = _computed(kind, compute)
-            except UnavailableError:
-                merged = tuple(where(~kind.rows, later) for later in merged)
-            else:
-                pairs = zip(terms, merged, strict=True)
-                merged = tuple(either(kind.rows, term, later) for term, later in pairs)
-        return merged
-
-
-def _computed(kind: RowKind, compute: Callable[[Test], tuple[Term, ...]]) -> tuple[Term, ...]:
-    """Compute terms for a kind. A metric of a study's own counts is computed without priors."""
-    try:
-        return compute(kind.test)
-    except UnavailableError:
-        if kind.without_priors is None:
-            raise
-        return compute(kind.without_priors)
+        """Compute terms, so that each row gets those of its own kind."""
+        return for_each_row(self.kinds, compute)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,7 +23,9 @@ from polars_prevalence._evidence.proportions import (
     normal_quantile,
 )
 from polars_prevalence._evidence.quantiles import t_quantile
+from polars_prevalence._graph.checks import COUNT, FINITE, Domain
 from polars_prevalence._graph.terms import UNKNOWN, Term, defined, either, opaque
+from polars_prevalence._tables.roles import ERRORS, SIZES, Role
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,13 +42,8 @@ class Pooled(Estimated):
     error: Term  # the standard error of the rate's logit
     studies: Term
     people: Term  # the cases of all the studies for a sensitivity, the controls for a specificity
-    # What the row records about its quantile. Without these, it is t on studies - 1 degrees.
-    takes_normal: Term = UNKNOWN  # 1 or 0
-    recorded_freedom: Term = UNKNOWN
-
-    @cached_property
-    def degrees_of_freedom(self) -> Term:
-        return either(self.recorded_freedom.is_known(), self.recorded_freedom, self.studies - 1)
+    takes_normal: Term  # 1 if the limits take the normal quantile, and not Student's t
+    degrees_of_freedom: Term
 
     @cached_property
     def is_counted(self) -> Term:
@@ -115,11 +113,6 @@ class Pooled(Estimated):
         )
 
 
-def says_normal(quantile: pl.Expr) -> Term:
-    """Return 1 where the text in a `quantile` column of `pool` is "normal", and else 0 or null."""
-    return opaque((quantile.cast(pl.String) == "normal").cast(pl.Float64))
-
-
 def _from_odds(in_favour: Term, against: Term) -> Share:
     """Return the share with these odds, in a form that holds if either side is infinite."""
     return Share(1 / (1 + against / in_favour), 1 / (1 + in_favour / against))
@@ -137,8 +130,39 @@ def _either_ends(condition: Term, yes: ShareLimits, no: ShareLimits) -> ShareLim
     return ShareLimits(pick(yes.lower, no.lower), pick(yes.upper, no.upper))
 
 
-def from_pool(sensitivity: Pooled, specificity: Pooled, covariance: Term, *, strict: bool) -> Test:
-    """Make a test from two pooled rates, and the covariance of their estimated logits."""
+RECORDED = (Role.QUANTILE, Role.DEGREES_OF_FREEDOM)
+"""What `pool` records about its limits. A table of format 2 has neither."""
+
+
+def read_pooled(
+    shares: Sequence[Share],
+    number: Callable[[Role, Domain], Term],
+    quantile: pl.Expr | None,
+    *,
+    strict: bool,
+) -> Test:
+    """Read the test in a row of `pool`'s result, whose two rates are `shares`.
+
+    `number` reads a role's column. This is the one place that brings an old table up to date: what
+    it lacks of `RECORDED` is taken as Student's t on one degree fewer than the studies.
+    """
+    studies = number(Role.STUDIES, COUNT)
+    freedom = number(Role.DEGREES_OF_FREEDOM, COUNT)
+    takes_normal = UNKNOWN
+    if quantile is not None:
+        takes_normal = opaque((quantile.cast(pl.String) == "normal").cast(pl.Float64))
+    sensitivity, specificity = [
+        Pooled(
+            share=share,
+            error=number(error, COUNT),
+            studies=studies,
+            people=number(size, COUNT),
+            takes_normal=takes_normal,
+            degrees_of_freedom=either(freedom.is_known(), freedom, studies - 1),
+        )
+        for share, error, size in zip(shares, ERRORS, SIZES, strict=True)
+    ]
+    covariance = number(Role.LOGIT_COVARIANCE, FINITE)
     correlation = (covariance / (sensitivity.error * specificity.error)).clip(-1, 1)
     # There is no covariance unless both rates were fitted, and they are then independent.
     correlation = either(correlation.is_known(), correlation, 0)

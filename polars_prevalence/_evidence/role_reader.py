@@ -31,6 +31,10 @@ class RoleReader:
     percent: frozenset[str]  # the roles that hold percentages
     strict: bool  # whether an invalid value raises, or gives null
     wants_limits: bool  # if not, the columns that only intervals need are not looked for
+    in_place: bool = False
+    """Whether the terms go on the caller's own frame, which has no column of `Roles.computed`."""
+    refused: tuple[Term, str] | None = None
+    """A condition for rows that are invalid whatever they hold, and the reason."""
     _columns: dict[Role, str | None] = field(default_factory=dict, init=False)
 
     @property
@@ -47,6 +51,12 @@ class RoleReader:
             self._columns[role] = self.roles[role]
         return self._columns[role]
 
+    def expr(self, name: str) -> pl.Expr:
+        """Return the expression that gives one of the schema's columns."""
+        if self.in_place and name in self.roles.computed:
+            return self.roles.computed[name]
+        return column(name)
+
     def read(
         self, role: Role, name: str, domain: Domain, rows: Term | None = None, subject: str = ""
     ) -> Term:
@@ -56,6 +66,8 @@ class RoleReader:
         """
         subject = subject or self.roles.describe(role, name)
         value = self.as_float(role, name, rows, subject)
+        if self.refused:
+            value = refuse(value, *self.refused, strict=self.strict)
         if role in self.percent:
             return from_percent(value, subject, domain, strict=self.strict)
         return in_range(value, subject, domain, strict=self.strict)
@@ -64,7 +76,8 @@ class RoleReader:
         """Return a column as Float64. Its type is checked, but not its range."""
         dtype = self.schema[name]
         if dtype.is_numeric() or dtype == pl.Null:
-            value = from_column(name)
+            is_computed_here = self.in_place and name in self.roles.computed
+            value = opaque(self.expr(name)) if is_computed_here else from_column(name)
             if dtype != pl.Float64:
                 value = Term(Op.FLOAT, value)
             return value if rows is None else where(rows, value)
@@ -72,7 +85,7 @@ class RoleReader:
         if rows is None:
             raise InvalidValueError(complaint)
         # A column of text is a mistake only if a row that needs it has something in it.
-        is_filled = opaque(column(name).is_not_null().cast(pl.Float64)) > 0
+        is_filled = opaque(self.expr(name).is_not_null().cast(pl.Float64)) > 0
         return refuse(UNKNOWN, rows & is_filled, complaint, strict=self.strict)
 
     def limits(self, quantity: Role, domain: Domain, rows: Term | None = None) -> Limits | None:

@@ -12,15 +12,16 @@ To add a kind of row:
    counts goes in `_kinds_from_counts`, and a variant of rates in `_kinds_from_rates`.
 3. Add its roles to `columns_used`, so that the charts and the report carry them along.
 
-No metric needs to know of it: `Catalogue.for_each_row` computes a metric for every kind.
+No metric needs to know of it: `for_each_row` computes a metric for every kind.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from polars_prevalence._errors import PrevalenceError, listing, warn
+from polars_prevalence._errors import PrevalenceError, UnavailableError, listing, warn
 from polars_prevalence._evidence.clusters import CLUSTER_DEGREES, ClusterSums
 from polars_prevalence._evidence.count_table import CASE_WEIGHT, CLUSTER_COLUMNS
 from polars_prevalence._evidence.diagnostic_test import (
@@ -30,17 +31,15 @@ from polars_prevalence._evidence.diagnostic_test import (
     from_rates,
     from_rates_of_people,
 )
-from polars_prevalence._evidence.pooled import Pooled, from_pool, says_normal
+from polars_prevalence._evidence.pooled import RECORDED, read_pooled
 from polars_prevalence._evidence.priors import Prior, with_priors
 from polars_prevalence._evidence.role_reader import RoleReader
-from polars_prevalence._graph.checks import COUNT, FINITE, LIMIT, RATE, null_if_any_invalid
-from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._graph.terms import UNKNOWN, Term, either, every
+from polars_prevalence._graph.checks import COUNT, FINITE, LIMIT, RATE, Domain, null_if_any_invalid
+from polars_prevalence._graph.terms import UNKNOWN, Term, either, every, where
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,
-    ERRORS,
     LIMIT_OF,
     LIMITS,
     POOLED,
@@ -53,8 +52,10 @@ from polars_prevalence._tables.roles import (
     Role,
 )
 
-# What `pool` records about its limits. Tables stored by release 0.2.0 have neither.
-_RECORDED = (Role.QUANTILE, Role.DEGREES_OF_FREEDOM)
+EVIDENCE_OF_ANOTHER_ROW = (
+    "Columns such as 'tp_variance' describe the cells that stand beside them, so give each cell as "
+    "a column's name. To add up rows with their evidence, use pp.from_columns(frame).sum()"
+)
 
 
 class RowKind(NamedTuple):
@@ -63,7 +64,38 @@ class RowKind(NamedTuple):
     test: Test
     rows: Term | None  # which rows it describes; None for all that no earlier kind took
     has_evidence: bool = True  # whether it has what a confidence interval needs
-    without_priors: Test | None = None  # if `test` is shrunk, the test as its study found it
+    as_studied: Test | None = None  # the test as its study found it, if `test` is shrunk or moved
+
+    def computed(self, compute: Callable[[Test], tuple[Term, ...]]) -> tuple[Term, ...]:
+        """Compute terms for this kind. A metric of a study's own counts takes `as_studied`."""
+        try:
+            return compute(self.test)
+        except UnavailableError:
+            if self.as_studied is None:
+                raise
+            return compute(self.as_studied)
+
+
+def for_each_row(
+    kinds: Sequence[RowKind], compute: Callable[[Test], tuple[Term, ...]]
+) -> tuple[Term, ...]:
+    """Compute terms for each kind of row, and merge them so that a row gets its own kind's.
+
+    If the last kind lacks what `compute` needs, that is an error. If another kind lacks it, as
+    rates lack the counts for chi-square, the rows of that kind are null.
+    """
+    merged = kinds[-1].computed(compute)
+    # From the last kind to the first, so that the first condition that a row meets wins.
+    for kind in reversed(kinds[:-1]):
+        assert kind.rows is not None
+        try:
+            terms = kind.computed(compute)
+        except UnavailableError:
+            merged = tuple(where(~kind.rows, later) for later in merged)
+        else:
+            pairs = zip(terms, merged, strict=True)
+            merged = tuple(either(kind.rows, term, later) for term, later in pairs)
+    return merged
 
 
 def row_kinds(reader: RoleReader) -> list[RowKind]:
@@ -113,9 +145,9 @@ def pooled_columns(reader: RoleReader) -> dict[Role, str] | None:
     """Return the columns of the fitted model, if limits are wanted and the table is from `pool`."""
     if not (reader.wants_limits and reader.column_of(Role.LOGIT_COVARIANCE)):
         return None
-    required = [role for role in POOLED if role not in _RECORDED]
+    required = [role for role in POOLED if role not in RECORDED]
     columns = reader.all_or_none(required, "part of a pooled result", "the rest") or {}
-    for role in _RECORDED:
+    for role in RECORDED:
         name = reader.column_of(role)
         if name:
             columns[role] = name
@@ -145,7 +177,7 @@ def _kinds_with_priors(
         rows = lacks_priors if kind.rows is None else kind.rows & lacks_priors
         shrunk = with_priors(kind.test, sensitivity, specificity)
         kinds.append(kind._replace(rows=rows))
-        kinds.append(kind._replace(test=shrunk, without_priors=kind.test))
+        kinds.append(kind._replace(test=shrunk, as_studied=kind.test))
     return kinds
 
 
@@ -165,12 +197,20 @@ def _kinds_from_counts(reader: RoleReader, cells: dict[Role, str]) -> list[RowKi
     counts = [reader.read(role, name, COUNT) for role, name in cells.items()]
     variances = _cell_variances(reader, cells) if reader.wants_limits else []
     design = _design_terms(reader, variances) if reader.wants_limits else {}
+    _require_own_cells(reader, cells, has_evidence=bool(variances))
     case_weight = design.pop(CASE_WEIGHT, None)
     clusters = ClusterSums(design) if design else None
     test = from_cells(
         counts, variances, clusters=clusters, case_weight=case_weight, strict=reader.strict
     )
     return [RowKind(test, None)]
+
+
+def _require_own_cells(reader: RoleReader, cells: dict[Role, str], *, has_evidence: bool) -> None:
+    """Raise if a cell is computed, while its evidence would be read from the table as it is."""
+    for role, name in cells.items():
+        if has_evidence and name in reader.roles.computed:
+            raise PrevalenceError(f"{role} is an expression. {EVIDENCE_OF_ANOTHER_ROW}")
 
 
 def design_columns(reader: RoleReader) -> list[str]:
@@ -270,7 +310,9 @@ def _kinds_from_rates(
     for limit in (*(sensitivity_limits or ()), *(specificity_limits or ())):
         is_sized &= ~limit.is_known()
     sized = from_rates_of_people(sensitivity, specificity, cases, controls, strict=reader.strict)
-    return [RowKind(sized, is_sized), *kinds]
+    if has_limits:
+        return [RowKind(sized, is_sized), *kinds]
+    return [kinds[0]._replace(rows=~is_sized), RowKind(sized, None)]
 
 
 def size_columns(reader: RoleReader) -> dict[Role, str]:
@@ -292,25 +334,12 @@ def _kinds_from_pool(
     reader: RoleReader, pooled: dict[Role, str], published: Test, rows: Term | None
 ) -> list[RowKind]:
     """Read a result of `pool`. A row without a number of studies is read as published rates."""
-    model = dict.fromkeys(_RECORDED, UNKNOWN)
-    for role, name in pooled.items():
-        if role is Role.QUANTILE:
-            model[role] = says_normal(column(name))
-        else:
-            domain = FINITE if role is Role.LOGIT_COVARIANCE else COUNT
-            model[role] = reader.read(role, name, domain, rows)
-    studies = model[Role.STUDIES]
-    sensitivity, specificity = (
-        Pooled(
-            share=rate.share,
-            error=model[error],
-            studies=studies,
-            people=model[size],
-            takes_normal=model[Role.QUANTILE],
-            recorded_freedom=model[Role.DEGREES_OF_FREEDOM],
-        )
-        for rate, error, size in zip(published.evidence, ERRORS, SIZES, strict=True)
-    )
-    covariance = model[Role.LOGIT_COVARIANCE]
-    fitted = from_pool(sensitivity, specificity, covariance, strict=reader.strict)
-    return [RowKind(published, ~studies.is_known()), RowKind(fitted, None)]
+
+    def number(role: Role, domain: Domain) -> Term:
+        return reader.read(role, pooled[role], domain, rows) if role in pooled else UNKNOWN
+
+    quantile = reader.expr(pooled[Role.QUANTILE]) if Role.QUANTILE in pooled else None
+    shares = [rate.share for rate in published.rate_evidence]
+    fitted = read_pooled(shares, number, quantile, strict=reader.strict)
+    lacks_studies = ~number(Role.STUDIES, COUNT).is_known()
+    return [RowKind(published, lacks_studies), RowKind(fitted, None)]

@@ -16,7 +16,6 @@ from polars_prevalence._expressions.combinations import (
     read_dependence,
     warn_if_counted_on_the_same_rows,
 )
-from polars_prevalence._expressions.metrics_struct import as_struct, metric_fields
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population, Rates, state_of
 from polars_prevalence._graph.backends import to_expr
@@ -112,7 +111,7 @@ class Algorithm(Rates):
 
         others = [text for text, own in zip(texts, quantities, strict=True) if own is None]
         request = PanelRequest(metrics=others or None, confidence=confidence, method=method)
-        terms = metric_fields(self._state, request) if others else {}
+        terms = self._metric_fields(request) if others else {}
         columns = []  # in the order in which they were asked for
         for text, quantity in zip(texts, quantities, strict=True):
             if quantity is None:
@@ -122,7 +121,7 @@ class Algorithm(Rates):
                 terms |= self._fields(quantity, confidence, method)
         names = [name for column in columns for name in (column, *limit_names(column))]
         fields = {name: terms[name] for name in names if name in terms}
-        return as_struct(fields, self._origin, has_limits=request.wants_limits)
+        return self._as_struct(fields, request)
 
     def _fields(
         self, quantity: _Quantity, confidence: float | None, method: Method | None

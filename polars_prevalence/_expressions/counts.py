@@ -2,93 +2,152 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
+import polars.selectors as cs
 
-from polars_prevalence._evidence.count_table import CASE_WEIGHT, CLUSTER_COLUMNS, VARIANCES
-from polars_prevalence._evidence.diagnostic_test import (
-    from_cells,
+from polars_prevalence._errors import PrevalenceError
+from polars_prevalence._evidence.clusters import CLUSTER_DEGREES, ClusterSums
+from polars_prevalence._evidence.count_table import (
+    CASE_WEIGHT,
+    CLUSTER_COLUMNS,
+    VARIANCES,
+    CountTable,
 )
+from polars_prevalence._evidence.diagnostic_test import from_cells
 from polars_prevalence._evidence.evidence import Counted
 from polars_prevalence._evidence.mover import bounded_interval
+from polars_prevalence._evidence.proportions import Limits
+from polars_prevalence._evidence.row_kinds import EVIDENCE_OF_ANOTHER_ROW, RowKind
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population
-from polars_prevalence._expressions.stored_evidence import (
-    optional_column,
-    refuse_clustered_table,
-    stored_clusters,
-)
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT
-from polars_prevalence._graph.inputs import (
-    Input,
-    check_flags,
-    read,
-    read_confidence,
-)
-from polars_prevalence._graph.terms import defined
+from polars_prevalence._graph.inputs import Input, as_expr, check_flags, read, read_confidence
+from polars_prevalence._graph.polars_errors import adds_up_rows, fail_where
+from polars_prevalence._graph.polars_ops import column, optional_column
+from polars_prevalence._graph.terms import Term, defined, opaque
 from polars_prevalence._limits.surveys import is_possible, lang_reiczigel
+from polars_prevalence._metrics.declaration import unavailable
 from polars_prevalence._metrics.of_populations import CountMetrics
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import CELLS, Needs, needs_true_negatives
+from polars_prevalence._rankings.group_prevalence import read_group_prevalence
+from polars_prevalence._rows.roll_up import roll_up
+
+_EVIDENCE_BESIDE = (
+    "these counts are of rows with weights, clusters or strata, so their limits need the columns "
+    "beside them: use pp.from_columns(frame), and its .sum() to add up rows"
+)
+_EVIDENCE_INSIDE = (
+    "this struct has evidence of weights, clusters or strata, which its limits need: unnest it, "
+    "and use pp.from_columns(frame)"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counts(Population, CountMetrics):
     """A test known by its counts, at their own prevalence. Make one with `pp.counts`."""
 
+    _stored_prevalence: tuple[Term, Limits | None] | None = None
+    """The prevalence column of a stored table, and its limits. The test has been moved there."""
+
     def cells(self) -> list[pl.Expr]:
-        """The counts, as expressions named `tp`, `fp`, `fn` and `tn`.
+        """The counts, as expressions named `tp`, `fp`, `fn` and `tn`, with any evidence.
 
         Rows counted without weights give Int64, and everything else Float64. With ``tn=None``
         there are three.
+
+        Four cells alone look like the counts of independent rows. So if the rows had sampling
+        weights or clusters, more columns follow, which `pp.from_columns` and `pp.score` read:
+
+        - ``tp_variance`` to ``tn_variance`` are each cell's sum of squared weights.
+        - With clusters, 18 more say how much the cells vary between them: the number of clusters,
+          their degrees of freedom, the ten covariances of the cells, and six sums of squared
+          cluster sizes.
+
+        Examples
+        --------
+        >>> rows = pl.DataFrame({"y": [1, 1, 0], "call": [1, 1, 1], "w": [1, 1, 50]})
+        >>> counts = pp.labels("y", "call", weight="w")
+        >>> rows.select(counts.cells()).select("fp", "fp_variance").row(0)
+        (50.0, 2500.0)
         """
+        table = self._table("cells")
         if self._counted_from:  # counted afresh, because the terms have been cast to Float64
-            cells = self._counted_from[0].cells()
-            return [cell.alias(name) for name, cell in zip(CELLS, cells, strict=True)]
-        return [to_expr(defined(getattr(self._cells, name)), name) for name in self._cell_names()]
+            counted = zip(CELLS, self._counted_from[0].cells(), strict=True)
+            cells = [cell.alias(name) for name, cell in counted]
+        else:
+            cells = [to_expr(defined(table.cells[name]), name) for name in self._cell_names()]
+        if table.variances is None:
+            return cells
+        terms = {VARIANCES[name]: table.variances[name] for name in self._cell_names()}
+        if table.clusters is not None:
+            terms |= {name: table.clusters.sums[name] for name in CLUSTER_COLUMNS}
+        if table.case_weight is not None:
+            terms[CASE_WEIGHT] = table.case_weight
+        return [*cells, *[native.to_expr(defined(term), name) for name, term in terms.items()]]
+
+    def evidence(self) -> list[pl.Expr]:
+        """The variance columns, if `cells` has none: to stack plain counts with weighted ones."""
+        table = self._table("evidence")
+        if table.variances is not None:
+            return []
+        # Each row weighs 1, so a cell's sum of squares is its count.
+        return [to_expr(defined(table.cells[name]), VARIANCES[name]) for name in self._cell_names()]
+
+    def sum(self, *, disjoint: bool = False) -> Counts:
+        """The counts of all the rows of a group, with their evidence.
+
+        Its metrics and intervals are aggregations, for ``select``, ``agg``, ``over``, ``rolling``
+        and ``group_by_dynamic``. They are what the rows behind the counts would give. A row that
+        lacks a cell is left out. Rates, priors and the evidence of strata do not add, and are
+        refused.
+
+        Parameters
+        ----------
+        disjoint
+            Says that no cluster is in two rows of a group. A table with clusters needs it, since
+            a patient who was seen on two days would otherwise count as two.
+
+        Examples
+        --------
+        >>> days = pl.DataFrame({"tp": [8, 9], "fp": [2, 1], "fn": [1, 2], "tn": [90, 95]})
+        >>> days.select(pp.counts().sum().ppv()).item()
+        0.85
+        """
+        check_flags(disjoint=disjoint)
+        if self._counted_from or self._origin.function == "sum":
+            raise PrevalenceError("these are the counts of all the rows already: leave out .sum()")
+        table = self._table("sum")
+        test = roll_up(table, self._cell_names(), disjoint=disjoint, strict=self._state.strict)
+        origin = self._origin.then("sum", disjoint=disjoint or None)
+        if self._stored_prevalence is None:
+            return Counts(test, _origin=origin)
+        prevalence = read_group_prevalence(*self._stored_prevalence, strict=test.strict)  # type: ignore[arg-type]
+        moved = prevalence.apply_to(test)
+        return Counts(moved, _origin=origin, _kinds=(RowKind(moved, None, as_studied=test),))
+
+    def _table(self, method: str) -> CountTable:
+        """Return the counts, or raise because a stored table has none, or has priors too."""
+        if self._state.counts is None:
+            raise unavailable(method)
+        for kind in self._kinds[-1:]:
+            if kind.as_studied is not None and kind.as_studied.counts is not kind.test.counts:
+                raise PrevalenceError(
+                    f"{method} is not for a table with priors, which belong to each row as it is: "
+                    "drop 'tp_prior' and the other three, and shrink the result again"
+                )
+        return self._state.counts
 
     def _cell_names(self) -> Sequence[str]:
         """Return tp, fp, fn and, if the test has true negatives, tn."""
         if Needs.TRUE_NEGATIVES in self._state.has:
             return CELLS
         return CELLS[:3]
-
-    def evidence(self) -> list[pl.Expr]:
-        """Columns to store beside `cells`, so that their intervals can be computed later.
-
-        Four cells alone look like the counts of independent rows, and would get intervals that are
-        too narrow if the rows had sampling weights or clusters. These columns hold what else is
-        needed. `pp.score` finds them, and ``pp.counts(weighted=True)`` reads them.
-
-        - ``tp_variance`` to ``tn_variance`` are each cell's sum of squared weights.
-        - With clusters or strata, 18 more columns say how much the cells vary between clusters:
-          the number of clusters, their degrees of freedom, the ten covariances of the cells, and
-          six sums of squared cluster sizes.
-
-        To merge groups, such as days or sites, add up all these columns with the cells. No cluster
-        may be in two of the groups. The intervals then treat each group as a separate sample,
-        which is to say a stratum.
-
-        Examples
-        --------
-        >>> rows = pl.DataFrame({"y": [1, 1, 0], "call": [1, 1, 1], "w": [1, 1, 50]})
-        >>> counts = pp.labels("y", "call", weight="w")
-        >>> rows.select(*counts.cells(), *counts.evidence()).select("fp", "fp_variance").row(0)
-        (50.0, 2500.0)
-        """
-        table = self._state.counts
-        assert table is not None
-        # Without sampling weights each row weighs 1, so a cell's sum of squares is its count.
-        variances = table.variances or table.cells
-        terms = {VARIANCES[name]: variances[name] for name in self._cell_names()}
-        if table.clusters is None:
-            return [native.to_expr(defined(term), name) for name, term in terms.items()]
-        terms |= {name: table.clusters.sums[name] for name in CLUSTER_COLUMNS}
-        return [native.to_expr(defined(term), name) for name, term in terms.items()]
 
     def true_prevalence_interval(
         self, *, positives: Input, tested: Input, confidence: float = 0.95
@@ -119,7 +178,7 @@ class Counts(Population, CountMetrics):
         estimate = METRICS["true_prevalence"].term(self._state, survey.share.rate)
         limits = lang_reiczigel(sensitivity, specificity, survey, confidence)
         interval = bounded_interval(estimate, limits, (0, 1), is_possible(*limits))
-        return refuse_clustered_table(interval.to_expr("true_prevalence"), self._origin)
+        return self._origin.guarded(interval.to_expr("true_prevalence"))
 
 
 def counts(
@@ -139,9 +198,8 @@ def counts(
         Each a column name, an expression or a number; fractions are valid. They are keywords,
         because tools disagree on their order. ``tn=None`` says that no true negatives exist.
     weighted
-        Give True if the cells were counted from rows with sampling weights, clusters or strata.
-        The frame must then also have ``tp_variance`` and the other columns of `Counts.evidence`,
-        which `sweep` and `evaluate` add too. Intervals read those columns; estimates do not change.
+        Also read ``tp_variance`` and the other evidence of `Counts.cells`, which the frame must
+        have. `pp.from_columns` does that unasked. With neither, such a table's intervals raise.
     strict
         An invalid value raises. With False, its row gives null.
 
@@ -156,15 +214,80 @@ def counts(
     if tn is not None:
         inputs["tn"] = tn
     cells = [read(value, name, COUNT, strict=strict) for name, value in inputs.items()]
+    columns = {name: as_expr(value, name) for name, value in inputs.items()}
     origin = Origin("counts", {**inputs, "weighted": weighted or None})
     if not weighted:
+        _refuse_sum_beside_cells(columns)
+        origin = replace(origin, checks=_checks_for_evidence(columns))
         return Counts(from_cells(cells, strict=strict), _origin=origin)
-    columns = [VARIANCES[name] for name in inputs]
+
+    for name, cell in columns.items():
+        if not cell.meta.is_column():
+            raise PrevalenceError(f"{name} is not a column. {EVIDENCE_OF_ANOTHER_ROW}")
+
+    def if_present(name: str) -> Term:
+        return opaque(optional_column(name).cast(pl.Float64))
+
+    sums = {name: if_present(name) for name in CLUSTER_COLUMNS}
     test = from_cells(
         cells,
-        [read(column, column, COUNT, strict=strict) for column in columns],
-        clusters=stored_clusters(),
-        case_weight=optional_column(CASE_WEIGHT),
+        [read(VARIANCES[name], VARIANCES[name], COUNT, strict=strict) for name in inputs],
+        clusters=ClusterSums(sums, may_be_absent=True),
+        case_weight=if_present(CASE_WEIGHT),
         strict=strict,
     )
     return Counts(test, _origin=origin)
+
+
+def counts_of_struct(struct: pl.Expr, *, true_negatives: bool, strict: bool) -> Counts:
+    """Return the test whose counts are a struct's fields."""
+    check_flags(true_negatives=true_negatives, strict=strict)
+    struct = as_expr(struct, "the struct of counts")
+
+    def if_present(name: str) -> pl.Expr:
+        return struct.struct.field(f"^{name}$")
+
+    def field(name: str) -> pl.Expr:
+        remedy = "give `true_negatives=False`" if name == "tn" else "rename one"
+        is_absent = ~pl.any_horizontal(if_present(name).is_null() | True, pl.lit(False))
+        complaint = fail_where(is_absent, f"the struct has no field {name!r}: {remedy}")
+        return pl.coalesce(if_present(name), complaint.cast(pl.Int8)).alias(name)
+
+    names = CELLS if true_negatives else CELLS[:3]
+    cells = [read(field(name), name, COUNT, strict=strict) for name in names]
+    has_design = [if_present(VARIANCES[name]) != field(name) for name in names]
+    has_design.append(if_present(CLUSTER_DEGREES).is_not_null())
+    checks = [fail_where(rows.any(), _EVIDENCE_INSIDE) for rows in has_design]
+    beside = {name: column(name) for name in names if name in struct.meta.root_names()}
+    checks += _checks_for_evidence(beside)
+    origin = Origin("confusion", {"struct": struct}, checks=tuple(checks))
+    return Counts(from_cells(cells, strict=strict), _origin=origin)
+
+
+def _refuse_sum_beside_cells(cells: Mapping[str, pl.Expr]) -> None:
+    """Raise if one cell is its column's sum over some rows, and another is a single row's."""
+    single = {
+        name: cell.meta.output_name() for name, cell in cells.items() if cell.meta.is_column()
+    }
+    for name, cell in cells.items():
+        # A cell such as "all the cases, less this row's tp" is a single row's too.
+        reads_own_column = set(cell.meta.root_names()).isdisjoint(single.values())
+        if single and reads_own_column and adds_up_rows(cell):
+            raise PrevalenceError(
+                f"{name} is a sum over rows, but {next(iter(single))} is one row's: to add up "
+                "all the cells, use pp.counts().sum()"
+            )
+
+
+def _checks_for_evidence(cells: Mapping[str, pl.Expr]) -> tuple[pl.Expr, ...]:
+    """Return checks that raise if the frame has evidence of a design beside these cells."""
+    has_design = {}
+    for name, cell in cells.items():
+        for source in cell.meta.root_names()[:1]:
+            suffix = source.removeprefix(name) if source.startswith(name) else ""  # as after a join
+            variances = [VARIANCES[name] + suffix, f"{source}_variance"]
+            variance = cs.by_name(*dict.fromkeys(variances), require_all=False)
+            has_design[name] = variance.cast(pl.Float64) != column(source).cast(pl.Float64)
+            degrees = CLUSTER_DEGREES + suffix
+            has_design[degrees] = cs.by_name(degrees, require_all=False).is_not_null()
+    return tuple(fail_where(rows.any(), _EVIDENCE_BESIDE) for rows in has_design.values())

@@ -1,26 +1,27 @@
-"""The `pl.Expr.prevalence` namespace: each method hands its receiver to a `pp.` function.
-
-Importing the package registers the namespace. To keep that quick, each method imports its function.
-"""
+"""The `pl.Expr.prevalence` namespace: each method hands its receiver to a `pp.` function."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
-if TYPE_CHECKING:
-    from polars_prevalence._expressions.counts import Counts
-    from polars_prevalence._expressions.ranking import Ranking
-    from polars_prevalence._expressions.rates import Rates
-    from polars_prevalence._graph.inputs import Input
-    from polars_prevalence._rows.label_rule import Indeterminate, Label
+from polars_prevalence._expressions.counts import Counts, counts, counts_of_struct
+from polars_prevalence._expressions.labels import labels
+from polars_prevalence._expressions.metric_methods import MetricMethods
+from polars_prevalence._expressions.ranking import Ranking, ranking
+from polars_prevalence._expressions.rates import Rates, rates
+from polars_prevalence._expressions.shift_prior import shift_prior
+from polars_prevalence._graph.inputs import Input
+from polars_prevalence._rows.label_rule import Indeterminate, Label
 
 
-@pl.api.register_expr_namespace("prevalence")
-class PrevalenceNamespace:
+class PrevalenceNamespace(MetricMethods):
     """Metrics of a test or classifier, starting from one of its columns.
+
+    On a sensitivity, every metric is a method. It takes the specificity, then the prevalence if
+    the metric depends on it, and then the metric's own parameters. With `pp.col` in place of
+    `pl.col`, editors and type checkers see these methods.
 
     Examples
     --------
@@ -33,18 +34,6 @@ class PrevalenceNamespace:
     def __init__(self, receiver: pl.Expr) -> None:
         self._receiver = receiver
 
-    def _keep_name(self, metric: pl.Expr) -> pl.Expr:
-        """Return the metric, arranged so that `.name.keep()` gives it the receiver's name.
-
-        Polars keeps the name of the first column that an expression reads. So the receiver goes
-        first in a struct, from which only the metric is taken.
-        """
-        from polars_prevalence._graph.inputs import as_expr
-
-        name = metric.meta.output_name()
-        receiver = as_expr(self._receiver, "sensitivity").alias("receiver")
-        return pl.struct(receiver, metric).struct.field(name).alias(name)
-
     def rates(
         self,
         specificity: Input = "specificity",
@@ -54,8 +43,6 @@ class PrevalenceNamespace:
         strict: bool = True,
     ) -> Rates:
         """The test with this sensitivity: `pp.rates`."""
-        from polars_prevalence._expressions.rates import rates
-
         return rates(
             self._receiver,
             specificity,
@@ -64,37 +51,38 @@ class PrevalenceNamespace:
             strict=strict,
         )
 
-    def ppv(self, specificity: Input, prevalence: Input, *, strict: bool = True) -> pl.Expr:
-        """The positive predictive value of the test with this sensitivity."""
-        return self._keep_name(self.rates(specificity, strict=strict).at(prevalence).ppv())
+    def metrics(
+        self,
+        metrics: str | Iterable[str] | None = None,
+        *,
+        specificity: Input = "specificity",
+        prevalence: Input | None = None,
+        strict: bool = True,
+    ) -> pl.Expr:
+        """Several metrics of the test with this sensitivity, as one struct: `Rates.metrics`.
 
-    def npv(self, specificity: Input, prevalence: Input, *, strict: bool = True) -> pl.Expr:
-        """The negative predictive value of the test with this sensitivity."""
-        return self._keep_name(self.rates(specificity, strict=strict).at(prevalence).npv())
+        Examples
+        --------
+        >>> tests = pl.DataFrame({"sensitivity": [0.90], "specificity": [0.95]})
+        >>> both = pp.col("sensitivity").prevalence.metrics(["ppv", "phi_e"], prevalence=0.01)
+        >>> tests.select(both).item()
+        {'ppv': 0.1538..., 'phi_e': 0.1907...}
+        """
+        test = self.rates(specificity, strict=strict)
+        return (test if prevalence is None else test.at(prevalence)).metrics(metrics)
 
-    def phi_e(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
-        """The prevalence threshold φe of the test with this sensitivity."""
-        return self._keep_name(self.rates(specificity, strict=strict).phi_e())
+    def confusion(self, *, true_negatives: bool = True, strict: bool = True) -> Counts:
+        """The test whose counts are this struct's fields ``tp``, ``fp``, ``fn`` and ``tn``.
 
-    def phi_n(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
-        """The negative prevalence threshold φn of the test with this sensitivity."""
-        return self._keep_name(self.rates(specificity, strict=strict).phi_n())
+        The fields go by name, in any order. Give ``true_negatives=False`` if there is no ``tn``.
 
-    def f1_ratio(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
-        """F1 at prevalence 1 over F1 at φe, for the test with this sensitivity."""
-        return self._keep_name(self.rates(specificity, strict=strict).f1_ratio())
-
-    def fbeta_ratio(self, specificity: Input, beta: Input, *, strict: bool = True) -> pl.Expr:
-        """Fβ at prevalence 1 over Fβ at φe, for the test with this sensitivity."""
-        return self._keep_name(self.rates(specificity, strict=strict).fbeta_ratio(beta))
-
-    def fowlkes_mallows_ratio(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
-        """Fowlkes-Mallows at prevalence 1 over that at φe, for the test with this sensitivity."""
-        return self._keep_name(self.rates(specificity, strict=strict).fowlkes_mallows_ratio())
-
-    def mcc_ratio(self, specificity: Input, *, strict: bool = True) -> pl.Expr:
-        """MCC at φn over MCC at φe, for the test with this sensitivity."""
-        return self._keep_name(self.rates(specificity, strict=strict).mcc_ratio())
+        Examples
+        --------
+        >>> studies = pl.DataFrame({"tp": [90], "fn": [10], "fp": [5], "tn": [95]})
+        >>> studies.select(pl.struct(pl.all()).prevalence.confusion().mcc()).item()
+        0.8510...
+        """
+        return counts_of_struct(self._receiver, true_negatives=true_negatives, strict=strict)
 
     def counts(
         self,
@@ -106,8 +94,6 @@ class PrevalenceNamespace:
         strict: bool = True,
     ) -> Counts:
         """The test with these true positives: `pp.counts`."""
-        from polars_prevalence._expressions.counts import counts
-
         return counts(tp=self._receiver, fp=fp, fn=fn, tn=tn, weighted=weighted, strict=strict)
 
     def labels(
@@ -120,12 +106,9 @@ class PrevalenceNamespace:
         weight: Input | None = None,
         frequency: bool = False,
         cluster: Input | None = None,
-        strata: Input | None = None,
         strict: bool = True,
     ) -> Counts:
         """Counts against these true labels: `pp.labels`."""
-        from polars_prevalence._expressions.labels import labels
-
         return labels(
             self._receiver,
             predicted,
@@ -135,7 +118,6 @@ class PrevalenceNamespace:
             weight=weight,
             frequency=frequency,
             cluster=cluster,
-            strata=strata,
             strict=strict,
         )
 
@@ -149,12 +131,9 @@ class PrevalenceNamespace:
         weight: Input | None = None,
         frequency: bool = False,
         cluster: Input | None = None,
-        strata: Input | None = None,
         strict: bool = True,
     ) -> Ranking:
         """A ranking against these true labels: `pp.ranking`."""
-        from polars_prevalence._expressions.ranking import ranking
-
         return ranking(
             self._receiver,
             score,
@@ -164,12 +143,9 @@ class PrevalenceNamespace:
             weight=weight,
             frequency=frequency,
             cluster=cluster,
-            strata=strata,
             strict=strict,
         )
 
     def shift_prior(self, source: Input, target: Input, *, strict: bool = True) -> pl.Expr:
         """These probabilities at another prevalence: `pp.shift_prior`."""
-        from polars_prevalence._expressions.shift_prior import shift_prior
-
         return shift_prior(self._receiver, source, target, strict=strict)

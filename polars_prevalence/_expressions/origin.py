@@ -1,7 +1,8 @@
-"""The call that made an object, which the object prints to say what it is."""
+"""The calls that made an object: it prints them, and its limits answer to their checks."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 
@@ -21,6 +22,23 @@ class Origin:
     """The objects that the call joined, such as the two tests of `serial`."""
     receiver: Origin | None = None
     """For a method, the object that it was called on."""
+    checks: tuple[pl.Expr, ...] = ()
+    """Each raises if the frame has evidence that the call did not read. See `guarded`."""
+
+    def guarded(self, limits: pl.Expr) -> pl.Expr:
+        """Return an expression that has limits, behind the checks of every call that led to it."""
+        checks = self._all_checks()
+        if not checks:
+            return limits
+        # A check whose selector matches no column is dropped, before Polars plans the query.
+        passes = pl.all_horizontal(*[check.is_null() for check in checks], pl.lit(True))
+        return pl.when(passes).then(limits)
+
+    def _all_checks(self) -> list[pl.Expr]:
+        named = [value for value in self.arguments.values() if isinstance(value, Mapping)]
+        earlier = [self.receiver, *self.parts, *[part for each in named for part in each.values()]]
+        of_earlier = [origin._all_checks() for origin in earlier if isinstance(origin, Origin)]
+        return [*self.checks, *itertools.chain(*of_earlier)]
 
     def then(self, method: str, **arguments: object) -> Origin:
         """Return the origin of what a method of this object gives."""

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import polars as pl
-import polars.selectors as cs
 
 from polars_prevalence._errors import ArgumentTypeError
 from polars_prevalence._evidence.evidence import Share
-from polars_prevalence._evidence.pooled import Pooled, from_pool, says_normal
+from polars_prevalence._evidence.pooled import RECORDED, read_pooled
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Rates
-from polars_prevalence._graph.checks import COUNT, FINITE, RATE, Domain, null_if_any_invalid
+from polars_prevalence._graph.checks import RATE, Domain, null_if_any_invalid
 from polars_prevalence._graph.inputs import read
+from polars_prevalence._graph.polars_ops import optional_column
 from polars_prevalence._graph.terms import Term
+from polars_prevalence._tables.roles import RATES, Role
 
 
 def pooled(*, suffix: str = "", strict: bool = True) -> Rates:
@@ -45,40 +46,13 @@ def pooled(*, suffix: str = "", strict: bool = True) -> Rates:
     if not isinstance(suffix, str):
         raise ArgumentTypeError(f"suffix must be text, such as '_right', got {suffix!r}")
 
-    sensitivity, specificity = pooled_rates(suffix, strict=strict)
-    covariance = read("logit_covariance" + suffix, "logit_covariance", FINITE, strict=strict)
-    test = from_pool(sensitivity, specificity, covariance, strict=strict)
+    def stored(role: Role) -> pl.Expr | str:
+        return optional_column(role + suffix).alias(role) if role in RECORDED else role + suffix
+
+    def number(role: Role, domain: Domain) -> Term:
+        return read(stored(role), role, domain, strict=strict)
+
+    shares = [Share.of(rate) for rate in null_if_any_invalid([number(r, RATE) for r in RATES])]
+    quantile = optional_column(Role.QUANTILE + suffix)
+    test = read_pooled(shares, number, quantile, strict=strict)
     return Rates(test, _origin=Origin("pooled", {"suffix": suffix or None}))
-
-
-def pooled_rates(suffix: str = "", *, strict: bool = True) -> tuple[Pooled, Pooled]:
-    """Read the evidence about the sensitivity and the specificity from `pool`'s columns."""
-
-    def column(name: str, domain: Domain) -> Term:
-        return read(name + suffix, name, domain, strict=strict)
-
-    def optional(name: str) -> pl.Expr:
-        """A column that tables stored by release 0.2.0 lack. It is null there."""
-        if_present = cs.by_name(name + suffix, require_all=False)
-        return pl.coalesce(if_present, pl.lit(None)).alias(name)
-
-    takes_normal = says_normal(optional("quantile"))
-    freedom = read(optional("degrees_of_freedom"), "degrees_of_freedom", COUNT, strict=strict)
-
-    def evidence(rate: Term, error: str, people: str) -> Pooled:
-        return Pooled(
-            share=Share.of(rate),
-            error=column(error, COUNT),
-            studies=column("studies", COUNT),
-            people=column(people, COUNT),
-            takes_normal=takes_normal,
-            recorded_freedom=freedom,
-        )
-
-    sensitivity, specificity = null_if_any_invalid(
-        [column("sensitivity", RATE), column("specificity", RATE)]
-    )
-    return (
-        evidence(sensitivity, "logit_sensitivity_se", "cases"),
-        evidence(specificity, "logit_specificity_se", "controls"),
-    )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
+from polars_prevalence._errors import ArgumentTypeError, PrevalenceError, UnavailableError
 from polars_prevalence._evidence.diagnostic_test import (
     NO_LIMITS,
     PrevalenceSource,
@@ -18,12 +19,12 @@ from polars_prevalence._evidence.diagnostic_test import (
     read_prevalence,
 )
 from polars_prevalence._evidence.evidence import Counted
+from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._evidence.proportions import Limits
+from polars_prevalence._evidence.row_kinds import RowKind, for_each_row
 from polars_prevalence._evidence.strata import standardised_survey
-from polars_prevalence._expressions.metrics_struct import metrics_struct
 from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
-from polars_prevalence._graph.backends import to_expr
+from polars_prevalence._graph.backends import to_expr, to_struct
 from polars_prevalence._graph.checks import COUNT, LIMIT, RATE, between
 from polars_prevalence._graph.inputs import (
     Input,
@@ -32,13 +33,14 @@ from polars_prevalence._graph.inputs import (
     raise_if_literal_fails,
     read,
 )
-from polars_prevalence._graph.terms import constant
+from polars_prevalence._graph.terms import Term, constant
 from polars_prevalence._limits import intervals, verdicts
-from polars_prevalence._limits.methods import Method
+from polars_prevalence._limits.methods import Method, methods_for
+from polars_prevalence._limits.requests import MetricRequest, Panel, PanelRequest, limit_names
 from polars_prevalence._metrics.declaration import unavailable
 from polars_prevalence._metrics.of_populations import PopulationMetrics
 from polars_prevalence._metrics.of_rates import RateMetrics
-from polars_prevalence._metrics.parsing import parse_metric
+from polars_prevalence._metrics.parsing import MetricCall, parse_metric
 from polars_prevalence._metrics.registry import MetricName
 from polars_prevalence._metrics.state import Needs
 
@@ -54,6 +56,8 @@ class Rates(RateMetrics):
     _counted_from: tuple[PredictedRows, ...] = ()
     """The rows behind the test, if it was counted from rows. A combined test can have several."""
     _origin: Origin = field(default_factory=lambda: Origin("rates"))
+    _kinds: tuple[RowKind, ...] = ()
+    """Each kind of row of a stored table. `_state` is then the last, and refuses other rows."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._origin}>"
@@ -64,6 +68,14 @@ class Rates(RateMetrics):
             if name.startswith("_"):
                 raise AttributeError(name)
             raise unavailable(name)
+
+    def _for_each_row(self, compute: Callable[[Test], tuple[Term, ...]]) -> tuple[Term, ...]:
+        return for_each_row(self._kinds, compute) if self._kinds else compute(self._state)
+
+    def _moved(self, move: Callable[[Test], Test], origin: Origin) -> Population:
+        """Return the same test in the population that `move` takes it to."""
+        kinds = tuple(RowKind(move(kind.test), kind.rows) for kind in self._kinds)
+        return Population(move(self._state), self._counted_from, origin, kinds)
 
     def at(self, prevalence: Input, *, limits: tuple[Input, Input] | None = None) -> Population:
         """The same test in a population with this prevalence.
@@ -87,7 +99,7 @@ class Rates(RateMetrics):
         """
         checked, checked_limits = read_prevalence(prevalence, limits, strict=self._state.strict)
         origin = self._origin.then("at", prevalence=prevalence, limits=limits)
-        return Population(self._state.at(checked, checked_limits), self._counted_from, origin)
+        return self._moved(lambda test: test.at(checked, checked_limits), origin)
 
     def at_survey(
         self, *, positives: Input, tested: Input, population: Input | None = None
@@ -121,7 +133,7 @@ class Rates(RateMetrics):
         origin = self._origin.then(
             "at_survey", positives=positives, tested=tested, population=population
         )
-        return Population(self._state.with_prevalence_source(source), self._counted_from, origin)
+        return self._moved(lambda test: test.with_prevalence_source(source), origin)
 
     def _read_survey(self, positives: Input, tested: Input) -> Counted:
         """Check a survey's two counts, and return the share of its people who tested positive."""
@@ -161,7 +173,54 @@ class Rates(RateMetrics):
         >>> tests.select(pp.rates().at(0.01).metrics(["ppv", "npv"])).unnest("metrics").row(0)
         (0.1538..., 0.9989...)
         """
-        return metrics_struct(self._state, self._origin, metrics, confidence, method)
+        request = PanelRequest(metrics=metrics, confidence=confidence, method=method)
+        return self._as_struct(self._metric_fields(request), request)
+
+    def _metric_fields(self, request: PanelRequest) -> dict[str, Term]:
+        """Return the term of each metric and limit that was asked for, by its name."""
+        panel = Panel(request)
+        main = self._kinds[-1].test if self._kinds else self._state
+
+        def terms_of(item: MetricRequest, test: Test) -> tuple[Term, ...]:
+            return panel.terms(item, test, is_main=test is main)
+
+        fields: dict[str, Term] = {}
+        for item in request.items:
+            if isinstance(item, pl.Expr):
+                raise ArgumentTypeError(
+                    "`metrics` takes names such as 'ppv': put an expression beside it in the select"
+                )
+            if panel.is_repeated(item):
+                continue
+            try:
+                terms = self._for_each_row(functools.partial(terms_of, item))
+            except UnavailableError:
+                if item.optional:
+                    continue
+                raise
+            panel.note_given(item)
+            fields.update(zip((item.column, *limit_names(item.column)), terms, strict=False))
+        panel.warn_of_unsuited_method()
+        return fields
+
+    def _as_struct(self, fields: Mapping[str, Term], request: PanelRequest) -> pl.Expr:
+        struct = to_struct(fields, "metrics")
+        return self._origin.guarded(struct) if request.wants_limits else struct
+
+    def _interval(
+        self, call: MetricCall, confidence: float, method: Method | None, given: Mapping[str, Input]
+    ) -> Interval:
+        entry, parameters = call.resolve(**given)
+
+        def limits(test: Test) -> Interval:
+            is_main = not self._kinds or test is self._kinds[-1].test
+            # As in `score`, a table's other kinds of row keep their default if `method` cannot do.
+            suits = is_main or method in methods_for(entry, test)
+            return intervals.interval(
+                test, entry, parameters, confidence, method if suits else None
+            )
+
+        return Interval._make(self._for_each_row(limits))
 
     def interval(
         self,
@@ -196,9 +255,8 @@ class Rates(RateMetrics):
         {'estimate': 1.0, 'lower': 0.460..., 'upper': 1.0}
         """
         call = parse_metric(metric)
-        entry, parameters = call.resolve(**parameters)
-        limits = intervals.interval(self._state, entry, parameters, confidence, method)
-        return refuse_clustered_table(limits.to_expr(call.name), self._origin)
+        limits = self._interval(call, confidence, method, parameters)
+        return self._origin.guarded(limits.to_expr(call.name))
 
     def verdict(
         self,
@@ -222,13 +280,13 @@ class Rates(RateMetrics):
         'uncertain'
         """
         call = parse_metric(metric)
-        entry, parameters = call.resolve(**parameters)
-        limits = intervals.interval(self._state, entry, parameters, confidence, method)
+        entry, _ = call.resolve(**parameters)
+        limits = self._interval(call, confidence, method, parameters)
         strict = self._state.strict
         assert entry.range is not None  # a metric that is not a number has no interval
         bars = verdicts.read_bars(entry.name, entry.range, at_least, at_most, strict=strict)
         verdict = to_expr(verdicts.verdict(limits, bars), f"{call.name}_verdict")
-        return refuse_clustered_table(verdict, self._origin)
+        return self._origin.guarded(verdict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

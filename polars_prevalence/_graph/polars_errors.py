@@ -22,6 +22,7 @@ _RULE_IN_EXPRESSION = re.compile(
 )
 _WRAPPED_ERROR = re.compile(r"exception: (?:InvalidValue|Prevalence)Error: (.*)")
 _FIELD_OR_ELEMENT = re.compile(r"\bfield\(|\belement\(\)")
+_SUM_OF_ROWS = re.compile(r"\.(?:\w+_r?)?(?:sum|mean)(?:_by)?\(")
 
 
 def fail_where(bad: pl.Expr, rule: str, *particulars: pl.Expr) -> pl.Expr:
@@ -74,6 +75,11 @@ def without_query_plan(error: BaseException) -> str:
     """An error's message, less the plan or expression that Polars appends after a blank line."""
     message, _, _ = str(error).partition("\n\n")
     return message
+
+
+def adds_up_rows(value: pl.Expr) -> bool:
+    """Whether the expression takes a sum or a mean over rows, be it rolling or cumulative."""
+    return _SUM_OF_ROWS.search(str(value)) is not None
 
 
 def hides_its_type(value: pl.Expr) -> bool:

@@ -22,6 +22,11 @@ def column(name: str) -> pl.Expr:
     return pl.col(name)
 
 
+def optional_column(name: str) -> pl.Expr:
+    """The column with this name, or null if the frame has none."""
+    return pl.coalesce(cs.by_name(name, require_all=False), pl.lit(None))
+
+
 def divide_exactly(numerator: pl.Expr, denominator: pl.Expr | float) -> pl.Expr:
     """Divide row by row, even if the denominator is a scalar.
 

@@ -159,7 +159,8 @@ def metric(
 
         @functools.wraps(formula)
         def method(self: Formulas, *arguments: Any, **keywords: Any) -> pl.Expr:
-            return to_expr(entry.term(self._state, *arguments, **keywords), entry.name)
+            (term,) = self._for_each_row(lambda state: (entry.term(state, *arguments, **keywords),))
+            return to_expr(term, entry.name)
 
         # help() and the reference should show the type that users get.
         signature = _signature(formula).replace(return_annotation="pl.Expr")
@@ -170,7 +171,7 @@ def metric(
 
 
 # What users may ask a test for besides its metrics, by what it needs.
-_METHODS_OF_COUNTS = ("cells", "evidence", "true_prevalence_interval")
+_METHODS_OF_COUNTS = ("cells", "evidence", "sum", "true_prevalence_interval")
 _METHODS_OF_POPULATIONS = ("expected",)
 _METHODS_OF_RANKINGS = ("roc_auc", "average_precision", "brier", "log_loss")
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Flag, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from polars_prevalence._errors import UnavailableError
 from polars_prevalence._graph.checks import POSITIVE, Domain
@@ -166,6 +167,10 @@ class Formulas:
     """Base of the classes whose methods are the metrics."""
 
     _state: State
+
+    def _for_each_row(self, compute: Callable[[Any], tuple[Term, ...]]) -> tuple[Term, ...]:
+        """Compute terms from the test's state. In a stored table, rows may differ in kind."""
+        return compute(self._state)
 
     @property
     def _cells(self) -> Cells:

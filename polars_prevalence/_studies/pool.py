@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_prevalence._expressions.pooled import pooled_rates
+from polars_prevalence._evidence.pooled import Pooled
+from polars_prevalence._expressions.pooled import pooled
 from polars_prevalence._graph.inputs import read_float
 from polars_prevalence._graph.native import with_terms
 from polars_prevalence._graph.terms import Term, defined
@@ -190,7 +191,8 @@ def summarise(table: StudyTable, options: PoolOptions) -> pl.DataFrame:
 def _with_limits(summaries: pl.DataFrame, confidence: float) -> pl.DataFrame:
     """Add each rate's confidence limits and prediction limits."""
     limits: dict[str, Term] = {}
-    for rate, evidence in zip(RATES, pooled_rates(), strict=True):
+    for rate, evidence in zip(RATES, pooled()._state.rate_evidence, strict=True):
+        assert isinstance(evidence, Pooled)
         tau = read_float(f"tau_{rate}", "tau")
         lower, upper = evidence.ends(confidence)
         ends = (defined(lower.rate), defined(upper.rate), *evidence.prediction(tau, confidence))

@@ -32,7 +32,7 @@ LAYERS = {
             "_files",
             "plot _jobs",
             "_report",
-            "_cli _frame_namespace",
+            "_cli _namespaces",
             "__init__ __main__",
         ]
     )
@@ -80,7 +80,7 @@ def test_only_the_command_line_spells_a_flag():
 LOAD_EACH_NAME_FIRST = """
 import sys, warnings, polars_prevalence
 warnings.simplefilter("ignore")  # the namespaces are registered again
-for name in polars_prevalence._LAZY:
+for name in polars_prevalence._MODULE_OF:
     for module in [m for m in sys.modules if m.startswith("polars_prevalence")]:
         del sys.modules[module]
     getattr(__import__("polars_prevalence"), name)

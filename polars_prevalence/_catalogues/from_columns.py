@@ -1,0 +1,79 @@
+"""`from_columns`: the test in each row of a stored table, for use in expressions."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from dataclasses import replace
+
+from polars_prevalence._catalogues.scenarios import read_prevalence
+from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
+from polars_prevalence._evidence.role_reader import RoleReader
+from polars_prevalence._expressions.counts import Counts
+from polars_prevalence._expressions.origin import Origin
+from polars_prevalence._graph.inputs import check_flags
+from polars_prevalence._graph.terms import either
+from polars_prevalence._tables.frames import Table, to_polars
+from polars_prevalence._tables.naming import ColumnNames
+from polars_prevalence._tables.roles import Columns, Percent, find_roles, percent_roles
+
+_OF_ANOTHER_KIND = (
+    "to be summed, combined or compared, the rows must all have the same kind of evidence, and "
+    "one lacks the counts, the priors or the model that the table has columns for: filter it out, "
+    "or drop those columns"
+)
+
+
+def from_columns(
+    frame: Table, *, columns: Columns = None, percent: Percent = False, strict: bool = True
+) -> Counts:
+    """The test in each row of a table, for use in expressions, read as `score` reads it.
+
+    Whatever the table holds is used: counts or rates, their limits, the evidence of weights and
+    clusters, the priors of `shrink`, the model of `pool`, and a prevalence. Only the schema is
+    looked at, so the result serves any frame with those columns.
+
+    The result has the methods of `Counts`. One that the table cannot support raises, as `ppv` does
+    for rates with no prevalence, until `at` gives one.
+
+    Parameters
+    ----------
+    columns, percent, strict
+        As in `score`.
+
+    Examples
+    --------
+    >>> rows = pl.DataFrame({"day": [1, 1, 2, 2], "y": [1, 0, 1, 0], "call": 1, "w": [1, 9, 1, 9]})
+    >>> days = rows.group_by("day").agg(pp.labels("y", "call", weight="w").cells())
+    >>> days.select(pp.from_columns(days).sum().interval("ppv")).item()
+    {'estimate': 0.1, 'lower': 0.0..., 'upper': 0...}
+    """
+    check_flags(strict=strict)
+    source, roles = find_roles(to_polars(frame).lazy(), columns)
+    note_if_shrunk(roles)
+    reader = RoleReader(
+        schema=source.collect_schema(),
+        roles=roles,
+        percent=percent_roles(percent),
+        strict=strict,
+        wants_limits=True,
+        in_place=True,
+    )
+    catalogue = Catalogue(reader)
+    kinds = catalogue.kinds
+    main = catalogue.main_test
+    others = [either(kind.rows, 1, 0) > 0 for kind in kinds if kind.rows is not None]
+    if others:
+        refused = (functools.reduce(operator.or_, others), _OF_ANOTHER_KIND)
+        main = Catalogue(replace(reader, refused=refused)).main_test
+    origin = Origin("from_columns", {"columns": columns, "percent": percent or None})
+
+    target = read_prevalence(None, catalogue, ColumnNames(reader.schema), "")
+    if target.term is None:
+        return Counts(main, _origin=origin, _kinds=tuple(kinds))
+    prevalence = (target.term, target.limits)
+    moved = tuple(
+        kind._replace(test=kind.test.at(*prevalence), as_studied=kind.as_studied or kind.test)
+        for kind in kinds
+    )
+    return Counts(main.at(*prevalence), _origin=origin, _kinds=moved, _stored_prevalence=prevalence)
