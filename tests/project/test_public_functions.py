@@ -96,6 +96,7 @@ CALLS = [
             "match": Name("g"),
         },
     ),
+    ("from_columns", {"frame": COUNTS}),
     ("labels", {**TRUTH, "predicted": Name("guess"), **SAMPLING}),
     (
         "match_events",
