@@ -1,4 +1,4 @@
-"""The same rows give the same answer by every route, or the route refuses. The rows are synthetic."""
+"""The same synthetic rows give the same answer by every route, or the route refuses."""
 
 import numpy as np
 import polars as pl
