@@ -33,7 +33,7 @@ def plan_scores(frame: pl.DataFrame | pl.LazyFrame, request: ScoreRequest) -> Sc
     schema = frame.collect_schema()
     prefix = temporary_prefix(schema)
     names = ColumnNames(schema, request.reserved)
-    source, roles = find_roles(frame.lazy(), request.columns)
+    source, roles = find_roles(frame.lazy(), request.columns, request.headers)
     reader = RoleReader(
         schema=source.collect_schema() if roles.computed else schema,
         roles=roles,

@@ -147,7 +147,7 @@ def _from_name(name: str, catalogue: Catalogue) -> TargetPrevalence:
     reader = catalogue.reader
     if name in reader.schema:
         given = {**reader.roles.given, Role.PREVALENCE: name}
-        roles = Roles(reader.schema, given, reader.roles.computed)
+        roles = Roles(reader.schema, given, reader.roles.computed, reader.roles.headers)
         return _from_column(name, replace(reader, roles=roles))
     if name in THRESHOLD_WORDS:
         (threshold,) = catalogue.for_each_row(lambda test: (METRICS[name].term(test),))

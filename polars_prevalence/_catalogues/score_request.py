@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._limits.requests import PanelRequest
@@ -11,11 +12,12 @@ from polars_prevalence._tables.roles import Columns, Percent
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreRequest(PanelRequest):
-    """The arguments of `score`, which says what they mean, and two more that file jobs set."""
+    """The arguments of `score`, which says what they mean, and three more that file jobs set."""
 
     prevalence: Prevalence = None
     columns: Columns = None
     percent: Percent = False
     strict: bool = True
     counts_from_rates: bool = False  # the file reader took the counts from rates such as 27/30
+    headers: Mapping[str, str] = field(default_factory=dict)  # of the file, for added columns
     reserved: frozenset[str] = frozenset()  # names, in lower case, that other files have taken

@@ -6,15 +6,15 @@ import ast
 import re
 import shlex
 
-# An option as messages write it, in backticks: `strict=False`, or `sheet=` without a value.
-_OPTION = re.compile(r"`(?P<name>[a-z_]+)=(?P<value>[^`]*)`")
+from polars_prevalence._errors import OPTION
+
 # The flag for one entry of an argument that is a dictionary.
 _FLAG_FOR_ONE_ENTRY = {"columns": "column"}
 
 
 def with_flags(message: str) -> str:
     """The message with each option as a flag: `strict=False` becomes ``--no-strict``."""
-    return _OPTION.sub(_respell, message)
+    return OPTION.sub(_respell, message)
 
 
 def _respell(option: re.Match[str]) -> str:

@@ -53,7 +53,7 @@ class _Outcome(NamedTuple):
 
     result: Any
     error: Exception | None
-    notes: list[str]
+    notes: Sequence[str]
     warnings: list[str]
 
 

@@ -24,7 +24,14 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.columns import output_names, selects_columns
 from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.groups import By
-from polars_prevalence._tables.roles import PREVALENCE_AND_LIMITS, ExactRoles, Roles, percent_roles
+from polars_prevalence._tables.roles import (
+    PARSED,
+    PREVALENCE_AND_LIMITS,
+    ExactRoles,
+    Role,
+    Roles,
+    percent_roles,
+)
 
 # The fields of `ReadOptions` that we set, and users do not.
 _INTERNAL_READ_OPTIONS = (
@@ -180,6 +187,7 @@ class Job:
             percent=ExactRoles(percent),
             strict=self.reading.strict,
             counts_from_rates=detected.counts_from_rates,
+            headers={role + PARSED: detected.found.get(role, role) for role in Role},
         )
         with naming_file(table.file):
             try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -17,11 +16,8 @@ from polars_prevalence._graph.inputs import describe, read_float
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_ops import first_failure_message
 from polars_prevalence._jobs.scored import restating
-from polars_prevalence._tables.roles import LIMITS, Role, percent_roles
+from polars_prevalence._tables.roles import PREVALENCE_AND_LIMITS, Role, percent_roles
 from polars_prevalence._tables.stacking import stack
-
-_SCENARIO_ROLES = (Role.PREVALENCE, *LIMITS[Role.PREVALENCE])
-_OPTION_OTHER_THAN_PERCENT = re.compile(r"`(?!percent)\w+=")
 
 
 def read_scenarios(files: Sequence[File], options: ReadOptions) -> pl.DataFrame:
@@ -31,8 +27,10 @@ def read_scenarios(files: Sequence[File], options: ReadOptions) -> pl.DataFrame:
     """
     percent = options.percent
     if percent:
-        percent = sorted(percent_roles(percent).intersection(_SCENARIO_ROLES)) or None
-    unused: dict[str, str | None] = {role: None for role in Role if role not in _SCENARIO_ROLES}
+        percent = sorted(percent_roles(percent).intersection(PREVALENCE_AND_LIMITS)) or None
+    unused: dict[str, str | None] = {
+        role: None for role in Role if role not in PREVALENCE_AND_LIMITS
+    }
     reading = ReadOptions(columns=unused, percent=percent, overridable=False)
     with _saying_that_options_do_not_apply():
         frames = [_read_one(FileTable(file, reading)) for file in files]
@@ -47,7 +45,7 @@ def _read_one(table: FileTable) -> pl.LazyFrame:
             raise PrevalenceError(
                 f"scenarios need a 'prevalence' column, and it has {listing(frame.columns)}"
             )
-        for role in _SCENARIO_ROLES:
+        for role in PREVALENCE_AND_LIMITS:
             name = table.plan.columns.get(role)
             if name:
                 frame = _with_checked_fraction(frame, table, role, name)
@@ -80,6 +78,6 @@ def _saying_that_options_do_not_apply() -> Iterator[None]:
     try:
         yield
     except PrevalenceError as error:
-        if _OPTION_OTHER_THAN_PERCENT.search(str(error)):
+        if error.options - {"percent"}:
             error.args = (f"{error}. But no such option applies to scenarios: change the file",)
         raise

@@ -14,7 +14,13 @@ import polars as pl
 
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.score_request import ScoreRequest
-from polars_prevalence._errors import InvalidValueError, PrevalenceError, listing, log
+from polars_prevalence._errors import (
+    InvalidValueError,
+    PrevalenceError,
+    RenamedColumnWarning,
+    listing,
+    log,
+)
 from polars_prevalence._files.read.file_table import FileTable, naming_file
 from polars_prevalence._files.read.joined_files import open_files
 from polars_prevalence._files.read.options import ReadOptions
@@ -27,7 +33,7 @@ from polars_prevalence._jobs.job import Job
 from polars_prevalence._jobs.result_names import FileColumns, names_to_avoid
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._tables.naming import temporary_prefix
-from polars_prevalence._tables.roles import PARSED, Role
+from polars_prevalence._tables.roles import Role
 from polars_prevalence._tables.stacking import stack
 
 # The kinds of fault that are counted. Each names a field of the `Summary`, and the attribute of a
@@ -203,7 +209,6 @@ class ScoredFiles:
                 found = replace(self._plan_of(index), source=table.frame).first_invalid()
             if found is not None:
                 row_index, message = found
-                message = message.replace(PARSED + "'", "'")  # the column as the file names it
                 raise InvalidValueError(
                     f"{table.file.name}: {table.place(row_index)}: {message}. "
                     "With `strict=False` such rows get nulls"
@@ -254,15 +259,14 @@ def checked_tests(
     The request is run and its scores are discarded. An invalid value is thus reported with its file
     and row, which a function that is later given the frame could not do.
     """
-    with warnings.catch_warnings():
-        # The scores are discarded, so it does not matter that some had to be renamed.
-        warnings.filterwarnings("ignore", "the table already has .*, so the new columns are")
+    # The scores are discarded, so it does not matter that some had to be renamed.
+    with warnings.catch_warnings(action="ignore", category=RenamedColumnWarning):
         scored = ScoredFiles(Job(request=request, reading=reading), files)
     with scored.locating_errors():
         scored.frame.sink_batches(lambda batch: None, engine="streaming")
     require_rows(files, [scored.summary.rows])
     for note in scored.summary.notes(reading.strict):
-        log.warning("%s", note)
+        log.warning(note)
     return stack_for_scoring(scored.tables)
 
 

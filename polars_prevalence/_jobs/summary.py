@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from polars_prevalence._errors import rows_text
+from polars_prevalence._errors import Note, rows_text
 
 
 @dataclass
@@ -57,17 +57,21 @@ class Summary:
         Give the run's `strict`. Without it, the number of invalid rows is stated even if it is 0.
         """
         if not strict:
-            yield f"{rows_text(self.invalid)} had an invalid value, and got nulls"
+            invalid = f"{rows_text(self.invalid)} had an invalid value"
+            yield Note(f"{invalid}, and got nulls", for_readers=f"{invalid}, and got no figures")
+        without_limits = []
         if self.outside_limits:
-            yield (
+            without_limits.append(
                 f"published rates outside their own limits: {self.outside_limits:,}. "
-                "Limits that depend on them are null"
+                "Limits that depend on them"
             )
         if self.no_width:
-            yield (
+            without_limits.append(
                 f"published rates of 0 or 1 whose limits have no width: {self.no_width:,}. "
-                "No study can show that, so limits that depend on them are null"
+                "No study can show that, so limits that depend on them"
             )
+        for limits in without_limits:
+            yield Note(f"{limits} are null", for_readers=f"{limits} are left blank")
 
     def __iadd__(self, other: Summary) -> Summary:
         """Add another run's counts to these."""

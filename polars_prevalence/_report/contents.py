@@ -12,7 +12,6 @@ from polars_prevalence._errors import OptionError
 from polars_prevalence._expressions.counts import counts
 from polars_prevalence._limits.methods import METHODS, methods_for
 from polars_prevalence._metrics.registry import METRICS
-from polars_prevalence._report.wording import CAUTION_OF_FIT
 from polars_prevalence._tables.frames import collect, naming_column
 from polars_prevalence._tables.roles import RATES, Role
 
@@ -24,6 +23,15 @@ _BENDS = ("phi_e", "phi_n")  # the prevalences at which the curves of PPV and NP
 # The page ranks by PPV, by NPV or by missed cases, whose order is that of the sensitivity.
 _RANKED_BY = ("ppv", "npv", "sensitivity")
 _LIKE_A_CODE = r"^\S*\d\S*$"  # such as "AT116/21"
+# What each value of `pool`'s column `fit` means, in words for the page's readers.
+_CAUTION_OF_FIT = {
+    "ok": "",
+    "boundary": "the studies are too few or too alike to show how they differ",
+    "large_tau": "the studies hardly agree",
+    "separated": "a rate is 100% or 0% in every study, so its limits may be too narrow",
+    "one_study": "there is only one study",
+    "failed": "the studies could not be pooled",
+}
 
 
 def _methods_for(metric: str) -> list[str]:
@@ -114,7 +122,7 @@ def _descriptions(
         if is_pooled and header in ("quantile", "degrees_of_freedom"):
             continue  # the page's methods explain the limits
         if is_pooled and header == "fit":
-            texts = texts.replace(CAUTION_OF_FIT).alias("caution about pooling")
+            texts = texts.replace(_CAUTION_OF_FIT).alias("caution about pooling")
         if (texts != "").any():
             descriptions.append(texts)
     return pl.DataFrame({texts.name: texts for texts in descriptions})

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from polars_prevalence._catalogues.named_tests import Naming, covariate_label
-from polars_prevalence._errors import PrevalenceWarning, require, warn
+from polars_prevalence._errors import Note, PrevalenceWarning, as_note, require, warn
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._report.wording import for_readers
 from polars_prevalence._studies.comparisons import P_VALUES
 from polars_prevalence._studies.options import PoolOptions
 from polars_prevalence._studies.pool import pool
@@ -78,22 +77,23 @@ def pool_for_report(
         comparisons=comparisons,
         forests=forests,
         has_more_forests=section_count > len(forests),
-        notes=[for_readers(caution) for caution in cautions],
+        notes=[caution.sentence() for caution in cautions],
     )
 
 
 def _pool_keeping_warnings(
     studies: pl.DataFrame, by: By, columns: Columns, options: PoolOptions
-) -> tuple[pl.DataFrame, list[str]]:
-    """Return the result of `pool` and the text of its warnings, which the caller also gets."""
+) -> tuple[pl.DataFrame, list[Note]]:
+    """Return the result of `pool` and its warnings, which the caller also gets."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", PrevalenceWarning)
         pooled = pool(studies, by=by, columns=columns, **vars(options))
     cautions = []
     for warning in caught:
-        if issubclass(warning.category, PrevalenceWarning):
-            cautions.append(str(warning.message))
-            warn(str(warning.message))
+        if isinstance(warning.message, PrevalenceWarning):
+            caution = as_note(warning.message.args[0])
+            cautions.append(caution)
+            warn(caution, type(warning.message))
         else:
             warnings.warn(warning.message, stacklevel=1)
     return pooled, cautions

@@ -1,13 +1,10 @@
-"""Warn where the studies contradict the chosen model, or are too few for it.
-
-Each warning ends with its advice about arguments, which the report cuts off for its readers.
-"""
+"""Warn where the studies contradict the chosen model, or are too few for it."""
 
 from __future__ import annotations
 
 import polars as pl
 
-from polars_prevalence._errors import warn
+from polars_prevalence._errors import Note, warn
 from polars_prevalence._numerics.heterogeneity import heterogeneity_p_value
 from polars_prevalence._studies.design import HITS_AND_PEOPLE, Design
 from polars_prevalence._studies.estimates import FittedDesign
@@ -44,19 +41,26 @@ def warn_of_heterogeneity(reviews: list[int], table: StudyTable, options: PoolOp
     if not reviews:
         return
     if options.has_random_effects:
-        warn(
+        finding = (
             f"the rows of a study differ{table.in_groups(reviews)} by more than chance and one "
             f"common effect of {table.covariate_name!r} can explain (p < {_SIGNIFICANCE}), so the "
-            "limits of the relative rates may be too narrow, and the p-values too small: leave out "
-            "`study=`, which assumes the same effect in every study, for a cautious comparison"
+            "limits of the relative rates may be too narrow, and the p-values too small"
+        )
+        advice = (
+            "For a cautious comparison, leave out `study=`, which assumes the same effect in every "
+            "study"
         )
     else:
-        warn(
+        finding = (
             f"the studies{table.in_groups(reviews)} differ by more than chance can explain "
             f"(p < {_SIGNIFICANCE}), so the limits hold for these studies only, and are too narrow "
-            'for any other setting. `model="fixed"` assumes that studies do not differ: leave it '
-            "out to allow for their differences"
+            "for any other setting"
         )
+        advice = (
+            '`model="fixed"` assumes that studies do not differ: leave it out to allow for their '
+            "differences"
+        )
+    warn(Note(finding, advice=advice))
 
 
 def warn_of_too_few_studies(
@@ -69,8 +73,12 @@ def warn_of_too_few_studies(
         return
     # Student's t makes such limits very wide. The normal quantile ignores the doubt about τ.
     outcome = "say little" if options.quantile_used == "t" else "may be far too narrow"
-    warn(
+    finding = (
         f"there are too few studies{table.in_groups(reviews)} to tell how much studies differ, so "
-        f'the limits {outcome}. `model="fixed"` assumes that the studies do not differ, and gives '
-        "usable limits if that is so"
+        f"the limits {outcome}"
     )
+    advice = (
+        '`model="fixed"` assumes that the studies do not differ, and gives usable limits if that '
+        "is so"
+    )
+    warn(Note(finding, advice=advice))

@@ -19,6 +19,7 @@ import polars as pl
 from polars_prevalence._errors import (
     ArgumentTypeError,
     InvalidValueError,
+    Note,
     OptionError,
     PrevalenceError,
     listing,
@@ -219,10 +220,11 @@ def _with_a_trend(
     )
     beyond = summaries.filter(~covariate.is_between("lowest", "highest"))["review"]
     if beyond.len():
-        warn(
-            f"`at=` goes beyond the values of {table.covariate_name!r} that the studies"
+        finding = (
+            f"goes beyond the values of {table.covariate_name!r} that the studies"
             f"{table.in_groups(beyond)} have, so those rows are extrapolated"
         )
+        warn(Note(f"`at=` {finding}", for_readers=f"the comparison {finding}"))
     of_review = reviews.select("review", "level", "coefficients", "mean", "deviation")
     rows = rows.join(of_review, on="review", maintain_order="left")
     # The optimiser's steps and tolerances suit coefficients of about 1, whatever the user's unit.

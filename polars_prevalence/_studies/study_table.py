@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_prevalence._errors import PrevalenceError, listing, rows_text, warn
+from polars_prevalence._errors import Note, PrevalenceError, listing, rows_text, warn
 from polars_prevalence._graph.checks import COUNT, in_range, refuse
 from polars_prevalence._graph.inputs import read_float
 from polars_prevalence._graph.native import to_expr
@@ -199,7 +199,8 @@ def _number_studies(rows: pl.DataFrame) -> pl.DataFrame:
     usable = rows.filter("usable")
     unnamed = usable["study_name"].null_count()
     if unnamed:
-        warn(f"`study=` names no study for {rows_text(unnamed)}, so each counts as its own study")
+        finding = f"names no study for {rows_text(unnamed)}, so each counts as its own study"
+        warn(Note(f"`study=` {finding}", for_readers=f"the source {finding}"))
     warn_of_similar_keys(usable.select(study="study_name"), ["study"])
     repeats = usable.filter(is_named, pl.len().over("review", "study_name", "covariate") > 1)
     if repeats.height:

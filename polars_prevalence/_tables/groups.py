@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_prevalence._errors import PrevalenceError, listing, warn
+from polars_prevalence._errors import Note, PrevalenceError, listing, warn
 from polars_prevalence._tables.columns import resolve_columns
 from polars_prevalence._tables.frames import is_text
 from polars_prevalence._tables.naming import temporary_prefix
@@ -93,4 +93,6 @@ def warn_of_similar_keys(result: pl.DataFrame, names: Iterable[str]) -> None:
         remedy = "if they are the same, spell them the same way"
         if similar.str.normalize("NFKC").is_duplicated().any():
             remedy += ". Some look the same, but are in different Unicode forms"
-        warn(f"{listing(similar, 6)} are separate groups of {name!r}: {remedy}")
+        finding = f"{listing(similar, 6)} are separate groups of {name!r}"
+        for_readers = f"{finding}, although they are spelt almost alike"
+        warn(Note(f"{finding}: {remedy}", for_readers=for_readers))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from polars_prevalence._errors import listing, warn
+from polars_prevalence._errors import RenamedColumnWarning, listing, warn
 
 
 class ColumnNames:
@@ -39,7 +39,8 @@ class ColumnNames:
         if self._renamed:
             warn(
                 f"the table already has {listing(self._renamed)}, so the new columns are "
-                f"{listing(self._renamed.values())}"
+                f"{listing(self._renamed.values())}",
+                RenamedColumnWarning,
             )
 
 

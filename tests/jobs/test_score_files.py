@@ -142,3 +142,9 @@ def test_a_threshold_is_not_replaced_by_the_files_prevalence_beside_an_expressio
         pp.score_files(tmp_path / "t.csv", tmp_path / "o.parquet", metrics, prevalence="phi_e")
     # The threshold is 0.1 / (0.9 + 0.1), and the PPV there is one minus the threshold.
     assert pl.read_parquet(tmp_path / "o.parquet")["ppv"].item() == pytest.approx(0.9)
+
+
+def test_an_invalid_value_is_reported_under_the_files_own_header(run):
+    table = "Sens (95% CI),Spec\n0.9 (0.8-0.95),0.9\n1.5 (0.8-0.95),0.9\n"
+    said = run(table, "-p", "1%", status=1).stderr
+    assert "(row 3 of the file): sensitivity (column 'Sens (95% CI)')" in said

@@ -144,8 +144,13 @@ def test_cautions_about_pooling_are_in_plain_words(visit):
             {"by": "test", "study": "study"},
             "several rows",
         ),
+        (
+            STUDIES.head(6).with_columns(test=pl.Series(["a", "a", "a", "A", "A", "A"])),
+            {"by": "test"},
+            "separate groups of 'test', although they are spelt almost alike.",
+        ),
     ],
-    ids=["effect varies", "studies differ", "extrapolated", "names of studies"],
+    ids=["effect varies", "studies differ", "extrapolated", "names of studies", "alike"],
 )
 def test_no_caution_names_an_option(visit, studies, options, words):
     notes = visit(studies, **options).inner_text("#notes")

@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli.command import command
-from polars_prevalence._errors import OptionError, PrevalenceError, log
+from polars_prevalence._errors import Note, OptionError, PrevalenceError, log
 from polars_prevalence._graph.inputs import MISSING_KEY
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.parsing import parse_number, split_commas
@@ -164,7 +164,8 @@ def _with_covariate(
         fractions = Roles(studies.collect_schema())[Role.PREVALENCE]
         return studies, column(fractions or name).alias("prevalence")
     if schema[name] == pl.String and _mostly_numbers(first_look, name):
-        log.warning("%r is read as numbers, for a trend; if they are codes, give --levels", name)
+        detected = f"{name!r} is read as numbers, for a trend; if they are codes, give --levels"
+        log.warning(Note(detected, for_readers=""))
         reading = replace(reading, numbers=[name])
     return _checked(files, reading), column(name)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from polars_prevalence._cli import options as shared
 from polars_prevalence._cli import values
 from polars_prevalence._cli.command import command
 from polars_prevalence._cli.commands.pool import model_options, studies_and_model
-from polars_prevalence._errors import OptionError, kept_notes, log
+from polars_prevalence._errors import Note, OptionError, kept_notes, log
 from polars_prevalence._metrics.parsing import split_commas
 
 if TYPE_CHECKING:
@@ -139,15 +140,19 @@ def _match_columns(texts: Sequence[str], column_names: list[str], option: str) -
     return [match_name(name, column_names, option) for name in names]
 
 
-def _notes_for_readers(notes: list[str], files: Sequence[File]) -> list[str]:
+def _notes_for_readers(notes: Sequence[Note], files: Sequence[File]) -> list[str]:
     """The notes to print on the page, without the author's folders or advice about options."""
-    from polars_prevalence._report.wording import for_readers
+    names = {file.name: file.relative.name for file in files}
+    notes = [_with_fields(note, files) for note in notes]
+    return [note.sentence(names.get(note.file, "")) for note in notes if note.for_readers]
 
+
+def _with_fields(note: Note, files: Sequence[File]) -> Note:
+    """Tell apart the parts of a note from the file reader, which logs plain text."""
     for file in files:
-        notes = [note.replace(file.name, file.relative.name, 1) for note in notes]
-    # A note about what was detected ends with the option that overrides it: "... (`sheet=`)".
-    notes = [note for note in notes if not note.endswith("`)")]
-    # A note that says how to read a column otherwise ends with a flag: "..., give --levels".
-    notes = [note for note in notes if not note.endswith("--levels")]
-    file_names = tuple(file.relative.name for file in files)
-    return [for_readers(note, file_names) for note in notes]
+        if note.startswith(f"{file.name}: "):
+            text = note.removeprefix(f"{file.name}: ")
+            # A note about what was detected ends with the option that overrides it.
+            finding = "" if text.endswith("`)") else re.sub(r"[.:] [\w ]*`\w+=.*", "", text)
+            return Note(text, for_readers=finding, file=file.name)
+    return note

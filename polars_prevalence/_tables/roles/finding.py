@@ -41,7 +41,9 @@ def read_columns(columns: Columns) -> dict[str, Column | None]:
     return given
 
 
-def find_roles(frame: pl.LazyFrame, columns: Columns) -> tuple[pl.LazyFrame, Roles]:
+def find_roles(
+    frame: pl.LazyFrame, columns: Columns, headers: Mapping[str, str] | None = None
+) -> tuple[pl.LazyFrame, Roles]:
     """Return the frame and its roles, where `columns` may hold expressions as well as names.
 
     An expression that computes something is added to the frame as a temporary column. Those
@@ -61,7 +63,7 @@ def find_roles(frame: pl.LazyFrame, columns: Columns) -> tuple[pl.LazyFrame, Rol
         named[role] = name
     if computed:
         frame = frame.with_columns(**computed)
-    return frame, Roles([*schema, *computed], named, computed)
+    return frame, Roles([*schema, *computed], named, computed, headers)
 
 
 class Roles:
@@ -78,6 +80,8 @@ class Roles:
         The columns that the caller chose, by name. For expressions, use `find_roles`.
     computed
         The expression behind each temporary column that `find_roles` added.
+    headers
+        For a column that the file reader added, the file's own header, which messages use.
     """
 
     def __init__(
@@ -85,9 +89,11 @@ class Roles:
         names: Collection[str],
         given: Columns = None,
         computed: Mapping[str, pl.Expr] | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         self.names = names
         self.computed = computed or {}
+        self.headers = headers or {}
         self.given: dict[str, str | None] = {}
         for role, name in read_columns(given).items():
             if name is not None and not isinstance(name, str):
@@ -164,7 +170,7 @@ class Roles:
 
     def describe(self, role: Role, name: str) -> str:
         """Return a role and its column for a message, in terms of the caller's own columns."""
-        return describe(role, self.computed.get(name, name))
+        return describe(role, self.computed.get(name, self.headers.get(name, name)))
 
     def missing_error(self) -> PrevalenceError:
         """Return the error for a table that has neither both rates nor the counts."""
