@@ -7,20 +7,27 @@ they equal `score`'s.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from polars_prevalence._catalogues.named_tests import Naming, read_tests
 from polars_prevalence._catalogues.shrink import shrink as shrink_tests
 from polars_prevalence._errors import ArgumentTypeError, OptionError, percent_text
+from polars_prevalence._files.storage.addresses import Location, locate
 from polars_prevalence._files.storage.inputs import PathLike
-from polars_prevalence._files.storage.storage_options import StorageOptions
+from polars_prevalence._files.storage.storage_options import StorageOptions, StorageSettings
+from polars_prevalence._files.write.objects import uploading
+from polars_prevalence._files.write.targets import atomically
+from polars_prevalence._files.write.writing import check_output
 from polars_prevalence._graph.checks import TARGET
 from polars_prevalence._graph.inputs import check_flags, read_number
 from polars_prevalence._limits.methods import METHODS, Method
 from polars_prevalence._numerics.bivariate import Model
-from polars_prevalence._report import contents, page
+from polars_prevalence._report import contents
 from polars_prevalence._report.evidence import count_not_shrunk, describe_evidence
 from polars_prevalence._report.review import pool_for_report
 from polars_prevalence._studies.options import At, PoolOptions, Quantile, Variances
@@ -28,6 +35,7 @@ from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, as_list
 from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.roles import Columns, Percent, percent_roles, read_columns
+from polars_prevalence._version import __version__
 
 # From this many tests on, the page warns that the top of a ranking is partly luck.
 _MANY_TESTS = 20
@@ -105,7 +113,7 @@ def report(
     _require_text("title", [title])
     _require_text("notes", notes)
     options = PoolOptions.among(locals())
-    output = page.checked_output(path, storage_options)
+    output = _checked_output(path, storage_options)
 
     review = None
     if as_list(by) or covariate is not None:
@@ -129,7 +137,7 @@ def report(
     tests = contents.best_tests(all_tests, options.confidence, method)
     data = contents.page_data(tests, options.confidence, method)
 
-    page.write(
+    _write_page(
         output,
         title=title,
         level=percent_text(options.confidence),
@@ -173,3 +181,32 @@ def _refuse_pooling_options(options: PoolOptions) -> None:
                 f"`{name}=` is for pooling studies: name the column of tests with `by=` or "
                 "`covariate=`"
             )
+
+
+def _checked_output(path: PathLike, storage_options: StorageOptions | None) -> Location:
+    """Return where the page goes, having checked that it can be written there."""
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentTypeError(f"`path` must be a path such as 'report.html', got {path!r}")
+    output = locate(path, StorageSettings(storage_options))
+    check_output(output, ())
+    return output
+
+
+def _write_page(output: Location, **values: Any) -> None:
+    """Write the page, whole or not at all. The values are the variables of its templates."""
+    html = _render(values)
+    writing = atomically(output) if isinstance(output, Path) else uploading(output)
+    with writing as temporary_path:
+        temporary_path.write_text(html, encoding="utf-8")
+
+
+def _render(values: dict[str, Any]) -> str:
+    """Return the page's HTML. Every value is escaped, so a user's text stays text."""
+    import jinja2
+
+    folders = [Path(__file__).parent / name for name in ("templates", "scripts")]
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folders), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return templates.get_template("page.html").render(version=__version__, **values)
