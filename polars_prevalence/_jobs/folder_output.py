@@ -23,8 +23,7 @@ from polars_prevalence._files.write.writing import (
 )
 from polars_prevalence._jobs.cluster import for_each_file
 from polars_prevalence._jobs.job import Job
-from polars_prevalence._jobs.result_names import FileColumns, names_to_avoid
-from polars_prevalence._jobs.scored import ScoredFiles
+from polars_prevalence._jobs.scored import FileColumns, ScoredFiles, names_to_avoid
 from polars_prevalence._jobs.summary import Summary
 
 
