@@ -152,6 +152,14 @@ class NamedTests:
         )
         return plan_scores(self.frame, request)
 
+    def with_both_rates(self) -> tuple[pl.DataFrame, str]:
+        """Return the tests that have both rates, and a note on any that do not, or on shrinkage."""
+        rates = ["sensitivity", "specificity"]
+        complete = collect(self.score(rates).select("row", "name", *rates).drop_nulls(rates))
+        left_out = self.size() - complete.height
+        note = f"{left_out:,} without both rates are not shown." if left_out else ""
+        return complete, f"{note} {self.shrunk_note}".strip()
+
     def doubts(self) -> pl.Series:
         """Return, for each test, the fault in its row that leaves it without limits, or null."""
         plan = self._plan(["ppv", "npv"], 0.5, 0.95, None)

@@ -16,7 +16,6 @@ from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._tables.frames import Table
 from polars_prevalence._tables.roles import Columns, Percent
 from polars_prevalence.plot import _style as style
-from polars_prevalence.plot._points import MOST_POINTS, tests_with_rates, thinned
 
 _CELLS_A_SIDE = 40
 _HIGHEST_COLOURED = 2  # the Fowlkes-Mallows ratio has no bound for tests worse than chance
@@ -45,11 +44,11 @@ def ratios(
     chance = alt.Chart(pl.DataFrame({"y": [0, 1], "x": [1, 0]}))
     overlays = [chance.mark_line(color="white", strokeDash=[4, 3], strokeWidth=1.2)]
     if frame is not None:
-        tests, tests_note = tests_with_rates(read_tests(frame, None, columns, percent))
+        tests, tests_note = read_tests(frame, None, columns, percent).with_both_rates()
         notes += ["Dots are the table's tests.", tests_note]
-        if tests.height > MOST_POINTS:
-            notes.append(f"They are thinned to {MOST_POINTS:,} or fewer of {tests.height:,}.")
-            tests = thinned(tests)
+        if tests.height > style.MOST_POINTS:
+            notes.append(f"They are thinned to {style.MOST_POINTS:,} or fewer of {tests.height:,}.")
+            tests = style.thinned(tests)
         overlays.append(_dots(tests))
 
     metrics = {

@@ -16,7 +16,6 @@ from polars_prevalence._catalogues.undominated import undominated
 from polars_prevalence._tables.frames import Table
 from polars_prevalence._tables.roles import Columns, Percent
 from polars_prevalence.plot import _style as style
-from polars_prevalence.plot._points import MOST_POINTS, tests_with_rates, thinned
 
 _BINS = 50  # along each axis, when there are too many tests for a dot each
 _AXIS_STEPS = 20  # an axis ends at a multiple of 1/20, which is 5%
@@ -38,7 +37,7 @@ def roc_space(
     'Tests by what they catch and what they flag in error'
     """
     named = read_tests(frame, label, columns, percent)
-    tests, tests_note = tests_with_rates(named)
+    tests, tests_note = named.with_both_rates()
     tests = tests.with_columns(fpr=1 - pl.col("specificity"))
     best = undominated(tests).sort("fpr")
     notes = [
@@ -47,16 +46,16 @@ def roc_space(
         "Top left is best" + ("." if named.is_shrunk else ", but small studies get there by luck."),
         tests_note,
     ]
-    if best.height > MOST_POINTS:
-        notes.append(f"The undominated tests are thinned to {MOST_POINTS:,} or fewer.")
-        best = thinned(best)
+    if best.height > style.MOST_POINTS:
+        notes.append(f"The undominated tests are thinned to {style.MOST_POINTS:,} or fewer.")
+        best = style.thinned(best)
 
     spans = _axis_spans(tests)
     position: dict[str, Any] = {
         "x": alt.X("fpr:Q", **style.share(style.FPR, spans["fpr"])),
         "y": alt.Y("sensitivity:Q", **style.share(style.SENSITIVITY, spans["sensitivity"])),
     }
-    if tests.height > MOST_POINTS:
+    if tests.height > style.MOST_POINTS:
         notes.append(f"All {tests.height:,} tests are binned on a {_BINS} by {_BINS} grid.")
         colour = _colour_by_kind({_BEST: style.VERMILION})
         background = _heat_map(_binned(tests, spans))

@@ -23,6 +23,7 @@ INK = "#222222"
 DASHES = [[1, 0], [7, 3], [2, 2], [9, 3, 2, 3], [12, 6], [1, 5]]
 WIDTH = 420
 HEIGHT = 280
+MOST_POINTS = 2000  # in a chart that draws each test as a point
 _PIXELS_PER_CHARACTER = 6
 
 PREVALENCE = "Prevalence: share who have the condition"
@@ -121,3 +122,8 @@ def diagonal(x_field: str, y_field: str, start: float = 0.0) -> Any:
     """Draw the dashed line on which two fields are equal, from `start` to 1."""
     ends = pl.DataFrame({x_field: [start, 1.0], y_field: [start, 1.0]})
     return alt.Chart(ends).mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1)
+
+
+def thinned(points: pl.DataFrame) -> pl.DataFrame:
+    """Keep evenly spaced rows, so that at most `MOST_POINTS` remain."""
+    return points.gather_every(points.height // MOST_POINTS + 1)
