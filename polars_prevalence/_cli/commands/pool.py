@@ -10,7 +10,7 @@ import click
 import polars as pl
 
 from polars_prevalence._cli import options as shared
-from polars_prevalence._cli.command import command
+from polars_prevalence._cli.command import command, numeric_prevalences
 from polars_prevalence._errors import Note, OptionError, PrevalenceError, log
 from polars_prevalence._graph.inputs import MISSING_KEY
 from polars_prevalence._graph.polars_ops import column
@@ -83,7 +83,6 @@ _LIKE_A_NUMBER = r"^\s*[-+−]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*$"
 def pool(*, inputs: tuple[str, ...], **options: Any) -> None:
     """Meta-analysis: pool the counts of several studies, compare tests, and score the result."""
     from polars_prevalence._catalogues.score import score
-    from polars_prevalence._cli.checks import numeric_prevalences
     from polars_prevalence._cli.files import CommandFiles
     from polars_prevalence._files.read.columns.header import match_name
     from polars_prevalence._studies.pool import pool as pool_studies

@@ -13,7 +13,7 @@ import click
 
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli import values
-from polars_prevalence._cli.command import command
+from polars_prevalence._cli.command import command, numeric_prevalences
 from polars_prevalence._cli.commands.pool import model_options, studies_and_model
 from polars_prevalence._errors import Note, OptionError, kept_notes, log
 from polars_prevalence._metrics.parsing import split_commas
@@ -64,7 +64,6 @@ _PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict", "shrink")
 @shared.reading
 def report(*, inputs: tuple[str, ...], **options: Any) -> None:
     """Write one interactive HTML page that ranks, judges and compares tests."""
-    from polars_prevalence._cli.checks import numeric_prevalences
     from polars_prevalence._cli.display import say
     from polars_prevalence._cli.files import CommandFiles
     from polars_prevalence._report.report import report as write_report
