@@ -138,27 +138,16 @@ def pool(
     ('B', 0.7..., ...e-05)
     """
     options = PoolOptions.among(locals())
-    table = read_studies(to_polars(studies).lazy(), by, columns, options, _reserved(options))
+    results = (*_RESULT, *_RECORD, *(() if covariate is None else COMPARISONS))
+    table = read_studies(to_polars(studies).lazy(), by, columns, options, reserved=results)
     summaries = summarise(table, options)
 
     names = dict(zip(table.groups.keys, table.groups.names, strict=True))
     if table.covariate_name is not None:
         names["covariate"] = table.covariate_name
-    record = [name for name in _RECORD if name not in names.values()]
-    comparisons = () if covariate is None else COMPARISONS
-    result = summaries.select(*names, *_RESULT, *record, *comparisons).rename(names)
+    result = summaries.select(*names, *results).rename(names)
     warn_of_similar_keys(result, names.values())
     return result
-
-
-def _reserved(options: PoolOptions) -> tuple[str, ...]:
-    """Return the names that a `by` column or the covariate may not have."""
-    if options.covariate is not None:
-        return (*_RESULT, *_RECORD, *COMPARISONS)
-    if options.quantile_used != "t":
-        return (*_RESULT, *_RECORD)
-    # Such limits need no record, and release 0.2.0 let a group be named "quantile" or "confidence".
-    return (*_RESULT, "degrees_of_freedom")
 
 
 def summarise(table: StudyTable, options: PoolOptions) -> pl.DataFrame:

@@ -284,12 +284,11 @@ def test_huge_studies_give_the_normal_theory_of_their_logits():
 
 @pytest.mark.parametrize("name", ["quantile", "confidence"])
 @pytest.mark.parametrize("value", ["high", 3])
-def test_a_group_may_have_the_name_of_a_recorded_choice(name, value):
+def test_a_stored_group_may_have_the_name_of_a_recorded_choice(name, value):
     studies = simulated(4).with_columns(pl.lit(value).alias(name))
-    pooled = pp.pool(studies, by=name)
-    assert pooled[name].item() == value
+    pooled = pp.pool(studies).with_columns(pl.lit(value).alias(name))  # as 0.3.0 could store it
     found, expected = (pp.score(t, "dor", confidence=0.95) for t in (pooled, pp.pool(studies)))
     assert found["dor_lower"].item() == expected["dor_lower"].item()
     assert pp.score(pooled.lazy(), "sensitivity", confidence=0.95).collect().height == 1
     with pytest.raises(pp.PrevalenceError, match="rename the one in `by=`"):
-        pp.pool(studies, by=name, quantile="normal")
+        pp.pool(studies, by=name)
