@@ -158,9 +158,15 @@ class Address:
     def upload(self, content: Path | bytes) -> None:
         """Put a file or some bytes here. Any earlier object stays until the upload is complete."""
         size = content.stat().st_size if isinstance(content, Path) else len(content)
+        is_page = self.key.lower().endswith((".html", ".htm"))  # which a browser should show
+        attributes = {"Content-Type": "text/html; charset=utf-8"} if is_page else None
         with naming_addresses([self]):
             self.bucket.client.put(
-                self.key, content, chunk_size=_chunk_bytes(size), max_concurrency=_CONCURRENT_CHUNKS
+                self.key,
+                content,
+                attributes=attributes,
+                chunk_size=_chunk_bytes(size),
+                max_concurrency=_CONCURRENT_CHUNKS,
             )
 
     def put_if(self, content: bytes, tag: dict[str, Any] | None) -> bool:

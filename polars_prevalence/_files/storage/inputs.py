@@ -39,7 +39,8 @@ from polars_prevalence._files.storage.partitions import (
 from polars_prevalence._files.storage.storage_options import StorageSettings
 from polars_prevalence._files.storage.table_formats import (
     check_table,
-    outside_partitions,
+    may_lie_in_table,
+    refuse_parts_of_tables,
     table_format,
 )
 from polars_prevalence._files.storage.temporary import spool
@@ -108,6 +109,7 @@ def find_files(inputs: Inputs, settings: StorageSettings) -> list[File]:
     if not names:
         raise PrevalenceError("no input was given")
     by_location: dict[Location, File] = {}
+    folders_of_named: set[Location] = set()  # each is looked at once, however many files it has
     for name in names:
         location = locate(name, settings)
         if isinstance(location, Address):
@@ -117,6 +119,9 @@ def find_files(inputs: Inputs, settings: StorageSettings) -> list[File]:
         for file in found:
             key = real_path(file.path) if isinstance(file.path, Path) else file.path
             by_location.setdefault(key, file)
+            if file.footer and file.name in (name, str(location)):
+                folders_of_named.add(key.parent)
+    refuse_parts_of_tables(folders_of_named)
     files = list(by_location.values())
     if len(names) > 1:
         _check_named_parts(files)
@@ -191,11 +196,9 @@ def _under_root(name: str, root: Path, paths: Iterable[Path]) -> list[File]:
     if not relatives:
         raise PrevalenceError(f"{name}: holds no data files")
     above = {root / folder for relative in relatives for folder in relative.parents}
-    if (outer := outside_partitions(real_path(root))) != real_path(root):
-        above.add(outer)
-    for folder in above:
-        if found := table_format(folder):
-            check_table(folder, found, is_read_whole=False)
+    if above and may_lie_in_table(real_path(root)):
+        above.add(real_path(root))
+    refuse_parts_of_tables(above)
     files = []
     for relative in relatives:
         path = root / relative

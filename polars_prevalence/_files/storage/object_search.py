@@ -28,8 +28,8 @@ from polars_prevalence._files.storage.folder_results import (
 from polars_prevalence._files.storage.footers import Footer, footer_if_parquet
 from polars_prevalence._files.storage.table_formats import (
     check_table,
-    outside_partitions,
-    table_format,
+    may_lie_in_table,
+    refuse_parts_of_tables,
     tables_among,
 )
 
@@ -54,9 +54,8 @@ def find_objects(address: Address) -> Found:
             root = root.parent
         listed = root.list_objects() if root != address else []
     listed = [item for item in listed if f"/{STAGING}/" not in f"/{item.key}"]
-    outer = outside_partitions(root)
-    if outer != root and (outer_format := table_format(outer)):
-        check_table(outer, outer_format, is_read_whole=False)
+    if may_lie_in_table(root) and root not in tables_among(listed):
+        refuse_parts_of_tables([root])
 
     found = _select(address, root, as_committed(listed, markers_among(listed)))
     # Only its parts can tell that the input lies within a result, whose marker is then above it.

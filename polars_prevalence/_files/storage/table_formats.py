@@ -9,13 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._files.storage.addresses import Address, Location
 from polars_prevalence._files.storage.request_errors import StorageError
-
-_Location = TypeVar("_Location", Path, Address)
 
 _FORMAT_OF_LOG = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata": "Iceberg"}
 
@@ -47,11 +44,21 @@ def tables_among(objects: Iterable[Address]) -> dict[Address, str]:
     }
 
 
-def outside_partitions(folder: _Location) -> _Location:
-    """The folder that would be the table, if this were one of its partitions or its data folder."""
-    while "=" in folder.name:
-        folder = folder.parent
-    return folder.parent if folder.name == "data" else folder
+def refuse_parts_of_tables(folders: Iterable[Location]) -> None:
+    """Raise if any of these folders is a table, a partition of one, or its data folder."""
+    possible_tables = set()
+    for folder in folders:
+        while "=" in folder.name:
+            folder = folder.parent
+        possible_tables.update([folder, folder.parent] if folder.name == "data" else [folder])
+    for folder in possible_tables:
+        if found := table_format(folder):
+            check_table(folder, found, is_read_whole=False)
+
+
+def may_lie_in_table(folder: Location) -> bool:
+    """Whether a folder is named as a table's partitions or its data folder are."""
+    return "=" in folder.name or folder.name == "data"
 
 
 def check_table(folder: Location, found: str, *, is_read_whole: bool) -> None:

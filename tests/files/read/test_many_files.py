@@ -103,3 +103,11 @@ def test_each_of_many_parquet_files_is_still_checked_and_named(command):
         save(COUNTS.with_columns(tp=sensitivity - 1), f"counts/{name}.parquet")
     assert "b.parquet: 'sens (%)' is headed as a" in command("score", "units", status=1).stderr
     assert "b.parquet: row 1: tp" in command("score", "counts", status=1).stderr
+
+
+@pytest.mark.parametrize("table", ["table", "data"])
+def test_files_of_a_delta_table_are_refused_one_by_one(command, delta, table):
+    files = sorted(Path("lake/table").rename(f"lake/{table}").rglob("*.parquet"))
+    for named in (files, files[:1], [files[0].parent]):
+        assert "is a Delta table" in command("evaluate", *named, *LABELS, status=1).stderr
+    assert command("evaluate", f"lake/{table}", *LABELS).frame["fn"].item() == 0

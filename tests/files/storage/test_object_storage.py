@@ -234,3 +234,13 @@ def test_table_formats_in_a_bucket(s3, tmp_path):
     for name, found in (refused | {"ice/data": "Iceberg"}).items():
         with pytest.raises(pp.PrevalenceError, match=f"{found} table"):
             pp.scan(s3 / name, storage_options=s3.options)
+    named = [s3 / name for name in s3.names() if name.startswith("lake") and "=" in name]
+    with pytest.raises(pp.PrevalenceError, match="Delta table"):
+        pp.scan(named, storage_options=s3.options)
+
+
+def test_a_report_is_served_as_a_page(s3):
+    pp.report(STUDIES, s3 / "r.html", storage_options=s3.options)
+    bucket, _, key = (s3 / "r.html").removeprefix("s3://").partition("/")
+    headers = servers.client(s3.port).head_object(Bucket=bucket, Key=key)
+    assert headers["ContentType"].startswith("text/html")
