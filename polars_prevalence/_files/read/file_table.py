@@ -35,10 +35,9 @@ from polars_prevalence._files.read.columns.header import (
 from polars_prevalence._files.read.columns.legends import find_legends
 from polars_prevalence._files.read.columns.planner import plan_columns
 from polars_prevalence._files.read.columns.totals import (
-    find_subtotals,
+    find_totals,
     find_totals_of_predictions,
-    find_totals_row,
-    has_total_word,
+    may_be_total,
 )
 from polars_prevalence._files.read.columns.units_row import find_units_row, names_from_second_row
 from polars_prevalence._files.read.formats.delimited import open_delimited
@@ -152,7 +151,7 @@ class FileTable:
             self._leave_out(find_legends(self.rows, labels), "the legend")
         may_have_totals = may_drop_rows and bool(roles)
         counts = [name for role, name in roles.items() if role in (*COUNTS, *SIZES)]
-        flag = has_total_word(self.rows, used) if may_have_totals else None
+        flag = may_be_total(self.rows, used) if may_have_totals else None
         queries = CellQueries(self.rows, [*counts, *number_columns], used, flag)
         self.rows = queries.rows
         self.plan = plan_columns(queries, roles, number_columns, units, options, notes)
@@ -198,9 +197,7 @@ class FileTable:
         if self._options.expected:
             self._leave_out(find_totals_of_predictions(self.rows, self._notes), "the totals")
         elif Role.TP in self.plan.columns or Role.SENSITIVITY in self.plan.columns:
-            if reader.queries.is_flagged and self.plan.count_readings:
-                self._leave_out(find_subtotals(self.rows, used, reader), "the totals")
-            self._leave_out(find_totals_row(self.rows, used, reader, self._notes), "the totals")
+            self._leave_out(find_totals(self.rows, used, reader, self._notes), "the totals")
 
     def _leave_out(self, row_numbers: list[int], what: str) -> None:
         """Remove some rows that are not data from `rows`, and say so."""

@@ -5,120 +5,174 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections import defaultdict
-from enum import Enum, auto
-from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+import polars.selectors as cs
 
+from polars_prevalence._errors import listing
 from polars_prevalence._files.read.columns import cells
 from polars_prevalence._files.read.columns.cell_reader import CellReader
 from polars_prevalence._files.read.notes import Notes
 from polars_prevalence._files.read.raw_table import RawTable, is_filled
 from polars_prevalence._graph.polars_ops import column
 
-_TOTAL_WORDS = r"(?:(?:grand|sub)[ -]?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale"
-_SUMMARY_WORDS = rf"{_TOTAL_WORDS}|overall|pooled|all|all tests|all studies|mean|average"
-# "Total", "Subtotal:" or "Subtotal (95% CI)".
-_TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL_WORDS})\W*(?:\(.*\))?$"
-# Those, and also "Site A Total", as a spreadsheet labels its subtotals.
-_HAS_TOTAL_WORD = rf"(?i)(?-u:\b)(?:{_TOTAL_WORDS})(?-u:\b)"  # Unicode's \b is ten times as slow
-# Those, and also such labels as "Overall" and "All studies (n = 12)".
-_SUMMARY_LABEL = re.compile(rf"(?i)^\W*(?:{_SUMMARY_WORDS})\W*(?:\(.*\))?$")
-
-_ROWS_SEARCHED = 10  # from the end, since footnotes may stand below the totals
-
-
-class _Label(NamedTuple):
-    column: str
-    text: str
+# No test is called this, whereas "Total" is also a class of antibodies.
+_SUBTOTAL_WORDS = "sub[ -]?totals?|overall|pooled|all tests|all studies"
+_TOTAL_WORDS = rf"{_SUBTOTAL_WORDS}|(?:grand[ -]?)?total[se]?|sum|summe|(?:ins)?gesamt|totaal"
+_SUMMARY_WORDS = rf"{_TOTAL_WORDS}|all|combined|summary|mean|average"
+# A label that is nothing but such words, as in "Total", "Subtotal:" or "Overall (95% CI)".
+_WHOLE_LABEL = r"(?i)^\W*(?:{})\W*(?:\(.*\))?$"
+_SUMMARY_LABEL = _WHOLE_LABEL.format(_SUMMARY_WORDS)
+# Those, and also "Site A Total". Unicode's \b is ten times as slow.
+_HAS_SUMMARY_WORD = rf"(?i-u)\b(?:{_SUMMARY_WORDS})\b"
 
 
-class _Verdict(Enum):
-    TOTALS = auto()
-    DOUBTFUL = auto()
-    TEST = auto()
-
-
-def has_total_word(rows: RawTable, used: list[str]) -> pl.Expr:
-    """Whether a row has a word such as "total" in a column of labels."""
-    return _has_total_word(tuple(_label_names(rows, used)))
+def may_be_total(rows: RawTable, used: list[str]) -> pl.Expr:
+    """Whether a row has a word such as "total" in a label, or lacks a label that tests have."""
+    return _may_be_total(*_label_columns(rows, used))
 
 
 @functools.lru_cache(maxsize=8)  # a folder may have thousands of files with one header
-def _has_total_word(labels: tuple[str, ...]) -> pl.Expr:
-    return pl.any_horizontal(
-        False, *(column(name).str.contains(_HAS_TOTAL_WORD) for name in labels)
-    )
+def _may_be_total(labels: tuple[str, ...], usual: tuple[str, ...]) -> pl.Expr:
+    has_word = [column(name).str.contains(_HAS_SUMMARY_WORD) for name in labels]
+    return pl.any_horizontal(False, *has_word, *map(_is_blank, usual))
 
 
-def find_subtotals(rows: RawTable, used: list[str], reader: CellReader) -> list[int]:
-    """The numbers of the rows that say "total" and are the sum of the rows since the last such."""
-    says_total = has_total_word(rows, used)
-    says_subtotal = pl.any_horizontal(
-        column(name).str.contains("(?i)subtotal") for name in _label_names(rows, used)
-    )
-
-    def counts_and_labels(batch: pl.DataFrame) -> pl.DataFrame:
-        counts = reader.read_counts(batch).fill_null(0).to_struct("counts")
-        row = pl.col(rows.row_column)
-        return batch.select(counts, row=row, says_total=says_total, says_subtotal=says_subtotal)
-
-    sums = pl.struct(pl.col("counts").struct.unnest().cum_sum())
-    numbered = rows.map_batches(counts_and_labels).with_row_index().with_columns(sums=sums)
-    subtotals = []
-    group_start = 0
-    sums_before_group: dict[str, float] = defaultdict(float)
-    for row in rows.collect(numbered.filter("says_total")).iter_rows(named=True):
-        # Two like rows in a row are no sum, unless the second is plainly labelled as one.
-        fewest_rows = 1 if row["says_subtotal"] else 2
-        if row["index"] - group_start < fewest_rows or not any(row["counts"].values()):
-            continue
-        if all(
-            math.isclose(count, row["sums"][name] - count - sums_before_group[name])
-            for name, count in row["counts"].items()
-        ):
-            subtotals.append(row["row"])
-            group_start = row["index"] + 1
-            sums_before_group = row["sums"]
-    return subtotals
+def _is_blank(name: str) -> pl.Expr:
+    return column(name).is_null() | (column(name) == "") | (column(name) == " ")
 
 
-def find_totals_row(rows: RawTable, used: list[str], reader: CellReader, notes: Notes) -> list[int]:
-    """The number of the row of totals under some tests, in a list that is empty if there is none.
+def _label_columns(rows: RawTable, used: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The columns of text that are not used, and those of them that most of the first rows fill."""
+    labels = [n for n in rows.own_names if rows.schema[n] == pl.String and n not in used]
+    usual = [name for name in labels if rows.head[name].null_count() <= rows.head.height / 2]
+    return tuple(labels), tuple(usual)
 
-    A doubtful row stays, and is noted.
+
+def find_totals(rows: RawTable, used: list[str], reader: CellReader, notes: Notes) -> list[int]:
+    """The numbers of the totals and subtotals in a table of tests. Doubtful rows are noted."""
+    if not (reader.queries.is_flagged or _last_may_be_sum(rows, reader.count_columns)):
+        return []
+    sums: dict[int, str | None] = {}
+    if reader.count_columns:
+        sums = _find_sums(rows, used, reader)
+        if rows.hidden_rows:  # a spreadsheet's SUBTOTAL leaves them out
+            sums |= _find_sums(rows.without_rows(rows.hidden_rows), used, reader)
+    totals = {row for row, label in sums.items() if label is not None}
+    doubtful = set(sums)
+
+    labels, _ = _label_columns(rows, used)
+    for row in rows.foot[1:].reverse().iter_rows(named=True):  # up to the last that has values
+        if _has_unique_summary_label(rows, row, labels):
+            has_counts = any(re.search(r"\d", str(row[name])) for name in reader.count_columns)
+            (doubtful if has_counts else totals).add(row[rows.row_column])
+            break
+        if any(row[name] is not None for name in used):
+            break
+    says_total = [column(n).str.contains(_WHOLE_LABEL.format(_TOTAL_WORDS)) for n in labels[:2]]
+    labelled = rows.without_rows(list(totals)).frame.filter(pl.any_horizontal(False, *says_total))
+    doubtful.update(rows.collect(labelled.select(rows.row_column).head(12)).to_series())
+    if doubtful - totals:
+        notes.add(
+            f"row {listing(sorted(doubtful - totals), 12)} looks like a total, but is read as a "
+            "test. If it is a total, delete it; if not, `keep_rows=True` silences this"
+        )
+    return sorted(totals)
+
+
+def _last_may_be_sum(rows: RawTable, counts: list[str]) -> bool:
+    """False if the rows just above the last already exceed it. That spares most files a pass."""
+    for name in counts:
+        texts = [str(cell) for cell in rows.foot[name].to_list()]
+        above = sum(int(text) for text in texts[:-1] if text.isdecimal())
+        if len(texts) < 3 or (texts[-1].isdecimal() and int(texts[-1]) < above):
+            return False
+    return bool(counts)
+
+
+def _find_sums(rows: RawTable, used: list[str], reader: CellReader) -> dict[int, str | None]:
+    """The rows that may be totals and do add up, each with the label that says so.
+
+    That label is empty where one is lacking, and None for a last row with an ordinary one. A total
+    sums the rows that share a label with it, a run of rows above or below it, or all the tests.
     """
-    labels = _label_names(rows, used)
-    totals = []
-    doubtful_rows = set()
-    index = _last_row_of_data(rows.foot, labels, used)
-    if index is not None:
-        verdict = _judge(rows, index, labels, reader)
-        if verdict is _Verdict.TOTALS:
-            totals.append(rows.foot[index, rows.row_column])
-        elif verdict is _Verdict.DOUBTFUL:
-            doubtful_rows.add(rows.foot[index, rows.row_column])
+    labels, usual = _label_columns(rows, used)
+    telling_label = pl.coalesce(
+        *(pl.when(column(name).str.contains(_SUMMARY_LABEL)).then(column(name)) for name in labels),
+        *(pl.when(_is_blank(name)).then(pl.lit("")) for name in usual),
+        *(pl.when(column(n).str.contains(_HAS_SUMMARY_WORD)).then(column(n)) for n in labels),
+        pl.lit(None, pl.String),
+    )
+    keys = {f"key {name}": column(name) for name in labels}
 
-    for name in labels[:2] if reader.queries.is_flagged else ():  # a subtotal may stand anywhere
-        first = rows.frame.filter(column(name).str.contains(_TOTAL_LABEL)).head(1)
-        doubtful_rows.update(rows.collect(first)[rows.row_column])
-    for row in sorted(doubtful_rows.difference(totals)):
-        notes.add(f"row {row} looks like a total, but is scored as a test")
-    return totals
+    def tabulate(batch: pl.DataFrame) -> pl.DataFrame:
+        counts = reader.read_counts(batch).select(pl.all().name.prefix("count "))
+        table = batch.select(row=rows.row_column, label=telling_label, **keys).hstack(counts)
+        return table.with_columns(count=1.0)  # so that the last of any sums is their number of rows
+
+    table = rows.map_batches(tabulate)
+    counts = cs.starts_with("count")
+    is_last = pl.col("row") == rows.foot[-1, rows.row_column]
+    running = table.with_columns(counts.fill_null(0).cum_sum().name.prefix("sum "))
+    found = rows.collect(running.filter(pl.col("label").is_not_null() | is_last))
+    printed = found.select(counts).to_numpy()
+    own = np.nan_to_num(printed)
+    through = found.select(cs.starts_with("sum ")).to_numpy()
+    before = through - own
+    whole = rows.collect(table.select(counts.sum())).to_numpy()[0]
+    texts = found["label"].to_list()
+    totals: set[int] = set()
+    proven_labels = {text for text in set(texts) if re.search(f"(?i){_SUBTOTAL_WORDS}", text or "")}
+
+    def is_total(index: int, *sums: np.ndarray) -> bool:
+        # A sum must be more than chance: of two rows or more, unless the label leaves no doubt.
+        fewest_rows = 1 if texts[index] in proven_labels else 2
+        for option in sums:
+            pairs = zip(printed[index, :-1], option, strict=False)
+            agrees = (math.isnan(count) or math.isclose(count, total) for count, total in pairs)
+            if option[-1] >= fewest_rows and all(agrees) and own[index, :-1].any():
+                is_labelled = re.match(_SUMMARY_LABEL, texts[index] or "")
+                if is_labelled or np.isfinite(printed[index, :-1]).sum() >= 3:
+                    totals.add(index)
+                    proven_labels.add(texts[index])
+        return index in totals
+
+    indices = range(found.height)
+    groups = []
+    for key in keys:
+        alike = table.filter(column(key).is_in(found[key].implode())).group_by(column(key))
+        sums = rows.collect(alike.agg(counts.sum()))
+        joined = found.select(column(key)).join(sums, column(key), "left", maintain_order="left")
+        groups.append(joined.select(counts).to_numpy() - own)
+    for _ in range(2):  # the second round finds the subtotals of one row, by their proven label
+        start, end = np.zeros_like(whole), whole
+        for index in indices:
+            runs = before[index] - start, before[index] - through[index - 1]
+            if is_total(index, *runs, *(group[index] for group in groups)):
+                start = through[index]
+        for index in reversed(indices):
+            to_next = before[(index + 1) % found.height] - through[index]
+            if texts[index] and is_total(index, end - through[index], to_next):
+                end = before[index]
+    tests = whole - own[list(totals)].sum(axis=0)
+    for index in reversed(indices):
+        if re.match(_SUMMARY_LABEL, texts[index] or ""):
+            proven_labels.add(texts[index])
+        if index not in totals and is_total(index, tests - own[index]):
+            break
+    return {found[index, "row"]: texts[index] for index in totals}
 
 
 def find_totals_of_predictions(rows: RawTable, notes: Notes) -> list[int]:
-    """The number of the row of totals under some predictions, in a list as above.
+    """The number of the row of totals under some predictions, in a list that may be empty.
 
     It is the last row, and its first text is a label such as "Total" that no other row has. Its
     other cells are empty, or one is the sum of its column. A row with only the label is noted.
     """
     foot = rows.foot
-    if foot.height < 2:
-        return []
-    label = _label_of(foot.row(-1, named=True), _label_names(rows, used=[]))
-    if label is None or not _is_unique_summary(rows, label):
+    labels, _ = _label_columns(rows, used=[])
+    if foot.height < 2 or not _has_unique_summary_label(rows, foot.row(-1, named=True), labels):
         return []
 
     row = foot[-1, rows.row_column]
@@ -135,76 +189,13 @@ def find_totals_of_predictions(rows: RawTable, notes: Notes) -> list[int]:
     )
     if has_a_sum or len(filled) == 1:
         return [row]
-    notes.add(f"row {row} looks like a total, but is read as data")
+    notes.add(f"row {row} looks like a total, but is read as data. If it is a total, delete it")
     return []
 
 
-def _label_names(rows: RawTable, used: list[str]) -> list[str]:
-    """The columns of text that are not used, where a row's label would be."""
-    return [name for name in rows.own_names if rows.schema[name] == pl.String and name not in used]
-
-
-def _label_of(row: dict[str, Any], labels: list[str]) -> _Label | None:
-    """A row's first text in these columns."""
-    return next((_Label(name, row[name]) for name in labels if is_filled(row[name])), None)
-
-
-def _is_unique_summary(rows: RawTable, label: _Label) -> bool:
-    """Whether a label such as "Total" stands once. An antibody class of that name would recur."""
-    if not _SUMMARY_LABEL.match(label.text):
+def _has_unique_summary_label(rows: RawTable, row: dict[str, str], labels: tuple[str, ...]) -> bool:
+    """Whether a row's first label is like "Total" and stands once. An antibody class recurs."""
+    name = next((name for name in labels if is_filled(row[name])), None)
+    if name is None or not re.match(_SUMMARY_LABEL, row[name]):
         return False
-    return bool(
-        rows.collect(rows.frame.select((column(label.column) == label.text).sum())).item() == 1
-    )
-
-
-def _last_row_of_data(foot: pl.DataFrame, labels: list[str], used: list[str]) -> int | None:
-    """The index of the last row with a value or a label such as "Total". The first is never one."""
-    earliest = max(foot.height - _ROWS_SEARCHED, 1)
-    for index in reversed(range(earliest, foot.height)):
-        row = foot.row(index, named=True)
-        label = _label_of(row, labels)
-        if (label and _SUMMARY_LABEL.match(label.text)) or any(
-            row[name] is not None for name in used
-        ):
-            return index
-    return None
-
-
-def _judge(rows: RawTable, index: int, labels: list[str], reader: CellReader) -> _Verdict:
-    """Judge a row of the foot by its label, and by whether it is the sum of the rows above."""
-    label = _label_of(rows.foot.row(index, named=True), labels)
-    has_summary_label = bool(label and _SUMMARY_LABEL.match(label.text))
-    has_unique_summary_label = label is not None and _is_unique_summary(rows, label)
-    if not has_summary_label and _is_below_row_above(rows.foot, index, reader):
-        return _Verdict.TEST
-    foot_counts = reader.read_counts(rows.foot[: index + 1])
-    last = foot_counts.row(index, named=True) if foot_counts.width else {}
-    counts = {name: count for name, count in last.items() if count is not None}
-    if not counts:
-        return _Verdict.TOTALS if has_unique_summary_label else _Verdict.TEST
-
-    # The whole file is summed only if its last rows alone do not already exceed the counts.
-    adds_up = all(
-        foot_counts[name][:index].sum() <= count * 1.001 for name, count in counts.items()
-    )
-    if adds_up:
-        above = rows.frame.filter(pl.col(rows.row_column) < rows.foot[index, rows.row_column])
-        sums = rows.collect(rows.map_batches(reader.read_counts, above).sum())
-        adds_up = all(math.isclose(count, sums[0, name]) for name, count in counts.items())
-    if adds_up and has_summary_label:
-        return _Verdict.TOTALS
-    # Without such a label, a sum must be more than chance: of two rows or more, in three counts.
-    if adds_up and index > 1 and len(counts) >= 3 and any(counts.values()):
-        lacks_the_label_of_a_test = label is None and len(labels) > 0
-        return _Verdict.TOTALS if lacks_the_label_of_a_test else _Verdict.DOUBTFUL
-    return _Verdict.DOUBTFUL if has_unique_summary_label else _Verdict.TEST
-
-
-def _is_below_row_above(foot: pl.DataFrame, index: int, reader: CellReader) -> bool:
-    """Whether a count is plainly less than that above it. This quickly rules out most last rows."""
-    above, row = foot.slice(index - 1, 2).rows(named=True)
-    pairs = [(str(row[name]), str(above[name])) for name in reader.count_columns]
-    return any(
-        one.isdecimal() and other.isdecimal() and int(one) < int(other) for one, other in pairs
-    )
+    return bool(rows.collect(rows.frame.select((column(name) == row[name]).sum())).item() == 1)

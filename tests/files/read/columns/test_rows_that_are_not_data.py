@@ -15,6 +15,7 @@ from tests.files.read.samples import CLEAN, EXPECTED, HEADER, workbook
 def test_a_test_called_total_is_scored_with_a_word(scan, caplog):
     assert scan(CLEAN + "Total,30,1,0,79\n").height == 4
     assert "row 5 looks like a total" in caplog.text
+    assert "delete it" in caplog.text
     assert scan("id,sens,spec\na,0.9,0.9\nb,0.8,0.9\nTotal,1.7,1.8\nSource: us,,\n")[
         "id"
     ].to_list() == ["a", "b"]
@@ -138,3 +139,46 @@ def test_a_rule_or_units_above_labels(run, second_row, is_data):
 def test_a_first_row_of_minus_signs_is_a_true_negative(run):
     asked = "--truth", "y", "--predicted", "pred", "--positive", "+"
     assert run("y,pred\n-,-\n+,+\n", *asked, verb="evaluate").frame["tn"].item() == 1
+
+
+STUDIES = {
+    "A": "A,a,1,2,3,4\nA,b,5,6,7,9\n",
+    "B": "B,c,2,1,1,7\n",
+    "C": "C,d,4,0,1,3\nC,e,9,1,1,2\n",
+}
+SUMS = {"A": "6,8,10,13", "B": "2,1,1,7", "C": "13,1,2,5"}
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("label", ["All studies", "Overall", "Total", "Combined", ""])
+@pytest.mark.parametrize("place", ["under", "above", "last"])
+def test_a_subtotal_for_each_test(scan, request, label, place, large):
+    if large:
+        request.getfixturevalue("small_blocks")
+    totals = [f"{test},{label},{sums}\n" for test, sums in SUMS.items()]
+    pairs = list(zip(STUDIES.values(), totals, strict=True))
+    body = {
+        "under": [rows + total for rows, total in pairs],
+        "above": [total + rows for rows, total in pairs],
+        "last": [*STUDIES.values(), *totals],
+    }[place]
+    content = "test,study,tp,fp,fn,tn\n" + "".join(body) + "Total,,21,10,13,25\n"
+    assert scan(content)["study"].to_list() == list("abcde")
+
+
+def test_a_total_above_its_rows(scan):
+    assert scan(CLEAN.replace("\n", "\nTotal,8032,13,8,1288\n", 1)).rows() == EXPECTED.rows()
+
+
+def test_a_total_of_the_visible_rows(tmp_path):
+    def hide(sheet):
+        sheet.row_dimensions[3].hidden = True
+
+    rows = [["a", 7, 1, 3, 19], ["b", 1, 1, 1, 1], ["c", 2, 2, 2, 2], ["Total", 9, 3, 5, 21]]
+    path = workbook([HEADER, *rows], hide, tmp_path / "t.xlsx")
+    assert pp.scan(path).collect()["name"].to_list() == ["a", "b", "c"]
+
+
+def test_a_study_without_a_name_is_no_total(scan, caplog):
+    assert scan("id,tp,fp,fn,tn\na,1,2,3,4\n,1,2,3,4\nb,2,2,2,2\n,9,9,9,9\n").height == 4
+    assert not caplog.text
