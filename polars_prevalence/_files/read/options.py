@@ -62,7 +62,7 @@ class ReadOptions:
     scores: Sequence[str] = ()
     """Those of `numbers` that hold scores, which may be written as ``>40``."""
     undetected: Mapping[str, float] = field(default_factory=dict)
-    """Words among the scores, such as "Undetermined", and the score that each stands for."""
+    """Words or codes among the scores, such as "Undetermined" or "-1", and the score of each."""
     named: Sequence[str] = ()
     """Any further columns that the user has named, such as those to group by."""
     reads_hidden: bool = True

@@ -111,12 +111,13 @@ class CellQueries:
         """`any`, for a condition that no plain cell can meet."""
         return not self.is_plain(name) and self.any(name, condition)
 
-    def span(self, name: str, number: pl.Expr) -> Span:
+    def span(self, name: str, number: pl.Expr, *, across_files: bool = False) -> Span:
         """The range of a number in `TEXT`, such as its first. A plain cell is that number itself.
 
-        For other columns it is exact only in how it compares with 1.
+        For other columns it is exact only in how it compares with 1. With `across_files`, one
+        answer may serve for several files that are scanned as one.
         """
-        frame = self._frame
+        frame = self.rows.frame if across_files else self._frame
         if self.is_plain(name) and self._can_hold_numbers(name):
             number = column(self.rows.source(name)).cast(pl.Float64).fill_nan(None)
         else:

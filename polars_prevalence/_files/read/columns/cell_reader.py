@@ -133,8 +133,8 @@ class CellReader:
             pl.col(part) if part in parsed else pl.lit(None, pl.Float64).alias(part)
             for part in _PARTS
         ]
-        unreadable = pl.col("value").is_null() & ~cells.is_missing(TEXT)
-        return parsed.select("cell", *parts, unreadable=unreadable)
+        is_missing = cells.is_missing(TEXT, is_score=reading.kind == "score")
+        return parsed.select("cell", *parts, unreadable=pl.col("value").is_null() & ~is_missing)
 
     def _note_conventions(self, parsed: pl.DataFrame, reading: Reading) -> None:
         """Say if footnote marks or thousands separators were met."""

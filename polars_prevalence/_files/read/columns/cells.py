@@ -12,11 +12,13 @@ from collections.abc import Mapping
 
 import polars as pl
 
+# Among scores, these may mean that nothing was found: "not detected", or "non-reactive".
+_MISSING_OR_UNDETECTED = ("none", "nil", "nd", "n/d", "n.d.", "nr", "n/r", "n.r.")
 _MISSING_WORDS = (
     *("", "-", "--", "---", ".", "..", "?", "n/a", "n/a.", "na", "n.a.", "n.a", "#n/a", "<na>"),
-    *("nan", "null", "\\n", "none", "nil", "nr", "n/r", "n.r.", "nd", "n/d", "n.d.", "ne", "k.a."),
-    *("missing", "unknown", "not reported", "not available", "not applicable", "not estimable"),
-    *("not provided", "not given", "not stated"),
+    *("nan", "null", "\\n", "ne", "k.a.", "missing", "unknown", "not reported", "not available"),
+    *("not applicable", "not estimable", "not provided", "not given", "not stated"),
+    *_MISSING_OR_UNDETECTED,
 )
 
 # 95, 95., 95.5, 95,5, .95 or 9.5e-1
@@ -89,9 +91,10 @@ def confidence_level(tidied: pl.Expr) -> pl.Expr:
     return label.str.extract("([0-9]{2})")
 
 
-def is_missing(tidied: pl.Expr) -> pl.Expr:
+def is_missing(tidied: pl.Expr, *, is_score: bool = False) -> pl.Expr:
     """Whether a cell is empty, or says that it has no value."""
-    return tidied.is_null() | tidied.is_in(_MISSING_WORDS)
+    doubtful = _MISSING_OR_UNDETECTED if is_score else ()
+    return tidied.is_null() | tidied.is_in(set(_MISSING_WORDS).difference(doubtful))
 
 
 def is_ambiguous(tidied: pl.Expr, mark: str) -> pl.Expr:

@@ -7,12 +7,13 @@ import re
 
 import polars as pl
 
-from polars_prevalence._errors import InvalidValueError, prefixed
+from polars_prevalence._errors import InvalidValueError, PrevalenceError, prefixed
+from polars_prevalence._files.read.columns import cells
 from polars_prevalence._files.read.columns.cell_reader import CellReader
 from polars_prevalence._files.read.columns.column_plan import ColumnPlan, Reading
 from polars_prevalence._files.read.columns.empty_results import percent_advice
 from polars_prevalence._files.read.notes import Notes
-from polars_prevalence._files.read.raw_table import are_whole
+from polars_prevalence._files.read.raw_table import RawTable, are_whole
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.header_words import normalized_header
 from polars_prevalence._tables.roles import COUNTS, RATES, all_names
@@ -52,7 +53,11 @@ def convert_columns(
             casts.append(cast.alias(reading.name))
             if not reader.queries.is_integer(reading.name):
                 floats.append(reading.name)
-    frame = rows.frame.with_columns(casts) if casts else rows.frame
+    frame = rows.frame
+    for reading in plan.readings:
+        if reading.kind == "score" and reading.undetected:
+            frame = frame.with_columns(_with_undetected_codes(rows, reading))
+    frame = frame.with_columns(casts) if casts else frame
     if floats:
         frame = frame.with_columns(column(name).fill_nan(None) for name in floats)
     if by_grammar:
@@ -72,6 +77,31 @@ def convert_columns(
     counts = rows.map_batches(reader.read_counts)
     is_whole = rows.collect(counts.select(are_whole(column(name)) for name in maybe_whole))
     return frame.cast({name: pl.Int64 for name in maybe_whole if is_whole[0, name]})
+
+
+def _with_undetected_codes(rows: RawTable, reading: Reading) -> pl.Expr:
+    """Scores in which an undetected code such as 0, -1 or a blank is replaced by its score.
+
+    The grammar does so for words, but it never sees such cells.
+    """
+    source = rows.source(reading.name)
+    is_text = rows.is_text(reading.name)
+    dtype = pl.String if is_text else pl.Float32 if rows.schema[source] == pl.Float32 else float
+    scores = column(source).cast(dtype)
+    cell = scores.str.strip_chars().replace("", None) if is_text else scores
+    number = cells.plain_number(cell) if is_text else cell
+    for word, score in reading.undetected.items():
+        is_code = number == cells.plain_number(pl.lit(word.strip())).cast(
+            float if is_text else dtype
+        )
+        if not word.strip():
+            if rows.laid_out and len(rows.own_names) == 1:
+                raise PrevalenceError(
+                    "a blank score cannot be told from a blank line: add a column of ids"
+                )
+            is_code = cell.is_null()
+        scores = pl.when(is_code).then(pl.lit(score).cast(dtype)).otherwise(scores)
+    return scores.alias(source)
 
 
 class _Converter:
@@ -151,7 +181,7 @@ class _Converter:
             # Leaving out the results that found nothing would flatter the test.
             remedy = f"If it means that nothing was found, give `undetected={text.strip()!r}`"
             if not reading.lenient:
-                raise InvalidValueError(f"{problem}. {remedy}. Otherwise correct it")
+                raise InvalidValueError(f"{problem}. {remedy}. Otherwise correct or clear it")
             self._notes.add(f"{problem}; such cells are not used. {remedy}")
             return
         if not reading.lenient:

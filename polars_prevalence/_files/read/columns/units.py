@@ -76,6 +76,8 @@ class Units:
         is read. `is_read` says so, and is a function because finding out may take a pass.
         """
         if role in self._percent_roles:
+            if role in RATES and is_read():
+                self._note_fractions_among_percentages(name)
             return PERCENT
         unit = self.stated(name)
         if unit == PERCENT and self._could_be_fractions(role, name):
@@ -124,7 +126,7 @@ class Units:
 
     def _note_fractions_among_percentages(self, name: str) -> None:
         """Note a rate such as 0.85 among percentages. It is possible, but more often means 85%."""
-        if self._queries.span(name, _BARE_NUMBER).least < 1:
+        if self._queries.span(name, _BARE_NUMBER, across_files=True).least < 1:
             self._notes.add(
                 f"{name!r} has bare numbers below 1, which are read as percentages like the rest, "
                 "so 0.85 is 0.85%. If they are fractions, correct them"

@@ -49,11 +49,11 @@ def read_sheet_xml(source: IO[bytes], interpret: Interpret, most_rows: int | Non
             )
         elif name == "row":
             row, column, values = int(float(attributes.get("r", row + 1))), 0, {}
-            if _is_hidden(attributes, "ht"):
+            if _is_hidden(attributes, "ht", "customHeight"):
                 sheet.hidden_rows.add(row)
         elif name == "rPh":  # a guide to pronunciation, after the text
             is_phonetic = True
-        elif name == "col" and _is_hidden(attributes, "width"):
+        elif name == "col" and _is_hidden(attributes, "width", "customWidth"):
             sheet.hidden_columns.update(range(int(attributes["min"]), int(attributes["max"]) + 1))
         elif name == "mergeCell":
             sheet.merged.append(MergedRange(*range_boundaries(attributes["ref"])))
@@ -85,6 +85,7 @@ def read_sheet_xml(source: IO[bytes], interpret: Interpret, most_rows: int | Non
     return sheet
 
 
-def _is_hidden(attributes: dict[str, str], size: str) -> bool:
+def _is_hidden(attributes: dict[str, str], size: str, custom: str) -> bool:
     """Whether a row or a run of columns is hidden, or has been dragged to a size of nothing."""
-    return is_true(attributes.get("hidden")) or float(attributes.get(size, 1)) == 0
+    default = 0 if is_true(attributes.get(custom)) else 1  # openpyxl omits a size of 0
+    return is_true(attributes.get("hidden")) or float(attributes.get(size, default)) < 0.1

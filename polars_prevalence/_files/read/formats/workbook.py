@@ -46,9 +46,16 @@ def open_workbook(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
     first_data = bisect_right(sheet.row_numbers, header_row)
     data_rows = sheet.row_numbers[first_data:]
     hidden_rows = [row for row in data_rows if row in sheet.hidden_rows]
-    if hidden_rows and options.reads_hidden:
-        notes.add(f"hidden rows are read like the others: {listing(hidden_rows, 10)}")
-    names = _without_unwanted_hidden(names, sheet, options, notes)
+    hidden_columns = [name for number, name in names.items() if number in sheet.hidden_columns]
+    named = [*options.all_named, *filter(None, options.columns.values())]
+    if options.reads_hidden:
+        shown = "" if options.expected else ". An output that has them does not hide them"
+        for what, hidden in (("rows", hidden_rows), ("columns", hidden_columns)):
+            if hidden:
+                notes.add(f"hidden {what} are read like the others: {listing(hidden, 10)}{shown}")
+    elif unwanted := [name for name in hidden_columns if not is_among(name, named)]:
+        notes.add(f"left out the hidden columns {listing(unwanted, 10)}", override="show=")
+        names = {number: name for number, name in names.items() if name not in unwanted}
 
     prefix = temporary_prefix(names.values())
     row_column = f"{prefix}row"
@@ -157,22 +164,6 @@ def _name_columns(sheet: Sheet, header_row: int) -> tuple[dict[int, str], set[st
     span = range(min(sheet.columns), max(sheet.columns) + 1)
     names, repeated_headers = column_names([header.get(number) or "" for number in span])
     return {number: names[number - span.start] for number in header}, repeated_headers
-
-
-def _without_unwanted_hidden(
-    names: dict[int, str], sheet: Sheet, options: ReadOptions, notes: Notes
-) -> dict[int, str]:
-    """The columns to read, with a note of any that a person who opens the sheet does not see."""
-    hidden = [name for number, name in names.items() if number in sheet.hidden_columns]
-    if options.reads_hidden:
-        if hidden:
-            notes.add(f"hidden columns are read like the others: {listing(hidden, 10)}")
-        return names
-    named = [*options.all_named, *filter(None, options.columns.values())]
-    unwanted = [name for name in hidden if not is_among(name, named)]
-    if unwanted:
-        notes.add(f"left out the hidden columns {listing(unwanted, 10)}", override="show=")
-    return {number: name for number, name in names.items() if name not in unwanted}
 
 
 def _types_of(values: list[Any]) -> set[type]:

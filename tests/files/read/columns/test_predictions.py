@@ -138,3 +138,29 @@ def test_a_missing_marker_among_ids_and_groups_of_predictions(run):
         assert "is missing in a row" in said
     with pytest.raises(pl.exceptions.InvalidOperationError, match="is missing in a row"):
         pl.read_csv(Path("t.csv")).select(pp.labels("y", "call", cluster="id").interval("ppv"))
+
+
+BY_LOAD = ("--truth", "y", "--score", "load", "--threshold", -5)
+
+
+@pytest.mark.parametrize("word", ["ND", "n.d.", "N/D", "nil", "none", "NR"])
+def test_a_word_that_may_mean_undetected_is_not_dropped(run, word):
+    said = run(f"y,load\n1,2.5\n1,{word}\n0,1\n", *BY_LOAD, verb="evaluate", status=1).stderr
+    assert "--undetected" in said
+    assert cells(run("y,load\n1,2.5\n1,N/A\n0,1\n", *BY_LOAD, verb="evaluate")) == (1, 1, 0, 0)
+
+
+@pytest.mark.parametrize("kind", ["csv", "mixed", "xlsx", "Float32", "Int64", "Decimal"])
+@pytest.mark.parametrize(("code", "value"), [("0", 0), ("-1.00", -1), ("", None)])
+def test_a_number_or_a_blank_may_mean_undetected(command, kind, code, value):
+    rows = pl.DataFrame({"y": [1, 1, 0, 0], "load": [3, value, value, 2]})
+    name = {"csv": "t.csv", "mixed": "t.csv", "xlsx": "t.xlsx"}.get(kind, "t.parquet")
+    if name == "t.csv":
+        text = rows.cast({"load": float}).write_csv(float_precision=2)
+        Path(name).write_text(text.replace("3.00", ">3") if kind == "mixed" else text)
+    elif name == "t.xlsx":
+        rows.write_excel(name)
+    else:
+        dtype = pl.Decimal(9, 2) if kind == "Decimal" else getattr(pl, kind)
+        rows.cast({"load": dtype}).write_parquet(name)
+    assert cells(command("evaluate", name, *BY_LOAD, "--undetected", code)) == (1, 1, 1, 1)

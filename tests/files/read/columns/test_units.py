@@ -80,3 +80,8 @@ def test_percentages_are_not_a_study_of_100_people(run):
 def test_a_fraction_among_percentages_is_noted(scan, caplog, cell, noted):
     scan(f"sens (%),fpr (%)\n90,5\n{cell},0.5\n")
     assert caplog.text.count("has bare numbers below 1") == noted
+
+
+def test_fractions_that_are_said_to_be_percentages_get_a_note(run):
+    said = run("sens,spec\n0.9,0.8\n1.2,0.7\n", "-p", "1%", "--percent").stderr
+    assert "'sens' has bare numbers below 1" in said

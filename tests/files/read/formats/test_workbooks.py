@@ -176,3 +176,14 @@ def test_text_is_unescaped_once(command):
     assert pp.scan(path).collect()["name"].to_list() == names
     rewritten(path, b"two", b"_xD83D__xDE00_")
     assert pp.scan(path).collect()["name"][-1] == "😀\r\nlines"
+
+
+def test_a_size_of_nothing_hides_a_row_or_a_column(command):
+    def shrink(sheet):
+        sheet.row_dimensions[3].height = 0
+        sheet.column_dimensions["F"].width = 0.01
+
+    rows = [[*HEADER, "x"], ["a", 7, 1, 3, 19, "SECRET"], ["SECRET", 8, 1, 2, 19]]
+    command("report", workbook(rows, shrink), "-o", "r.html")
+    assert "SECRET" not in Path("r.html").read_text("utf-8")
+    assert command("score", "t.xlsx", "-o", "s.xlsx").stderr.count("does not hide them") == 2
