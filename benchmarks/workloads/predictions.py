@@ -75,6 +75,34 @@ def grouped_counts(rows: int, folder: Path) -> Contestants:
     }
 
 
+@workload("Stored counts rolled up in 1,000 groups", ["ppv", "npv"])
+def roll_up(rows: int, _: Path) -> Contestants:
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({cell: random.integers(0, 100, rows) for cell in CELLS})
+    table = table.with_columns(group=random.integers(0, 1000, rows))
+    summed = pp.from_columns(table).sum()
+    tp, fp, fn, tn = map(pl.col, CELLS)
+
+    def ours(frame: pl.DataFrame | pl.LazyFrame) -> Timed:
+        return lambda: frame.group_by("group").agg(summed.ppv(), summed.npv()).lazy().collect()
+
+    def by_hand(frame: pl.DataFrame | pl.LazyFrame) -> Timed:
+        return lambda: (
+            frame.group_by("group")
+            .agg(pl.col(CELLS).sum())
+            .select(ppv=tp / (tp + fp), npv=tn / (tn + fn))
+            .lazy()
+            .collect()
+        )
+
+    return {
+        "sum, lazy": lambda: ours(table.lazy()),
+        "Polars by hand, lazy": lambda: by_hand(table.lazy()),
+        "sum, eager": lambda: ours(table),
+        "Polars by hand, eager": lambda: by_hand(table),
+    }
+
+
 def _polars_ds_auc() -> pl.Expr:
     import polars_ds
 

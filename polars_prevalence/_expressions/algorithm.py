@@ -144,7 +144,8 @@ class Algorithm(Rates):
         quantity = self._asked_for(metric, parameters)
         if quantity is None:
             return super().interval(metric, confidence=confidence, method=method, **parameters)
-        return self._limits(quantity, confidence, method).to_expr(quantity.name)
+        limits = self._limits(quantity, confidence, method)
+        return self._origin.guarded(limits.to_expr(quantity.name))
 
     def verdict(
         self,
@@ -171,7 +172,8 @@ class Algorithm(Rates):
         strict = self._state.strict
         possible = (0, quantity.most)
         bars = verdicts.read_bars(quantity.name, possible, at_least, at_most, strict=strict)
-        return to_expr(verdicts.verdict(limits, bars), f"{quantity.name}_verdict")
+        verdict = to_expr(verdicts.verdict(limits, bars), f"{quantity.name}_verdict")
+        return self._origin.guarded(verdict)
 
     def _asked_for(self, metric: str, parameters: Mapping[str, Input]) -> _Quantity | None:
         """Return the quantity that a text such as "runs(a)" names, or None for any other metric."""
