@@ -12,8 +12,8 @@ import polars as pl
 
 from polars_prevalence._graph.caching import cached_by_terms
 from polars_prevalence._graph.polars_ops import uses_function_of_several
-from polars_prevalence._graph.staging import Stages, split_into_stages, unstaged
-from polars_prevalence._graph.terms import Op, Term, walk
+from polars_prevalence._graph.staging import Stages, reads_frame, split_into_stages, unstaged
+from polars_prevalence._graph.terms import Op, Term, is_aggregation, walk
 
 # The temporary fields. No metric's name starts with an underscore.
 _PREFIX = "_value"
@@ -45,20 +45,27 @@ def to_struct(fields: Mapping[str, Term], name: str) -> pl.Expr:
 def _run_in_struct(stages: Stages, outputs: Iterable[Term]) -> pl.Expr:
     """A struct whose fields are the temporaries, and then the results."""
     inputs, *later_stages = stages.temporaries
-    values = pl.struct(*_aliased(inputs), *_guard_for_empty_windows(outputs))
-    for stage in (*later_stages, stages.results):
-        values = values.struct.with_fields(_aliased(stage))
-    return values
+    parts = walk(outputs)
+    first = pl.struct(*_aliased(inputs), *_guard_for_empty_windows(parts))
+
+    def run(values: pl.Expr) -> pl.Expr:
+        for stage in (*later_stages, stages.results):
+            values = values.struct.with_fields(_aliased(stage))
+        return values
+
+    if all(map(is_aggregation, filter(reads_frame, parts))) and any(map(is_aggregation, parts)):
+        # `with_fields` would make a streaming `group_by` collect its rows, unless it is in a list.
+        return pl.concat_list(first).list.eval(run(pl.element())).list.first()
+    return run(first)
 
 
-def _guard_for_empty_windows(outputs: Iterable[Term]) -> list[pl.Expr]:
+def _guard_for_empty_windows(parts: list[Term]) -> list[pl.Expr]:
     """A throwaway field, without which the outputs raise in a `rolling` of an empty frame.
 
     In overlapping windows, a function of two fields makes Polars evaluate `with_fields` window by
     window. With no windows, the result then loses its type. This field makes the same switch
     happen while the struct is first built, where Polars does keep the type.
     """
-    parts = walk(outputs)
     if not any(map(uses_function_of_several, parts)):
         return []
     for part in parts:

@@ -220,7 +220,7 @@ class _Expression:
         return hash(self._expr.meta)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Expression) and self._expr.meta.eq(other._expr)
+        return type(other) is type(self) and self._expr.meta.eq(other._expr)
 
 
 def opaque(function: pl.Expr | Callable[..., pl.Expr], *arguments: Term) -> Term:
@@ -232,6 +232,20 @@ def opaque(function: pl.Expr | Callable[..., pl.Expr], *arguments: Term) -> Term
     """
     detail = _Expression(function) if isinstance(function, pl.Expr) else function
     return Term(Op.OPAQUE, *arguments, detail=detail)
+
+
+class _Aggregation(_Expression):
+    """An expression that has one value for each group of rows."""
+
+
+def aggregation(expr: pl.Expr) -> Term:
+    """An `opaque` term for a sum or the like, cast to Float64. Its formulas stream in `agg`."""
+    return Term(Op.OPAQUE, detail=_Aggregation(expr.cast(pl.Float64)))
+
+
+def is_aggregation(term: Term) -> bool:
+    """Whether the term was made by `aggregation`."""
+    return isinstance(term.detail, _Aggregation)
 
 
 def tag(label: Hashable, value: Term) -> Term:
