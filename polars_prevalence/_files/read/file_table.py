@@ -135,6 +135,8 @@ class FileTable:
         used = [*roles.values(), *number_columns]
         # Counts of the wrong type are left for scoring to refuse: we compute nothing from them.
         self.rows = self.rows.showing_as_text([roles[role] for role in roles if role not in COUNTS])
+        if self.rows.parsed is not None and self.rows.parsed_names != set(used):
+            self.rows = replace(self.rows, parsed=None)
 
         if not self.rows.laid_out and any(map(self.rows.is_text, used)):
             if self.rows.is_joined:
@@ -211,7 +213,7 @@ class FileTable:
         """The number of rows in `frame`."""
         if self.rows.laid_out and self.rows.head is self.rows.foot:  # it has every row
             return self.rows.head.height
-        return int(self.rows.frame.select(pl.len()).collect().item())
+        return int(self.rows.quickest.select(pl.len()).collect().item())
 
     def place(self, index: int) -> str:
         """Say, for a message, where the row of `frame` with this index stands in the file."""
@@ -259,4 +261,4 @@ def _with_constant_columns(rows: RawTable, values: Mapping[str, object]) -> RawT
         columns.append(pl.lit(value, dtype).alias(key))
     if not columns:
         return rows
-    return replace(rows, frame=rows.frame.with_columns(columns), path_columns=list(values))
+    return rows.changed(lambda frame: frame.with_columns(columns), path_columns=list(values))

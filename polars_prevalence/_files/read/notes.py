@@ -8,8 +8,11 @@ from polars_prevalence._errors import log
 class Notes:
     """Logs each note about one file once, after the file's name."""
 
-    def __init__(self, file_name: str, *, overridable: bool) -> None:
-        """`overridable` is False for a file that no option but `percent` applies to."""
+    def __init__(self, file_name: str | None, *, overridable: bool = True) -> None:
+        """`overridable` is False for a file that no option but `percent` applies to.
+
+        Without a name, nothing is logged.
+        """
         self._file_name = file_name
         self._overridable = overridable
         self._logged: set[str] = set()
@@ -18,7 +21,7 @@ class Notes:
         """Log a note. `override` is the option that changes what it reports, as in ``sheet=``."""
         if override and (self._overridable or override.startswith("percent=")):
             message = f"{message} (`{override}`)"
-        if message not in self._logged:
+        if self._file_name is not None and message not in self._logged:
             self._logged.add(message)
             log.warning("%s: %s", self._file_name, message)
 

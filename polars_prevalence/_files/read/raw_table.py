@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.frames import is_text
@@ -44,6 +45,9 @@ class RawTable:
     shown_columns: Mapping[str, str] = field(default_factory=dict)
     """For a column that stores 0.95 where it shows 95%, say, the column of the text it shows."""
 
+    parsed: pl.LazyFrame | None = None
+    """For a large CSV file, a copy of `frame` in which columns of plain numbers are not text."""
+
     # Only for a workbook:
     formats_unseen: bool = False
     """Whether the number formats could not be read, so that 0.95 may be shown as 95%."""
@@ -67,11 +71,28 @@ class RawTable:
         return self.head if self.head.height < _END_ROWS else self._end("tail")
 
     def _end(self, end: Literal["head", "tail"]) -> pl.DataFrame:
-        rows: pl.DataFrame = self.collect(getattr(self.frame, end)(_END_ROWS))
+        frame = self.frame if end == "head" else self.quickest
+        rows: pl.DataFrame = self.collect(getattr(frame, end)(_END_ROWS))
         own = [rows.get_column(name).to_list() for name in self.own_names] if self.laid_out else []
         if all(any(map(is_filled, row)) for row in zip(*own, strict=True)):
             return rows
         return self.collect(getattr(self.without_blank_rows().frame, end)(_END_ROWS))
+
+    @property
+    def quickest(self) -> pl.LazyFrame:
+        """The rows, for a query to which it makes no difference whether numbers are still text."""
+        return self.frame if self.parsed is None else self.parsed
+
+    @property
+    def parsed_names(self) -> set[str]:
+        """The columns that are numbers in `parsed`, and text in `frame`."""
+        types = {} if self.parsed is None else self.parsed.collect_schema()
+        return {name for name, dtype in types.items() if dtype != self.schema[name]}
+
+    def changed(self, step: Callable[[pl.LazyFrame], pl.LazyFrame], **fields: Any) -> RawTable:
+        """The table after a step on its rows, and with other `fields` replaced."""
+        parsed = None if self.parsed is None else step(self.parsed)
+        return replace(self, frame=step(self.frame), parsed=parsed, **fields)
 
     def kept_if_small(self, file_bytes: int) -> RawTable:
         """The table, in memory if its file is small."""
@@ -112,26 +133,21 @@ class RawTable:
         def by_new_name(by_old_name: Mapping[str, str]) -> dict[str, str]:
             return {new_names.get(name, name): value for name, value in by_old_name.items()}
 
-        return replace(
-            self,
-            frame=self.frame.rename(new_names),
+        return self.changed(
+            lambda frame: frame.rename(new_names),
             shown_columns=by_new_name(self.shown_columns),
             column_letters=by_new_name(self.column_letters),
         )
 
     def without_rows(self, rows: list[int]) -> RawTable:
         """The table without the rows that have these numbers in the file."""
-        return replace(self, frame=self.frame.filter(~pl.col(self.row_column).is_in(rows)))
+        return self.changed(lambda frame: frame.filter(~pl.col(self.row_column).is_in(rows)))
 
     def without_blank_rows(self) -> RawTable:
         """The table without the rows in which every cell is empty or only spaces."""
-        has_content = [
-            column(name).str.contains(r"\S")
-            if self.schema[name] == pl.String
-            else column(name).is_not_null()
-            for name in self.own_names
-        ]
-        return replace(self, frame=self.frame.filter(pl.any_horizontal(has_content)))
+        own = cs.by_index([i for i, name in enumerate(self.schema) if name in self.own_names])
+        has_content = (own & cs.string()).str.contains(r"\S"), (own - cs.string()).is_not_null()
+        return self.changed(lambda frame: frame.filter(pl.any_horizontal(has_content)))
 
     def showing_as_text(self, names: Collection[str]) -> RawTable:
         """The table in which, of these columns, any of Booleans or dates is read from its text.
@@ -145,10 +161,9 @@ class RawTable:
                 shown[name] = f"{temporary_prefix(self.schema)}shown_{name}"
         if not shown:
             return self
-        frame = self.frame.with_columns(
-            column(name).cast(pl.String).alias(shown[name]) for name in shown
-        )
-        return replace(self, frame=frame, shown_columns={**self.shown_columns, **shown})
+        texts = [column(name).cast(pl.String).alias(shown[name]) for name in shown]
+        shown = {**self.shown_columns, **shown}
+        return self.changed(lambda frame: frame.with_columns(texts), shown_columns=shown)
 
     def map_batches(self, step: BatchStep, frame: pl.LazyFrame | None = None) -> pl.LazyFrame:
         """Apply a step to every row and column of `frame`, or by default of the whole table.
@@ -188,6 +203,11 @@ class RawTable:
 def is_filled(cell: object) -> bool:
     """Whether a cell's value is anything but null or spaces."""
     return cell is not None and bool(str(cell).strip())
+
+
+def are_digits(cells: Iterable[object]) -> bool:
+    """Whether each of these cells is empty, or has nothing but digits."""
+    return all(str(cell).isdecimal() for cell in cells if cell)
 
 
 def are_whole(numbers: pl.Expr) -> pl.Expr:

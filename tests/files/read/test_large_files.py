@@ -157,3 +157,38 @@ def test_a_surplus_cell_is_found_though_another_row_is_short(run):
     rows = "7,1,3,19,a\n" * 40_000
     said = run(f"tp,fp,fn,tn,id\n{rows}7,1,3,1,900,a\n7,1,3,19\n{rows}", verb="pool", status=1)
     assert "row 40002 of the file has 6 cells" in said.stderr
+
+
+@pytest.mark.parametrize("place", [150, 299])
+@pytest.mark.parametrize(
+    "row",
+    [
+        *(
+            "b,1,2,3,4,0.5",
+            "b, 7,2,3,4, .5",
+            "b,1,2,3,4,NaN",
+            "b,,2,3,4,",
+            "b,1.5,2,3,4,1",
+            "",
+            ",,,,,",
+        ),
+        *("b,1,2,3,4,0.5,", "b,1,2,3,4,0.5,,", "b,1,2,3,4,0.5,9", "b,1,2,3,4,0.5,,9", "b,1,2"),
+        *("Total,150,300,450,600,", ",299,598,897,1196,", "Source: us", 'b,"1",2,3,4,"0.5"'),
+    ],
+)
+def test_a_parsed_copy_gives_what_the_text_does(tmp_path, monkeypatch, caplog, row, place):
+    rows = ["007,1,2,3,4,0.25"] * 299
+    rows.insert(place, row)
+    (tmp_path / "t.csv").write_text("\n".join(["Title", "id,tp,fp,fn,tn,prevalence", *rows, ""]))
+
+    def result():
+        caplog.clear()
+        try:
+            frame = pp.scan(tmp_path / "t.csv").collect()
+        except pp.PrevalenceError as error:
+            return str(error)
+        return frame.schema, frame.rows(), caplog.messages
+
+    small = result()
+    as_large(monkeypatch)
+    assert result() == small

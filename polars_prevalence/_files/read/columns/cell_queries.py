@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_prevalence._files.read.columns import cells
-from polars_prevalence._files.read.raw_table import RawTable
+from polars_prevalence._files.read.raw_table import RawTable, are_digits
 from polars_prevalence._graph.polars_ops import column
 
 TEXT = pl.col("text")
@@ -78,14 +78,14 @@ class CellQueries:
 
     def _survey(self, names: list[str], integers: Collection[str], flag: pl.Expr | None) -> None:
         # The first rows choose only which cast to try. A column that fails it gets the grammar.
-        head = self.rows.head
+        rows = self.rows
         as_integers = [
-            name in integers and all(map(_is_digits, head[self.rows.source(name)].to_list()))
-            for name in names
+            n in integers and are_digits(rows.head[rows.source(n)].to_list()) for n in names
         ]
-        tallies = _tally_exprs(tuple(map(self.rows.source, names)), tuple(as_integers))
+        sources = tuple(map(rows.source, names))
+        tallies = _tally_exprs(sources, tuple(as_integers), are_text=rows.parsed is None)
         flagged = pl.lit(False) if flag is None else flag.any()
-        query = self.rows.frame.select(pl.len(), flagged.alias("flagged"), *tallies)
+        query = rows.quickest.select(pl.len(), flagged.alias("flagged"), *tallies)
         self._height, self.is_flagged, *counts = self.rows.collect(query).row(0)
         found = map(_Tally, counts[::2], counts[1::2], as_integers)
         self._tallies = dict(zip(names, found, strict=True))
@@ -117,7 +117,9 @@ class CellQueries:
         For other columns it is exact only in how it compares with 1. With `across_files`, one
         answer may serve for several files that are scanned as one.
         """
-        frame = self.rows.frame if across_files else self._frame
+        if self.rows.is_joined and not across_files:
+            raise NeedsEachFileError
+        frame = self.rows.quickest
         if self.is_plain(name) and self._can_hold_numbers(name):
             number = column(self.rows.source(name)).cast(pl.Float64).fill_nan(None)
         else:
@@ -147,29 +149,23 @@ class CellQueries:
             )
         return self._examples[name]
 
-    @property
-    def _frame(self) -> pl.LazyFrame:
-        if self.rows.is_joined:
-            raise NeedsEachFileError
-        return self.rows.frame
-
     def _can_hold_numbers(self, name: str) -> bool:
         return self.rows.is_text(name) or self.rows.schema[self.rows.source(name)].is_numeric()
 
     def _as_text(self, name: str) -> pl.LazyFrame:
         """The columns `row` and `text`. A column of neither text nor numbers gives nulls."""
         text = column(self.rows.source(name)) if self._can_hold_numbers(name) else pl.lit(None)
-        return self._frame.select(row=pl.col(self.rows.row_column), text=text.cast(pl.String))
-
-
-def _is_digits(cell: object) -> bool:
-    return cell is None or str(cell).isdecimal()
+        if self.rows.is_joined:
+            raise NeedsEachFileError
+        return self.rows.frame.select(row=pl.col(self.rows.row_column), text=text.cast(pl.String))
 
 
 @functools.lru_cache(maxsize=8)  # a folder may have thousands of files with one header
-def _tally_exprs(names: tuple[str, ...], as_integers: tuple[bool, ...]) -> list[pl.Expr]:
+def _tally_exprs(
+    names: tuple[str, ...], as_integers: tuple[bool, ...], *, are_text: bool
+) -> list[pl.Expr]:
     counts = []
     for name, is_integer in zip(names, as_integers, strict=True):
-        text = column(name).cast(pl.String)
+        text = column(name).cast(pl.String) if are_text else column(name)
         counts += [text, text.cast(pl.Int64 if is_integer else pl.Float64, strict=False)]
     return [values.count().alias(str(number)) for number, values in enumerate(counts)]

@@ -53,16 +53,16 @@ class CellReader:
     def as_cast(self, reading: Reading) -> pl.Expr | None:
         """A column's numbers as a mere cast, or None if any of its cells needs the grammar."""
         cell = column(self._rows.source(reading.name))
+        if self._rows.parsed is None:
+            cell = cell.cast(pl.String)
         if reading.kind == "count" and self.queries.is_integer(reading.name):
-            return cell.cast(pl.String).cast(pl.Int64, strict=False)
+            return cell.cast(pl.Int64, strict=False)
         has_point = reading.is_share or self._decimal_marks.get(reading.name, ".") == "."
         is_bare = self.queries.is_integer(reading.name) or (
             has_point and self.queries.is_plain(reading.name)
         )
         if not is_bare or reading.kind == "limits":
             return None
-        if self._rows.is_text(reading.name):
-            cell = cell.cast(pl.String)
         return cell.cast(pl.Float64, strict=False)
 
     def read(self, batch: pl.DataFrame, reading: Reading) -> pl.DataFrame:

@@ -38,28 +38,34 @@ def convert_columns(
     unreadable cell raises only when the result is collected.
     """
     rows = reader.queries.rows
-    casts = []
-    floats = []
-    by_grammar = []
-    for reading in plan.readings:
-        if not rows.is_text(reading.name):
-            continue
-        cast = (
-            reader.as_cast(reading) if reading.is_in_place and not reading.extra_targets else None
-        )
-        if cast is None:
-            by_grammar.append(reading)
-        else:
-            casts.append(cast.alias(reading.name))
-            if not reader.queries.is_integer(reading.name):
-                floats.append(reading.name)
+    readings = [reading for reading in plan.readings if rows.is_text(reading.name)]
+    casts = {
+        reading.name: cast
+        for reading in readings
+        if reading.is_in_place
+        and not reading.extra_targets
+        and (cast := reader.as_cast(reading)) is not None
+    }
     frame = rows.frame
+    if rows.parsed is not None:
+        parsed = {
+            name
+            for name, dtype in rows.parsed.collect_schema().items()
+            if dtype != rows.schema[name]
+        }
+        if parsed == set(casts) and len(casts) == len(readings):
+            frame = rows.parsed
+        else:
+            casts = {}  # Polars' parser takes cells that a cast does not, such as " 7"
     for reading in plan.readings:
         if reading.kind == "score" and reading.undetected:
             frame = frame.with_columns(_with_undetected_codes(rows, reading))
-    frame = frame.with_columns(casts) if casts else frame
-    if floats:
-        frame = frame.with_columns(column(name).fill_nan(None) for name in floats)
+    if casts:
+        frame = frame.with_columns(
+            (cast if reader.queries.is_integer(name) else cast.fill_nan(None)).alias(name)
+            for name, cast in casts.items()
+        )
+    by_grammar = [reading for reading in readings if reading.name not in casts]
     if by_grammar:
         frame = rows.map_batches(
             _Converter(by_grammar, plan, reader, notes, file_name).convert, frame

@@ -196,6 +196,6 @@ def find_totals_of_predictions(rows: RawTable, notes: Notes) -> list[int]:
 def _has_unique_summary_label(rows: RawTable, row: dict[str, str], labels: tuple[str, ...]) -> bool:
     """Whether a row's first label is like "Total" and stands once. An antibody class recurs."""
     name = next((name for name in labels if is_filled(row[name])), None)
-    if name is None or not re.match(_SUMMARY_LABEL, row[name]):
+    if name is None or not re.match(_SUMMARY_LABEL, str(row[name])):
         return False
     return bool(rows.collect(rows.frame.select((column(name) == row[name]).sum())).item() == 1)

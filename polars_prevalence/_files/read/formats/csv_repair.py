@@ -26,20 +26,20 @@ _ALL_BYTES = bytes(range(256))
 _QUOTED_CELL = r'"(?:[^"]|"")*"'  # such as "a ""b"", c"
 
 
-def is_regular(path: Path, titles: bytes, header: bytes, layout: Layout) -> bool:
-    """Whether Polars can skip the titles, and split the header and the rows as `csv` would."""
-    if (
-        layout.padded
-        or layout.has_row_names
-        or titles.endswith(b"\r")
-        or not header.endswith(b"\n")
-    ):
+def is_regular(
+    path: Path, titles: bytes, header: bytes, layout: Layout, *, count_cells: bool = True
+) -> bool:
+    """Whether Polars can skip the titles, and split the header and the rows as `csv` would.
+
+    Counting cells takes most of the time. Polars does so itself, but only if it reads every column.
+    """
+    if layout.padded or layout.has_row_names or titles.endswith(b"\r") or header[-1:] != b"\n":
         return False
-    # Every block is read, since that also checks the limit on a row's length.
-    blocks = line_blocks(path, len(titles) + len(header))
     regular = bool(header.strip()) and _is_regular(header.removeprefix(codecs.BOM_UTF8), layout)
-    for block in blocks:
-        regular = regular and _is_regular(block, layout)
+    # Every block is read, since that also checks the limit on a row's length.
+    for block in line_blocks(path, len(titles) + len(header)):
+        if regular and (count_cells or b'"' in block or b"\r" in block or b"\x1a" in block):
+            regular = _is_regular(block, layout)
     return regular
 
 
