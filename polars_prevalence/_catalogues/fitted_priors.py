@@ -15,7 +15,7 @@ from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.state import ROUNDING
-from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
+from polars_prevalence._tables.groups import By, Groups, check_spellings
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.query_errors import as_prevalence_errors
 from polars_prevalence._tables.roles import (
@@ -145,7 +145,7 @@ def fit_priors(tables: Sequence[TableToShrink]) -> FittedPriors:
     tallies = _tallies(rows, keys)
     found = tallies["sensitivity size"].select(keys).unique().sort(keys, nulls_last=True)
     numbered = found.with_row_index("group")
-    warn_of_similar_keys(groups.named(found.lazy()).collect(), groups.names)
+    check_spellings(groups.named(found.lazy()).collect(), groups.names)
 
     priors = found.select(pl.repeat(None, pl.len(), dtype=pl.Float64).alias(c) for c in COUNTS)
     for rate in RATES:

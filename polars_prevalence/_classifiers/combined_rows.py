@@ -42,7 +42,7 @@ from polars_prevalence._rows.rows import (
 )
 from polars_prevalence._rows.sampling import CheckedSampling
 from polars_prevalence._tables.frames import collect
-from polars_prevalence._tables.groups import Groups, warn_of_similar_keys
+from polars_prevalence._tables.groups import Groups, check_spellings
 from polars_prevalence._tables.missing_keys import missing_as_null
 from polars_prevalence._tables.stacking import stack
 
@@ -198,7 +198,7 @@ def combine(
 
     vocabulary.report()
     for name, ids in predictions.design.items():
-        warn_of_similar_keys(combined.frame[name].to_frame(name_of(ids)), [name_of(ids)])
+        check_spellings(combined.frame[name].to_frame(name_of(ids)), [name_of(ids)])
     for model in predictions.models:
         _note_rows_left_out(combined, model, is_audit=is_audit)
     for model, threshold in (thresholds or {}).items():

@@ -48,7 +48,7 @@ from polars_prevalence._graph.inputs import check_flags
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import MetricRequest, Metrics, numeric_metric, read_requests
 from polars_prevalence._rankings.losses import LOSSES
-from polars_prevalence._tables.groups import warn_of_similar_keys
+from polars_prevalence._tables.groups import check_spellings
 from polars_prevalence._tables.naming import ColumnNames
 from polars_prevalence._tables.roles import Role, Roles
 
@@ -181,7 +181,7 @@ class Evaluation:
             evidence = [*VARIANCES.values(), *CLUSTER_COLUMNS]
             result = result.select(pl.exclude(evidence), *evidence)
         result = self._with_group_names(result, scenarios[0])
-        warn_of_similar_keys(result, self.predictions.group_names)
+        check_spellings(result, self.predictions.group_names)
         return result
 
     def _evaluate_model(self, rows: CombinedRows, model: str, scenario: Scenario) -> pl.DataFrame:

@@ -29,7 +29,7 @@ from polars_prevalence._numerics import mixture
 from polars_prevalence._rows.rows import read_score
 from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import collect
-from polars_prevalence._tables.groups import Groups, warn_of_similar_keys
+from polars_prevalence._tables.groups import Groups, check_spellings
 from polars_prevalence._tables.missing_keys import missing_as_null
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.stacking import stack
@@ -194,7 +194,7 @@ class Monitor:
             shown += _PRECISION
         table = _without_limits_of_misfits(table)
         result = table.select(shown).rename(dict(zip(groups.keys, names, strict=True)))
-        warn_of_similar_keys(result, names)
+        check_spellings(result, names)
         return result
 
     def _with_validation_numbers(self, table: pl.DataFrame, groups: Groups) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from polars_prevalence._studies.options import At, PoolOptions, Quantile, Varian
 from polars_prevalence._studies.study_table import StudyTable, read_studies
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, collect, to_polars
-from polars_prevalence._tables.groups import By, warn_of_similar_keys
+from polars_prevalence._tables.groups import By, check_spellings
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import RATES, Columns
 
@@ -146,7 +146,7 @@ def pool(
     if table.covariate_name is not None:
         names["covariate"] = table.covariate_name
     result = summaries.select(*names, *results).rename(names)
-    warn_of_similar_keys(result, names.values())
+    check_spellings(result, names.values())
     return result
 
 

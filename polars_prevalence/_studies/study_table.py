@@ -15,7 +15,7 @@ from polars_prevalence._graph.terms import defined
 from polars_prevalence._studies.options import PoolOptions
 from polars_prevalence._tables.columns import Column, resolve_column
 from polars_prevalence._tables.frames import collect, is_text
-from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
+from polars_prevalence._tables.groups import By, Groups, check_spellings
 from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.missing_keys import missing_as_null
 from polars_prevalence._tables.roles import COUNTS, Columns, Role, Roles, find_roles
@@ -201,7 +201,7 @@ def _number_studies(rows: pl.DataFrame) -> pl.DataFrame:
     if unnamed:
         finding = f"names no study for {rows_text(unnamed)}, so each counts as its own study"
         warn(Note(f"`study=` {finding}", for_readers=f"the source {finding}"))
-    warn_of_similar_keys(usable.select(study="study_name"), ["study"])
+    check_spellings(usable.select(study="study_name"), ["study"])
     repeats = usable.filter(is_named, pl.len().over("review", "study_name", "covariate") > 1)
     if repeats.height:
         names = repeats["study_name"].unique(maintain_order=True)

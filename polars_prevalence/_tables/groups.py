@@ -73,7 +73,7 @@ class Groups:
         return frame.rename(dict(zip(self.keys, self.names, strict=True)))
 
 
-def warn_of_similar_keys(result: pl.DataFrame, names: Iterable[str]) -> None:
+def check_spellings(result: pl.DataFrame, names: Iterable[str]) -> None:
     """Warn of groups whose keys differ only in spaces, letter case, or a final "." or ".0".
 
     Those are seldom meant as two groups. Nor are keys that differ in invisible characters, or two

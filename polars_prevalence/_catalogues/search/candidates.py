@@ -27,7 +27,7 @@ from polars_prevalence._metrics.state import needs_true_negatives
 from polars_prevalence._numerics.term_arrays import Floats
 from polars_prevalence._tables.columns import Column, require_columns, resolve_column
 from polars_prevalence._tables.frames import collect, is_text
-from polars_prevalence._tables.groups import By, Groups, warn_of_similar_keys
+from polars_prevalence._tables.groups import By, Groups, check_spellings
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
 from polars_prevalence._tables.roles import Columns, Percent, find_roles, percent_roles
 
@@ -189,7 +189,7 @@ class Candidates:
             labels_only = self._target.scenarios.select(map(column, self._target.scenario_labels))
             scenario_labels = collect(labels_only)
         keys = collect(self._groups.named(self._keys.lazy()))
-        warn_of_similar_keys(keys, self._groups.names)
+        check_spellings(keys, self._groups.names)
         usable_rows = {rows["group"][0]: rows for rows in self._usable.partition_by("group")}
 
         for whole_group in self._rows.select("row", "group").sort("group").partition_by("group"):
