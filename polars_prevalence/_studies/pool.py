@@ -18,7 +18,7 @@ from polars_prevalence._studies.options import At, PoolOptions, Quantile, Varian
 from polars_prevalence._studies.study_table import StudyTable, read_studies
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, collect, to_polars
-from polars_prevalence._tables.groups import By, check_spellings
+from polars_prevalence._tables.groups import By
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import RATES, Columns
 
@@ -145,9 +145,7 @@ def pool(
     names = dict(zip(table.groups.keys, table.groups.names, strict=True))
     if table.covariate_name is not None:
         names["covariate"] = table.covariate_name
-    result = summaries.select(*names, *results).rename(names)
-    check_spellings(result, names.values())
-    return result
+    return summaries.select(*names, *results).rename(names)
 
 
 def summarise(table: StudyTable, options: PoolOptions) -> pl.DataFrame:

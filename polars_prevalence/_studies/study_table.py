@@ -99,6 +99,10 @@ def read_studies(
     )
     reviews, rows = _number_reviews(rows, groups)
     rows = rows.with_columns(usable=_usable(rows, covariate_name))
+    named = dict(zip(groups.keys, groups.names, strict=True))
+    check_spellings(reviews.select(groups.keys).rename(named), groups.names)
+    for own_name, name in (("covariate", str(covariate_name)), ("study_name", study_name)):
+        check_spellings(rows[own_name].filter(rows["usable"]).to_frame(name), [name])
     rows = rows.with_columns(study="row")
     if options.study is not None:
         rows = _number_studies(rows)
@@ -201,7 +205,6 @@ def _number_studies(rows: pl.DataFrame) -> pl.DataFrame:
     if unnamed:
         finding = f"names no study for {rows_text(unnamed)}, so each counts as its own study"
         warn(Note(f"`study=` {finding}", for_readers=f"the source {finding}"))
-    check_spellings(usable.select(study="study_name"), ["study"])
     repeats = usable.filter(is_named, pl.len().over("review", "study_name", "covariate") > 1)
     if repeats.height:
         names = repeats["study_name"].unique(maintain_order=True)

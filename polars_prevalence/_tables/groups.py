@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
+from unicodedata import normalize
 
 import polars as pl
 
@@ -73,26 +74,53 @@ class Groups:
         return frame.rename(dict(zip(self.keys, self.names, strict=True)))
 
 
-def check_spellings(result: pl.DataFrame, names: Iterable[str]) -> None:
-    """Warn of groups whose keys differ only in spaces, letter case, or a final "." or ".0".
+def check_spellings(table: pl.DataFrame, names: Iterable[str]) -> None:
+    """Refuse one key in two spellings, in the named columns of groups or ids.
 
-    Those are seldom meant as two groups. Nor are keys that differ in invisible characters, or two
-    Unicode forms of one text, such as "é" and "e" with a combining accent. `names` are the result's
-    grouping columns.
+    Two keys are one if they differ only in what a reader overlooks: spare spaces, invisible
+    characters, or Unicode form, such as "é" and "e" with a combining accent.
+
+    Keys that differ in letter case, in where words are divided, or in a final "." or ".0" draw a
+    warning. They are often one too, but "aB" and "Ab", or "1 23" and "12 3", may well be two.
     """
-    text = pl.col("key").str.normalize("NFKC").str.replace_all(r"[\s\p{Cc}\p{Cf}]", "")
-    simplified = text.str.to_lowercase().str.replace(r"\.0?$", "")
+    key = pl.col("key")
+    visible = key.str.normalize("NFKC").str.replace_all(r"[\s\p{Cc}\p{Cf}]", "")
+    simplified = visible.str.to_lowercase().str.replace(r"\.0?$", "")
     for name in names:
-        keys = result[name]
+        keys = table[name]
         if not is_text(keys.dtype):
             continue
         distinct = keys.alias("key").unique().cast(pl.String).to_frame()
-        similar = distinct.filter(simplified.is_duplicated())["key"].sort()
+        similar = distinct.filter(simplified.is_duplicated()).sort("key")
         if similar.is_empty():
             continue
+        _refuse_two_spellings(similar, name)
+        finding = f"{listing(similar['key'], 6)} are separate groups of {name!r}"
         remedy = "if they are the same, spell them the same way"
-        if similar.str.normalize("NFKC").is_duplicated().any():
-            remedy += ". Some look the same, but are in different Unicode forms"
-        finding = f"{listing(similar, 6)} are separate groups of {name!r}"
         for_readers = f"{finding}, although they are spelt almost alike"
         warn(Note(f"{finding}: {remedy}", for_readers=for_readers))
+
+
+def _refuse_two_spellings(distinct: pl.DataFrame, name: str) -> None:
+    """Raise if two values in the column ``key`` read the same."""
+    as_read = (
+        pl.col("key")
+        .str.replace_all(r"\p{Cf}", "")
+        .str.normalize("NFKC")
+        .str.replace_all(r"[\s\p{Cc}]+", " ")
+        .str.strip_chars()
+        .str.replace_all(r"(\p{L}) (\d)", "${1}${2}")  # "Smith 2010" is "Smith2010"
+    )
+    spellings = distinct.group_by(as_read.alias("as_read"), maintain_order=True).agg("key")["key"]
+    repeated = spellings.filter(spellings.list.len() > 1)
+    if repeated.is_empty():
+        return
+    first, second = repeated[0][:2]
+    # Two Unicode forms of a text print alike, unless their characters are escaped.
+    show = ascii if normalize("NFKC", first) == normalize("NFKC", second) else repr
+    others = f". {len(repeated):,} values have several spellings" if len(repeated) > 1 else ""
+    raise PrevalenceError(
+        f"{show(first)} and {show(second)} in {name!r} differ only in spaces, invisible characters "
+        "or Unicode form. If they are the same, spell them the same way; if not, rename one"
+        f"{others}"
+    )

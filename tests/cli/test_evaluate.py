@@ -110,7 +110,7 @@ def test_a_threshold_on_another_scale_than_the_scores(run, verb):
 @pytest.mark.parametrize(
     "verb", [["pool"], ["evaluate", *SCORES], ["monitor", "--validation", "t.csv", *SCORES]]
 )
-@pytest.mark.parametrize("keys", [("Rapid", "Rapid "), ("Rapid", "rapid"), ("1", "1.0"), "12"])
+@pytest.mark.parametrize("keys", [("Rapid", "rapid"), ("1", "1.0"), "12"])
 def test_groups_that_are_spelled_in_two_ways(run, verb, keys):
     rows = "".join(f"{key},{y},{y},9,2,1,30\n" for key in keys for y in (0, 1))
     result = run("g,y,s,tp,fp,fn,tn\n" + rows, *verb[1:], "--by", "g", verb=verb[0])
@@ -287,5 +287,5 @@ def test_a_file_without_rows(command, arguments):
 )
 def test_one_name_in_two_unicode_forms(run, keys):
     rows = "".join(f"{key},{y},{y}\n" for key in keys for y in (0, 1))
-    said = run("g,y,s\n" + rows, *SCORES, "--by", "g", verb="evaluate").stderr
-    assert "are separate groups of 'g'" in said
+    said = run("g,y,s\n" + rows, *SCORES, "--by", "g", verb="evaluate", status=1).stderr
+    assert "in 'g' differ only in spaces, invisible characters or Unicode form" in said

@@ -361,6 +361,19 @@ def test_doubtful_study_names_draw_warnings():
     assert_frame_equal(pooled, pp.pool(studies, covariate="test"))
 
 
+@pytest.mark.parametrize(
+    "options", [{"by": "test"}, {"covariate": "test"}, {"covariate": "test", "study": "study"}]
+)
+@pytest.mark.parametrize("function", [pp.pool, pp.plot.forest, pp.plot.sroc])
+def test_one_name_in_two_spellings_is_refused(function, options):
+    studies = head_to_head(4)
+    name = list(options.values())[-1]
+    first = studies[name][0]
+    misspelled = studies.with_columns(studies[name].clone().scatter(0, f"{first} "))
+    with pytest.raises(pp.PrevalenceError, match=f"'{first}' and '{first} ' in '{name}' differ"):
+        function(misspelled, **options)
+
+
 def test_a_difference_that_varies_between_studies_draws_a_warning():
     unrelated = pl.concat([head_to_head(10).head(10), head_to_head(10, seed=1).tail(10)])
     with pytest.warns(
