@@ -59,7 +59,7 @@ def best_algorithms(
     label: Naming = None,
     by: By = None,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
     strict: bool = True,
     progress: Progress | None = None,
 ) -> pl.DataFrame:

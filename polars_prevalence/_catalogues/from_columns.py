@@ -25,7 +25,7 @@ _OF_ANOTHER_KIND = (
 
 
 def from_columns(
-    frame: Table, *, columns: Columns = None, percent: Percent = False, strict: bool = True
+    frame: Table, *, columns: Columns = None, percent: Percent = None, strict: bool = True
 ) -> Counts:
     """The test in each row of a table, for use in expressions, read as `score` reads it.
 

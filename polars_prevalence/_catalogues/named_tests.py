@@ -15,10 +15,11 @@ import polars as pl
 from polars_prevalence._catalogues.distinct_labels import CONTROL_CHARACTER, distinct_labels
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.scenarios import Prevalence, warn_of_stated_unit
+from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._evidence.catalogue import SHRUNK_NOTE, Catalogue
+from polars_prevalence._evidence.proportions import USUAL_LEVEL
 from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._evidence.row_kinds import columns_used, design_columns
 from polars_prevalence._graph.inputs import is_number
@@ -35,6 +36,7 @@ from polars_prevalence._tables.frames import (
 )
 from polars_prevalence._tables.roles import (
     COUNTS,
+    LEVELS,
     PARSED,
     PREVALENCE_AND_LIMITS,
     PRIORS,
@@ -222,8 +224,12 @@ def read_tests(
     if with_unit.intersection(COUNTS):
         # Cells in percent give no limits. Their headers are lost here, so null variances say so.
         inputs |= dict.fromkeys(VARIANCE_OF, pl.lit(None, pl.Float64))
-    if Role.PREVALENCE in with_unit:
-        warn_of_stated_unit(used[Role.PREVALENCE])
+    if Role.PREVALENCE in used:
+        reader = reader.with_unit_of_prevalence(used[Role.PREVALENCE])
+    for rate, role in LEVELS.items():  # the headers that state the limits' level are lost too
+        level = reader.level_of_limits(rate)
+        if isinstance(level, float) and level != USUAL_LEVEL:
+            inputs[role] = pl.lit(level)
 
     renamed = frame.select(
         _joined_name(labels.values(), "(missing)" if is_pooled else None).alias("name"),

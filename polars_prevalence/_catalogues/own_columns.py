@@ -83,13 +83,13 @@ class OwnColumns:
     def _limits_are_as_asked(self) -> bool:
         """Whether the table's limits of the rates are at the level of the other results' limits.
 
-        Published limits are, because all other limits are derived from them as they stand. But a
-        pooled row's limits come from its model, at whatever level is asked. A table stored by
-        release 0.2.0 does not record the level at which it was pooled.
+        A pooled row's limits come from its model, at whatever level is asked. A table of format 2
+        does not record the level at which it was pooled.
         """
         reader = self._catalogue.reader
         if pooled_columns(reader) is None:
-            return True
+            levels = [reader.level_of_limits(rate) for rate in RATES]
+            return all(level == self._request.confidence for level in levels)
         if self._in_memory:
             return self._largest_gap(self._source) < _SAME_LIMIT
         recorded = reader.column_of(Role.CONFIDENCE)

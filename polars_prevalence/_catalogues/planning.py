@@ -18,11 +18,15 @@ from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.proportions import Limits
 from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.terms import Term, defined
-from polars_prevalence._limits.requests import MetricRequest, Panel, limit_names
+from polars_prevalence._limits.requests import MetricRequest, Panel, result_names
+from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
 from polars_prevalence._tables.columns import output_names, require_columns
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
 from polars_prevalence._tables.roles import LIMITS, RATES, Role, find_roles, percent_roles
+
+STUDY_PREVALENCE = "study_prevalence"
+"""The column that shows the prevalence of a row's own counts. It has no role."""
 
 
 def plan_scores(frame: pl.DataFrame | pl.LazyFrame, request: ScoreRequest) -> ScorePlan:
@@ -48,6 +52,8 @@ def plan_scores(frame: pl.DataFrame | pl.LazyFrame, request: ScoreRequest) -> Sc
     results = _Results(request, catalogue, target, names, own_columns)
     if target.needs_column and target.term is not None:
         results.add("prevalence", defined(target.term))
+    if target.term is None:
+        results.add_study_prevalence()
     plan = ScorePlan(source=source, scenarios=target.scenarios, prefix=prefix)
     for item in request.items:
         if isinstance(item, MetricRequest):
@@ -108,7 +114,7 @@ class _Results:
         self._target = target
         self._names = names
         self._own_columns = own_columns
-        self._panel = Panel(request)
+        self._panel = Panel(request, lambda: catalogue.main_test)
         # Each kind of row is moved to the target prevalence once, not once for each metric.
         self._move: Callable[[Test, Term, Limits | None], Test] = functools.cache(Test.at)
 
@@ -117,6 +123,18 @@ class _Results:
         name = self._names.claim(wanted_name or usual_name)
         self.columns[usual_name] = name
         self.terms[name] = term
+
+    def add_study_prevalence(self) -> None:
+        """Add the counts' own prevalence if a metric will use it, and no column will show it."""
+        entries = [item.entry for item in self._request.named]
+        if not any(Needs.PREVALENCE in entry.needs for entry in entries):
+            return
+        shown = METRICS[Role.PREVALENCE]
+        if STUDY_PREVALENCE in self._catalogue.reader.schema or shown in entries:
+            return
+        if shown.needs in self._catalogue.main_test.has:
+            (term,) = self._catalogue.for_each_row(lambda test: (shown.term(test),))
+            self.add(STUDY_PREVALENCE, term)
 
     def add_metric(self, item: MetricRequest) -> None:
         """Add a metric and any limits, unless it is there already, or optional and unavailable."""
@@ -136,8 +154,8 @@ class _Results:
             self._add_rate(item.column, Role(item.entry.name), value, limits)
             return
         self.add(item.column, value)
-        usual_names = limit_names(item.column)
-        wanted_names = limit_names(self.columns[item.column])
+        usual_names = result_names(item.column)[1:]
+        wanted_names = result_names(self.columns[item.column])[1:]
         for usual, limit, wanted in zip(usual_names, limits, wanted_names, strict=False):
             self.add(usual, limit, wanted)
 
@@ -150,9 +168,13 @@ class _Results:
         else:
             self.add(name, value)
             stem = self.columns[name]
-        ends = zip(limit_names(name), limit_names(stem), LIMITS[rate], limits, strict=False)
+        # A pooled table's own prediction limits go with its confidence limits.
+        roles = LIMITS[rate] * 2
+        ends = zip(result_names(name)[1:], result_names(stem)[1:], roles, limits, strict=False)
         for usual, wanted, role, limit in ends:
-            own = self._own_columns.of_limit(usual, role)
+            own = self._own_columns.of_limit(usual.replace("_prediction", ""), role)
+            if own and "_prediction" in usual:
+                own = usual if usual in self._catalogue.reader.schema else None
             if own:
                 self.columns[usual] = own
             else:

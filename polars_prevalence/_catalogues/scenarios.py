@@ -57,7 +57,7 @@ def checked_prevalence(
 
 
 def scenario_columns(
-    names: Collection[str], *, wants_limits: bool, in_percent: bool = False
+    names: Collection[str], *, wants_limits: bool, may_state_unit: bool = False
 ) -> dict[Role, str]:
     """Find the prevalence among the columns of a frame of scenarios, and any wanted limits."""
     roles = Roles(names)
@@ -66,7 +66,7 @@ def scenario_columns(
         raise PrevalenceError(
             f"the scenarios need a 'prevalence' column, and have {listing(names)}"
         )
-    if stated_unit(name) and not in_percent:
+    if stated_unit(name) and not may_state_unit:
         raise PrevalenceError(
             f"the scenarios' column {name!r} states a unit: give fractions, such as 0.01 for 1 "
             "percent, in a column named 'prevalence'"
@@ -181,8 +181,7 @@ def _from_fraction(fraction: float | pl.Expr, reader: RoleReader) -> TargetPreva
 
 def _from_column(name: str, reader: RoleReader, subject: str = "") -> TargetPrevalence:
     """Use a column, with its limits if it has any. `subject` is what an error calls it."""
-    if reader.has_unapplied_unit(Role.PREVALENCE, name):
-        warn_of_stated_unit(name)
+    reader = reader.with_unit_of_prevalence(name)
     term = reader.read(Role.PREVALENCE, name, PROBABILITY, subject=subject)
     return TargetPrevalence(term, reader.limits(Role.PREVALENCE, PROBABILITY))
 
@@ -192,10 +191,9 @@ def _from_scenarios(
 ) -> TargetPrevalence:
     """Use a frame of scenarios. Its columns are renamed so that none clashes with the tests'."""
     schema = scenarios.collect_schema()
-    found = scenario_columns(
-        schema, wants_limits=reader.wants_limits, in_percent=Role.PREVALENCE in reader.percent
-    )
+    found = scenario_columns(schema, wants_limits=reader.wants_limits, may_state_unit=True)
     prevalence_column = found.pop(Role.PREVALENCE)
+    reader = reader.with_unit_of_prevalence(prevalence_column)
     new_names = {
         name: names.claim(name, "scenario") for name in schema if name != prevalence_column
     }

@@ -47,7 +47,7 @@ def score(
     *,
     prevalence: Prevalence = None,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
     confidence: float | None = None,
     method: Method | None = None,
     strict: bool = True,
@@ -70,7 +70,8 @@ def score(
     prevalence
         A number, column or expression; ``"phi_e"`` or ``"phi_n"``; a list of numbers; or a frame
         of scenarios with a ``prevalence`` column. A list or frame gives each test one row for each
-        entry. By default, the table's ``prevalence`` column, or else the counts' own.
+        entry. By default, the table's ``prevalence`` column, or else the counts' own, which a
+        column ``study_prevalence`` then shows.
     columns
         From role to column, as in ``{"sensitivity": "Se"}``, where the name is not a usual one.
         An expression works too: ``{"specificity": 1 - pl.col("fpr")}``. None as the column says
@@ -79,11 +80,14 @@ def score(
         True if the rates and their limits are percentages, or a list of the roles that are.
         Listing ``"prevalence"`` covers a column of prevalences, in the table or in a frame of
         scenarios. A number, a list or a computed expression in `prevalence` is always a fraction.
+        A header such as ``Prevalence (%)`` is refused without `percent`: False says that its values
+        are fractions all the same.
     confidence
-        Adds ``<metric>_lower`` and ``<metric>_upper`` at this level. Published limits are used as
-        printed, with a warning unless this is 0.95. A result of `pool` gets limits at this level,
-        and if its own are at another, the new ones are ``sensitivity_lower_scored`` and so on. To
-        find that out, the ``confidence`` column of a pooled LazyFrame is read at once.
+        Adds ``<metric>_lower`` and ``<metric>_upper`` at this level. If the table's own limits are
+        at another, the new ones are ``sensitivity_lower_scored`` and so on. Published limits are
+        taken to be at 95%, unless their header or a column ``sensitivity_limits_level`` says
+        otherwise. A result of `pool` also gets ``<metric>_prediction_lower`` and ``_upper``, for a
+        new setting, by which verdicts go. Its ``confidence`` column is read at once, even if lazy.
     method
         The interval method. It must suit each metric that is named; in the default panel and
         ``"all"`` it applies where it suits.

@@ -16,7 +16,7 @@ class ScoreRequest(PanelRequest):
 
     prevalence: Prevalence = None
     columns: Columns = None
-    percent: Percent = False
+    percent: Percent = None
     strict: bool = True
     counts_from_rates: bool = False  # the file reader took the counts from rates such as 27/30
     headers: Mapping[str, str] = field(default_factory=dict)  # of the file, for added columns

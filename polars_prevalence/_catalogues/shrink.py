@@ -16,7 +16,7 @@ def shrink(
     *,
     by: By = None,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
     strict: bool = True,
 ) -> pl.DataFrame:
     """Add priors that pull each test's rates towards those of the others: small studies most.

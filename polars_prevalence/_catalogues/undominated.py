@@ -24,7 +24,7 @@ def undominated(
     *,
     by: By = None,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
 ) -> pl.LazyFrame:
     """The rows that no other row beats: none is as good on both rates and better on one.
 

@@ -144,6 +144,11 @@ class Combined(Evidence):
         return list(dict.fromkeys(source for part in self.parts for source in part.sources))
 
     @cached_property
+    def in_new_setting(self) -> Evidence:
+        parts = tuple(part.in_new_setting for part in self.parts)
+        return self if parts == self.parts else replace(self, parts=parts)
+
+    @cached_property
     def _samples(self) -> Samples:
         return by_sample(self.sources)
 

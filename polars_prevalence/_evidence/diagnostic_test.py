@@ -20,7 +20,7 @@ from polars_prevalence._evidence.evidence import (
     Share,
     identify,
 )
-from polars_prevalence._evidence.proportions import Limits
+from polars_prevalence._evidence.proportions import USUAL_LEVEL, Limits
 from polars_prevalence._graph.checks import PROBABILITY, Domain, between, null_if_any_invalid
 from polars_prevalence._graph.inputs import Input, raise_if_literal_fails, read
 from polars_prevalence._graph.terms import ONE, UNKNOWN, Term, constant, either
@@ -84,16 +84,22 @@ class Test(State):
 
     def at(self, prevalence: Term, limits: Limits | None = None) -> Test:
         """Return the test at a given prevalence, which is exact in rows that have neither limit."""
-        if limits is None:
-            return self.with_prevalence_source(PrevalenceSource(Exact(share=Share.of(prevalence))))
-        prevalence, lower, upper = null_if_any_invalid([prevalence, *limits])
-        has_a_limit = lower.is_known() | upper.is_known()
-        evidence = PrevalenceWithLimits(
-            share=Share.of(prevalence),
-            lower=either(has_a_limit, lower, prevalence),
-            upper=either(has_a_limit, upper, prevalence),
-        )
-        return self.with_prevalence_source(PrevalenceSource(evidence))
+        source = PrevalenceSource(prevalence_evidence(prevalence, limits))
+        return self.with_prevalence_source(source)
+
+    @property
+    def is_average(self) -> bool:
+        """Whether a rate is an average over settings that differ, as a pooled one is."""
+        return any(rate.in_new_setting is not rate for rate in self.rate_evidence)
+
+    @property
+    def in_new_setting(self) -> Test:
+        """The test in one new setting. If it `is_average`, that has prediction intervals."""
+        if not self.is_average:
+            return self
+        test = Test.of(*(rate.in_new_setting for rate in self.rate_evidence), strict=self.strict)
+        source = self.prevalence_source
+        return test if source is None else test.with_prevalence_source(source)
 
     def with_prevalence_source(self, prevalence_source: PrevalenceSource) -> Test:
         """Return the test in another population, with its cells computed for that one."""
@@ -128,6 +134,19 @@ class Test(State):
         return replace(test, cells=test.cells_among(cases, controls, source.size))
 
 
+def prevalence_evidence(prevalence: Term, limits: Limits | None) -> Evidence:
+    """Return what is known of a given prevalence. It is exact in rows that have neither limit."""
+    if limits is None:
+        return Exact(share=Share.of(prevalence))
+    prevalence, lower, upper = null_if_any_invalid([prevalence, *limits])
+    has_a_limit = lower.is_known() | upper.is_known()
+    return PrevalenceWithLimits(
+        share=Share.of(prevalence),
+        lower=either(has_a_limit, lower, prevalence),
+        upper=either(has_a_limit, upper, prevalence),
+    )
+
+
 def _rate_fields(sensitivity: Share, specificity: Share) -> dict[str, Any]:
     """Return the four rates, by the names of their fields in `State`."""
     return {
@@ -145,22 +164,24 @@ def from_rates(
     specificity_limits: Limits,
     *,
     strict: bool,
-    likely: bool = True,
+    levels: Sequence[Term | float] = (USUAL_LEVEL, USUAL_LEVEL),
 ) -> Test:
-    """Make a test from its published rates and limits. `likely` is as in `Published`."""
+    """Make a test from its published rates and limits, which are at these `levels`."""
     study = identify(sensitivity, specificity, *sensitivity_limits, *specificity_limits)
     valid_sensitivity, valid_specificity = null_if_any_invalid([sensitivity, specificity])
 
-    def published(name: str, given: Term, valid: Term, limits: Limits) -> Published:
+    def published(
+        name: str, given: Term, valid: Term, limits: Limits, level: Term | float
+    ) -> Published:
         lower, upper = limits
         identity = identify(given, lower, upper, otherwise=(study, name))
         return Published(
-            share=Share.of(valid), lower=lower, upper=upper, likely=likely, identity=identity
+            share=Share.of(valid), lower=lower, upper=upper, level=level, identity=identity
         )
 
     return Test.of(
-        published("sensitivity", sensitivity, valid_sensitivity, sensitivity_limits),
-        published("specificity", specificity, valid_specificity, specificity_limits),
+        published("sensitivity", sensitivity, valid_sensitivity, sensitivity_limits, levels[0]),
+        published("specificity", specificity, valid_specificity, specificity_limits, levels[1]),
         strict=strict,
     )
 

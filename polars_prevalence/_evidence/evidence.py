@@ -13,7 +13,13 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from polars_prevalence._evidence.proportions import BinomialInterval, normal_quantile, wilson
+from polars_prevalence._evidence.proportions import (
+    USUAL_LEVEL,
+    BinomialInterval,
+    at_another_level,
+    normal_quantile,
+    wilson,
+)
 from polars_prevalence._graph.terms import SOURCES, Op, Term, constant, either, smallest, walk
 from polars_prevalence._metrics.state import ROUNDING
 
@@ -79,6 +85,16 @@ class Evidence(ABC):
     def sources(self) -> Sequence[Evidence]:
         """The uncertain evidence that this is made of: itself, unless it is exact or combined."""
         return [self]
+
+    @property
+    def in_new_setting(self) -> Evidence:
+        """The evidence about the rate in one new setting, if this is an average over settings."""
+        return self
+
+    @property
+    def shows_settings(self) -> Term:
+        """Whether a row's evidence can show how settings differ, which one study cannot."""
+        return self.share.rate.is_known()
 
     @property
     def counts(self) -> Counted | None:
@@ -184,12 +200,16 @@ class Published(Evidence):
 
     lower: Term
     upper: Term
-    likely: bool = True
-    """Whether any row is expected to use these limits. If so, another confidence level warns."""
+    level: Term | float | None = USUAL_LEVEL
+    """The confidence level of the limits. With None, they are taken to be at any that is asked."""
 
     def ends(self, confidence: float) -> ShareLimits:
         # Symmetric intervals get printed with upper limits such as 100.6%.
-        return ShareLimits(Share.of(self.lower), Share.of(smallest(self.upper, 1)))
+        printed = self.lower, smallest(self.upper, 1)
+        if self.level is None or (isinstance(self.level, float) and self.level == confidence):
+            return ShareLimits(*map(Share.of, printed))
+        lower, upper = at_another_level(self.share, printed, self.level, confidence)
+        return ShareLimits(Share.of(lower), Share.of(upper))
 
     @property
     def consistent(self) -> Term:
@@ -210,6 +230,8 @@ class Published(Evidence):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PrevalenceWithLimits(Published):
     """A prevalence with limits that the caller gave. Unlike a study's, they may be 0 to 0."""
+
+    level: Term | float | None = None
 
     @property
     def certain(self) -> Term:

@@ -12,20 +12,29 @@ from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.evidence import (
     Counted,
     Estimated,
+    Evidence,
     LogVariances,
     Share,
     ShareLimits,
+    either_share,
     identify,
 )
 from polars_prevalence._evidence.proportions import (
-    Limits,
     lower_limit_of_all_successes,
     normal_quantile,
 )
 from polars_prevalence._evidence.quantiles import t_quantile
 from polars_prevalence._graph.checks import COUNT, FINITE, Domain
-from polars_prevalence._graph.terms import UNKNOWN, Term, defined, either, opaque
-from polars_prevalence._tables.roles import ERRORS, SIZES, Role
+from polars_prevalence._graph.terms import (
+    UNKNOWN,
+    Term,
+    constant,
+    either,
+    largest,
+    opaque,
+    where,
+)
+from polars_prevalence._tables.roles import ERRORS, SIZES, TAUS, Role
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,6 +53,15 @@ class Pooled(Estimated):
     people: Term  # the cases of all the studies for a sensitivity, the controls for a specificity
     takes_normal: Term  # 1 if the limits take the normal quantile, and not Student's t
     degrees_of_freedom: Term
+    predicted: Pooled | None = None  # the rate in a new setting
+
+    @property
+    def in_new_setting(self) -> Evidence:
+        return self.predicted or self
+
+    @property
+    def shows_settings(self) -> Term:
+        return (self.studies > 1) & self.in_new_setting.known
 
     @cached_property
     def is_counted(self) -> Term:
@@ -85,17 +103,28 @@ class Pooled(Estimated):
         of_several = _either_ends(self.error.is_known(), fitted, self._separated_ends(confidence))
         return _either_ends(self.is_counted, self.counts.ends(confidence), of_several)
 
-    def prediction(self, tau: Term, confidence: float) -> Limits:
-        """Return the prediction interval for a new study's rate. It needs three studies.
+    def predicted_with(self, tau: Term) -> Pooled:
+        """Return the evidence about a new study's rate. τ is the deviation of the studies' logits.
 
-        It is logit(rate) ± t · √(τ² + error²), where τ is the standard deviation of the studies'
-        logits (Higgins, Thompson and Spiegelhalter, 2009). Whatever quantile the row takes, this t
-        has one degree of freedom fewer than the row: studies - 2, without a covariate.
+        The usual prediction interval is logit(rate) ± t · √(τ² + error²), where t has one degree
+        of freedom fewer than the row (Higgins, Thompson and Spiegelhalter, 2009). A row that takes
+        the normal quantile gets that. It covers too seldom, because τ is an estimate. So for k
+        studies any other row adds √(k/2) · error² under the root, which was set by simulation.
+
+        A separated rate shows no τ, so it gets the limit of one study of the average size.
         """
-        deviation = (tau.squared() + self.error.squared()).sqrt()
-        t = t_quantile(confidence, self.degrees_of_freedom - 1)
-        ends = self._logit_plus_or_minus(t * deviation)
-        return defined(ends.lower.rate), defined(ends.upper.rate)
+        freedom = self.degrees_of_freedom
+        is_usual = self.takes_normal > 0
+        doubt_of_tau = either(is_usual, 0, ((freedom + 1) / 2).sqrt())
+        variance = tau.squared() + self.error.squared() * (1 + doubt_of_tau)
+        freedom = either(is_usual, freedom - 1, largest(freedom - 1, 1))
+        return replace(
+            self,
+            error=where(freedom >= 1, variance.sqrt()),
+            people=self.people / self.studies,
+            takes_normal=constant(0),
+            degrees_of_freedom=freedom,
+        )
 
     def _logit_plus_or_minus(self, distance: Term) -> ShareLimits:
         """Return the share with its logit lowered by a distance, and raised by it."""
@@ -120,18 +149,11 @@ def _from_odds(in_favour: Term, against: Term) -> Share:
 
 def _either_ends(condition: Term, yes: ShareLimits, no: ShareLimits) -> ShareLimits:
     """Return `yes` in the rows where the condition is true, and `no` in the rest."""
-
-    def pick(if_true: Share, if_false: Share) -> Share:
-        return Share(
-            either(condition, if_true.rate, if_false.rate),
-            either(condition, if_true.complement, if_false.complement),
-        )
-
-    return ShareLimits(pick(yes.lower, no.lower), pick(yes.upper, no.upper))
+    return ShareLimits(*(either_share(condition, *ends) for ends in zip(yes, no, strict=True)))
 
 
-RECORDED = (Role.QUANTILE, Role.DEGREES_OF_FREEDOM)
-"""What `pool` records about its limits. A table of format 2 has neither."""
+OPTIONAL = (Role.QUANTILE, Role.DEGREES_OF_FREEDOM, *TAUS, Role.CORRELATION)
+"""What a result of `pool` may lack. A table of format 2 has neither of the first two."""
 
 
 def read_pooled(
@@ -143,8 +165,8 @@ def read_pooled(
 ) -> Test:
     """Read the test in a row of `pool`'s result, whose two rates are `shares`.
 
-    `number` reads a role's column. This is the one place that brings an old table up to date: what
-    it lacks of `RECORDED` is taken as Student's t on one degree fewer than the studies.
+    `number` reads a role's column. This is the one place that brings an old table up to date: one
+    that records no quantile takes Student's t, on one degree of freedom fewer than its studies.
     """
     studies = number(Role.STUDIES, COUNT)
     freedom = number(Role.DEGREES_OF_FREEDOM, COUNT)
@@ -163,6 +185,25 @@ def read_pooled(
         for share, error, size in zip(shares, ERRORS, SIZES, strict=True)
     ]
     covariance = number(Role.LOGIT_COVARIANCE, FINITE)
+    taus = [number(tau, COUNT) for tau in TAUS]
+    between_studies = number(Role.CORRELATION, FINITE) * taus[0] * taus[1]
+    predicted = _correlated(
+        sensitivity.predicted_with(taus[0]),
+        specificity.predicted_with(taus[1]),
+        covariance + either(between_studies.is_known(), between_studies, 0),
+    )
+    fitted = _correlated(
+        replace(sensitivity, predicted=predicted[0]),
+        replace(specificity, predicted=predicted[1]),
+        covariance,
+    )
+    return Test.of(*fitted, strict=strict)
+
+
+def _correlated(
+    sensitivity: Pooled, specificity: Pooled, covariance: Term
+) -> tuple[Pooled, Pooled]:
+    """Return the two rates as those of one sample, with this covariance of their logits."""
     correlation = (covariance / (sensitivity.error * specificity.error)).clip(-1, 1)
     # There is no covariance unless both rates were fitted, and they are then independent.
     correlation = either(correlation.is_known(), correlation, 0)
@@ -172,4 +213,4 @@ def read_pooled(
         identity=identify(specificity.share.rate, specificity.error),
         correlated_with={sensitivity: correlation},
     )
-    return Test.of(sensitivity, specificity, strict=strict)
+    return sensitivity, specificity

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from polars_prevalence._evidence.count_table import CountTable
@@ -43,7 +44,7 @@ def effective_counts(evidence: Evidence) -> tuple[Term, Term]:
     if isinstance(evidence, Counted):
         return evidence.hits, evidence.misses
     rate, complement = evidence.share
-    lower, upper = evidence.ends(USUAL_LEVEL)  # published limits are taken to be at this level
+    lower, upper = evidence.ends(USUAL_LEVEL)
     distance = largest(rate - lower.rate, upper.rate - rate)
     limit = largest(rate, complement) - distance  # for a rate under ½, it is 1 - l
     standard_error = distance / normal_quantile(USUAL_LEVEL)
@@ -133,6 +134,14 @@ class Shrunk(Estimated):
     @property
     def known(self) -> Term:
         return either(self.applies, self.posterior.known, self.observed.known)
+
+    @cached_property
+    def in_new_setting(self) -> Evidence:
+        # A prior says nothing of how settings differ. It only moves their centre.
+        predicted = self.observed.in_new_setting
+        if predicted is self.observed:
+            return self
+        return replace(predicted, share=self.share, correlated_with={})
 
     @property
     def binomials(self) -> Sequence[Counted]:

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from polars_prevalence._evidence.quantiles import beta_quantile, t_quantile
+from polars_prevalence._evidence.quantiles import beta_quantile, normal_quantile_of, t_quantile
 from polars_prevalence._graph.terms import Term, either, largest, smallest
 
 Limits: TypeAlias = tuple[Term, Term]
@@ -81,6 +81,25 @@ def wilson(hits: Term, misses: Term, confidence: float) -> Limits:
     # lower one from that avoids a subtraction, so it is exactly 0 when there is no hit.
     lower = hits / size * (hits / upper_numerator)
     return lower, upper
+
+
+def at_another_level(
+    share: tuple[Term, Term], limits: Limits, level: Term | float, confidence: float
+) -> Limits:
+    """Convert a proportion's limits from the `level` that they have to another `confidence`.
+
+    Each limit l of a rate f is taken as Wilson's, of a sample of z²·l(1 - l) / (f - l)² people. A
+    limit of 0 or 1, or one that equals the rate, tells no size and stays as it is.
+    """
+    rate, complement = share
+    z = normal_quantile_of(level) if isinstance(level, Term) else normal_quantile(level)
+    converted = []
+    for end, limit in enumerate(limits):
+        size = effective_size((limit, 1 - limit), ((rate - limit) / z).squared())
+        has_size = (size > 0) & (size < math.inf)
+        moved = wilson(rate * size, complement * size, confidence)[end]
+        converted.append(either(has_size, moved, limit))
+    return converted[0], converted[1]
 
 
 def agresti_coull(hits: Term, misses: Term, confidence: float) -> Limits:

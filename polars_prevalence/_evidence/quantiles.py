@@ -1,6 +1,6 @@
-"""Quantiles of Student's t and of the beta distribution, as terms.
+"""Quantiles of the normal, Student's t and the beta distribution, as terms.
 
-Polars has neither, so each calls SciPy once a batch. SciPy is imported on first use.
+Polars has none of them, so each calls SciPy once a batch. SciPy is imported on first use.
 """
 
 from __future__ import annotations
@@ -17,6 +17,11 @@ from polars_prevalence._graph.terms import Term, opaque
 def t_quantile(confidence: float, degrees_of_freedom: Term) -> Term:
     """Return the t of a two-sided interval. It is undefined below one degree of freedom."""
     return opaque(_TQuantile(confidence), degrees_of_freedom)
+
+
+def normal_quantile_of(confidence: Term) -> Term:
+    """Return the z of a two-sided interval whose level differs from row to row."""
+    return opaque(_normal_quantile, confidence)
 
 
 def beta_quantile(probability: float, alpha: Term, beta: Term) -> Term:
@@ -45,6 +50,16 @@ class _BetaQuantile:
     def __call__(self, alpha: pl.Expr, beta: pl.Expr) -> pl.Expr:
         solve = functools.partial(_beta_of_batch, self.probability)
         return pl.struct(alpha=alpha, beta=beta).map_batches(solve, pl.Float64, is_elementwise=True)
+
+
+def _normal_quantile(confidence: pl.Expr) -> pl.Expr:
+    return confidence.map_batches(_z_of_batch, pl.Float64, is_elementwise=True)
+
+
+def _z_of_batch(confidence: pl.Series) -> pl.Series:
+    from scipy.special import ndtri
+
+    return pl.Series(-ndtri((1 - confidence.to_numpy()) / 2), dtype=pl.Float64, nan_to_null=True)
 
 
 def _t_of_batch(confidence: float, degrees_of_freedom: pl.Series) -> pl.Series:

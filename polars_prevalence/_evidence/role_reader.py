@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from polars_prevalence._errors import InvalidValueError, PrevalenceError
-from polars_prevalence._evidence.proportions import Limits
-from polars_prevalence._graph.checks import Domain, in_range, refuse
-from polars_prevalence._graph.inputs import raise_if_literal_fails
+from polars_prevalence._evidence.proportions import USUAL_LEVEL, Limits
+from polars_prevalence._graph.checks import TARGET, Domain, in_range, refuse
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._graph.terms import UNKNOWN, Op, Term, from_column, opaque, where
+from polars_prevalence._graph.terms import UNKNOWN, Op, Term, either, from_column, opaque, where
 from polars_prevalence._graph.type_checks import NUMERIC_RULE
-from polars_prevalence._tables.header_words import stated_unit
-from polars_prevalence._tables.roles import LIMITS, ExactRoles, Role, Roles
+from polars_prevalence._tables.header_words import stated_level, stated_unit
+from polars_prevalence._tables.roles import (
+    LEVELS,
+    LIMITS,
+    PREVALENCE_AND_LIMITS,
+    ExactRoles,
+    Role,
+    Roles,
+    Unlisted,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +76,8 @@ class RoleReader:
         if self.refused:
             value = refuse(value, *self.refused, strict=self.strict)
         if role in self.percent:
-            return from_percent(value, subject, domain, strict=self.strict)
+            in_percent = Domain(0, 100 * domain.high, "a percentage between 0 and 100")
+            return in_range(value, subject, in_percent, strict=self.strict) / 100
         return in_range(value, subject, domain, strict=self.strict)
 
     def as_float(self, role: Role, name: str, rows: Term | None = None, subject: str = "") -> Term:
@@ -104,6 +112,36 @@ class RoleReader:
         lower, upper = (self.read(role, name, domain, rows) for role, name in found.items())
         return lower, upper
 
+    def level_of_limits(self, rate: Role) -> Term | float:
+        """Return the confidence level of a rate's published limits.
+
+        A column may give it for each row. Otherwise it is what a header says, or else 95%.
+        """
+        if not self.wants_limits:
+            return USUAL_LEVEL
+        headers = [
+            self.roles.headers.get(name, name) for name in map(self.column_of, LIMITS[rate]) if name
+        ]
+        stated = next(filter(None, map(stated_level, headers)), USUAL_LEVEL)
+        name = self.column_of(LEVELS[rate])
+        if name is None:
+            return stated
+        levels = self.read(LEVELS[rate], name, TARGET)
+        return either(levels.is_known(), levels, stated)
+
+    def with_unit_of_prevalence(self, name: str) -> RoleReader:
+        """Return the reader for this column of prevalences. Raise if its unit is in doubt."""
+        unit = stated_unit(name)
+        if not (unit and isinstance(self.percent, Unlisted)):
+            return self
+        if unit == 2 and self.percent:  # the header and `percent=True` agree
+            return replace(self, percent=self.percent.union(PREVALENCE_AND_LIMITS))
+        remedy = "give `percent=['prevalence']`" if unit == 2 else "divide them first"
+        raise PrevalenceError(
+            f"the header {name!r} states a unit. If the values are in that unit, {remedy}. If they "
+            "are fractions, so that 0.5 is one half, give `percent=False`"
+        )
+
     def all_or_none(self, roles: Sequence[Role], part: str, rest: str) -> dict[Role, str] | None:
         """Return the columns of roles that go together, or None if the table has none of them.
 
@@ -129,10 +167,3 @@ class RoleReader:
         """Return whether a header states a unit, such as %, that nothing has converted."""
         is_settled = isinstance(self.percent, ExactRoles) or role in self.percent
         return not is_settled and stated_unit(name) > 0
-
-
-def from_percent(value: Term, subject: str, domain: Domain, *, strict: bool) -> Term:
-    """Check a percentage, and return it as a fraction. `domain` is the range of the fraction."""
-    in_percent = Domain(0, 100 * domain.high, "a percentage between 0 and 100")
-    checked = raise_if_literal_fails(in_range(value, subject, in_percent, strict=strict))
-    return checked / 100

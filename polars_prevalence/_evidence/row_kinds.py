@@ -31,7 +31,7 @@ from polars_prevalence._evidence.diagnostic_test import (
     from_rates,
     from_rates_of_people,
 )
-from polars_prevalence._evidence.pooled import RECORDED, read_pooled
+from polars_prevalence._evidence.pooled import OPTIONAL, read_pooled
 from polars_prevalence._evidence.priors import Prior, with_priors
 from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.checks import COUNT, FINITE, LIMIT, RATE, Domain, null_if_any_invalid
@@ -40,6 +40,7 @@ from polars_prevalence._metrics.state import Needs, needs_true_negatives
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,
+    LEVELS,
     LIMIT_OF,
     LIMITS,
     POOLED,
@@ -131,6 +132,7 @@ def columns_used(reader: RoleReader) -> dict[Role, str]:
         *VARIANCE_OF,
         *LIMITS,
         *LIMIT_OF,
+        *LEVELS.values(),
         *PRIORS,
         *pooled_roles,
         *size_columns(reader),
@@ -145,9 +147,9 @@ def pooled_columns(reader: RoleReader) -> dict[Role, str] | None:
     """Return the columns of the fitted model, if limits are wanted and the table is from `pool`."""
     if not (reader.wants_limits and reader.column_of(Role.LOGIT_COVARIANCE)):
         return None
-    required = [role for role in POOLED if role not in RECORDED]
+    required = [role for role in POOLED if role not in OPTIONAL]
     columns = reader.all_or_none(required, "part of a pooled result", "the rest") or {}
-    for role in RECORDED:
+    for role in OPTIONAL:
         name = reader.column_of(role)
         if name:
             columns[role] = name
@@ -295,7 +297,7 @@ def _kinds_from_rates(
         sensitivity_limits or NO_LIMITS,
         specificity_limits or NO_LIMITS,
         strict=reader.strict,
-        likely=pooled is None,
+        levels=[reader.level_of_limits(rate) for rate in RATES],
     )
     if pooled is not None:
         return _kinds_from_pool(reader, pooled, published, rows)

@@ -25,7 +25,7 @@ from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits import verdicts
 from polars_prevalence._limits.algorithms import Tally, Tree
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._limits.requests import PanelRequest, limit_names
+from polars_prevalence._limits.requests import PanelRequest, limit_names, result_names
 from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import MetricName
 
@@ -119,7 +119,7 @@ class Algorithm(Rates):
             else:
                 columns.append(quantity.name)
                 terms |= self._fields(quantity, confidence, method)
-        names = [name for column in columns for name in (column, *limit_names(column))]
+        names = [name for column in columns for name in result_names(column)]
         fields = {name: terms[name] for name in names if name in terms}
         return self._as_struct(fields, request)
 

@@ -14,14 +14,12 @@ from polars_prevalence._expressions.compare_tests import pair_tests
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.ranking import RankingAtPrevalence
 from polars_prevalence._expressions.rates import Rates
-from polars_prevalence._expressions.stored_evidence import refuse_clustered_table
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_struct
 from polars_prevalence._graph.inputs import Input, read_confidence
 from polars_prevalence._graph.terms import Term, opaque
 from polars_prevalence._limits import contrasts
 from polars_prevalence._limits.contrasts import Contrast, Pairing
-from polars_prevalence._limits.intervals import warn_of_published_level
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.parsing import parse_metric
@@ -104,14 +102,13 @@ class Comparison:
 
         self._require_tests(call.name)
         contrast = self._difference_of_tests(*call.resolve(**parameters), confidence)
-        return refuse_clustered_table(to_struct(contrast._asdict(), name), self._origin)
+        return self._origin.guarded(to_struct(contrast._asdict(), name))
 
     def _difference_of_tests(
         self, entry: Metric, parameters: Mapping[str, Input], confidence: float
     ) -> Contrast:
         """Return the terms of a difference. `evaluate` computes those of many metrics at once."""
         first, second = self._require_tests(entry.name)
-        warn_of_published_level([*first.evidence, *second.evidence], confidence)
         return contrasts.difference(
             MetricOfTest(entry, first, parameters),
             MetricOfTest(entry, second, parameters),
@@ -144,7 +141,6 @@ class Comparison:
                 "ratio is of lr_positive or lr_negative, or of a proportion such as sensitivity, "
                 f"got {metric!r}: use difference"
             )
-        warn_of_published_level([*first.evidence, *second.evidence], confidence)
         contrast = contrasts.ratio(
             MetricOfTest(entry, first, parameters),
             MetricOfTest(entry, second, parameters),
@@ -152,7 +148,7 @@ class Comparison:
             confidence,
         )
         ratio = to_struct(contrast._asdict(), f"{call.name}_ratio")
-        return refuse_clustered_table(ratio, self._origin)
+        return self._origin.guarded(ratio)
 
 
 def compare(first: Rates | RankingAtPrevalence, second: Rates | RankingAtPrevalence) -> Comparison:

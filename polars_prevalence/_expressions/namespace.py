@@ -40,6 +40,7 @@ class PrevalenceNamespace(MetricMethods):
         *,
         sensitivity_limits: tuple[Input, Input] | None = None,
         specificity_limits: tuple[Input, Input] | None = None,
+        limits_level: float = 0.95,
         strict: bool = True,
     ) -> Rates:
         """The test with this sensitivity: `pp.rates`."""
@@ -48,6 +49,7 @@ class PrevalenceNamespace(MetricMethods):
             specificity,
             sensitivity_limits=sensitivity_limits,
             specificity_limits=specificity_limits,
+            limits_level=limits_level,
             strict=strict,
         )
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError
 from polars_prevalence._evidence.evidence import Share
-from polars_prevalence._evidence.pooled import RECORDED, read_pooled
+from polars_prevalence._evidence.pooled import OPTIONAL, read_pooled
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Rates
 from polars_prevalence._graph.checks import RATE, Domain, null_if_any_invalid
@@ -25,7 +25,8 @@ def pooled(*, suffix: str = "", strict: bool = True) -> Rates:
 
     It reads the columns ``sensitivity``, ``specificity``, ``logit_sensitivity_se``,
     ``logit_specificity_se``, ``logit_covariance``, ``studies``, ``cases`` and ``controls``, and
-    ``quantile`` and ``degrees_of_freedom`` if the table has them.
+    ``quantile`` and ``degrees_of_freedom`` if the table has them. A verdict is about a new setting,
+    and so needs ``tau_sensitivity``, ``tau_specificity`` and ``correlation`` too.
 
     Parameters
     ----------
@@ -47,7 +48,7 @@ def pooled(*, suffix: str = "", strict: bool = True) -> Rates:
         raise ArgumentTypeError(f"suffix must be text, such as '_right', got {suffix!r}")
 
     def stored(role: Role) -> pl.Expr | str:
-        return optional_column(role + suffix).alias(role) if role in RECORDED else role + suffix
+        return optional_column(role + suffix).alias(role) if role in OPTIONAL else role + suffix
 
     def number(role: Role, domain: Domain) -> Term:
         return read(stored(role), role, domain, strict=strict)

@@ -32,11 +32,12 @@ from polars_prevalence._graph.inputs import (
     describe,
     raise_if_literal_fails,
     read,
+    read_confidence,
 )
 from polars_prevalence._graph.terms import Term, constant
 from polars_prevalence._limits import intervals, verdicts
 from polars_prevalence._limits.methods import Method, methods_for
-from polars_prevalence._limits.requests import MetricRequest, Panel, PanelRequest, limit_names
+from polars_prevalence._limits.requests import MetricRequest, Panel, PanelRequest, result_names
 from polars_prevalence._metrics.declaration import unavailable
 from polars_prevalence._metrics.of_populations import PopulationMetrics
 from polars_prevalence._metrics.of_rates import RateMetrics
@@ -163,7 +164,8 @@ class Rates(RateMetrics):
             Names, as in `pp.score`, which also names the fields. By default, its panel of twelve,
             less those that this test cannot give.
         confidence
-            Adds ``<metric>_lower`` and ``<metric>_upper`` at this level.
+            Adds ``<metric>_lower`` and ``<metric>_upper`` at this level. A pooled test also gets
+            ``<metric>_prediction_lower`` and ``<metric>_prediction_upper``.
         method
             The interval method, as in `pp.score`.
 
@@ -178,8 +180,8 @@ class Rates(RateMetrics):
 
     def _metric_fields(self, request: PanelRequest) -> dict[str, Term]:
         """Return the term of each metric and limit that was asked for, by its name."""
-        panel = Panel(request)
         main = self._kinds[-1].test if self._kinds else self._state
+        panel = Panel(request, lambda: main)
 
         def terms_of(item: MetricRequest, test: Test) -> tuple[Term, ...]:
             return panel.terms(item, test, is_main=test is main)
@@ -199,7 +201,7 @@ class Rates(RateMetrics):
                     continue
                 raise
             panel.note_given(item)
-            fields.update(zip((item.column, *limit_names(item.column)), terms, strict=False))
+            fields.update(zip(result_names(item.column), terms, strict=False))
         panel.warn_of_unsuited_method()
         return fields
 
@@ -208,7 +210,13 @@ class Rates(RateMetrics):
         return self._origin.guarded(struct) if request.wants_limits else struct
 
     def _interval(
-        self, call: MetricCall, confidence: float, method: Method | None, given: Mapping[str, Input]
+        self,
+        call: MetricCall,
+        confidence: float,
+        method: Method | None,
+        given: Mapping[str, Input],
+        *,
+        in_new_setting: bool = False,
     ) -> Interval:
         entry, parameters = call.resolve(**given)
 
@@ -217,7 +225,11 @@ class Rates(RateMetrics):
             # As in `score`, a table's other kinds of row keep their default if `method` cannot do.
             suits = is_main or method in methods_for(entry, test)
             return intervals.interval(
-                test, entry, parameters, confidence, method if suits else None
+                test.in_new_setting if in_new_setting else test,
+                entry,
+                parameters,
+                confidence,
+                method if suits else None,
             )
 
         return Interval._make(self._for_each_row(limits))
@@ -240,7 +252,7 @@ class Rates(RateMetrics):
         metric
             The metric's name, with any parameter as in ``"fbeta(2)"``.
         confidence
-            The two-sided level. Published limits are used as they are.
+            The two-sided level. Published limits are converted to it.
         method
             By default `wilson` for a proportion, `log` for a function of a likelihood ratio, and
             `mover` for the rest. `exact` suits every metric from counts. A method that does not
@@ -273,6 +285,8 @@ class Rates(RateMetrics):
         An Enum named ``<metric>_verdict``: ``pass`` if the whole interval meets the bar, ``fail``
         if none of it does, and otherwise ``uncertain``; null without limits.
 
+        A pooled test must meet the bar in a new setting, so it is judged by its prediction limits.
+
         Examples
         --------
         >>> study = pp.counts(tp=27, fn=3, fp=0, tn=80)
@@ -281,7 +295,7 @@ class Rates(RateMetrics):
         """
         call = parse_metric(metric)
         entry, _ = call.resolve(**parameters)
-        limits = self._interval(call, confidence, method, parameters)
+        limits = self._interval(call, confidence, method, parameters, in_new_setting=True)
         strict = self._state.strict
         assert entry.range is not None  # a metric that is not a number has no interval
         bars = verdicts.read_bars(entry.name, entry.range, at_least, at_most, strict=strict)
@@ -300,6 +314,7 @@ def rates(
     *,
     sensitivity_limits: tuple[Input, Input] | None = None,
     specificity_limits: tuple[Input, Input] | None = None,
+    limits_level: float = 0.95,
     strict: bool = True,
 ) -> Rates:
     """A test known by its sensitivity and specificity.
@@ -310,6 +325,8 @@ def rates(
         Fractions from 0 to 1: each a column name, an expression or a number.
     sensitivity_limits, specificity_limits
         ``(lower, upper)`` as published, for `interval` and `verdict`.
+    limits_level
+        The confidence level of those limits. They are converted to any other that is asked for.
     strict
         An invalid value raises. With False, its row gives null.
 
@@ -332,6 +349,7 @@ def rates(
         read(specificity, "specificity", RATE, strict=strict),
         read_published(sensitivity_limits, "sensitivity"),
         read_published(specificity_limits, "specificity"),
+        levels=[read_confidence(limits_level)] * 2,
         strict=strict,
     )
     inputs = {

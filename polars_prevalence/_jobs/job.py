@@ -11,7 +11,12 @@ import polars.selectors as cs
 from polars_prevalence._catalogues.fitted_priors import FittedPriors, TableToShrink, fit_priors
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
-from polars_prevalence._catalogues.scenarios import THRESHOLD_WORDS, Prevalence
+from polars_prevalence._catalogues.scenarios import (
+    THRESHOLD_WORDS,
+    Prevalence,
+    checked_prevalence,
+    scenario_columns,
+)
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._evidence.catalogue import note_if_shrunk
@@ -30,6 +35,7 @@ from polars_prevalence._tables.roles import (
     ExactRoles,
     Role,
     Roles,
+    Unlisted,
     percent_roles,
 )
 
@@ -179,7 +185,11 @@ class Job:
         elif prevalence is not None:
             # The file's own prevalence is not used, so only the caller can say what the unit is.
             percent.difference_update(PREVALENCE_AND_LIMITS)
-            percent |= percent_roles(self.request.percent).intersection(PREVALENCE_AND_LIMITS)
+            given = percent_roles(self.request.percent)
+            percent |= given.intersection(PREVALENCE_AND_LIMITS)
+            scenarios = checked_prevalence(prevalence, strict=False)
+            if isinstance(scenarios, pl.LazyFrame) and isinstance(given, Unlisted):
+                scenario_columns(scenarios.collect_schema(), wants_limits=False)  # refuses a unit
         request = replace(
             self.request,
             prevalence=prevalence,

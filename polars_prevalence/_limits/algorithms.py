@@ -13,7 +13,6 @@ from polars_prevalence._evidence.evidence import Evidence, Moves, by_sample, for
 from polars_prevalence._evidence.mover import Interval, bounded_interval, mover, relevant, widened
 from polars_prevalence._evidence.paths import GapLimit, Path, Rule, mirrored, path_chance
 from polars_prevalence._graph.terms import ONE, Term, constant, defined, total, where
-from polars_prevalence._limits.intervals import warn_of_published_level
 from polars_prevalence._limits.surveys import survey_agrees
 
 Outcome: TypeAlias = Literal["positive", "negative", "inconclusive"]
@@ -115,7 +114,6 @@ class Tree:
         Every test's two rates move, and so does an uncertain prevalence. The limits are widened by
         the same joint moves as those of the algorithm's rates, and as `GapLimit` says.
         """
-        warn_of_published_level(population.evidence, confidence)
         samples = by_sample(source for piece in population.evidence for source in piece.sources)
         first_of_sample = {piece: first for first, pieces in samples.items() for piece in pieces}
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from polars_prevalence._errors import warn
 from polars_prevalence._evidence.diagnostic_test import Test
-from polars_prevalence._evidence.evidence import Evidence, Published
 from polars_prevalence._evidence.mover import Interval, bounded_interval
 from polars_prevalence._graph.inputs import read_confidence
 from polars_prevalence._graph.terms import UNKNOWN, defined
@@ -32,7 +30,6 @@ def interval(
     question = MetricOfTest(entry, test, parameters)
     if entry.survey_parameter is not None:
         question = prevalence_of_exact_survey(test, parameters[entry.survey_parameter])
-    warn_of_published_level(test.evidence, confidence)
     lower, upper = chosen.limits(question, confidence)
 
     weighted = test.counts is not None and test.counts.variances is not None
@@ -46,19 +43,3 @@ def interval(
         # Such a metric grows with the sum of the weights, which is arbitrary: no row has limits.
         conditions.append(UNKNOWN.is_known())
     return bounded_interval(estimate, (lower, upper), question.range, *conditions)
-
-
-def warn_of_published_level(evidence: Iterable[Evidence], confidence: float) -> None:
-    """Warn if a level other than 95% is asked of published limits, which cannot be converted."""
-    if confidence == 0.95:
-        return
-    sources = [source for piece in evidence for source in piece.sources]
-    if any(map(_has_published_limits, sources)):
-        warn(
-            f"published limits are used as printed, not converted to `confidence={confidence}`: "
-            "limits derived from them have the level that their source used"
-        )
-
-
-def _has_published_limits(evidence: Evidence) -> bool:
-    return isinstance(evidence, Published) and evidence.likely and evidence.lower is not UNKNOWN

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -13,7 +13,7 @@ import polars as pl
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, warn
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._graph.inputs import read_confidence
-from polars_prevalence._graph.terms import Term
+from polars_prevalence._graph.terms import UNKNOWN, Term, every, where
 from polars_prevalence._limits import intervals, verdicts
 from polars_prevalence._limits.methods import METHODS, choose_method, methods_for
 from polars_prevalence._metrics.declaration import Metric
@@ -75,7 +75,8 @@ class MetricRequest(NamedTuple):
         """
         if self.bars is not None:
             level = confidence or USUAL_CONFIDENCE
-            interval = intervals.interval(test, self.entry, self.parameters, level, method)
+            used = test.in_new_setting  # a test that passes must do so where it will be used
+            interval = intervals.interval(used, self.entry, self.parameters, level, method)
             assert self.entry.range is not None  # or there would be no interval
             at_least = self.bars.get("at_least")
             at_most = self.bars.get("at_most")
@@ -91,6 +92,11 @@ class MetricRequest(NamedTuple):
 def limit_names(name: str) -> tuple[str, str]:
     """Return the names of the lower and upper limits of a result."""
     return f"{name}_lower", f"{name}_upper"
+
+
+def result_names(name: str) -> tuple[str, ...]:
+    """Return the names of all that `Panel.terms` can give for a result, in order."""
+    return name, *limit_names(name), *limit_names(f"{name}_prediction")
 
 
 def read_requests(metrics: Metrics) -> list[MetricRequest | pl.Expr]:
@@ -198,8 +204,10 @@ class PanelRequest:
 class Panel:
     """Gives the terms of a request's items, and keeps track of repeats and of interval methods."""
 
-    def __init__(self, request: PanelRequest) -> None:
+    def __init__(self, request: PanelRequest, main_test: Callable[[], Test]) -> None:
+        """`main_test` gives the test of a table's last kind of row."""
         self._request = request
+        self._main_test = main_test
         self.given: dict[str, MetricRequest] = {}  # the items in the result, by usual name
         self._method_suits_any = False
         self._unsuited: dict[str, Test] = {}  # the test of each item that `method=` does not suit
@@ -216,9 +224,20 @@ class Panel:
         return True
 
     def terms(self, item: MetricRequest, test: Test, *, is_main: bool = True) -> tuple[Term, ...]:
-        """Return an item's terms. `is_main` is false for a table's fallback kinds of row."""
+        """Return an item's terms. `is_main` is false for a table's fallback kinds of row.
+
+        In a table of pooled tests, the confidence limits are followed by prediction limits.
+        """
+        confidence = self._request.confidence
         method = self._method_for(item, test, is_main=is_main)
-        return item.terms(test, self._request.confidence, method)
+        terms = item.terms(test, confidence, method)
+        if len(terms) == 1 or not self._main_test().is_average:
+            return terms
+        if not test.is_average:
+            return *terms, UNKNOWN, UNKNOWN
+        _, lower, upper = item.terms(test.in_new_setting, confidence, method)
+        shows_settings = every(rate.shows_settings for rate in test.rate_evidence)
+        return *terms, where(shows_settings, lower), where(shows_settings, upper)
 
     def note_given(self, item: MetricRequest) -> None:
         """Record that the item is in the result."""

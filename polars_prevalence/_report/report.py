@@ -63,7 +63,7 @@ def report(
     title: str = "What these tests are worth where they will be used",
     notes: Sequence[str] = (),
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
     strict: bool = True,
     storage_options: StorageOptions | None = None,
 ) -> None:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_prevalence._evidence.pooled import Pooled
 from polars_prevalence._expressions.pooled import pooled
-from polars_prevalence._graph.inputs import read_float
 from polars_prevalence._graph.native import with_terms
-from polars_prevalence._graph.terms import Term, defined
+from polars_prevalence._graph.terms import Term, defined, where
 from polars_prevalence._numerics.bivariate import Model
 from polars_prevalence._studies import assumptions
 from polars_prevalence._studies.comparisons import COMPARISONS, with_comparisons
@@ -179,10 +177,9 @@ def _with_limits(summaries: pl.DataFrame, confidence: float) -> pl.DataFrame:
     """Add each rate's confidence limits and prediction limits."""
     limits: dict[str, Term] = {}
     for rate, evidence in zip(RATES, pooled()._state.rate_evidence, strict=True):
-        assert isinstance(evidence, Pooled)
-        tau = read_float(f"tau_{rate}", "tau")
-        lower, upper = evidence.ends(confidence)
-        ends = (defined(lower.rate), defined(upper.rate), *evidence.prediction(tau, confidence))
+        predicted = evidence.in_new_setting.ends(confidence)
+        ends = [defined(end.rate) for end in evidence.ends(confidence)]
+        ends += [where(evidence.shows_settings, defined(end.rate)) for end in predicted]
         limits |= {rate + end: limit for end, limit in zip(_ENDS[1:], ends, strict=True)}
     plan = with_terms(summaries.lazy(), limits, temporary_prefix(summaries.columns))
     return collect(plan.select(*summaries.columns, *limits), in_memory=True)

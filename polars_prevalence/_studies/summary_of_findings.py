@@ -32,7 +32,7 @@ def summary_of_findings(
     confidence: float = 0.95,
     label: Naming = None,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
 ) -> pl.DataFrame:
     """A review's summary of findings: each test's outcomes among `per` people, with limits.
 

@@ -69,6 +69,14 @@ def stated_unit(header: str) -> int:
     return 3  # the sign ‰
 
 
+def stated_level(header: str) -> float | None:
+    """Return the confidence level that a header states, such as 0.9 for "Lower 90% CI"."""
+    text = header.casefold()
+    mention = _INTERVAL.search(text) or _LEVEL.search(text)
+    number = mention and re.search(r"\d\d(?:[.,]\d+)?", mention[0])
+    return float(f"{number[0].replace(',', '.')}e-2") if number and number[0] >= "50" else None
+
+
 def bare_end(header: str) -> str | None:
     """Return "lower" or "upper" for a header such as "Lower 95% CI" that names no rate."""
     without_number = re.sub(r"_\d$", "", header)  # a repeated header gets a number

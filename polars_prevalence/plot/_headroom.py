@@ -27,7 +27,7 @@ def headroom(
     log: bool = False,
     label: Naming = None,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
 ) -> alt.LayerChart:
     """`headroom` of F1, Fβ and Fowlkes-Mallows against prevalence for up to three tests, with φe.
 

@@ -40,7 +40,7 @@ def intervals(
     highest: bool | None = None,
     label: Naming = None,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
 ) -> alt.LayerChart:
     """The best tests on one metric, with their limits, ranked by the cautious limit.
 

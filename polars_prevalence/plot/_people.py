@@ -42,7 +42,7 @@ def people(
     prevalence: float | str | None = None,
     label: Naming = None,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
 ) -> alt.LayerChart:
     """The first test's confusion matrix, with a dot for each of 1,000 people.
 

@@ -31,7 +31,7 @@ def predictive_values(
     confidence: float | None = 0.95,
     label: Naming = None,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
 ) -> alt.LayerChart:
     """PPV and NPV against prevalence for up to six tests, with φe and φn marked.
 

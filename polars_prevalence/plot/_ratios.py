@@ -26,7 +26,7 @@ def ratios(
     *,
     beta: float = 0.5,
     columns: Columns = None,
-    percent: Percent = False,
+    percent: Percent = None,
 ) -> alt.ConcatChart:
     """The four accuracy ratios over the sensitivity-specificity square, with a frame's tests on it.
 

@@ -24,7 +24,7 @@ _OTHERS = "Other tests"
 
 
 def roc_space(
-    frame: Table, *, label: Naming = None, columns: Columns = None, percent: Percent = False
+    frame: Table, *, label: Naming = None, columns: Columns = None, percent: Percent = None
 ) -> alt.LayerChart:
     """Each test by its two rates, with the undominated ones picked out.
 

@@ -70,7 +70,7 @@ def added(frame, *arguments, **keywords):
 
 
 def test_the_default_panel_is_what_the_table_supports():
-    assert added(COUNTS) == ["sensitivity", "specificity", *PANEL]
+    assert added(COUNTS) == ["study_prevalence", "sensitivity", "specificity", *PANEL]
     assert added(RATES, prevalence=0.01) == ["prevalence", *PANEL]
     assert added(RATES) == ["phi_e", "phi_n", "f1_ratio", "fowlkes_mallows_ratio", "mcc_ratio"]
     assert added(COUNTS.drop("tn")) == ["sensitivity", "ppv", "f1"]
@@ -93,7 +93,7 @@ def test_parameters_and_expressions():
         "ppv",
     ]
     names = added(COUNTS, [*asked, (pl.col("ppv") > 0.95).alias("good"), "ppv", pp.counts().dor()])
-    assert names[:4] == ["fbeta_2", "prevalence_for_ppv_0.9", "headroom_fbeta_2", "expected_tp_10"]
+    assert names[1:5] == ["fbeta_2", "prevalence_for_ppv_0.9", "headroom_fbeta_2", "expected_tp_10"]
     assert names[-3:] == ["ppv", "good", "dor"]
     survey = COUNTS.with_columns(seen=0.22)
     assert pp.score(survey, "true_prevalence(seen)")[0, -1] == pytest.approx(0.2)
@@ -125,7 +125,9 @@ def test_large_frames_keep_their_order():
     scored = pp.score(rows, ["ppv"], prevalence=[0.5, 0.1])
     assert scored["tp"].to_list() == [n for n in range(300_000) for _ in range(2)]
     assert scored["prevalence"].to_list() == [0.5, 0.1] * 300_000
-    assert_frame_equal(pp.score(rows, "mcc"), rows.with_columns(pp.counts().mcc()))
+    assert_frame_equal(
+        pp.score(rows, "mcc").drop("study_prevalence"), rows.with_columns(pp.counts().mcc())
+    )
 
 
 @pytest.mark.parametrize("names", [("Sens", "SPEC"), ("recall", "tnr"), ("TPR", " Specificity ")])
@@ -385,7 +387,12 @@ def test_a_pooled_rate_gets_limits_at_the_asked_level(pooled_at, scored_at, lazy
 def test_a_pooled_rate_keeps_limits_that_are_at_the_asked_level(level, lazy):
     pooled = pp.pool(STUDIES, confidence=level)
     scored = pp.score(pooled.lazy() if lazy else pooled, ["sensitivity", "fnr"], confidence=level)
-    assert scored.collect_schema().names() == [*pooled.columns, *FNR]
+    assert scored.collect_schema().names() == [
+        *pooled.columns,
+        *FNR,
+        "fnr_prediction_lower",
+        "fnr_prediction_upper",
+    ]
 
 
 def test_a_lazy_pooled_table_that_records_no_level_is_taken_to_be_at_95():
@@ -400,8 +407,39 @@ def test_published_limits_keep_one_level_in_the_whole_row():
     table = pl.DataFrame(
         {"sensitivity": [0.9], "sensitivity_lower": 0.8, "sensitivity_upper": 0.95, "spec": 0.9}
     )
-    for metrics in (["sensitivity"], ["sensitivity", "fnr"]):
-        with pytest.warns(pp.PrevalenceWarning, match="used as printed, not converted"):
-            scored = pp.score(table, metrics, confidence=0.99)
-    assert scored.columns == [*table.columns, *FNR]
-    assert scored.select(FNR).row(0) == pytest.approx((0.1, 0.05, 0.2))
+    with pytest.warns(pp.PrevalenceWarning, match="'sensitivity_lower_scored'"):
+        row = pp.score(table, ["sensitivity", "fnr"], confidence=0.99).row(0, named=True)
+    assert row["sensitivity_lower_scored"] < row["sensitivity_lower"] == 0.8
+    assert row["fnr_upper"] == pytest.approx(1 - row["sensitivity_lower_scored"])
+
+
+def test_a_metric_at_the_studys_own_prevalence_shows_it():
+    counts = pl.DataFrame({"tp": [90, 9], "fp": [5, 5], "fn": [10, 1], "tn": [95, 85]})
+    scored = pp.score(counts, "ppv")
+    assert scored.columns == [*counts.columns, "study_prevalence", "ppv"]
+    assert scored["study_prevalence"].to_list() == [0.5, 0.1]
+    asked = {"metrics": "npv", "confidence": 0.95}
+    assert pp.score(scored, **asked).drop("ppv").equals(pp.score(counts, **asked))
+    for other in (pp.score(counts, "youden"), pp.score(counts, "ppv", prevalence=0.1)):
+        assert "study_prevalence" not in other
+
+
+def test_a_percent_header_over_the_prevalence_must_be_settled():
+    table = pl.DataFrame({"sensitivity": [0.9], "specificity": [0.95], "Prevalence (%)": [0.5]})
+    rates, scenarios = table.drop("Prevalence (%)"), table.select("Prevalence (%)")
+    routes = [
+        lambda **how: pp.score(table, "ppv", **how)["ppv"],
+        lambda **how: pp.score(table, "ppv", prevalence="Prevalence (%)", **how)["ppv"],
+        lambda **how: pp.score(rates, "ppv", prevalence=scenarios, **how)["ppv"],
+        lambda **how: table.select(pp.from_columns(table, **how).ppv())["ppv"],
+        lambda **how: pp.plot.intervals(table, "ppv", **how).data["value"],
+    ]
+    for route in routes:
+        with pytest.raises(pp.PrevalenceError, match=r"percent=\['prevalence'\].*percent=False"):
+            route()
+        assert route(percent=False).item() == pytest.approx(90 / 95)
+        assert route(percent=["prevalence"]).item() == pytest.approx(0.45 / (0.45 + 4.975))
+    all_in_percent = table.with_columns(sensitivity=90, specificity=95)
+    assert pp.score(all_in_percent, "ppv", percent=True)["ppv"].item() == pytest.approx(
+        0.45 / 5.425
+    )

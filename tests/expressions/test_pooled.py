@@ -116,10 +116,10 @@ def test_verdicts(reviews, backend):
     verdicts = reviews.select("review", pp.pooled().verdict("specificity", at_least=0.97))
     assert dict(verdicts.rows()) == {
         "failed": None,
-        "fitted": "fail",
+        "fitted": "uncertain",  # the average fails, but a new setting may not
         "one": "uncertain",
         "one with a zero": "uncertain",
-        "separated": "pass",
+        "separated": "uncertain",
     }
 
 
@@ -173,3 +173,49 @@ def test_invalid_values_raise_or_give_null():
     assert (found["lower"], found["upper"]) == (None, None)
     with pytest.raises(TypeError, match="suffix must be text"):
         pp.pooled(suffix=2)
+
+
+def differing_settings(studies, seed):
+    """Synthetic studies, and the true PPV at 20% in many further settings of the same kind."""
+    random = np.random.default_rng(seed)
+    logits = random.multivariate_normal([2, 2.2], [[0.5, -0.2], [-0.2, 0.8]], studies + 4000)
+    a, b = (1 / (1 + np.exp(-logits))).T
+    tp, tn = random.binomial(100, a[:studies]), random.binomial(200, b[:studies])
+    table = pl.DataFrame({"tp": tp, "fn": 100 - tp, "fp": 200 - tn, "tn": tn})
+    return table, (0.2 * a / (0.2 * a + 0.8 * (1 - b)))[studies:]
+
+
+def test_a_verdict_on_a_pooled_test_is_about_a_new_setting():
+    studies, elsewhere = differing_settings(90, seed=3)
+    pooled = pp.pool(studies)
+    asked = ["ppv", "verdict(ppv, at_least=0.6)", "sensitivity"]
+    row = pp.score(pooled, asked, prevalence=0.2, confidence=0.95).row(0, named=True)
+    assert row["ppv_lower"] > 0.6
+    assert (elsewhere < 0.6).mean() > 0.25
+    assert row["ppv_verdict"] == "uncertain"
+    is_held = (row["ppv_prediction_lower"] < elsewhere) & (elsewhere < row["ppv_prediction_upper"])
+    assert 0.93 < is_held.mean() < 0.99
+    assert not any(name.endswith("_scored") for name in row)
+
+    for test in (pp.pooled(), pp.from_columns(pooled)):
+        assert pooled.select(test.at(0.2).verdict("ppv", at_least=0.6)).item() == "uncertain"
+        assert pooled.select(test.at(0.2).verdict("ppv", at_least=0.15)).item() == "pass"
+        fields = pooled.select(test.at(0.2).metrics(asked, confidence=0.95)).item()
+        assert fields == pytest.approx({name: row[name] for name in fields})
+        assert "sensitivity_prediction_lower" in fields
+
+    pair = pp.serial(pp.pooled(), pp.counts(tp=9900, fn=100, fp=100, tn=9900), dependence=0)
+    assert pooled.select(pair.interval("sensitivity")).item()["lower"] > 0.8
+    assert pooled.select(pair.verdict("sensitivity", at_least=0.8)).item() == "uncertain"
+
+
+def test_one_pooled_study_predicts_nothing_and_is_judged_as_its_counts_are():
+    study, _ = differing_settings(1, seed=1)
+    asked = {
+        "metrics": ["ppv", "verdict(ppv, at_least=0.2)"],
+        "prevalence": 0.2,
+        "confidence": 0.95,
+    }
+    scored = pp.score(pp.pool(study), **asked)
+    assert scored["ppv_prediction_lower"].item() is None
+    assert scored["ppv_verdict"].item() == pp.score(study, **asked)["ppv_verdict"].item() == "pass"

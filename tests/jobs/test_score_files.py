@@ -56,7 +56,7 @@ def test_the_files_keep_their_order_however_their_columns_alternate(command):
         pl.select(**columns).write_parquet(f"{number:02}.parquet")
     scored = command("score", "*.parquet", "-m", "ppv").frame
     assert scored["tp"].to_list() == list(range(20))
-    assert set(scored.columns) == {"tp", "fp", "fn", "tn", "x", "ppv"}
+    assert set(scored.columns) == {"tp", "fp", "fn", "tn", "x", "study_prevalence", "ppv"}
 
 
 def test_columns_named_like_our_temporary_ones_are_kept(command):

@@ -175,8 +175,6 @@ def test_published_limits():
     assert ends(test(None).interval("youden")) == (None, None)
     with pytest.raises(ValueError, match=r"specificity_lower .* got 90.0. If that is a percentage"):
         test((90, 98))
-    with pytest.warns(pp.PrevalenceWarning, match="as printed"):
-        test().interval("phi_e", confidence=0.9)
 
 
 def test_ends():

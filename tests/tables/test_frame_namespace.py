@@ -12,5 +12,5 @@ def test_the_frame_namespace():
     chained = rows.lazy().prevalence.sweep("y", "s").prevalence.score(prevalence=0.01).collect()
     assert_frame_equal(chained, pp.score(pp.sweep(rows, "y", "s"), prevalence=0.01))
     assert all(callable(getattr(rows.prevalence, name)) for name in dir(rows.prevalence))
-    with pytest.raises(AttributeError, match="use best_threshold"):
+    with pytest.raises(AttributeError, match="use best_algorithms"):
         rows.prevalence.ppv()

@@ -19,6 +19,8 @@ class Role(StrEnum):
     SPECIFICITY = auto()
     SPECIFICITY_LOWER = auto()
     SPECIFICITY_UPPER = auto()
+    SENSITIVITY_LIMITS_LEVEL = auto()
+    SPECIFICITY_LIMITS_LEVEL = auto()
     PREVALENCE = auto()
     PREVALENCE_LOWER = auto()
     PREVALENCE_UPPER = auto()
@@ -36,6 +38,9 @@ class Role(StrEnum):
     LOGIT_SENSITIVITY_SE = auto()
     LOGIT_SPECIFICITY_SE = auto()
     LOGIT_COVARIANCE = auto()
+    TAU_SENSITIVITY = auto()
+    TAU_SPECIFICITY = auto()
+    CORRELATION = auto()
     CONFIDENCE = auto()
     QUANTILE = auto()
     DEGREES_OF_FREEDOM = auto()
@@ -70,12 +75,17 @@ SIZES = (Role.CASES, Role.CONTROLS)
 CELLS_OF = {Role.SENSITIVITY: (Role.TP, Role.FN), Role.SPECIFICITY: (Role.TN, Role.FP)}
 """From a rate to the cells of its right results and of its wrong results."""
 
+TAUS = (Role.TAU_SENSITIVITY, Role.TAU_SPECIFICITY)
+"""The standard deviations of the studies' logits, in the order of `RATES`."""
+
 POOLED = (
     *ERRORS,
     Role.LOGIT_COVARIANCE,
     Role.STUDIES,
     *SIZES,
     Role.DEGREES_OF_FREEDOM,
+    *TAUS,
+    Role.CORRELATION,
 )
 """The numbers in a result of `pool` that describe its model, and the intervals of its rates."""
 
@@ -85,6 +95,9 @@ LIMITS = {
     Role.PREVALENCE: Ends(Role.PREVALENCE_LOWER, Role.PREVALENCE_UPPER),
 }
 """From a quantity to the roles of its confidence limits."""
+
+LEVELS = {rate: Role(f"{rate}_limits_level") for rate in RATES}
+"""From a rate to the role of the confidence level of its published limits, such as 0.9."""
 
 LIMIT_OF = {
     role: (quantity, end)

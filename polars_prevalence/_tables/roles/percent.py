@@ -9,8 +9,10 @@ from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.roles.definitions import LIMIT_OF, LIMITS, RATES_AND_LIMITS, Role
 
-Percent: TypeAlias = bool | Iterable[str]
+Percent: TypeAlias = bool | Iterable[str] | None
 """True if the two rates and their limits are percentages, or the roles that are.
+
+None is as False, but a prevalence whose header states a unit is then refused.
 
 It is about the columns of tables. A number or a computed expression is always a fraction.
 """
@@ -28,14 +30,18 @@ class ExactRoles(frozenset[str]):
     """
 
 
-def percent_roles(percent: Percent | None) -> frozenset[str]:
+class Unlisted(frozenset[str]):
+    """The roles that `percent=None` or `percent=True` stands for. They omit the prevalence."""
+
+
+def percent_roles(percent: Percent) -> frozenset[str]:
     """Return the roles that hold percentages. A quantity's limits are in its unit too."""
-    if isinstance(percent, ExactRoles):
+    if isinstance(percent, ExactRoles | Unlisted):
         return percent
-    if percent is None or percent is False:
+    if percent is False:
         return frozenset()
-    if percent is True:
-        return frozenset(RATES_AND_LIMITS)
+    if percent is None or percent is True:
+        return Unlisted(RATES_AND_LIMITS if percent else ())
     if not isinstance(percent, Iterable):
         raise ArgumentTypeError(
             f"`percent=` must be True, False or a list of roles, got {percent!r}"

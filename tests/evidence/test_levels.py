@@ -1,0 +1,61 @@
+"""Published limits are converted to the level that is asked for. The studies are synthetic."""
+
+import polars as pl
+import pytest
+from statsmodels.stats.proportion import proportion_confint
+
+import polars_prevalence as pp
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*_scored")
+STUDIES = [(27, 30), (80, 80), (3, 400), (0, 12)]
+
+
+def wilson(hits, size, level):
+    return pytest.approx(proportion_confint(hits, size, 1 - level, "wilson"), abs=1e-9)
+
+
+def published(level):
+    rows = [(x / n, *proportion_confint(x, n, 1 - level, "wilson")) for x, n in STUDIES]
+    table = pl.DataFrame(rows, ["sens", "sens_lower", "sens_upper"], orient="row")
+    return table.with_columns(pl.all().round(14), spec=0.9, spec_lower=0.8, spec_upper=0.95)
+
+
+def limits(scored):
+    return scored.select("sensitivity_lower", "sensitivity_upper").rows()
+
+
+@pytest.mark.parametrize("confidence", [0.8, 0.95, 0.999])
+def test_wilson_limits_become_those_of_their_study_at_another_level(confidence):
+    expected = [wilson(*study, confidence) for study in STUDIES]
+    assert limits(pp.score(published(0.95), "sensitivity", confidence=confidence)) == expected
+
+    at_90 = published(0.9)
+    by_header = at_90.rename({"sens_lower": "Sens lower 90% CI", "sens_upper": "Sens upper 90% CI"})
+    by_column = at_90.with_columns(sensitivity_limits_level=0.9)
+    for table in (by_header, by_column):
+        assert limits(pp.score(table, "sensitivity", confidence=confidence)) == expected
+        chart = pp.plot.intervals(table, "sensitivity", confidence=confidence).data
+        assert sorted(chart["lower"]) == pytest.approx(
+            sorted(pair.expected[0] for pair in expected)
+        )
+    test = pp.rates(
+        "sens", "spec", sensitivity_limits=("sens_lower", "sens_upper"), limits_level=0.9
+    )
+    found = at_90.select(test.interval("sensitivity", confidence=confidence).struct.unnest())
+    assert found.select("lower", "upper").rows() == expected
+
+
+def test_a_stricter_level_can_change_a_verdict():
+    table = published(0.95).head(1)
+    verdicts = [
+        pp.score(table, "verdict(sensitivity, at_least=0.7)", confidence=level).item(0, -1)
+        for level in (0.95, 0.999)
+    ]
+    assert verdicts == ["pass", "uncertain"]
+
+
+def test_the_tables_own_columns_serve_only_at_their_level():
+    table = published(0.95).rename(lambda name: name.replace("sens", "sensitivity"))
+    assert pp.score(table, "sensitivity", confidence=0.95).equals(table)
+    wider = pp.score(table, "sensitivity", confidence=0.99).head(1)
+    assert wider.select("^sensitivity_.*_scored$").row(0) == wilson(27, 30, 0.99)
