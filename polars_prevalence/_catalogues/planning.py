@@ -126,11 +126,10 @@ class _Results:
 
     def add_study_prevalence(self) -> None:
         """Add the counts' own prevalence if a metric will use it, and no column will show it."""
-        entries = [item.entry for item in self._request.named]
-        if not any(Needs.PREVALENCE in entry.needs for entry in entries):
-            return
         shown = METRICS[Role.PREVALENCE]
-        if STUDY_PREVALENCE in self._catalogue.reader.schema or shown in entries:
+        others = [item.entry for item in self._request.named if item.entry is not shown]
+        is_used = any(Needs.PREVALENCE in entry.needs for entry in others)
+        if not is_used or STUDY_PREVALENCE in self._catalogue.reader.schema:
             return
         if shown.needs in self._catalogue.main_test.has:
             (term,) = self._catalogue.for_each_row(lambda test: (shown.term(test),))

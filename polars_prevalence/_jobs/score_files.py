@@ -125,7 +125,7 @@ def score_files(
     request = ScoreRequest(
         metrics=_reusable(metrics),
         prevalence=_reusable(prevalence),
-        percent=read_options.percent or False,
+        percent=read_options.percent,
         confidence=confidence,
         method=method,
     )
