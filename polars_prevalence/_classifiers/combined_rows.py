@@ -10,7 +10,6 @@ import polars.selectors as cs
 
 from polars_prevalence._classifiers.arguments import name_of
 from polars_prevalence._classifiers.ids import with_ids_of_one_type
-from polars_prevalence._classifiers.label_vocabulary import LabelVocabulary
 from polars_prevalence._classifiers.predictions import (
     ROW_COUNT,
     SQUARED_WEIGHT,
@@ -32,6 +31,7 @@ from polars_prevalence._metrics.parsing import Percentage
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_evidence import CLUSTER, STRATUM, Clusters
 from polars_prevalence._rows.label_rule import Labels
+from polars_prevalence._rows.label_vocabulary import LabelVocabulary
 from polars_prevalence._rows.rows import (
     PredictedRows,
     Rows,
