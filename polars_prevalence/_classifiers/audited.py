@@ -59,17 +59,9 @@ def audited_test(rows: CombinedRows, model: str, scenario: Scenario) -> Populati
     return test.at(scenario.value, limits=scenario.limits(rows.prevalence_columns))
 
 
-def is_audited(rows: CombinedRows, model: str) -> pl.Expr:
-    """Return whether each row has a prediction that the audit of a model counts."""
-    has_call = rows.is_called_positive(model).is_not_null()
-    if rows.predictions.indeterminate == "wrong":
-        return has_call | rows.is_indeterminate(model)
-    return has_call
-
-
 def audit_sizes(rows: CombinedRows, model: str) -> list[pl.Expr]:
     """Return aggregations for the rows that have a prediction, and those that were checked too."""
-    is_used = is_audited(rows, model)
+    is_used = rows.has_result(model)
     is_checked = is_used & pl.col(TRUTH).is_not_null()
     return [rows.number_of(is_used).alias("rows"), rows.number_of(is_checked).alias("checked")]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 import polars.selectors as cs
@@ -31,16 +31,16 @@ from polars_prevalence._metrics.parsing import Percentage
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_evidence import CLUSTER, STRATUM, Clusters
 from polars_prevalence._rows.label_rule import Labels
-from polars_prevalence._rows.label_vocabulary import LabelVocabulary
+from polars_prevalence._rows.label_vocabulary import LabelColumn, LabelVocabulary
 from polars_prevalence._rows.rows import (
     PredictedRows,
     Rows,
     checked_rows,
-    has_id,
+    has_ids,
     reaches_threshold,
     read_score,
 )
-from polars_prevalence._rows.sampling import CheckedSampling
+from polars_prevalence._rows.sampling import CheckedSampling, Sampling
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups, check_spellings
 from polars_prevalence._tables.missing_keys import missing_as_null
@@ -75,12 +75,6 @@ class CombinedRows:
         return checked_rows(pl.col(TRUTH), checked, strict=self.predictions.strict)
 
     @property
-    def unclustered_rows(self) -> Rows:
-        """The rows without any clusters or strata, which is quicker where no limits are needed."""
-        rows = self.rows
-        return replace(rows, sampling=replace(rows.sampling, cluster=None, stratum=None))
-
-    @property
     def prevalence_columns(self) -> list[str]:
         """The column of prevalences and those of its limits, as far as there are any."""
         return [name for name in self.frame.columns if name.startswith(PREVALENCE)]
@@ -104,6 +98,13 @@ class CombinedRows:
         """Return whether a model's predicted label is indeterminate. It needs `negative=`."""
         return pl.col(_indeterminate_column(self.predictions, model))
 
+    def has_result(self, model: str) -> pl.Expr:
+        """Return whether each row has a prediction that counts, whether or not it has a truth."""
+        has_call = self.is_called_positive(model).is_not_null()
+        if self.predictions.indeterminate == "wrong":  # such a call is null without a truth
+            return has_call | self.is_indeterminate(model)
+        return has_call
+
     def ranking(self, model: str) -> Ranking:
         """Return what `pp.ranking` would for a model's scores."""
         scores = pl.col(self.predictions.model_column(model))
@@ -112,7 +113,7 @@ class CombinedRows:
     def counts(self, model: str, *, clustered: bool = True) -> Counts:
         """Return what `pp.labels` would for a model's calls, with or without any clusters."""
         called = self.is_called_positive(model)
-        rows = self.rows if clustered else self.unclustered_rows
+        rows = self.rows if clustered else self.rows.as_independent
         return counts_from_rows(PredictedRows(rows, Labels(called, called)))
 
     def cluster_evidence(self, called: pl.Expr) -> pl.DataFrame:
@@ -180,7 +181,18 @@ def combine(
     The keys of `parts` name them in errors. With a threshold for each model, scores also give
     calls. In an audit, a row without a truth is still of use.
     """
-    vocabulary = LabelVocabulary(predictions, parts)
+    vocabulary = LabelVocabulary(
+        parts,
+        LabelColumn(TRUTH, name_of(predictions.truth), "truth"),
+        [
+            LabelColumn(predictions.model_column(model), model, "predicted")
+            for model in map(name_of, predictions.predicted)
+        ],
+        positive=predictions.positive,
+        negative=predictions.negative,
+        indeterminate=predictions.indeterminate,
+        strict=predictions.strict,
+    )
     for name, ids in predictions.design.items():
         parts = with_ids_of_one_type(parts, name, name_of(ids))
     frames = []
@@ -190,7 +202,7 @@ def combine(
                 read = _read_labels(predictions, part, vocabulary)
             else:
                 read = _read_scores(predictions, part, vocabulary, thresholds)
-            frames.append(_only_with_ids(predictions, read, is_audit=is_audit).lazy())
+            frames.append(_only_with_ids(CombinedRows(predictions, read), is_audit=is_audit).lazy())
     stacked = stack(frames).collect()
     keys = zip(predictions.keys, predictions.group_names, strict=True)
     groups = [missing_as_null(stacked[key], name, is_group=True) for key, name in keys]
@@ -234,18 +246,13 @@ def _read_labels(
     predictions: Predictions, part: pl.DataFrame, vocabulary: LabelVocabulary
 ) -> pl.DataFrame:
     """Return a part with its true and predicted labels as Booleans."""
-    read = part.with_columns(_read_truth(part, vocabulary))
-    for model, source in vocabulary.predicted.items():
-        call = _call_column(predictions, model)
-        read = read.drop(source.stored_as).with_columns(vocabulary.read(part, source).alias(call))
-        if not vocabulary.rule.negatives:
-            continue
-        is_indeterminate = vocabulary.is_indeterminate(part, source)
-        read = read.with_columns(is_indeterminate.alias(_indeterminate_column(predictions, model)))
-        if predictions.indeterminate == "wrong":
-            wrong = pl.when(is_indeterminate).then(~pl.col(TRUTH)).otherwise(call)
-            read = read.with_columns(wrong.alias(call))
-    return read
+    columns = _read_truth(part, vocabulary)
+    for source in vocabulary.predicted:
+        columns.append(vocabulary.read(part, source).alias(_call_column(predictions, source.name)))
+        if vocabulary.rule.negatives:
+            is_indeterminate = vocabulary.is_indeterminate(part, source)
+            columns.append(is_indeterminate.alias(_indeterminate_column(predictions, source.name)))
+    return part.drop(source.stored_as for source in vocabulary.predicted).with_columns(columns)
 
 
 def _read_scores(
@@ -272,32 +279,30 @@ def _read_scores(
     return part.with_columns(columns)
 
 
-def _only_with_ids(predictions: Predictions, part: pl.DataFrame, *, is_audit: bool) -> pl.DataFrame:
+def _only_with_ids(part: CombinedRows, *, is_audit: bool) -> pl.DataFrame:
     """Blank the labels of a row that lacks its cluster or stratum. If strict, such a row raises."""
+    predictions = part.predictions
+    if not predictions.design:
+        return part.frame
     blanks: dict[str, bool | None] = {TRUTH: None}
-    is_used = [pl.col(TRUTH).is_not_null()]
+    is_used = pl.col(TRUTH).is_not_null()
     if is_audit:
+        is_used = pl.any_horizontal(map(part.has_result, predictions.models))
         blanks = {_call_column(predictions, model): None for model in predictions.models}
-        is_used = [pl.col(call).is_not_null() for call in blanks]
-        flags = [_indeterminate_column(predictions, model) for model in predictions.models]
-        if predictions.indeterminate == "wrong":
-            is_used += map(pl.col, flags)
         if predictions.indeterminate is not None:
-            blanks |= dict.fromkeys(flags, False)
-    for stored_as, ids in predictions.design.items():
-        role = "cluster" if stored_as == CLUSTER else "strata"
-        is_needed = part.select(pl.any_horizontal(is_used)).to_series()
-        # The ids get the caller's name back, so that an error names the right column.
-        name = name_of(ids)
-        check = has_id(name, role, is_needed=pl.lit(is_needed), strict=predictions.strict)
-        named_ids = part[stored_as].to_frame(name).lazy()
-        is_kept = collect(named_ids.select(check), in_memory=True).to_series()
-        if not is_kept.all():
-            part = part.with_columns(
-                pl.when(is_kept).then(label).otherwise(blank).alias(label)
-                for label, blank in blanks.items()
-            )
-    return part
+            blanks |= {
+                _indeterminate_column(predictions, model): False for model in predictions.models
+            }
+    names = {stored_as: name_of(ids) for stored_as, ids in predictions.design.items()}
+    named = Sampling(cluster=names.get(CLUSTER), strata=names.get(STRATUM))
+    check = has_ids(named, part.rows.sampling, is_needed=is_used, strict=predictions.strict)
+    is_kept = collect(part.frame.lazy().select(check), in_memory=True).to_series()
+    if is_kept.all():
+        return part.frame
+    return part.frame.with_columns(
+        pl.when(is_kept).then(label).otherwise(blank).alias(label)
+        for label, blank in blanks.items()
+    )
 
 
 def _note_rows_left_out(combined: CombinedRows, model: str, *, is_audit: bool) -> None:
@@ -335,15 +340,12 @@ def _reasons_to_leave_out(
         reasons[f"{missing} truth{or_no_id}"] = pl.col(TRUTH).is_null()
         or_no_id = ""
 
-    lacks_call = pl.col(_call_column(predictions, model)).is_null()
     if predictions.indeterminate == "exclude":
         reasons["an indeterminate prediction"] = combined.is_indeterminate(model)
-    elif predictions.indeterminate == "wrong":
-        lacks_call &= ~combined.is_indeterminate(model)
     if predictions.score and not is_audit:
         reasons["a missing score"] = combined.score(model).is_null()
     else:
-        reasons[f"{missing} prediction{or_no_id}"] = lacks_call
+        reasons[f"{missing} prediction{or_no_id}"] = ~combined.has_result(model)
 
     if predictions.sampling.weight is not None:
         reasons[f"{missing} weight, or a weight of 0"] = pl.col(WEIGHT).fill_null(0) <= 0

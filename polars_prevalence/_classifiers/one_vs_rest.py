@@ -15,7 +15,7 @@ from polars_prevalence._graph.inputs import Input, as_expr, read_number
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._metrics.state import CELLS, ROUNDING
 from polars_prevalence._rows.cluster_evidence import Clusters
-from polars_prevalence._rows.rows import has_id, read_sampling
+from polars_prevalence._rows.rows import has_ids, read_sampling
 from polars_prevalence._rows.sampling import CheckedSampling, Sampling
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function, is_text
@@ -102,10 +102,9 @@ def _usable_rows(
         frame, as_expr(truth, "truth"), as_expr(predicted, "predicted")
     )
     design = read_sampling(sampling, strict=strict)
-    for role, ids in (("cluster", sampling.cluster), ("strata", sampling.strata)):
-        if ids is not None:
-            is_kept = has_id(ids, role, is_needed=true_class.is_not_null(), strict=strict)
-            true_class = pl.when(is_kept).then(true_class)
+    if design.is_clustered:
+        is_kept = has_ids(sampling, design, is_needed=true_class.is_not_null(), strict=strict)
+        true_class = pl.when(is_kept).then(true_class)
     size = pl.lit(1, pl.Int64) if design.weight is None else design.weight
     rows = frame.select(
         *groups.exprs, truth=true_class, predicted=predicted_class, size=size, **design.columns

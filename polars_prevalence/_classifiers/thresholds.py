@@ -65,7 +65,7 @@ class ThresholdRule:
         frame = rows.frame.lazy()
         # A prevalence is constant in its group, so grouping by it only carries it into the curve.
         groups = Groups(frame, [*keys, *rows.prevalence_columns])
-        swept = rows.rows if uses_limits else rows.unclustered_rows
+        swept = rows.rows if uses_limits else rows.rows.as_independent
         sweep = count_at_every_score(frame, swept, rows.score(model), groups)
         curve = collect(sweep, in_memory=True)
         best = best_threshold(

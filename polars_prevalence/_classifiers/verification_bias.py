@@ -12,7 +12,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_prevalence._classifiers.arguments import name_of
-from polars_prevalence._classifiers.audited import PREDICTION_NAMES, is_audited, sampled_by
+from polars_prevalence._classifiers.audited import PREDICTION_NAMES, sampled_by
 from polars_prevalence._classifiers.combined_rows import CombinedRows
 from polars_prevalence._classifiers.predictions import TRUTH
 from polars_prevalence._errors import rows_text, warn
@@ -83,7 +83,7 @@ def warn_of_unchecked_strata(rows: CombinedRows) -> None:
     if not rows.frame[TRUTH].has_nulls():
         return
     alike = sampled_by(rows)
-    is_used = pl.any_horizontal(is_audited(rows, model) for model in predictions.models)
+    is_used = pl.any_horizontal(map(rows.has_result, predictions.models))
     sizes = rows.frame.lazy().filter(is_used).group_by(*predictions.keys, *alike)
     counted = sizes.agg(
         rows=rows.number_of(pl.col(TRUTH).is_null()),

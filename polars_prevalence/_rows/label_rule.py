@@ -126,6 +126,15 @@ class Labels(NamedTuple):
     exact: pl.Expr
     """The reading that minds it. It is the same object unless the positive label is text."""
 
+    @property
+    def case_matters(self) -> pl.Expr:
+        """Whether these true labels need the exact reading, as an aggregation.
+
+        Letter case is ignored, unless that would make every true label positive: then the classes
+        must be named like "A" and "a".
+        """
+        return self.loose.all()
+
 
 def is_label(text: pl.Expr) -> pl.Expr:
     """Return whether each text is a label, and not a way to write that there is none."""
@@ -160,9 +169,13 @@ def read_predictions(value: Input, truth: Labels, rule: LabelRule, *, strict: bo
     predicted = read_labels(value, "predicted", rule, strict=strict)
     if rule.indeterminate != "wrong":
         return predicted
-    is_unclear = is_indeterminate(value, "predicted", rule)
-    called = pl.when(is_unclear).then(~truth.loose).otherwise(predicted.loose)
+    called = wrong_where(is_indeterminate(value, "predicted", rule), truth.loose, predicted.loose)
     return Labels(called, called)
+
+
+def wrong_where(is_unclear: pl.Expr, truth: pl.Expr, called: pl.Expr) -> pl.Expr:
+    """Return the calls, with the opposite of the truth in place of each unclear one."""
+    return pl.when(is_unclear).then(~truth).otherwise(called)
 
 
 def is_indeterminate(value: Input, role: str, rule: LabelRule) -> pl.Expr:

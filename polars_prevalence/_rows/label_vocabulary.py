@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
 
-from polars_prevalence._classifiers.arguments import name_of
-from polars_prevalence._classifiers.predictions import TRUTH, Predictions
 from polars_prevalence._errors import PrevalenceError, listing, log, prefixed, warn
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._rows.label_rule import (
+    Indeterminate,
     Label,
     LabelRule,
     is_indeterminate,
     is_label,
     read_labels,
     spelled_number,
+    wrong_where,
 )
 from polars_prevalence._tables.frames import as_list, collect, is_text
 
@@ -35,34 +35,44 @@ class LabelVocabulary:
 
     An expression sees one frame at a time. With all the labels in view, this can also refuse those
     that would be miscounted in silence, such as one file's "Ill" where the others say "Sick".
+    The keys of `parts` name them in errors. `labels` describes the keywords.
     """
 
-    def __init__(self, predictions: Predictions, parts: Mapping[str, pl.DataFrame]) -> None:
-        self._predictions = predictions
-        self.truth = LabelColumn(TRUTH, name_of(predictions.truth), "truth")
-        self.predicted = {
-            name: LabelColumn(predictions.model_column(name), name, "predicted")
-            for name in map(name_of, predictions.predicted)
-        }
+    def __init__(
+        self,
+        parts: Mapping[str, pl.DataFrame],
+        truth: LabelColumn,
+        predicted: Sequence[LabelColumn],
+        *,
+        positive: Label | None,
+        negative: Label | Collection[Label] | None,
+        indeterminate: Indeterminate | None,
+        strict: bool,
+    ) -> None:
+        self.truth = truth
+        self.predicted = predicted
+        self._positive_as_given = positive
+        self._strict = strict
         self._labels = {
             source: {name: _distinct_text(part[source.stored_as]) for name, part in parts.items()}
-            for source in (self.truth, *self.predicted.values())
+            for source in (truth, *predicted)
         }
-        self.rule = self._typed_rule()
-        # Letter case is ignored, unless that would make every true label positive.
-        self._match_case = False
-        if self._is_positive(self._all_labels(self.truth), "truth").all():
-            self._match_case = True
+        positive, negatives = self._typed(positive, None if negative is None else as_list(negative))
+        self.rule = LabelRule(positive=positive, negative=negatives, indeterminate=indeterminate)
+        true_labels = read_labels("label", "truth", self.rule, strict=False)
+        self._case_matters: bool = _apply(true_labels.case_matters, self._all_labels(truth)).item()
         if self.rule.positive is not None:
             self._refuse_inconsistent_labels()
 
     def read(self, part: pl.DataFrame, source: LabelColumn) -> pl.Series:
-        """Return one part's labels as true for positive, false for negative, and null.
-
-        An indeterminate prediction that is to count as wrong is null too.
-        """
-        reading = self._reading(source.name, source.role, strict=self._predictions.strict)
-        return _read_column(part, source, reading)
+        """Return one part's labels as true for positive, false for negative, and null."""
+        reading = self._reading(source.name, source.role, strict=self._strict)
+        labels = _read_column(part, source, reading)
+        if source.role == "truth" or self.rule.indeterminate != "wrong":
+            return labels
+        is_unclear = pl.lit(self.is_indeterminate(part, source))
+        truth = pl.lit(self.read(part, self.truth))
+        return pl.select(wrong_where(is_unclear, truth, pl.lit(labels))).to_series()
 
     def is_indeterminate(self, part: pl.DataFrame, source: LabelColumn) -> pl.Series:
         """Return whether each of one part's labels is neither positive, negative nor missing."""
@@ -76,7 +86,7 @@ class LabelVocabulary:
         true_labels = self._all_labels(self.truth)
         if true_labels.is_empty():
             raise PrevalenceError(f"no row has a label in {truth!r}, so there is nothing to count")
-        positive = self._predictions.positive
+        positive = self._positive_as_given
         if positive is not None and not self._is_positive(true_labels, "truth").any():
             raise PrevalenceError(
                 f"the label {positive!r} never occurs in {truth!r}, which has "
@@ -124,8 +134,8 @@ class LabelVocabulary:
 
     def _reading(self, name: str, role: str, *, strict: bool) -> pl.Expr:
         """Return the expression that reads a column of labels as Booleans."""
-        ignoring_case, matching_case = read_labels(name, role, self.rule, strict=strict)
-        return matching_case if self._match_case else ignoring_case
+        labels = read_labels(name, role, self.rule, strict=strict)
+        return labels.exact if self._case_matters else labels.loose
 
     def _is_positive(self, labels: pl.Series, role: str) -> pl.Series:
         """Return true for a positive label, false for a negative one, and null for any other."""
@@ -133,32 +143,29 @@ class LabelVocabulary:
         is_named = ~is_indeterminate("label", role, self.rule)
         return labels.to_frame("label").select(pl.when(is_named).then(reading)).to_series()
 
-    def _typed_rule(self) -> LabelRule:
-        """Return the caller's rule, with text such as "1" as a number if the labels are numbers.
+    def _typed(
+        self, positive: Label | None, negatives: list[Label] | None
+    ) -> tuple[Label | None, list[Label] | None]:
+        """Return the named labels, with text such as "1" as a number if the labels are numbers.
 
         Commands give only text.
         """
-        predictions = self._predictions
-        positive = predictions.positive
-        negatives = None if predictions.negative is None else as_list(predictions.negative)
         named = [label for label in (positive, *(negatives or ())) if label is not None]
-        if self._are_numbers_as_text(named):
-            numbers = dict(zip(named, _as_numbers(pl.Series(named)), strict=True))
-            positive = numbers.get(positive) if positive is not None else None
-            negatives = negatives and [numbers[label] for label in negatives]
-        return LabelRule(
-            positive=positive, negative=negatives, indeterminate=predictions.indeterminate
-        )
-
-    def _are_numbers_as_text(self, named: list[Label]) -> bool:
-        """Whether the labels that the caller named are texts that stand for numbers."""
         if not named or not all(isinstance(label, str) for label in named):
-            return False
-        if _as_numbers(pl.Series(named)).count() < len(named):
-            return False
-        if self._predictions.negative is not None:
-            return True  # any word among the labels is then indeterminate
-        return not any(_as_numbers(self._all_labels(source)).has_nulls() for source in self._labels)
+            return positive, negatives
+        numbers = _as_numbers(pl.Series(named))
+        if numbers.count() < len(named):
+            return positive, negatives
+        # Once the negative labels are named, a word among the labels is indeterminate.
+        if negatives is None and any(
+            _as_numbers(self._all_labels(source)).has_nulls() for source in self._labels
+        ):
+            return positive, negatives
+        number_of = dict(zip(named, numbers, strict=True))
+        return (
+            None if positive is None else number_of[positive],
+            negatives and [number_of[label] for label in negatives],
+        )
 
     def _refuse_inconsistent_labels(self) -> None:
         """Raise if a column has a repeated header, or labels that would all count as negative."""
@@ -185,7 +192,7 @@ class LabelVocabulary:
         if examples and self._is_coded_otherwise(source, labels, pl.concat(examples)):
             raise PrevalenceError(
                 f"{source.name!r} has the labels {listing(labels)}, but the positive one is "
-                f"{self._predictions.positive!r}: write all the labels alike"
+                f"{self._positive_as_given!r}: write all the labels alike"
             )
 
     def _is_coded_otherwise(self, source: LabelColumn, labels: pl.Series, known: pl.Series) -> bool:

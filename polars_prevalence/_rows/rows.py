@@ -115,15 +115,14 @@ class Rows:
     ) -> pl.Expr:
         """Call `compute` on the truth and the predictions, as Boolean expressions.
 
-        Letter case is ignored, unless that would make every true label positive: then the classes
-        must be named like "A" and "a".
+        The result is that of the reading which `Labels.case_matters` picks.
         """
         columns = [self.labels, *predictions]
         ignoring_case = compute(*[labels.loose for labels in columns])
         if self.labels.loose is self.labels.exact:  # the positive label is not text
             return ignoring_case
         minding_case = compute(*[labels.exact for labels in columns])
-        return pl.when(self.labels.loose.all()).then(minding_case).otherwise(ignoring_case)
+        return pl.when(self.labels.case_matters).then(minding_case).otherwise(ignoring_case)
 
 
 def _follows(pattern: Pattern, columns: Sequence[pl.Expr]) -> pl.Expr:
@@ -193,9 +192,9 @@ def read_rows(
         rule = LabelRule(positive=rule)
     checked = read_sampling(sampling, strict=strict)
     labels = read_labels(truth, "truth", rule, strict=strict)
-    for role, ids in (("cluster", sampling.cluster), ("strata", sampling.strata)):
-        if ids is not None:
-            labels = _only_with_id(labels, ids, role, strict=strict)
+    if sampling.is_clustered:
+        is_kept = has_ids(sampling, checked, is_needed=labels.loose.is_not_null(), strict=strict)
+        labels = _only_where(is_kept, labels)
     # Terms, unlike expressions, can be compared with ==.
     identity = (opaque(as_expr(truth, "truth")), rule.truth_identity)
     return Rows(labels, checked, strict, identity)
@@ -222,27 +221,45 @@ def read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:
     )
 
 
-def _only_with_id(truth: Labels, ids: Input, role: str, *, strict: bool) -> Labels:
-    """Return the truth, with null in a row that has no id. If strict, such a row raises."""
-
-    def checked(is_positive: pl.Expr) -> pl.Expr:
-        is_kept = has_id(ids, role, is_needed=is_positive.is_not_null(), strict=strict)
-        return pl.when(is_kept).then(is_positive)
-
-    loose = checked(truth.loose)
-    return Labels(loose, loose if truth.exact is truth.loose else checked(truth.exact))
+def _only_where(is_kept: pl.Expr, labels: Labels) -> Labels:
+    """Return the labels, with null in each row that is not kept."""
+    loose = pl.when(is_kept).then(labels.loose)
+    exact = loose if labels.exact is labels.loose else pl.when(is_kept).then(labels.exact)
+    return labels._replace(loose=loose, exact=exact)
 
 
-def has_id(ids: Input, role: str, *, is_needed: pl.Expr, strict: bool) -> pl.Expr:
+def has_ids(
+    sampling: Sampling, checked: CheckedSampling, *, is_needed: pl.Expr, strict: bool
+) -> pl.Expr:
+    """Return whether each row of a clustered design has its cluster and its stratum.
+
+    The ids are read from `checked`. An error names them as the caller did, in `sampling`.
+    """
+    roles = {
+        "cluster": (checked.cluster, sampling.cluster),
+        "strata": (checked.stratum, sampling.strata),
+    }
+    return pl.all_horizontal(
+        has_id(ids, role, is_needed=is_needed, strict=strict, given_as=given)
+        for role, (ids, given) in roles.items()
+        if ids is not None
+    )
+
+
+def has_id(
+    ids: Input, role: str, *, is_needed: pl.Expr, strict: bool, given_as: Input | None = None
+) -> pl.Expr:
     """Return whether each row has a cluster or a stratum: anything that is not `is_missing_id`.
 
     The role is "cluster" or "strata". If strict, it raises for a row that needs one and has none.
+    `given_as` is the caller's name for ids that have since been renamed.
     """
     is_missing = is_missing_id(as_expr(ids, role))
     if not strict:
         return ~is_missing
+    subject = describe(role, ids if given_as is None else given_as)
     rule = (
-        f"{describe(role, ids)} is missing in a row: give every row one, or drop such rows. "
+        f"{subject} is missing in a row: give every row one, or drop such rows. "
         "If NA is a real value there, spell it otherwise"
     )
     return fail_where(is_missing & is_needed, rule).is_null() & ~is_missing
