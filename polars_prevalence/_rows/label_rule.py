@@ -21,6 +21,8 @@ Indeterminate: TypeAlias = Literal["exclude", "negative", "positive", "wrong"]
 _MISSING = r"(?i)^\s*(?:|\.|na|n/a|#n/a|<na>|nan|null)\s*$"
 # A spreadsheet's errors, such as #REF!, and its formulas that were never calculated.
 _SPREADSHEET_FAULT = r"^(?:#[A-Z/0]+[!?]$|=(?:[A-Z.]+\(|\$?[A-Z]+\$?\d|\.\.\.$))"
+NO_CLASS = f"(?:{_MISSING})|{_SPREADSHEET_FAULT}"
+"""The pattern of text that names no class."""
 _FITS_INT64 = cs.by_dtype(pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32)
 _TEXT = cs.string(include_categorical=True) | cs.enum()
 
@@ -125,6 +127,8 @@ class Labels(NamedTuple):
     """The reading that ignores letter case."""
     exact: pl.Expr
     """The reading that minds it. It is the same object unless the positive label is text."""
+    written: pl.Expr | None = None
+    """The labels as text or Float64, like the positive one, if only that one is named."""
 
     @property
     def case_matters(self) -> pl.Expr:
@@ -141,10 +145,27 @@ def is_label(text: pl.Expr) -> pl.Expr:
     return ~text.str.contains(_MISSING)
 
 
+def text_pattern(
+    named: Collection[Label], *, or_boolean: str | None = None, ignore_case: bool = True
+) -> str:
+    """Return the pattern of some labels, and of "true" or "false" in any case, amid spaces."""
+    spellings = [pl.escape_regex(str(text).strip()) for text in named]
+    if or_boolean is not None:
+        spellings.append(f"(?i:{or_boolean})")
+    flags = "i" if ignore_case else ""
+    return rf"^\s*(?{flags}:{'|'.join(spellings)})\s*$"
+
+
 def spelled_number(text: pl.Expr) -> pl.Expr:
     """Return the number that a text such as "1,0" or "TRUE" stands for, or null."""
     digits = text.str.strip_chars().str.to_lowercase().str.replace(",", ".", literal=True)
     return digits.replace({"true": "1", "false": "0"}).cast(pl.Float64, strict=False)
+
+
+def spelling(text: pl.Expr) -> pl.Expr:
+    """Return labels in one form: numbers as Polars writes floats, and words in lower case."""
+    number = spelled_number(text).cast(pl.String)
+    return pl.coalesce(number, text.str.strip_chars().str.to_lowercase())
 
 
 def read_labels(value: Input, role: str, rule: LabelRule | Label | None, *, strict: bool) -> Labels:
@@ -158,10 +179,12 @@ def read_labels(value: Input, role: str, rule: LabelRule | Label | None, *, stri
     column = as_expr(value, role)
     reader = _ColumnReader.of(value, role, rule, strict=strict)
     loose = with_known_type(column, reader.read)
-    if rule.negatives or not isinstance(rule.positive, str):
+    if rule.positive is None or rule.negatives:
         return Labels(loose, loose)
-    exact = with_known_type(column, replace(reader, ignore_case=False).read)
-    return Labels(loose, exact)
+    exact = loose
+    if isinstance(rule.positive, str):
+        exact = with_known_type(column, replace(reader, ignore_case=False).read)
+    return Labels(loose, exact, with_known_type(column, reader.written))
 
 
 def read_predictions(value: Input, truth: Labels, rule: LabelRule, *, strict: bool) -> Labels:
@@ -231,16 +254,27 @@ class _ColumnReader:
 
         if self._could_be_given_probabilities:
             is_fraction = _is_fraction(label)
-            refusal = self._refuse(label, is_fraction, _GIVE_AS_SCORE)
-            result = pl.when(is_fraction).then(refusal).otherwise(result)
+            if self.strict:
+                result = pl.coalesce(self._refuse(label, is_fraction, _GIVE_AS_SCORE), result)
+            else:
+                result = pl.when(is_fraction).then(None).otherwise(result)
 
         if self._true_means_positive:
             is_boolean = pl.dtype_of(label).matches(cs.boolean())
-            result = (
-                pl.when(is_boolean).then(label.cast(pl.Boolean, strict=False)).otherwise(result)
-            )
+            result = pl.when(is_boolean).then(self._as_boolean(label)).otherwise(result)
 
         return require_type(label, self._accepted_types, self.subject, self._remedy) & result
+
+    def written(self, label: pl.Expr) -> pl.Expr:
+        """Return `Labels.written`. It checks nothing, since `read` does."""
+        is_text = isinstance(self.positive, str)
+        typed = label.cast(pl.String) if is_text else _as_number(label)
+        if not self._true_means_positive:
+            return typed
+        is_boolean = pl.dtype_of(label).matches(cs.boolean())
+        if not is_text:
+            is_boolean |= _text_contains(label, text_pattern(["true", "false"]))
+        return pl.when(~is_boolean).then(typed)
 
     @property
     def _could_be_given_probabilities(self) -> bool:
@@ -272,6 +306,13 @@ class _ColumnReader:
             "Give `positive=` as the labels are written"
         )
 
+    def _as_boolean(self, label: pl.Expr) -> pl.Expr:
+        """Cast labels that are Boolean, or integers of 0 and 1. Other types give anything."""
+        if self.positive is not None or label.meta.is_literal(allow_aliasing=True):
+            # Polars raises on casting one text to a Boolean, even in a branch that is not taken.
+            label = label.to_physical().cast(pl.Int8, strict=False)
+        return label.cast(pl.Boolean, strict=False)
+
     def _read_zero_or_one(self, label: pl.Expr) -> pl.Expr:
         """Read 1 as positive and 0 as negative, and refuse any other label."""
         number = _as_number(label)
@@ -284,14 +325,17 @@ class _ColumnReader:
         # comparison finds every value other than 0 and 1.
         unsigned = label.to_physical().cast(pl.Int64, strict=False).reinterpret(signed=False)
         needs_check = ~pl.dtype_of(label).matches(_FITS_INT64) | (unsigned > 1)
-        return pl.when(needs_check).then(checked).otherwise(label.cast(pl.Boolean, strict=False))
+        return pl.when(needs_check).then(checked).otherwise(self._as_boolean(label))
 
     def _match_number(self, label: pl.Expr, positive: float) -> pl.Expr:
         """Compare each label with a number, and refuse text that spells no number."""
         number = _as_number(label)
         is_word = is_label(label.cast(pl.String)) & number.is_null()
         refusal = self._refuse(label, is_word, self._remedy)
-        return pl.when(number.is_null()).then(refusal).otherwise(number.fill_nan(None) == positive)
+        is_positive = number.fill_nan(None) == positive
+        if self._true_means_positive:
+            is_positive |= _text_contains(label, text_pattern(["true"]))
+        return pl.when(number.is_null()).then(refusal).otherwise(is_positive)
 
     def _match_text(self, label: pl.Expr, positive: str) -> pl.Expr:
         """Compare each label with a text, ignoring spaces around either."""
@@ -299,8 +343,13 @@ class _ColumnReader:
         is_positive = self._is_one_of(label, [positive], or_boolean="true")
         is_fault = text.str.contains(_SPREADSHEET_FAULT)
         refusal = self._refuse(label, is_fault, _MEND_THE_SHEET)
-        not_positive = pl.when(is_fault).then(refusal).when(is_label(text)).then(False)
-        return pl.when(is_positive).then(True).otherwise(not_positive)
+        return (
+            pl.when(is_positive)
+            .then(True)
+            .when(~text.str.contains(NO_CLASS))
+            .then(False)
+            .otherwise(refusal)
+        )
 
     def _is_one_of(self, label: pl.Expr, named: Collection[Label], *, or_boolean: str) -> pl.Expr:
         """Return whether each label is among those named.
@@ -309,11 +358,9 @@ class _ColumnReader:
         """
         if not isinstance(self.positive, str):
             return _as_number(label).is_in([float(number) for number in named])
-        spellings = [pl.escape_regex(str(text).strip()) for text in named]
-        if self.is_prediction:
-            spellings.append(f"(?i:{or_boolean})")
-        flags = "(?i)" if self.ignore_case else ""
-        return label.cast(pl.String).str.contains(rf"{flags}^\s*(?:{'|'.join(spellings)})\s*$")
+        boolean = or_boolean if self.is_prediction else None
+        pattern = text_pattern(named, or_boolean=boolean, ignore_case=self.ignore_case)
+        return label.cast(pl.String).str.contains(pattern)
 
     def _named_class(self, label: pl.Expr) -> pl.Expr:
         """Return true for the positive label, false for a negative one, and null for any other."""
@@ -338,7 +385,7 @@ class _ColumnReader:
     def is_indeterminate(self, label: pl.Expr) -> pl.Expr:
         """Return whether each label is a valid one that is neither positive nor negative."""
         text = label.cast(pl.String)
-        is_valid = is_label(text) & ~text.str.contains(_SPREADSHEET_FAULT)
+        is_valid = ~text.str.contains(NO_CLASS)
         if self._could_be_given_probabilities:
             is_valid &= ~_is_fraction(label).fill_null(False)
         if self._true_means_positive:
@@ -357,7 +404,16 @@ class _ColumnReader:
 
 
 def _is_fraction(label: pl.Expr) -> pl.Expr:
-    return _as_number(label).is_between(0, 1, closed="none")
+    """Return whether each label is a number between 0 and 1, such as a probability."""
+    # Reading text as a number is slow, and only text with a decimal mark or an exponent needs it.
+    may_be = ~pl.dtype_of(label).matches(_TEXT) | _text_contains(label, r"[.,]\d|\d[.,]?[eE]")
+    return pl.when(may_be).then(_as_number(label).is_between(0, 1, closed="none"))
+
+
+def _text_contains(label: pl.Expr, pattern: str) -> pl.Expr:
+    """Return whether each label is text that matches. Other types are not cast, which is slow."""
+    is_text = pl.dtype_of(label).matches(_TEXT)
+    return pl.when(is_text).then(label.cast(pl.String).str.contains(pattern)).otherwise(False)
 
 
 def _as_number(label: pl.Expr) -> pl.Expr:

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing, log, prefixed, warn
 from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._rows.label_coding import advice_on_coding, is_coded_otherwise
 from polars_prevalence._rows.label_rule import (
     Indeterminate,
     Label,
@@ -17,6 +18,7 @@ from polars_prevalence._rows.label_rule import (
     is_label,
     read_labels,
     spelled_number,
+    spelling,
     wrong_where,
 )
 from polars_prevalence._tables.frames import as_list, collect, is_text
@@ -191,23 +193,29 @@ class LabelVocabulary:
             raise PrevalenceError(f"{source.name!r} has its header again below: delete that row")
         if examples and self._is_coded_otherwise(source, labels, pl.concat(examples)):
             raise PrevalenceError(
-                f"{source.name!r} has the labels {listing(labels)}, but the positive one is "
-                f"{self._positive_as_given!r}: write all the labels alike"
+                f"{source.name!r} has the labels {listing(labels)}, "
+                f"{advice_on_coding(self._positive_as_given)}"
             )
 
     def _is_coded_otherwise(self, source: LabelColumn, labels: pl.Series, known: pl.Series) -> bool:
         """Whether some labels seem to name the classes in another way than the known ones."""
-        meanings = self._is_positive(labels, source.role)
-        numbers = _as_numbers(labels)
-        if meanings.any() or numbers.is_between(0, 1, closed="none").any():
-            return False  # probabilities get a message of their own, when they are read
-        is_binary = _are_zeros_and_ones(labels)
         if self.rule.negatives:
             # Other labels are indeterminate, but a part that has only those is suspect.
-            return meanings.count() == 0 and is_binary
-        known_spellings = _spellings(known)
-        has_unknown_label = bool(_spellings(labels) - known_spellings)
-        return has_unknown_label and (is_binary or len(known_spellings) == 2)
+            is_named = self._is_positive(labels, source.role).is_not_null()
+            return _are_zeros_and_ones(labels) and not is_named.any()
+        # In lower case, each spelling of one label sorts beside the others.
+        truth, other = (
+            read_labels(
+                pl.lit(text.str.strip_chars().str.to_lowercase()), role, self.rule, strict=False
+            ).written
+            for text, role in ((known, "truth"), (labels, source.role))
+        )
+        assert truth is not None
+        assert other is not None
+        differs = is_coded_otherwise(
+            truth, other, self.rule.positive_or_one, is_prediction=source.role == "predicted"
+        )
+        return bool(pl.select(differs).item())
 
 
 def _read_column(part: pl.DataFrame, source: LabelColumn, reading: pl.Expr) -> pl.Series:
@@ -236,10 +244,7 @@ def _distinct_text(labels: pl.Series) -> pl.Series:
 def _spellings(labels: pl.Series) -> set[str]:
     """Return the labels that are not missing: numbers in one form, and words in lower case."""
     text = pl.col("label")
-    spelling = pl.coalesce(
-        spelled_number(text).cast(pl.String), text.str.strip_chars().str.to_lowercase()
-    )
-    return set(labels.to_frame("label").filter(is_label(text)).select(spelling).to_series())
+    return set(labels.to_frame("label").filter(is_label(text)).select(spelling(text)).to_series())
 
 
 def _as_numbers(labels: pl.Series) -> pl.Series:

@@ -31,6 +31,7 @@ from polars_prevalence._graph.terms import Term, defined, opaque
 from polars_prevalence._graph.type_checks import with_known_type
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_sums import over_clusters
+from polars_prevalence._rows.label_coding import refuse_other_coding
 from polars_prevalence._rows.label_rule import Label, LabelRule, Labels, read_labels
 from polars_prevalence._rows.list_struct import list_items, summarise_as_terms
 from polars_prevalence._rows.sampling import CheckedSampling, Sampling
@@ -51,6 +52,7 @@ class Rows:
     strict: bool
     truth_identity: Hashable = None
     """Equal for two sets of rows whose truth was read from the same inputs."""
+    positive: Label | None = None
 
     @property
     def truth(self) -> pl.Expr:
@@ -115,14 +117,22 @@ class Rows:
     ) -> pl.Expr:
         """Call `compute` on the truth and the predictions, as Boolean expressions.
 
-        The result is that of the reading which `Labels.case_matters` picks.
+        The result is that of the reading which `Labels.case_matters` picks. It raises for
+        predictions that are coded otherwise than the truth.
         """
         columns = [self.labels, *predictions]
-        ignoring_case = compute(*[labels.loose for labels in columns])
-        if self.labels.loose is self.labels.exact:  # the positive label is not text
-            return ignoring_case
-        minding_case = compute(*[labels.exact for labels in columns])
-        return pl.when(self.labels.case_matters).then(minding_case).otherwise(ignoring_case)
+        result = compute(*[labels.loose for labels in columns])
+        if self.labels.loose is not self.labels.exact:  # the positive label is text
+            minding_case = compute(*[labels.exact for labels in columns])
+            result = pl.when(self.labels.case_matters).then(minding_case).otherwise(result)
+        # Labels of 0 and 1 are the usual ones, and comparing their codings would slow them down.
+        if self.labels.written is None or self.positive is None or self.positive in (0, 1):
+            return result
+        for predicted in predictions:
+            if predicted.written is not None:
+                refusal = refuse_other_coding(self.labels.written, predicted.written, self.positive)
+                result = pl.when(refusal.is_null()).then(result)
+        return result
 
 
 def _follows(pattern: Pattern, columns: Sequence[pl.Expr]) -> pl.Expr:
@@ -148,9 +158,14 @@ class PredictedRows(NamedTuple):
 
     def cells(self, *, squared_weights: bool = False) -> list[pl.Expr]:
         """Return the aggregations that count tp, fp, fn and tn."""
+        # Eager Polars checks the coding again for each cell. Every metric reads tp or tn.
+        unchecked = self.predicted._replace(written=None)
+        predictions = (self.predicted, unchecked, unchecked, self.predicted)
+        if squared_weights:
+            predictions = (unchecked, unchecked, unchecked, unchecked)
         return [
-            self.rows.count(pattern, self.predicted, squared_weights=squared_weights)
-            for pattern in _CELL_PATTERNS
+            self.rows.count(pattern, predicted, squared_weights=squared_weights)
+            for pattern, predicted in zip(_CELL_PATTERNS, predictions, strict=True)
         ]
 
     def test(self) -> Test:
@@ -197,7 +212,7 @@ def read_rows(
         labels = _only_where(is_kept, labels)
     # Terms, unlike expressions, can be compared with ==.
     identity = (opaque(as_expr(truth, "truth")), rule.truth_identity)
-    return Rows(labels, checked, strict, identity)
+    return Rows(labels, checked, strict, identity, rule.positive)
 
 
 def checked_rows(truth: pl.Expr, sampling: CheckedSampling, *, strict: bool) -> Rows:

@@ -81,6 +81,97 @@ def test_other_numbers_need_the_positive_one(other):
         cells(labels, labels, positive="1")
 
 
+MISCODED = [
+    (["pos", "neg", "pos"], ["Positive", "Negative", "Negative"], "pos", "'Negative', 'Positive'"),
+    (["pos", "neg", "NEG "], ["Positive", "neg", "NA"], "pos", "'Positive', 'neg'|'NA', "),
+    (["pos", "neg", "other"], ["1", "0", "0"], "pos", "'0', '1'"),
+    (["pos", "pos", None], ["1", "1", "1"], "pos", "'1'"),
+    ([4, 2, 4], [1, 0, 1], 4, "'0', '1'"),
+    ([4.0, 2.0, math.nan], [math.nan, 0.0, 1.0], 4, "'0"),
+    ([3, 2, 0], [1, 0, 0], 3, "'0', '1'"),
+]
+
+
+@pytest.mark.parametrize(("truth", "predicted", "positive", "shown"), MISCODED)
+def test_predictions_that_are_coded_otherwise_are_refused(truth, predicted, positive, shown):
+    rows = pl.DataFrame({"y": truth, "z": predicted, "g": 1, "id": [1, 2, 3]})
+    message = rf"'z' has the labels ({shown}).*, but the positive one is {positive!r}: write all"
+    with pytest.raises(pp.PrevalenceError, match=message):
+        pp.evaluate(rows, "y", predicted="z", positive=positive)
+    counts = pp.labels("y", "z", positive=positive)
+    always = pp.labels("y", pl.lit(True), positive=positive)
+    for expr in (
+        counts.sensitivity(),
+        counts.specificity(),
+        counts.npv(),
+        pp.labels("y", "z", positive=positive, cluster="id").interval("ppv"),
+        pp.audit("y", "z", positive=positive).sensitivity(),
+        pp.audit("y", "z", positive=positive, strata="g").sensitivity(),
+        pp.compare(always, counts).difference("sensitivity"),
+    ):
+        with pytest.raises(RAISES, match=message):
+            rows.select(expr)
+    grouped = rows.lazy().group_by("g").agg(counts.cells())
+    for engine in ("in-memory", "streaming"):
+        with pytest.raises(RAISES, match=message):
+            grouped.collect(engine=engine)
+
+
+@pytest.mark.parametrize(
+    ("pos", "neg", "called"),
+    [
+        ("pos", "neg", "neg"),
+        ("pos", "neg", " NEG"),
+        ("pos", "neg", "False"),
+        ("pos", "neg", False),
+        ("A", "a", "a"),
+        ("1", "0", "0"),
+        (2, 0, 0),
+        (2, 1, "false"),
+        (1, 0, 0),
+    ],
+)
+def test_a_group_may_call_nothing_positive(pos, neg, called):
+    rows = pl.DataFrame({"g": [1, 1, 1, 2, 3], "y": [pos, neg, neg, pos, None]})
+    rows = rows.with_columns(z=pl.lit(called))
+    counts = pp.labels("y", "z", positive=pos).cells()
+    expected = [(1, 0, 0, 1, 2), (2, 0, 0, 1, 0), (3, 0, 0, 0, 0)]
+    assert rows.group_by("g").agg(counts).sort("g").rows() == expected
+    assert rows.lazy().group_by("g").agg(counts).sort("g").collect().rows() == expected
+    for frame, row in ((rows, (0, 0, 2, 2)), (rows.filter(g=2), (0, 0, 1, 0))):
+        assert frame.select(counts).row(0) == row
+        assert pp.evaluate(frame, "y", predicted="z", positive=pos).row(0)[:4] == row
+
+
+def test_classes_of_their_own_can_be_named():
+    truth, predicted = ["cat", "dog"], ["bird", "dog"]
+    with pytest.raises(RAISES, match="name every negative label in `negative=`"):
+        cells(truth, predicted, positive="cat")
+    assert cells(truth, predicted, positive="cat", negative=["dog", "bird"]) == (0, 0, 1, 1)
+    assert cells([*truth, "bird"], [*predicted, "dog"], positive="cat") == (0, 0, 1, 2)
+
+
+def test_a_boolean_prediction_may_be_text_beside_numbers():
+    rows = pl.DataFrame({"y": [2, 4, 4], "z": ["false", "TRUE", "false"]})
+    assert cells(rows["y"], rows["z"], positive=4) == (1, 0, 1, 1)
+    assert pp.evaluate(rows, "y", predicted="z", positive=4).row(0)[:4] == (1, 0, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "keywords", [{}, {"negative": "neg"}, {"negative": "neg", "indeterminate": "wrong"}]
+)
+def test_a_label_may_be_a_literal(keywords):
+    rows = pl.DataFrame({"y": ["pos", "neg", "pos"], "g": 1})
+    for label, expected in (("pos", (2, 1, 0, 0)), ("neg", (0, 0, 2, 1))):
+        counts = pp.labels("y", pl.lit(label), positive="pos", **keywords).cells()
+        assert rows.select(counts).row(0) == expected
+        assert rows.group_by("g").agg(counts).row(0) == (1, *expected)
+        assert rows.lazy().group_by("g").agg(counts).collect().row(0) == (1, *expected)
+    only_cases = pp.labels(pl.lit("pos"), "y", positive="pos", **keywords).cells()
+    assert rows.select(only_cases).row(0) == (2, 0, 1, 0)
+    assert rows.select(pp.labels(pl.lit("1"), pl.col("y") == "pos").cells()).row(0) == (2, 0, 1, 0)
+
+
 def test_missing_labels_and_weights_are_left_out():
     truth, predicted = [1.0, math.nan, 1, 1], [1.0, 1, math.nan, 0]
     assert cells(truth, predicted) == cells(truth, predicted, positive=1) == (1, 0, 1, 0)
