@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -22,6 +22,15 @@ def each_column(
     """Expand lists and selectors into one name, or one named expression, for each column."""
     columns = resolve_columns(schema, role, given)
     return [_name_or_aliased(name, expr) for name, expr in columns.items()]
+
+
+def may_be_several(given: object) -> bool:
+    """Return whether an argument is a list or a selector, even one that holds a single column."""
+    if isinstance(given, pl.Expr):
+        return given.meta.has_multiple_outputs()
+    return isinstance(given, Iterable) and not (
+        isinstance(given, str) or hasattr(given, "__array__")
+    )
 
 
 def _name_or_aliased(name: str, expr: pl.Expr) -> Column:

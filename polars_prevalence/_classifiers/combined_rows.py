@@ -41,6 +41,7 @@ from polars_prevalence._rows.rows import (
     read_score,
 )
 from polars_prevalence._rows.sampling import CheckedSampling, Sampling
+from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups, check_spellings
 from polars_prevalence._tables.missing_keys import missing_as_null
@@ -172,7 +173,7 @@ class CombinedRows:
 def combine(
     predictions: Predictions,
     parts: Mapping[str, pl.DataFrame],
-    thresholds: Mapping[str, float] | None,
+    thresholds: Mapping[str, float | Column] | None,
     *,
     is_audit: bool = False,
 ) -> CombinedRows:
@@ -259,7 +260,7 @@ def _read_scores(
     predictions: Predictions,
     part: pl.DataFrame,
     vocabulary: LabelVocabulary,
-    thresholds: Mapping[str, float] | None,
+    thresholds: Mapping[str, float | Column] | None,
 ) -> pl.DataFrame:
     """Return a part with its truth as Booleans, its scores as floats, and any calls."""
     columns = _read_truth(part, vocabulary)
@@ -267,10 +268,12 @@ def _read_scores(
         stored_as = predictions.model_column(model)
         readings = [read_score(model).alias(stored_as)]
         if thresholds is not None:
+            if model in predictions.row_thresholds:
+                threshold = pl.lit(part[predictions.threshold_column(model)])
+            else:
+                threshold = pl.lit(read_number(thresholds[model], "threshold"))
             called = reaches_threshold(
-                model,
-                read_number(thresholds[model], "threshold"),
-                lower_is_positive=predictions.lower_is_positive,
+                model, threshold, lower_is_positive=predictions.lower_is_positive
             )
             readings.append(called.alias(_call_column(predictions, model)))
         # The scores get the caller's name back, so that an error names the right column.
@@ -342,6 +345,9 @@ def _reasons_to_leave_out(
 
     if predictions.indeterminate == "exclude":
         reasons["an indeterminate prediction"] = combined.is_indeterminate(model)
+    if model in predictions.row_thresholds:
+        no_threshold = pl.col(predictions.threshold_column(model)).is_null()
+        reasons["a missing threshold"] = no_threshold & combined.score(model).is_not_null()
     if predictions.score and not is_audit:
         reasons["a missing score"] = combined.score(model).is_null()
     else:
@@ -352,9 +358,12 @@ def _reasons_to_leave_out(
     return reasons
 
 
-def _check_threshold_scale(combined: CombinedRows, model: str, threshold: float) -> None:
+def _check_threshold_scale(combined: CombinedRows, model: str, threshold: float | Column) -> None:
     """Catch a threshold in percent with scores in fractions, or the reverse."""
     highest = combined.frame.select(pl.max(combined.predictions.model_column(model))).item()
+    if isinstance(threshold, str | pl.Expr):
+        lowest = pl.min(combined.predictions.threshold_column(model)).fill_null(0)
+        threshold = float(combined.frame.select(lowest).item())
     if highest is None:
         return
     if isinstance(threshold, Percentage) and threshold <= 1 < highest:

@@ -7,11 +7,11 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 
 from polars_prevalence._catalogues.scenarios import Prevalence
-from polars_prevalence._classifiers.arguments import each_column, one_column
+from polars_prevalence._classifiers.arguments import each_column, may_be_several, one_column
 from polars_prevalence._classifiers.evaluation import Evaluation
 from polars_prevalence._classifiers.ids import one_id
 from polars_prevalence._classifiers.predictions import Predictions
-from polars_prevalence._classifiers.thresholds import Thresholds
+from polars_prevalence._classifiers.thresholds import Thresholds, threshold_of_each
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._rows.label_rule import Indeterminate, Label
 from polars_prevalence._rows.sampling import Sampling
@@ -62,8 +62,10 @@ def evaluate(
         Names or expressions. Give `predicted` or `score`: either may be a list or a selector, as
         may `by`. Scores also give the AUC and the average precision.
     threshold
-        Call scores of at least this positive. For a threshold for each model, give a list in their
-        order, or a mapping from their names. Without it, `best_threshold` chooses one.
+        Call scores of at least this positive: a number, or a column or an expression with each
+        row's threshold. The result's ``threshold`` is null for a group whose rows have several,
+        and a row that has none is left out of the counts. For a threshold for each model, give a
+        list in their order, or a mapping from their names. Without it, `best_threshold` chooses.
     maximize, minimize, at_least, at_most
         The rule for that choice. By default it maximises F1.
     positive, frequency, strict
@@ -118,6 +120,13 @@ def evaluate(
     )
     if isinstance(prevalence, str | pl.Expr):
         prevalence = one_column(schema, "prevalence", prevalence)
+    if threshold is not None:
+        threshold = {
+            model: one_column(schema, "threshold", given)
+            if isinstance(given, str | pl.Expr)
+            else given
+            for model, given in threshold_of_each(predictions.models, threshold).items()
+        }
     evaluation = Evaluation(
         predictions=predictions,
         metrics=as_list(metrics) or None,
@@ -130,13 +139,6 @@ def evaluate(
         at_least=at_least,
         at_most=at_most,
         audit=audit,
-        always_name_model=_may_be_several(predicted if predictions.predicted else score),
+        always_name_model=may_be_several(predicted if predictions.predicted else score),
     )
     return evaluation.finish({"": evaluation.inputs.reduce(rows)})
-
-
-def _may_be_several(models: Column | Sequence[Column] | None) -> bool:
-    """Whether the models came as a list or a selector, even one that holds a single column."""
-    if isinstance(models, pl.Expr):
-        return models.meta.has_multiple_outputs()
-    return not isinstance(models, str)

@@ -30,6 +30,7 @@ from polars_prevalence._classifiers.prevalences import (
     warn_of_unused_prevalence,
 )
 from polars_prevalence._classifiers.thresholds import (
+    Threshold,
     ThresholdRule,
     Thresholds,
     note_groups_without_threshold,
@@ -114,17 +115,20 @@ class Evaluation:
 
     @property
     def inputs(self) -> Predictions:
-        """The columns to take from the rows: those of the predictions, and any of prevalences."""
+        """The columns to take from the rows: the predictions, and any thresholds or prevalences."""
+        thresholds = (self._thresholds or {}).items()
+        columns = {model: given for model, given in thresholds if isinstance(given, str | pl.Expr)}
+        inputs = replace(self.predictions, row_thresholds=columns)
         if isinstance(self.prevalence, str | pl.Expr):
-            return replace(self.predictions, prevalence_column=self.prevalence)
-        return self.predictions
+            return replace(inputs, prevalence_column=self.prevalence)
+        return inputs
 
     @property
     def _chooses_threshold(self) -> bool:
         return bool(self.predictions.score) and self.threshold is None
 
     @cached_property
-    def _thresholds(self) -> dict[str, float] | None:
+    def _thresholds(self) -> dict[str, Threshold] | None:
         if self.threshold is None:
             return None
         return threshold_of_each(self.predictions.models, self.threshold)
@@ -248,9 +252,14 @@ class Evaluation:
         return []
 
     def _given_threshold(self, model: str) -> list[pl.Expr]:
+        """Return any threshold that was given. It is null for a group whose rows have several."""
         if self._thresholds is None:
             return []
-        return [pl.lit(self._thresholds[model], pl.Float64).alias("threshold")]
+        given = self._thresholds[model]
+        if not isinstance(given, str | pl.Expr):
+            return [pl.lit(given, pl.Float64).alias("threshold")]
+        of_rows = pl.col(self.predictions.threshold_column(model))
+        return [pl.when(of_rows.min() == of_rows.max()).then(of_rows.min()).alias("threshold")]
 
     def _indeterminate_counts(self, rows: CombinedRows, model: str) -> list[pl.Expr]:
         """Return aggregations that count indeterminate predictions and truths, if any can be."""

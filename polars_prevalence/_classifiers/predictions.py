@@ -6,7 +6,7 @@ The rows may lie in many files. Each file is reduced on its own to what the resu
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -19,7 +19,7 @@ from polars_prevalence._graph.inputs import as_expr, check_flags
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_evidence import CLUSTER, STRATUM
 from polars_prevalence._rows.label_rule import Indeterminate, Label
-from polars_prevalence._rows.rows import read_weight
+from polars_prevalence._rows.rows import read_threshold, read_weight
 from polars_prevalence._rows.sampling import Sampling
 from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import collect
@@ -45,6 +45,7 @@ class Predictions:
     score: Sequence[Column] = ()
     by: Sequence[Column] = ()
     prevalence_column: Column | None = None
+    row_thresholds: Mapping[str, Column] = field(default_factory=dict)  # by model, if it has any
     positive: Label | None = None
     negative: Label | Collection[Label] | None = None
     indeterminate: Indeterminate | None = None
@@ -88,6 +89,10 @@ class Predictions:
         """Return the name of a model's labels or scores in a reduced part."""
         return f"model{self.models.index(model)}"
 
+    def threshold_column(self, model: str) -> str:
+        """Return the name of a model's `row_thresholds` in a reduced part."""
+        return f"{self.model_column(model)}_threshold"
+
     @property
     def design(self) -> dict[str, Column]:
         """Any cluster and stratum, by their names in a reduced part."""
@@ -116,13 +121,15 @@ class Predictions:
     @property
     def numeric_columns(self) -> list[str]:
         """Those of `columns` that hold numbers."""
-        return _names_among([*self.score, self.sampling.weight, self.prevalence_column])
+        scales = [*self.score, *self.row_thresholds.values()]
+        return _names_among([*scales, self.sampling.weight, self.prevalence_column])
 
     @property
     def _inputs(self) -> list[object]:
         models = self.predicted or self.score
         design = [self.sampling.weight, *self.design.values()]
-        return [self.truth, *models, *design, *self.by, self.prevalence_column]
+        thresholds = self.row_thresholds.values()
+        return [self.truth, *models, *thresholds, *design, *self.by, self.prevalence_column]
 
     def reduce(self, frame: pl.LazyFrame) -> pl.DataFrame:
         """Collect what the result needs from one part of the rows.
@@ -157,6 +164,8 @@ class Predictions:
         columns[TRUTH] = as_expr(self.truth, "truth")
         for model in self.predicted or self.score:
             columns[self.model_column(name_of(model))] = as_expr(model, "model")
+        for name, thresholds in self.row_thresholds.items():
+            columns[self.threshold_column(name)] = read_threshold(thresholds)
         for name, ids in self.design.items():
             columns[name] = as_expr(ids, name)
         if self.prevalence_column is not None:

@@ -9,18 +9,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from typing import cast
 
 import polars as pl
+import polars.selectors as cs
 
+from polars_prevalence._classifiers.arguments import each_column, may_be_several, name_of
 from polars_prevalence._errors import OptionError
 from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS, VARIANCES
 from polars_prevalence._graph.inputs import Input, as_expr, check_flags, is_number
+from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_evidence import Clusters, add_evidence_of_calls
 from polars_prevalence._rows.label_rule import Label, LabelRule
 from polars_prevalence._rows.rows import Rows, like_scores, read_rows, read_score
 from polars_prevalence._rows.sampling import Sampling
-from polars_prevalence._tables.columns import require_columns
+from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
 
@@ -36,7 +40,7 @@ _WEIGHT = pl.col("weight")
 def sweep(
     frame: pl.LazyFrame,
     truth: Input,
-    score: Input,
+    score: Input | Sequence[Column],
     *,
     by: By = None,
     positive: Label | None = None,
@@ -61,6 +65,9 @@ def sweep(
 
     Parameters
     ----------
+    score
+        One model's scores, or a list or a selector of several models'. Then ``model`` follows the
+        `by` columns, and each group has a curve for each model, in their order.
     lower_is_positive
         Call a row positive when its score is at most the threshold, as with a Ct value. The result
         then runs from the lowest threshold up. Its last column, ``lower_is_positive``, tells
@@ -75,18 +82,46 @@ def sweep(
     >>> pp.sweep(rows, "y", "s").rows()
     [(0.9, 1, 0, 1, 2), (0.4, 2, 1, 0, 1), (0.1, 2, 2, 0, 0)]
     """
-    require_columns(frame.collect_schema(), "sweep", (truth, score, weight, cluster, strata))
+    schema = frame.collect_schema()
+    require_columns(schema, "sweep", (truth, score, weight, cluster, strata))
     check_flags(lower_is_positive=lower_is_positive)
-    groups = Groups(frame, by, ("threshold", *CELLS, *EVIDENCE_COLUMNS, LOWER_IS_POSITIVE))
+    has_models = may_be_several(score)
+    reserved = ("threshold", *CELLS, *EVIDENCE_COLUMNS, LOWER_IS_POSITIVE)
+    groups = Groups(frame, by, (*reserved, "model") if has_models else reserved)
     sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)
-    rows = read_rows(
-        truth, LabelRule(positive=positive, negative=negative), sampling, strict=strict
-    )
+    rule = LabelRule(positive=positive, negative=negative)
+    rows = read_rows(truth, rule, sampling, strict=strict)
+    cuts = None if thresholds is None else _read_thresholds(thresholds)
+    if not has_models:
+        return _curve(frame, rows, cast(Input, score), groups, cuts, lower_is_positive)
+
+    models = each_column(schema, "score", cast(Column | Sequence[Column], score))
+    if not models:
+        raise OptionError("`score=` is empty: give one column or several")
+    keys = [column(name) for name in groups.names]
+    curves = [
+        _curve(frame, rows, model, groups, cuts, lower_is_positive).select(
+            *keys, pl.lit(name_of(model)).alias("model"), cs.all() - cs.by_name(groups.names)
+        )
+        for model in models
+    ]
+    stacked = pl.concat(curves)
+    return stacked.sort(keys, nulls_last=True, maintain_order=True) if keys else stacked
+
+
+def _curve(
+    frame: pl.LazyFrame,
+    rows: Rows,
+    score: Input,
+    groups: Groups,
+    cuts: list[float] | None,
+    lower_is_positive: bool,
+) -> pl.LazyFrame:
+    """Return the sweep of one model: at these rising thresholds, or else at every score."""
     scores = read_score(score, lower_is_positive=lower_is_positive)
-    if thresholds is None:
+    if cuts is None:
         curve = count_at_every_score(frame, rows, scores, groups)
     else:
-        cuts = _read_thresholds(thresholds)
         if lower_is_positive:
             cuts = [-cut for cut in reversed(cuts)]
         rounded = round_like_scores(cuts, frame, score)

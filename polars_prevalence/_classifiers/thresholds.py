@@ -16,14 +16,18 @@ from polars_prevalence._errors import OptionError, listing, log, rows_text
 from polars_prevalence._evidence.count_table import VARIANCES
 from polars_prevalence._graph.inputs import read_number
 from polars_prevalence._limits.methods import Method
+from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import as_list, collect
 from polars_prevalence._tables.groups import Groups
 
-Thresholds: TypeAlias = float | Sequence[float] | Mapping[str, float]
+Threshold: TypeAlias = float | Column
+"""A number, or a column that has each row's threshold."""
+
+Thresholds: TypeAlias = Threshold | Sequence[Threshold] | Mapping[str, Threshold]
 """One threshold for all the models, or one for each: in their order, or by their names."""
 
 
-def threshold_of_each(models: Sequence[str], given: Thresholds) -> dict[str, float]:
+def threshold_of_each(models: Sequence[str], given: Thresholds) -> dict[str, Threshold]:
     """Check the argument `threshold=`, and return each model's."""
     if isinstance(given, Mapping):
         if set(given) != set(models):
@@ -42,7 +46,8 @@ def threshold_of_each(models: Sequence[str], given: Thresholds) -> dict[str, flo
             "all the models, or one for each, in their order"
         )
     for value in values:
-        read_number(value, "threshold")
+        if not isinstance(value, str | pl.Expr):
+            read_number(value, "threshold")
     return dict(zip(models, values, strict=True))
 
 

@@ -45,7 +45,13 @@ def evaluate_files(
     for bound in set().union(*bounds):
         # With several models, the `model` column has each one's name as the user typed it.
         for model in predictions.models:
-            if is_among(bound.column, [model]):
+            if not is_among(bound.column, [model]):
+                continue
+            if model in predictions.row_thresholds:
+                for part in parts:
+                    of_rows = part[predictions.threshold_column(model)]
+                    _refuse_thresholds_beyond(bound, of_rows.drop_nulls().unique().sort())
+            else:
                 rows = result.filter(model=model) if len(predictions.models) > 1 else result
                 _refuse_thresholds_beyond(bound, rows["threshold"].drop_nulls())
         if losses := [name for name in LOSSES if name in result.columns]:

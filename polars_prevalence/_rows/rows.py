@@ -316,12 +316,16 @@ def read_probability(value: Input, *, strict: bool) -> pl.Expr:
     return to_expr(defined(read(value, "probability", PROBABILITY, strict=strict)), "probability")
 
 
+def read_threshold(threshold: Input) -> pl.Expr:
+    """Return one threshold, or each row's, as Float64. NaN becomes null."""
+    return to_expr(defined(read(threshold, "threshold", ANY)), "threshold")
+
+
 def reaches_threshold(
     score: Input, threshold: Input, *, lower_is_positive: bool = False
 ) -> pl.Expr:
     """Return whether each score is at least the threshold or, if lower is positive, at most."""
-    checked = to_expr(defined(read(threshold, "threshold", ANY)), "threshold")
-    rounded = like_scores(checked, as_expr(score, "score"))
+    rounded = like_scores(read_threshold(threshold), as_expr(score, "score"))
     if lower_is_positive:
         return read_score(score) <= rounded
     return read_score(score) >= rounded

@@ -162,7 +162,7 @@ def test_a_threshold_for_each_model(threshold):
     assert found["sensitivity_difference"][1] == 0
 
 
-@pytest.mark.parametrize("threshold", [[1, 2, 3], [], {"s": 1}, {"s": 1, "x": 2}, [1, "2"]])
+@pytest.mark.parametrize("threshold", [[1, 2, 3], [], {"s": 1}, {"s": 1, "x": 2}, [1, None]])
 def test_thresholds_that_do_not_fit_the_models(threshold):
     with pytest.raises(pp.OptionError, match="threshold"):
         pp.evaluate(ROWS, "y", score=["s", "w"], threshold=threshold)
@@ -255,3 +255,46 @@ def test_the_note_counts_each_row_that_is_left_out_under_one_reason(caplog):
         "left out 4 rows: 1 row with an indeterminate truth; 1 row with a missing truth; "
         "2 rows with a missing score"
     ) in caplog.text
+
+
+OWN_CUTS = pl.DataFrame(
+    {
+        "site": [*"aaabbbb"],
+        "y": [1, 1, 0, 1, 0, 0, 1],
+        "s": [5, 2, 3, 6, 6, 1, 9],
+        "cut": [3, 3, 3, 7, 5, 5, None],
+    }
+)
+
+
+@pytest.mark.parametrize("cut", ["cut", pl.col("cut") + 0])
+def test_each_row_may_have_its_own_threshold(cut, caplog):
+    def found(**options):
+        result = pp.evaluate(OWN_CUTS, "y", score="s", threshold=cut, **options)
+        return result.select("threshold", "tp", "fp", "fn", "tn").rows()
+
+    assert found() == [(None, 1, 2, 2, 1)]
+    assert "left out 1 row with a missing threshold" in caplog.text
+    assert found(by="site") == [(3, 1, 1, 1, 0), (None, 0, 1, 1, 1)]
+    assert found(lower_is_positive=True) == [(None, 2, 2, 1, 1)]
+    options = {"cluster": "site", "metrics": "sensitivity", "confidence": 0.9}
+    limits = pp.evaluate(OWN_CUTS, "y", score="s", threshold=cut, **options)
+    test = pp.ranking("y", "s", cluster="site").cut(cut)
+    expected = OWN_CUTS.select(test.interval("sensitivity", confidence=0.9)).item()
+    assert limits.select("^sensitivity.*$").row(0) == pytest.approx(tuple(expected.values()))
+
+
+def test_a_column_of_thresholds_for_one_model_of_several():
+    rows = OWN_CUTS.with_columns(t="s")
+    for threshold in (["cut", 6], {"t": 6, "s": pl.col("cut")}):
+        found = pp.evaluate(rows, "y", score=["s", "t"], threshold=threshold)
+        assert found["threshold", "tp", "fp"].rows() == [(None, 1, 2), (6, 2, 1)]
+    audited = pp.evaluate(rows, "y", score="s", threshold="cut", by="site", audit=True)
+    assert audited["threshold", "rows"].rows() == [(3, 3), (None, 3)]
+    for mistake, message in (
+        ("absent", "threshold: there is no column 'absent'"),
+        ("site", r"threshold \(column 'site'\) has type"),
+        (pl.col("cut", "t"), "threshold must be one column"),
+    ):
+        with pytest.raises(pp.PrevalenceError, match=message):
+            pp.evaluate(rows, "y", score="s", threshold=mistake)

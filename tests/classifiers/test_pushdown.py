@@ -12,6 +12,7 @@ PRIORS = {True: 0.1, False: 0.9}
 QUERIES = {
     "sweep": lambda rows: pp.sweep(rows, "y", "x", by="day"),
     "sweep by two": lambda rows: pp.sweep(rows, "bit", "x", by=["g", "day"], weight="w"),
+    "models": lambda rows: pp.sweep(rows, "y", ["x", "p"], by="day"),
     "thresholds": lambda rows: pp.sweep(rows, "y", "x", by="day", thresholds=[0, 1]),
     "best_threshold": lambda rows: pp.best_threshold(
         pp.sweep(rows, "y", "x", by="day"), "f1", by="day"

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn import metrics
@@ -93,3 +94,35 @@ def test_the_roc_curve_is_monotone_and_chance_is_the_diagonal():
     assert curve["fpr"].is_sorted()
     assert curve["sensitivity"].is_sorted()
     assert (curve["sensitivity"] - curve["fpr"]).abs().max() < 0.02
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"by": "g"}, {"thresholds": [0, 1]}, {"lower_is_positive": True, "cluster": "g"}],
+)
+def test_several_models_are_each_swept_as_if_alone(options):
+    rows = ROWS.with_columns(a=-pl.col("s").cast(pl.Float32))
+    by = [options["by"]] if "by" in options else []
+    for score in (["s", "a"], cs.by_name("s", "a")):
+        found = pp.sweep(rows, "y", score, **options)
+        assert found.columns[: len(by) + 2] == [*by, "model", "threshold"]
+        runs = found.select(pl.struct(*by, "model").rle().struct.field("value")).to_series()
+        assert runs.struct["model"].to_list() == ["s", "a"] * (rows["g"].n_unique() if by else 1)
+        for model in ("s", "a"):
+            alone = pp.sweep(rows, "y", model, **options)
+            assert_frame_equal(found.filter(model=model).drop("model"), alone)
+
+
+def test_each_model_has_the_best_threshold_that_evaluate_finds():
+    rows = ROWS.with_columns(a=pl.col("s") + pl.col("w"))
+    best = pp.best_threshold(pp.sweep(rows, "y", ["s", "a"]), "f1", by="model")
+    shown = ["model", "threshold", *CELLS]
+    assert_frame_equal(best.select(shown), pp.evaluate(rows, "y", score=["s", "a"]).select(shown))
+    assert pp.sweep(rows, "y", ["s"]).columns[0] == "model"
+    for mistake, message in (
+        ({"score": []}, "is empty"),
+        ({"score": ["s", "s"]}, "twice"),
+        ({"score": ["s"], "by": pl.col("g").alias("model")}, "rename"),
+    ):
+        with pytest.raises(pp.PrevalenceError, match=message):
+            pp.sweep(rows, "y", **mistake)

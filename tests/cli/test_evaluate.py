@@ -249,6 +249,19 @@ def test_lower_scores_and_a_threshold_for_each_model(run):
     run(content, *options, *cuts, "--threshold", "9", verb="evaluate", status=2)
 
 
+def test_a_column_of_thresholds(run):
+    content = "g,y,s,Cut\na,1,31,30\na,0,29,30\nb,1,34,35\nb,0,>40,38\n"
+    options = *SCORES, "--threshold", "cut", "--by", "g"
+    found = run(content, *options, verb="evaluate").frame
+    assert found["threshold", "tp", "fp"].rows() == [(30, 1, 0), (None, 0, 1)]
+    said = run(content.replace("38", "45"), *options, verb="evaluate", status=1).stderr
+    assert "may be on either side of 45" in said
+    assert (
+        "'cutoff'"
+        in run(content, *SCORES, "--threshold", "cutoff", verb="evaluate", status=1).stderr
+    )
+
+
 def test_the_brier_score(run):
     found = run("y,s\n1,0.9\n0,0.3\n", *SCORES, "-m", "brier,ppv", verb="evaluate").frame
     assert found["brier"].item() == pytest.approx(0.05)

@@ -11,6 +11,7 @@ import click
 from polars_prevalence._cli import options as shared
 from polars_prevalence._cli import values
 from polars_prevalence._cli.command import command
+from polars_prevalence._metrics.parsing import parse_number
 
 # The `monitor` command has these three options too.
 negative = click.option(
@@ -36,9 +37,12 @@ undetected = click.option(
 
 def _thresholds(
     context: click.Context, option: click.Parameter, texts: Sequence[str]
-) -> list[float | None] | None:
-    """The thresholds in the order given, or None if there are none."""
-    return [values.threshold(context, option, [text]) for text in texts] or None
+) -> list[float | str | None] | None:
+    """The thresholds in the order given, each a number or a column, or None if there are none."""
+    return [
+        text if parse_number(text) is None else values.threshold(context, option, [text])
+        for text in texts
+    ] or None
 
 
 @command
@@ -101,7 +105,8 @@ def _thresholds(
     multiple=True,
     metavar="T",
     callback=_thresholds,
-    help="Call scores of at least T positive. Give one for all the models, or one for each.",
+    help="Call scores of at least T positive: a number, or a column with each row's threshold. "
+    "Give one for all the models, or one for each.",
 )
 @click.option(
     "--maximize", metavar="METRIC", help="Or choose the threshold that maximises this (default f1)."
