@@ -33,7 +33,7 @@ def test_evaluate_counts(command):
     assert "left out 3 rows" in result.stderr
     weighted = command(*common, "--positive", "sick", "--weight", "w").frame
     assert weighted.row(0)[:4] == pytest.approx(
-        ROWS.select(pp.labels("y", "guess", weight="w").cells()).row(0)
+        ROWS.select(pp.labels("y", "guess", weight="w").cells()[:4]).row(0)
     )
     assert (
         "'ill' never occurs in 'y', which has 'NA', 'sick', 'well'"

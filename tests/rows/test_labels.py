@@ -18,7 +18,7 @@ def cells(truth, predicted, **keywords):
     return (
         pl.DataFrame({"y": truth, "z": predicted})
         .select(pp.labels("y", "z", **keywords).cells())
-        .row(0)
+        .row(0)[:4]
     )
 
 
@@ -26,7 +26,7 @@ def cells(truth, predicted, **keywords):
 def test_scikit_learn_in_every_context(weight):
     ranking = pl.col("y").prevalence.ranking("s", weight=weight)
     counts = pl.col("y").prevalence.labels("guess", weight=weight)
-    exprs = [*counts.cells(), counts.mcc(), ranking.cut(0.5).f1(), ranking.roc_auc()]
+    exprs = [*counts.cells()[:4], counts.mcc(), ranking.cut(0.5).f1(), ranking.roc_auc()]
     exprs += [ranking.average_precision(), ranking.average_precision(0.02).alias("rare")]
     grouped = ROWS.group_by("g").agg(exprs).sort("g")
     for engine in ("in-memory", "streaming"):
