@@ -14,32 +14,33 @@ from functools import cached_property
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
+from polars_prevalence._files.read.columns.annotations import (
+    find_footnotes,
+    find_legends,
+    find_units_row,
+    names_from_second_row,
+)
 from polars_prevalence._files.read.columns.cell_queries import CellQueries, NeedsEachFileError
 from polars_prevalence._files.read.columns.cell_reader import CellReader
-from polars_prevalence._files.read.columns.contradictions import (
-    note_contradictions,
-    without_misread_totals,
-)
 from polars_prevalence._files.read.columns.conversion import convert_columns
-from polars_prevalence._files.read.columns.empty_results import (
-    note_if_no_row_is_complete,
-    percent_advice,
-)
 from polars_prevalence._files.read.columns.find_roles import find_roles, has_priors
-from polars_prevalence._files.read.columns.footnotes import find_footnotes
 from polars_prevalence._files.read.columns.header import (
     find_expected_columns,
     find_number_columns,
     with_named_columns,
 )
-from polars_prevalence._files.read.columns.legends import find_legends
 from polars_prevalence._files.read.columns.planner import plan_columns
+from polars_prevalence._files.read.columns.plausibility import (
+    note_contradictions,
+    note_if_no_row_is_complete,
+    percent_advice,
+    without_misread_totals,
+)
 from polars_prevalence._files.read.columns.totals import (
     find_totals,
     find_totals_of_predictions,
     may_be_total,
 )
-from polars_prevalence._files.read.columns.units_row import find_units_row, names_from_second_row
 from polars_prevalence._files.read.formats.delimited import open_delimited
 from polars_prevalence._files.read.formats.text import unzipped
 from polars_prevalence._files.read.formats.typed import (

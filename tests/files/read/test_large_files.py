@@ -15,14 +15,14 @@ from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
 from polars_prevalence._files.read import raw_table
-from polars_prevalence._files.read.formats import csv_layout, csv_repair, delimited, text
+from polars_prevalence._files.read.formats import csv_layout, delimited, text
 from tests.files.read.samples import CLEAN, HEADER, workbook
 
 
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("tail", ["x" * 300_000, '"' + "x,y\n" * 2000])
 def test_the_limit_on_a_rows_length(scan, monkeypatch, tail):
-    for module in (text, delimited, csv_layout, csv_repair):
+    for module in (text, delimited, csv_layout):
         monkeypatch.setattr(module, "MAX_LINE_BYTES", 2000)
     with pytest.raises(
         (pp.PrevalenceError, pl.exceptions.ComputeError), match="longer than the limit"

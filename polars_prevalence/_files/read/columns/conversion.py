@@ -11,7 +11,7 @@ from polars_prevalence._errors import InvalidValueError, PrevalenceError, prefix
 from polars_prevalence._files.read.columns import cells
 from polars_prevalence._files.read.columns.cell_reader import CellReader
 from polars_prevalence._files.read.columns.column_plan import ColumnPlan, Reading
-from polars_prevalence._files.read.columns.empty_results import percent_advice
+from polars_prevalence._files.read.columns.plausibility import percent_advice
 from polars_prevalence._files.read.notes import Notes
 from polars_prevalence._files.read.raw_table import RawTable, are_whole
 from polars_prevalence._graph.polars_ops import column

@@ -15,10 +15,12 @@ from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._files.read import raw_table
 from polars_prevalence._files.read.columns.find_roles import find_roles
 from polars_prevalence._files.read.columns.header import column_names, match_name, rows_to_search
-from polars_prevalence._files.read.formats.csv_layout import Layout, detect_layout, split_rows
-from polars_prevalence._files.read.formats.csv_repair import (
+from polars_prevalence._files.read.formats.csv_layout import (
+    Layout,
+    detect_layout,
     is_regular,
     refuse_cut_short,
+    split_rows,
     write_regular_copy,
 )
 from polars_prevalence._files.read.formats.text import BLOCK_BYTES, as_utf8

@@ -14,7 +14,6 @@ import polars as pl
 
 from polars_prevalence._errors import MissingExtraError, PrevalenceError, listing, require
 from polars_prevalence._files.read.columns.header import column_names, is_among, rows_to_search
-from polars_prevalence._files.read.formats.other_workbooks import open_other_workbook
 from polars_prevalence._files.read.formats.sheets import (
     TOO_LARGE_REMEDY,
     Book,
@@ -204,3 +203,25 @@ def _shown_text(cell: Any) -> str | None:
     if isinstance(cell, float) and not cell.is_integer():
         return f"{cell:.17e}"  # with an exponent, 8.125 cannot be taken for eight thousand
     return as_text(cell)
+
+
+def open_other_workbook(file: IO[bytes]) -> Book:
+    """Open a workbook, without yet reading any sheet's cells."""
+    calamine = require("python_calamine", "excel")
+    file.seek(0)
+    workbook = calamine.load_workbook(file)
+
+    def read_sheet(name: str, most_rows: int | None) -> Sheet:
+        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=most_rows)
+        sheet = Sheet()
+        for number, values in enumerate(rows, 1):
+            sheet.add_row(
+                number, {column: value for column, value in enumerate(values, 1) if value != ""}
+            )
+        return sheet
+
+    is_visible = {
+        sheet.name: sheet.visible == calamine.SheetVisibleEnum.Visible
+        for sheet in workbook.sheets_metadata
+    }
+    return Book(is_visible, read_sheet, formats_unseen=True)

@@ -1,4 +1,4 @@
-"""The private parts of openpyxl still behave as `openpyxl_private.py` expects.
+"""The private parts of openpyxl still behave as `xlsx.py` expects.
 
 Reading falls back on calamine when openpyxl fails, so other tests might only lose a format or a
 merged cell. If these fail, openpyxl has changed: mend that module, or lower the ceiling on openpyxl
@@ -12,10 +12,10 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from polars_prevalence._files.read.formats import openpyxl_private
+from polars_prevalence._files.read.formats import xlsx
 from polars_prevalence._files.read.formats.sheet_xml import read_sheet_xml
 
-CHANGED = f"openpyxl {openpyxl.__version__} has changed: mend openpyxl_private.py"
+CHANGED = f"openpyxl {openpyxl.__version__} has changed: mend xlsx.py"
 
 
 @pytest.fixture
@@ -36,11 +36,11 @@ def file():
 def test_the_private_names_exist(file):
     book = openpyxl.load_workbook(file, read_only=True)
     assert hasattr(book["Data"], "_get_source"), CHANGED
-    assert hasattr(openpyxl_private.ExcelReader, "read_strings"), CHANGED
+    assert hasattr(xlsx.ExcelReader, "read_strings"), CHANGED
 
 
 def test_the_parser_gives_values_formulas_formats_and_layout(file):
-    book = openpyxl_private.Workbook(file)
+    book = xlsx.Workbook(file)
     assert book.visible_sheets() == {"Data": True}, CHANGED
     assert book.asks_for_calculation(), CHANGED
 
