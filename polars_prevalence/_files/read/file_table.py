@@ -6,7 +6,7 @@ import csv
 import gzip
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -14,42 +14,20 @@ from functools import cached_property
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
-from polars_prevalence._files.read.columns.annotations import (
-    find_footnotes,
-    find_legends,
-    find_units_row,
-    names_from_second_row,
-)
+from polars_prevalence._files.read.columns import header, other_rows, plausibility
 from polars_prevalence._files.read.columns.cell_queries import CellQueries, NeedsEachFileError
 from polars_prevalence._files.read.columns.cell_reader import CellReader
 from polars_prevalence._files.read.columns.conversion import convert_columns
 from polars_prevalence._files.read.columns.find_roles import find_roles, has_priors
-from polars_prevalence._files.read.columns.header import (
-    find_expected_columns,
-    find_number_columns,
-    with_named_columns,
-)
 from polars_prevalence._files.read.columns.planner import plan_columns
-from polars_prevalence._files.read.columns.plausibility import (
-    note_contradictions,
-    note_if_no_row_is_complete,
-    percent_advice,
-    without_misread_totals,
-)
 from polars_prevalence._files.read.columns.totals import (
     find_totals,
     find_totals_of_predictions,
     may_be_total,
 )
+from polars_prevalence._files.read.formats import typed
 from polars_prevalence._files.read.formats.delimited import open_delimited
 from polars_prevalence._files.read.formats.text import unzipped
-from polars_prevalence._files.read.formats.typed import (
-    is_json_under_comments,
-    open_delta,
-    open_ipc,
-    open_json,
-    open_parquet,
-)
 from polars_prevalence._files.read.formats.unreadable import refuse_unreadable_format
 from polars_prevalence._files.read.formats.workbook import open_workbook
 from polars_prevalence._files.read.notes import Notes
@@ -61,15 +39,8 @@ from polars_prevalence._files.storage.inputs import File
 from polars_prevalence._files.storage.temporary import TEMPORARY_PATH
 from polars_prevalence._tables.roles import COUNTS, SIZES, Role
 
-_SIGNS_OF_DAMAGE = (
-    EOFError,
-    zlib.error,
-    gzip.BadGzipFile,
-    zipfile.BadZipFile,
-    csv.Error,
-    pl.exceptions.PolarsError,
-    pl.exceptions.PanicException,
-)
+_PARSERS_ERRORS = (csv.Error, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_UNPACKERS_ERRORS = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 
 
 @contextmanager
@@ -81,7 +52,7 @@ def naming_file(file: File) -> Iterator[None]:
                 yield
         except PrevalenceError:  # some of ours are also Polars errors
             raise
-        except _SIGNS_OF_DAMAGE as error:
+        except _PARSERS_ERRORS + _UNPACKERS_ERRORS as error:
             first_line = str(error).partition("\n")[0]
             reason = TEMPORARY_PATH.sub("it", first_line)[:200]
             raise PrevalenceError(
@@ -118,8 +89,17 @@ class FileTable:
             self.from_path = {
                 key: value for key, value in file.partition.items() if key not in own_columns
             }
-            rows = _with_constant_columns(rows, self.from_path)
-            self.rows = with_named_columns(rows, options)
+            # A scan of several files has added these already. A literal integer would be Int32.
+            constants = [
+                pl.lit(value, pl.Int64 if isinstance(value, int) else None).alias(key)
+                for key, value in self.from_path.items()
+                if key not in rows.schema
+            ]
+            if constants:
+                rows = rows.changed(
+                    lambda frame: frame.with_columns(constants), path_columns=self.from_path
+                )
+            self.rows = header.with_named_columns(rows, options)
             self._read_columns()
 
     def _read_columns(self) -> None:
@@ -129,10 +109,18 @@ class FileTable:
         if options.limits is LimitUse.UNUSED and has_priors(self.rows.names, options):
             options = replace(options, limits=LimitUse.NEEDED)
         may_drop_rows = self.rows.laid_out and not options.keep_rows
-        named_by_second_row = self._complete_header() if may_drop_rows else []
+        new_names = (
+            other_rows.names_from_second_row(self.rows)
+            if may_drop_rows and not options.expected
+            else {}
+        )
+        if new_names:
+            self.rows = self.rows.renamed(new_names)
+            message = f"the row under the header names {listing(new_names.values())}"
+            notes.add(message, override="keep_rows=True")
         roles = find_roles(self.rows.names, options, notes)
-        roles = without_misread_totals(self.rows, roles, options, notes)
-        number_columns = find_number_columns(self.rows, options)
+        roles = plausibility.without_misread_totals(self.rows, roles, options, notes)
+        number_columns = header.find_number_columns(self.rows, options)
         used = [*roles.values(), *number_columns]
         # Counts of the wrong type are left for scoring to refuse: we compute nothing from them.
         self.rows = self.rows.showing_as_text([roles[role] for role in roles if role not in COUNTS])
@@ -145,62 +133,39 @@ class FileTable:
             if not self.file.is_delta_table:
                 self.rows = self.rows.kept_if_small(self.file.size())
 
-        units = {}
+        units: dict[str, str] = {}
         if may_drop_rows:
-            units = self._take_units_row(used, named_by_second_row)
-            with_values = [*used, *find_expected_columns(self.rows, options.expected)]
-            self._leave_out(find_footnotes(self.rows, with_values), "the notes")
-            labels = find_expected_columns(self.rows, options.labels)
-            self._leave_out(find_legends(self.rows, labels), "the legend")
-        may_have_totals = may_drop_rows and bool(roles)
+            units_row, units = other_rows.find_units_row(self.rows, used, new_names.values())
+            self._leave_out(units_row, "the units")
+            with_values = [*used, *header.find_expected_columns(self.rows, options.expected)]
+            self._leave_out(other_rows.find_footnotes(self.rows, with_values), "the notes")
+            labels = header.find_expected_columns(self.rows, options.labels)
+            self._leave_out(other_rows.find_legends(self.rows, labels), "the legend")
         counts = [name for role, name in roles.items() if role in (*COUNTS, *SIZES)]
-        flag = may_be_total(self.rows, used) if may_have_totals else None
+        flag = may_be_total(self.rows, used) if may_drop_rows and roles else None
         queries = CellQueries(self.rows, [*counts, *number_columns], used, flag)
         self.rows = queries.rows
         self.plan = plan_columns(queries, roles, number_columns, units, options, notes)
         reader = CellReader(queries, self.plan, options.decimal, notes)
-        if may_drop_rows:
-            self._leave_out_totals(used, reader)
+        if may_drop_rows and options.expected:
+            self._leave_out(find_totals_of_predictions(self.rows, notes), "the totals")
+        elif may_drop_rows and self.plan.columns.keys() & {Role.TP, Role.SENSITIVITY}:
+            self._leave_out(find_totals(reader, used), "the totals")  # in scenarios, they are data
         if may_drop_rows and not options.reads_hidden:  # after the totals, which count them
             self._leave_out(self.rows.hidden_rows, "what the sheet hides")
         queries.rows = self.rows
         self.bounds = reader.bounds
 
-        converted = convert_columns(self.plan, reader, notes, self.file.name)
+        converted = convert_columns(reader, self.file.name)
         self.frame = converted.drop(self.rows.temporary_columns)
         if self.plan.derived:
             self.frame = self.frame.with_columns(**self.plan.derived)
         self.counts_quickly = self.rows.in_memory or not self.rows.laid_out
         if not (self.file.footer and self.file.footer.record):  # else it was checked as our input
-            note_contradictions(self.plan, reader, notes)
-        note_if_no_row_is_complete(queries, self.plan, notes)
-        advice = None if options.strict else percent_advice(queries, self.plan)
-        if advice:
+            plausibility.note_contradictions(reader)
+        plausibility.note_if_no_row_is_complete(reader)
+        if not options.strict and (advice := plausibility.percent_advice(queries, self.plan)):
             notes.add(advice)
-
-    def _complete_header(self) -> list[str]:
-        """Name the columns that only a header's second row names, and return their names."""
-        new_names = {} if self._options.expected else names_from_second_row(self.rows)
-        if new_names:
-            self.rows = self.rows.renamed(new_names)
-            message = f"the row under the header names {listing(new_names.values())}"
-            self._notes.add(message, override="keep_rows=True")
-        return list(new_names.values())
-
-    def _take_units_row(self, used: list[str], named_by_row: list[str]) -> dict[str, str]:
-        """Remove a row of units from `rows`, if there is one, and return each column's unit."""
-        found = find_units_row(self.rows, used, named_by_row)
-        if found is None:
-            return {}
-        self._leave_out([found.row], "the units")
-        return found.units
-
-    def _leave_out_totals(self, used: list[str], reader: CellReader) -> None:
-        """Remove the totals from a table of tests or of predictions. In scenarios they are data."""
-        if self._options.expected:
-            self._leave_out(find_totals_of_predictions(self.rows, self._notes), "the totals")
-        elif Role.TP in self.plan.columns or Role.SENSITIVITY in self.plan.columns:
-            self._leave_out(find_totals(self.rows, used, reader, self._notes), "the totals")
 
     def _leave_out(self, row_numbers: list[int], what: str) -> None:
         """Remove some rows that are not data from `rows`, and say so."""
@@ -228,38 +193,25 @@ def _open(file: File, options: ReadOptions, notes: Notes) -> RawTable:
     """Detect a file's format, and read its rows with that format's reader."""
     file_format = options.format
     if file.is_delta_table:
-        return open_delta(file.path)
+        return typed.open_delta(file.path)
     if file_format in (None, "parquet") and file.footer is not None:
-        return open_parquet(file)
+        return typed.open_parquet(file)
     path = unzipped(file.local_path())
     if file_format != "csv":  # any text may be asked for as CSV
         refuse_unreadable_format(path)
     if file_format is None:
         format_by_name = EXTENSIONS.get(extension(file.relative))
         file_format = detect_format(path, format_by_name)
-        if file_format == "csv" and is_json_under_comments(path):
+        if file_format == "csv" and typed.is_json_under_comments(path):
             file_format = "jsonl"
         if format_by_name not in (None, file_format):
             notes.add(f"format {file_format}, whatever its name says", override="format=")
     if file_format == "parquet":
-        return open_parquet(file._replace(path=path))
+        return typed.open_parquet(file._replace(path=path))
     if file_format == "ipc":
-        return open_ipc(path)
+        return typed.open_ipc(path)
     if file_format == "jsonl":
-        return open_json(path, options, notes)
+        return typed.open_json(path, options, notes)
     if file_format == "excel":
         return open_workbook(path, options, notes)
     return open_delimited(path, options, notes)
-
-
-def _with_constant_columns(rows: RawTable, values: Mapping[str, object]) -> RawTable:
-    """Add a column for each `key=value` folder in the file's path."""
-    columns = []
-    for key, value in values.items():
-        if key in rows.schema:  # a scan of several files has added it
-            continue
-        dtype = pl.Int64 if isinstance(value, int) else None  # a literal would be Int32
-        columns.append(pl.lit(value, dtype).alias(key))
-    if not columns:
-        return rows
-    return rows.changed(lambda frame: frame.with_columns(columns), path_columns=list(values))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError
+from polars_prevalence._graph.inputs import check_flags
 from polars_prevalence._tables.frames import as_list
 from polars_prevalence._tables.roles import LIMITS, Roles, percent_roles
 
@@ -25,6 +25,18 @@ BOTH_LIMITS = {rate: f"{rate}_limits" for rate in LIMITS}
 """For each rate and the prevalence, the role of a column with both its limits in each cell."""
 
 FORMATS = ("parquet", "ipc", "csv", "jsonl", "excel")
+
+_TYPES: dict[str, tuple[Any, str]] = {
+    "percent": (bool | Iterable, "True, False or a list of roles"),
+    "format": (str, "a string"),
+    "sheet": (str | Integral, "a sheet's name or number"),
+    "encoding": (str, "a name such as 'utf-8'"),
+    "separator": (str, "one character or 'tab'"),
+    "decimal": (str, "'.' or ','"),
+    "header_row": (Integral, "a row's number"),
+}
+_SEPARATOR = r'(?!["\r\n])[\x00-\x7f]'
+_COMPUTE = "to compute a column, do so on the result of pp.scan"
 
 
 class LimitUse(Enum):
@@ -75,39 +87,42 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         """Check every option, and put it in the one form that the readers expect."""
-        checked = {
-            "columns": checked_columns(self.columns),
-            "percent": _checked_percent(self.percent),
-            "numbers": _checked_numbers(self.numbers),
-            "separator": _checked_separator(self.separator),
-        }
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)  # the dataclass is frozen
+        for name, (allowed, description) in _TYPES.items():
+            if (value := getattr(self, name)) is not None and not isinstance(value, allowed):
+                raise _wrong_type(name, description, value)
+        check_flags(keep_rows=self.keep_rows, strict=self.strict)
+        forms = {"columns": checked_columns, "percent": _checked_percent, "numbers": as_list}
+        for name, checked in forms.items():
+            object.__setattr__(self, name, checked(getattr(self, name)))  # the dataclass is frozen
+        if self.separator in ("tab", "\\t"):  # a tab is hard to type
+            object.__setattr__(self, "separator", "\t")
 
-        _require_type("format", self.format, str, "a string")
+        for item in self.numbers:
+            if not (
+                item.meta.is_column_selection()
+                if isinstance(item, pl.Expr)
+                else isinstance(item, str)
+            ):
+                raise _wrong_type("numbers", f"names or selectors of columns ({_COMPUTE})", item)
+        if self.separator is not None and not re.fullmatch(_SEPARATOR, self.separator):
+            raise OptionError(
+                f"`separator=` must be one character or 'tab', got {self.separator!r}"
+            )
         if self.format not in (None, *FORMATS):
             raise OptionError(f"`format=` must be one of {', '.join(FORMATS)}, got {self.format!r}")
-        _require_type("decimal", self.decimal, str, "'.' or ','")
         if self.decimal not in (None, ".", ","):
             raise OptionError(f"`decimal=` must be '.' or ',', got {self.decimal!r}")
-        _require_type("header_row", self.header_row, Integral, "a row's number")
         if self.header_row is not None and self.header_row < 1:
             raise OptionError(f"`header_row=` is counted from 1, got {self.header_row}")
-        _require_type("sheet", self.sheet, str | Integral, "a sheet's name or number")
-        _check_flag("keep_rows", self.keep_rows)
-        _check_flag("strict", self.strict)
-        _check_encoding(self.encoding)
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)  # which also refuses hex
+        except (LookupError, ValueError):
+            message = f"unknown encoding {self.encoding!r}: try utf-8, utf-16, cp1252 or latin-1"
+            raise OptionError(message) from None
 
 
-def _require_type(option: str, value: object, allowed: Any, description: str) -> None:
-    """Raise unless an option is None or has an allowed type."""
-    if value is not None and not isinstance(value, allowed):
-        raise ArgumentTypeError(f"`{option}=` must be {description}, got {type(value).__name__}")
-
-
-def _check_flag(option: str, value: object) -> None:
-    """Raise unless an option is a Boolean. The text "False" would otherwise count as true."""
-    _require_type(option, value, np.bool_ | Integral, "True or False")
+def _wrong_type(option: str, description: str, value: object) -> ArgumentTypeError:
+    return ArgumentTypeError(f"`{option}=` must be {description}, got {type(value).__name__}")
 
 
 def checked_columns(columns: Any) -> dict[str, str | None]:
@@ -115,19 +130,13 @@ def checked_columns(columns: Any) -> dict[str, str | None]:
     try:
         given = {} if columns is None else dict(columns)
     except (TypeError, ValueError):
-        raise ArgumentTypeError(
-            "`columns=` must map roles to columns, as in {'tp': 'Hits'}, "
-            f"got {type(columns).__name__}"
-        ) from None
+        raise _wrong_type("columns", "a mapping such as {'tp': 'Hits'}", columns) from None
     names: dict[str, str | None] = {}
     for role, name in given.items():
         if isinstance(name, pl.Expr) and name.meta.is_column():
             name = name.meta.output_name()
         if name is not None and not isinstance(name, str):
-            raise ArgumentTypeError(
-                f"`columns=` must give {role!r} the name of a column in the file, or None, got "
-                f"{type(name).__name__}. To compute a column, do so on the result of pp.scan"
-            )
+            raise _wrong_type("columns", f"a name or None for {role!r} ({_COMPUTE})", name)
         names[role] = name
     # `Roles` refuses a role that it does not know. Only a file can have both limits in a column.
     single = {role: name for role, name in names.items() if role not in BOTH_LIMITS.values()}
@@ -137,50 +146,10 @@ def checked_columns(columns: Any) -> dict[str, str | None]:
 
 def _checked_percent(percent: Any) -> Any:
     """`percent` in a form that can be read once for each file."""
-    _require_type("percent", percent, bool | Iterable, "True, False or a list of roles")
     if isinstance(percent, Iterator):
         percent = list(percent)
-    if isinstance(percent, Iterable):
-        for role in percent:
-            _require_type("percent", role, str, "True, False or a list of roles")
+    for role in percent if isinstance(percent, Iterable) else ():
+        if not isinstance(role, str):
+            raise _wrong_type("percent", _TYPES["percent"][1], role)
     percent_roles(percent)  # refuses a role that cannot be a percentage
     return percent
-
-
-def _checked_numbers(numbers: Any) -> list[str | pl.Expr]:
-    """`numbers` as a list of names, and of expressions that do nothing but select columns."""
-    listed = as_list(numbers)
-    for item in listed:
-        selects = isinstance(item, pl.Expr) and item.meta.is_column_selection()
-        if not (selects or isinstance(item, str)):
-            raise ArgumentTypeError(
-                f"`numbers=` must name or select columns of the file, got {type(item).__name__}. "
-                "To compute a column, do so on the result of pp.scan"
-            )
-    return listed
-
-
-def _checked_separator(separator: str | None) -> str | None:
-    """`separator` as one ASCII character. A tab is hard to type, so it may be spelled out."""
-    _require_type("separator", separator, str, "one character or 'tab'")
-    if separator is None:
-        return None
-    if separator in ("tab", "\\t"):
-        return "\t"
-    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
-        raise OptionError(f"`separator=` must be one character or 'tab', got {separator!r}")
-    return separator
-
-
-def _check_encoding(encoding: str | None) -> None:
-    """Raise unless Python can read a file of text in this encoding."""
-    _require_type("encoding", encoding, str, "a name such as 'utf-8'")
-    if encoding is None:
-        return
-    try:
-        codecs.getincrementaldecoder(encoding)
-        "".encode(encoding)  # refuses the codecs that are not for text, such as hex
-    except (LookupError, ValueError):
-        raise OptionError(
-            f"unknown encoding {encoding!r}: try utf-8, utf-16, cp1252 or latin-1"
-        ) from None

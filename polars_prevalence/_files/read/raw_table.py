@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import polars as pl
 import polars.selectors as cs
@@ -18,8 +18,6 @@ SMALL_BYTES = 4 << 20
 """A file up to this size is kept in memory. A larger one is read again for each pass."""
 
 _END_ROWS = 100  # at each end of a table: enough for its units, or for its totals and footnotes
-
-BatchStep: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,13 +163,14 @@ class RawTable:
         shown = {**self.shown_columns, **shown}
         return self.changed(lambda frame: frame.with_columns(texts), shown_columns=shown)
 
-    def map_batches(self, step: BatchStep, frame: pl.LazyFrame | None = None) -> pl.LazyFrame:
+    def map_batches(
+        self, step: Callable[[pl.DataFrame], pl.DataFrame], frame: pl.LazyFrame | None = None
+    ) -> pl.LazyFrame:
         """Apply a step to every row and column of `frame`, or by default of the whole table.
 
         A table in memory is one batch, and the step runs at once. Otherwise it runs in the stream.
         """
-        if frame is None:
-            frame = self.frame
+        frame = self.frame if frame is None else frame
         if self.in_memory:
             return step(self.collect(frame)).lazy()
         return frame.map_batches(

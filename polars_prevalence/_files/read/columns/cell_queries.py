@@ -21,11 +21,6 @@ class NeedsEachFileError(Exception):
     """How to read these files depends on their cells, so each must be asked on its own."""
 
 
-class Cell(NamedTuple):
-    row: int  # its number in the file
-    text: str  # as the file has it
-
-
 class Span(NamedTuple):
     """The range of some numbers above zero. Without any, `least` is infinite and `most` is 0."""
 
@@ -62,7 +57,7 @@ class CellQueries:
         rows: RawTable,
         integers: Collection[str],
         others: Collection[str],
-        flag: pl.Expr | None = None,
+        flag: pl.Expr | None,
     ) -> None:
         """The used columns are `integers`, which may well hold nothing else, and `others`."""
         self.rows = rows
@@ -125,16 +120,15 @@ class CellQueries:
         else:
             frame = self._examples_of(name).lazy()
         above_zero = frame.select(number=number).filter(pl.col("number") > 0)
-        least, most = self.rows.collect(
-            above_zero.select(pl.min("number"), most=pl.max("number"))
-        ).row(0)
+        ends = above_zero.select(pl.min("number"), most=pl.max("number"))
+        least, most = self.rows.collect(ends).row(0)
         return Span(least or math.inf, most or 0)
 
-    def first(self, name: str, condition: pl.Expr) -> Cell | None:
-        """The first cell that meets any condition on `TEXT`. This tries it on every cell."""
+    def first(self, name: str, condition: pl.Expr) -> tuple[int, str] | None:
+        """The row and text of the first cell that meets any condition. This tries every cell."""
         frame = self._as_text(name).with_columns(cell=TEXT, text=cells.tidy(TEXT))
         found = self.rows.collect(frame.filter(condition).select("row", "cell").head(1))
-        return Cell(*found.row(0)) if found.height else None
+        return found.row(0) if found.height else None
 
     def _examples_of(self, name: str) -> pl.DataFrame:
         """One tidied cell of each shape: the greatest, so that it tells whether any exceeds 1."""
@@ -144,9 +138,8 @@ class CellQueries:
                 starts_with_zero=TEXT.str.contains("^[ +-]*0"),
                 ends_with_zero=TEXT.str.ends_with("0"),
             )
-            self._examples[name] = self.rows.collect(
-                shapes.agg(TEXT.max()).select(cells.tidy(TEXT))
-            )
+            examples = shapes.agg(TEXT.max()).select(cells.tidy(TEXT))
+            self._examples[name] = self.rows.collect(examples)
         return self._examples[name]
 
     def _can_hold_numbers(self, name: str) -> bool:

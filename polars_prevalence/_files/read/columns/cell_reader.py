@@ -8,7 +8,7 @@ the rule for the decimal mark, under "8,000 and 8.000".
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -44,9 +44,9 @@ class CellReader:
     ) -> None:
         self.queries = queries
         self._rows = queries.rows
-        self._plan = plan
+        self.plan = plan
         self._given_decimal = decimal
-        self._notes = notes
+        self.notes = notes
         self.bounds: set[ScoreBound] = set()
         """The bounds of the scores such as ``>40`` that have been read so far."""
         self.count_columns = [reading.name for reading in plan.count_readings]
@@ -97,17 +97,14 @@ class CellReader:
 
     def read_counts(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Read the count columns alone, under their own names."""
-        counts = {}
-        for reading in self._plan.count_readings:
-            counts[reading.name] = self.read(batch, reading)["value"]
-        return pl.DataFrame(counts)
+        readings = self.plan.count_readings
+        return pl.DataFrame({count.name: self.read(batch, count)["value"] for count in readings})
 
     def _read_bare(self, text: pl.Series, reading: Reading) -> pl.Series:
         """The bare cells as floats, with null for all the others."""
         if reading.kind == "limits":  # one number is not a pair of limits
             return pl.repeat(None, text.len(), dtype=pl.Float64, eager=True)
-        if text.dtype != pl.String:
-            text = text.cast(pl.String)
+        text = text.cast(pl.String)
         mark = self._decimal_marks.get(reading.name)
         if mark == ",":
             # In a count, a point then separates thousands. "?" fails the cast, as it should.
@@ -129,7 +126,10 @@ class CellReader:
         )
         self._note_conventions(parsed, reading)
         if "lower" in reading.extra_targets:
-            self._note_confidence_levels(parsed, reading)
+            # Cells such as "0.9 (90% CI 0.8-1)" give their limits at an unusual level.
+            levels = parsed.drop_nulls("lower").select(cells.confidence_level(TEXT)).to_series()
+            for level in levels.drop_nulls().unique().sort():
+                self.notes.add_confidence_level(reading.name, level)
         if reading.kind == "score":
             for part, is_upper in (("lower", False), ("upper", True)):
                 found = parsed[part].drop_nulls().unique()
@@ -149,26 +149,15 @@ class CellReader:
             return bool(parsed.select((condition & value.is_not_null()).any()).item())
 
         if any_number(cells.has_footnote_mark(pl.col("cell"))):
-            self._notes.add("footnote marks are ignored")
+            self.notes.add("footnote marks are ignored")
         # A simple cast gets two kinds of number wrong: "8,000", and "90%", which ends in no digit.
         differs_from_cast = value.ne_missing(cells.plain_number(TEXT))
         has_thousands_separator = differs_from_cast & TEXT.str.contains("^[0-9+-].*[0-9]$")
         if not reading.is_share and any_number(has_thousands_separator):
-            self._notes.add(f"thousands separators in {reading.name!r}", override="decimal=")
-
-    def _note_confidence_levels(self, parsed: pl.DataFrame, reading: Reading) -> None:
-        """Say if cells such as "0.9 (90% CI 0.8-1)" give limits at an unusual level."""
-        levels = parsed.drop_nulls("lower").select(cells.confidence_level(TEXT)).to_series()
-        for level in levels.drop_nulls().unique().sort():
-            self._notes.add_confidence_level(reading.name, level)
+            self.notes.add(f"thousands separators in {reading.name!r}", override="decimal=")
 
     def _find_decimal_mark(self, reading: Reading) -> None:
-        """Record the mark that settles 8,000 and 8.000 in a column. The counts all share one.
-
-        If the column's own cells leave the mark in doubt, the file's other numbers settle it: a
-        file that has the rate 0,95 uses decimal commas.
-        """
-        plan = self._plan
+        """Record the mark that settles 8,000 and 8.000 in a column. The counts all share one."""
         are_counts = reading.kind == "count"
         names = self.count_columns if are_counts else [reading.name]
         has_commas = any(
@@ -181,42 +170,29 @@ class CellReader:
         elif reading.is_share:
             mark = "," if has_commas else "."
         else:
-            # Rates show the mark even where the counts are complete, and they are not read.
-            rates = [plan.found[rate] for rate in RATES if rate in plan.found]
-            mark = find_decimal_mark(
-                self.queries,
-                names,
-                are_counts=are_counts,
-                share_columns=rates + [other.name for other in plan.readings if other.is_share],
-                number_columns=[other.name for other in plan.readings if not other.is_share],
-            )
+            mark = _decimal_mark(self.queries, self.plan, names, are_counts=are_counts)
         if has_commas and not self._given_decimal:
-            self._notes.add("decimal commas", override="decimal=")
+            self.notes.add("decimal commas", override="decimal=")
         self._decimal_marks |= dict.fromkeys(names, mark)
 
 
-def _marks_shown(queries: CellQueries, names: Iterable[str], *, is_share: bool) -> set[str]:
+def _marks_shown(queries: CellQueries, is_share: Mapping[str, bool]) -> set[str]:
     """Which of the point and the comma some cell of these columns shows to be a decimal mark."""
     return {
         mark
-        for name in filter(queries.rows.is_text, names)
+        for name in filter(queries.rows.is_text, is_share)
         for mark in _MARKS
-        if queries.any(name, cells.shows_decimal_mark(TEXT, mark, is_share=is_share))
+        if queries.any(name, cells.shows_decimal_mark(TEXT, mark, is_share=is_share[name]))
     }
 
 
-def find_decimal_mark(
-    queries: CellQueries,
-    names: Sequence[str],
-    *,
-    are_counts: bool,
-    share_columns: Sequence[str],
-    number_columns: Sequence[str],
+def _decimal_mark(
+    queries: CellQueries, plan: ColumnPlan, names: Sequence[str], *, are_counts: bool
 ) -> str | None:
     """The decimal mark of the columns `names`, or None if both marks separate thousands there.
 
-    `share_columns` and `number_columns` are all the used columns, which may show the mark when
-    `names` do not. If nothing settles it, the error names the first cell in doubt.
+    If their own cells leave it in doubt, the file's other numbers settle it: a file that has the
+    rate 0,95 uses decimal commas. If nothing does, the error names the first cell in doubt.
     """
     text_columns = [name for name in names if queries.rows.is_text(name)]
     # The two usual cases need no pass over a large file.
@@ -232,7 +208,7 @@ def find_decimal_mark(
         return any(queries.any(name, condition) for name in text_columns)
 
     doubtful_marks = [mark for mark in _MARKS if any_cell(cells.is_ambiguous(TEXT, mark))]
-    own_marks = _marks_shown(queries, text_columns, is_share=False)
+    own_marks = _marks_shown(queries, dict.fromkeys(text_columns, False))
     if len(own_marks) == 1:
         return own_marks.pop()
     if not doubtful_marks:
@@ -240,8 +216,10 @@ def find_decimal_mark(
     if own_marks:  # the columns use both as a decimal mark
         raise _doubt_error(queries, text_columns, doubtful_marks[0])
 
-    other_marks = _marks_shown(queries, share_columns, is_share=True)
-    other_marks |= _marks_shown(queries, number_columns, is_share=False)
+    # Rates show the mark even where the counts are complete, and they are not read.
+    is_share = {reading.name: reading.is_share for reading in plan.readings}
+    is_share |= {plan.found[rate]: True for rate in RATES if rate in plan.found}
+    other_marks = _marks_shown(queries, is_share)
     if are_counts and other_marks == {","}:
         return None  # a count of people has no decimals, so 8,000 is eight thousand
     if len(other_marks) == 1:
@@ -263,13 +241,9 @@ def find_decimal_mark(
 
 def _doubt_error(queries: CellQueries, names: Sequence[str], mark: str) -> InvalidValueError:
     """The error for the first cell of these columns in which `mark` could mean either thing."""
-    doubtful_cells = []
-    for name in names:
-        cell = queries.first(name, cells.is_ambiguous(TEXT, mark))
-        if cell is not None:
-            doubtful_cells.append((cell, name))
-    cell, name = min(doubtful_cells)
+    first_cells = {name: queries.first(name, cells.is_ambiguous(TEXT, mark)) for name in names}
+    (row, text), name = min((cell, name) for name, cell in first_cells.items() if cell)
     return InvalidValueError(
-        f"{queries.rows.describe_cell(cell.row, name, cell.text)} could be thousands or a "
+        f"{queries.rows.describe_cell(row, name, text)} could be thousands or a "
         "fraction: name the decimal mark with `decimal=','` or `decimal='.'`"
     )

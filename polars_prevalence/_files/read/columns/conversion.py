@@ -10,9 +10,8 @@ import polars as pl
 from polars_prevalence._errors import InvalidValueError, PrevalenceError, prefixed
 from polars_prevalence._files.read.columns import cells
 from polars_prevalence._files.read.columns.cell_reader import CellReader
-from polars_prevalence._files.read.columns.column_plan import ColumnPlan, Reading
+from polars_prevalence._files.read.columns.column_plan import Reading
 from polars_prevalence._files.read.columns.plausibility import percent_advice
-from polars_prevalence._files.read.notes import Notes
 from polars_prevalence._files.read.raw_table import RawTable, are_whole
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.header_words import normalized_header
@@ -29,15 +28,13 @@ _WHAT_WAS_EXPECTED = {
 _DATE = re.compile(r"\d+([-/])\d\d?\1\d+|\d\d?-[A-Za-z]{3}$|[A-Za-z]{3}-\d\d$")
 
 
-def convert_columns(
-    plan: ColumnPlan, reader: CellReader, notes: Notes, file_name: str
-) -> pl.LazyFrame:
+def convert_columns(reader: CellReader, file_name: str) -> pl.LazyFrame:
     """The rows with numbers in the planned columns. Counts that are all whole are integers.
 
     A table in memory is converted at once. A large one is converted as it is streamed, so an
     unreadable cell raises only when the result is collected.
     """
-    rows = reader.queries.rows
+    rows, plan = reader.queries.rows, reader.plan
     readings = [reading for reading in plan.readings if rows.is_text(reading.name)]
     casts = {
         reading.name: cast
@@ -48,12 +45,7 @@ def convert_columns(
     }
     frame = rows.frame
     if rows.parsed is not None:
-        parsed = {
-            name
-            for name, dtype in rows.parsed.collect_schema().items()
-            if dtype != rows.schema[name]
-        }
-        if parsed == set(casts) and len(casts) == len(readings):
+        if rows.parsed_names == set(casts) and len(casts) == len(readings):
             frame = rows.parsed
         else:
             casts = {}  # Polars' parser takes cells that a cast does not, such as " 7"
@@ -67,17 +59,10 @@ def convert_columns(
         )
     by_grammar = [reading for reading in readings if reading.name not in casts]
     if by_grammar:
-        frame = rows.map_batches(
-            _Converter(by_grammar, plan, reader, notes, file_name).convert, frame
-        )
+        frame = rows.map_batches(_Converter(by_grammar, reader, file_name).convert, frame)
 
-    maybe_whole = [
-        reading.name
-        for reading in plan.count_readings
-        if reading.is_in_place
-        and rows.is_text(reading.name)
-        and not reader.queries.is_integer(reading.name)
-    ]
+    counts_in_place = [one.name for one in readings if one.kind == "count" and one.is_in_place]
+    maybe_whole = [name for name in counts_in_place if not reader.queries.is_integer(name)]
     if not maybe_whole:
         return frame
     counts = rows.map_batches(reader.read_counts)
@@ -113,19 +98,10 @@ def _with_undetected_codes(rows: RawTable, reading: Reading) -> pl.Expr:
 class _Converter:
     """Converts the columns that a cast cannot."""
 
-    def __init__(
-        self,
-        readings: list[Reading],
-        plan: ColumnPlan,
-        reader: CellReader,
-        notes: Notes,
-        file_name: str,
-    ) -> None:
+    def __init__(self, readings: list[Reading], reader: CellReader, file_name: str) -> None:
         self._readings = readings
         self._rows = reader.queries.rows
-        self._plan = plan
         self._reader = reader
-        self._notes = notes
         self._file_name = file_name
         self._already_noted: set[tuple[str, str]] = set()
 
@@ -147,7 +123,9 @@ class _Converter:
 
     def _only_where_counts_lack(self, converted: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         """A column's text, with null in the rows that have all their counts and do not use it."""
-        counts = [column(str(count.target)).cast(pl.Float64) for count in self._plan.count_readings]
+        counts = [
+            column(str(count.target)).cast(pl.Float64) for count in self._reader.plan.count_readings
+        ]
         lacks_count = pl.any_horizontal(count.fill_nan(None).is_null() for count in counts)
         return converted.select(pl.when(lacks_count).then(column(self._rows.source(reading.name))))
 
@@ -175,26 +153,24 @@ class _Converter:
     def _report_unreadable(self, parsed: pl.DataFrame, reading: Reading) -> None:
         """Raise for a column's first unreadable cell or, if the reading is lenient, note it."""
         unreadable = parsed.filter("unreadable")
-        if unreadable.is_empty():
-            return
-        if reading.lenient and not self._is_first_time(reading.name, "unreadable"):
+        if unreadable.is_empty() or (reading.lenient and not self._is_new(reading.name, "cell")):
             return
         row, text = unreadable.select("row", "cell").row(0)
         cell = self._rows.describe_cell(row, reading.name, text)
         problem = f"{cell} is not {_WHAT_WAS_EXPECTED[reading.kind]}"
         problem += self._likely_cause(text, reading)
+        remedy = ""
         if reading.kind == "score" and text[:1].isalpha() and text.strip() != reading.name:
             # Leaving out the results that found nothing would flatter the test.
-            remedy = f"If it means that nothing was found, give `undetected={text.strip()!r}`"
-            if not reading.lenient:
-                raise InvalidValueError(f"{problem}. {remedy}. Otherwise correct or clear it")
-            self._notes.add(f"{problem}; such cells are not used. {remedy}")
-            return
-        if not reading.lenient:
+            remedy = f". If it means that nothing was found, give `undetected={text.strip()!r}`"
+        if reading.lenient:
+            self._reader.notes.add(f"{problem}; such cells are not used{remedy}")
+        elif remedy:
+            raise InvalidValueError(f"{problem}{remedy}. Otherwise correct or clear it")
+        else:
             message = f"{problem}. Correct it, or go on without it with `strict=False`"
-            advice = percent_advice(self._reader.queries, self._plan)
+            advice = percent_advice(self._reader.queries, self._reader.plan)
             raise InvalidValueError(f"{message}. Either way, {advice}" if advice else message)
-        self._notes.add(f"{problem}; such cells are not used")
 
     def _likely_cause(self, text: str, reading: Reading) -> str:
         """The end of the message about an unreadable cell: what may have gone wrong, if known."""
@@ -215,15 +191,17 @@ class _Converter:
         if reading.kind != "rate" or not reading.is_in_place:
             return
         for part in ("lower", "hits"):
-            if part in reading.extra_targets:
-                continue
-            with_part = parsed.drop_nulls(part)
-            if with_part.height and self._is_first_time(reading.name, part):
-                row, text = with_part.select("row", "cell").row(0)
+            lost = parsed.drop_nulls(part)
+            if (
+                lost.height
+                and part not in reading.extra_targets
+                and self._is_new(reading.name, part)
+            ):
+                row, text = lost.select("row", "cell").row(0)
                 cell = self._rows.describe_cell(row, reading.name, text)
-                self._notes.add(f"{cell}: only its rate is used")
+                self._reader.notes.add(f"{cell}: only its rate is used")
 
-    def _is_first_time(self, name: str, finding: str) -> bool:
+    def _is_new(self, name: str, finding: str) -> bool:
         """Record a finding about a column, and say whether it is new. Each batch may repeat it."""
         is_new = (name, finding) not in self._already_noted
         self._already_noted.add((name, finding))

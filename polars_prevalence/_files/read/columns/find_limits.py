@@ -1,7 +1,7 @@
 """Find the columns that hold the confidence limits of a rate, an error rate or the prevalence.
 
 Here that estimate is called the *quantity*. A file gives its limits in one of three layouts, which
-`find_roles.py` tries in this order:
+are tried in this order:
 
 1. Two columns that name the quantity: "fpr_lower" and "fpr_upper".
 2. Two columns that do not name it, but come right after it: "Lower" and "Upper".
@@ -43,7 +43,7 @@ def both_limits_role(quantity: str) -> str:
     return f"{quantity}_limits"
 
 
-def aliases_of(quantity: str, quantity_column: str) -> set[str]:
+def _aliases_of(quantity: str, quantity_column: str) -> set[str]:
     """Return the normalized names by which the header of a limit may refer to its quantity.
 
     For the sensitivity, they include "sens", "se", and the header of the quantity's own column.
@@ -58,39 +58,31 @@ def aliases_of(quantity: str, quantity_column: str) -> set[str]:
     return {own_name, *all_names(role), *ABBREVIATIONS[role]}
 
 
-def find_named_limits(unused_columns: list[str], aliases: set[str]) -> list[str] | None:
-    """Return the lower and upper columns of layout 1, or None unless there is just one of each."""
+def find_limit_columns(
+    quantity: str, quantity_column: str, columns: list[str], unused: list[str]
+) -> list[str]:
+    """Return a quantity's lower and upper columns, the one column that has both, or none."""
+    aliases = _aliases_of(quantity, quantity_column)
     # If an unused column is headed "SE", then "SE lower" belongs to it, and not to the sensitivity.
-    unambiguous = aliases - {_normalized_without_unit(name) for name in unused_columns}
-    lower = [name for name in unused_columns if _is_limit_of(name, unambiguous, "lower")]
-    upper = [name for name in unused_columns if _is_limit_of(name, unambiguous, "upper")]
-    if len(lower) == 1 and len(upper) == 1:
-        return [lower[0], upper[0]]
-    return None
+    unambiguous = aliases - {_normalized_without_unit(name) for name in unused}
+    lower = [name for name in unused if _is_limit_of(name, unambiguous, "lower")]
+    upper = [name for name in unused if _is_limit_of(name, unambiguous, "upper")]
+    if len(lower) == len(upper) == 1:
+        return lower + upper
 
-
-def find_limits_by_position(columns: list[str], quantity_column: str) -> list[str] | None:
-    """Return the lower and upper columns of layout 2, or None."""
-    position = columns.index(quantity_column)
-    next_two = columns[position + 1 : position + 3]
+    next_position = columns.index(quantity_column) + 1
+    next_two = columns[next_position : next_position + 2]
     if [bare_end(name) for name in next_two] == ["lower", "upper"]:
         return next_two
-    return None
 
-
-def find_both_limits(columns: list[str], quantity_column: str, aliases: set[str]) -> str | None:
-    """Return the one column of layout 3, or None."""
-    next_position = columns.index(quantity_column) + 1
     for position, name in enumerate(columns):
         if name == quantity_column or not _mentions_an_interval(name):
             continue
         # This is "sensitivity" for "Sensitivity 95% CI", and empty for "95% CI".
         named_quantity = _INTERVAL_WORDS.sub("", _normalized_without_unit(name))
-        if named_quantity in aliases:
-            return name
-        if not named_quantity and position == next_position:
-            return name
-    return None
+        if named_quantity in aliases or (not named_quantity and position == next_position):
+            return [name]
+    return []
 
 
 def find_unexplained_limits(columns: list[str], used: Collection[str]) -> list[str]:
@@ -100,18 +92,15 @@ def find_unexplained_limits(columns: list[str], used: Collection[str]) -> list[s
     """
     unused = [name for name in columns if name not in used]
     possible_limits = [name for name in unused if _looks_like_a_limit(name)]
-    other_quantities = {
-        _normalized_without_unit(name) for name in unused if name not in possible_limits
+    others = {_normalized_without_unit(name) for name in unused if name not in possible_limits} - {
+        ""
     }
-    other_quantities.discard("")
-    return [name for name in possible_limits if not _belongs_to(name, other_quantities)]
-
-
-def _belongs_to(header: str, aliases: Collection[str]) -> bool:
-    """Whether a header, such as "PPV 95% CI" or "ppv_lower", names one of these quantities."""
-    if _normalized_without_unit(header) in aliases:
-        return True
-    return _is_limit_of(header, aliases, "lower") or _is_limit_of(header, aliases, "upper")
+    return [
+        name
+        for name in possible_limits
+        if _normalized_without_unit(name) not in others
+        and not any(_is_limit_of(name, others, end) for end in ("lower", "upper"))
+    ]
 
 
 def _is_limit_of(header: str, aliases: Collection[str], end: str) -> bool:
@@ -120,12 +109,11 @@ def _is_limit_of(header: str, aliases: Collection[str], end: str) -> bool:
     The word may come last, as in "fpr_lcl", or first, as in "Lower FPR".
     """
     normalized = _normalized_without_unit(header)
-    for word in LIMIT_WORDS[end]:
-        if normalized.endswith(word) and normalized.removesuffix(word) in aliases:
-            return True
-        if normalized.startswith(word) and normalized.removeprefix(word) in aliases:
-            return True
-    return False
+    return any(
+        rest != normalized and rest in aliases
+        for word in LIMIT_WORDS[end]
+        for rest in (normalized.removesuffix(word), normalized.removeprefix(word))
+    )
 
 
 def _looks_like_a_limit(header: str) -> bool:

@@ -10,19 +10,10 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from polars_prevalence._errors import PrevalenceError, listing
-from polars_prevalence._files.read.columns.file_headers import (
-    ABBREVIATIONS,
-    AGREEMENT_NAMES,
-    ERROR_RATE_NAMES,
-    RATE_NAMES,
-    SIZE_NAMES,
-)
+from polars_prevalence._files.read.columns import file_headers
 from polars_prevalence._files.read.columns.find_limits import (
-    aliases_of,
     both_limits_role,
-    find_both_limits,
-    find_limits_by_position,
-    find_named_limits,
+    find_limit_columns,
     limit_roles,
 )
 from polars_prevalence._files.read.columns.header import match_name
@@ -57,18 +48,12 @@ def find_roles(names: list[str], options: ReadOptions, notes: Notes) -> dict[str
     Besides the members of `Role`, the keys may be "fnr" and "fpr", the roles of their limits,
     and roles such as "sensitivity_limits" for a column with both limits.
     """
-    if options.expected:
-        return {}
-    return _RoleFinder(names, options, notes).find()
+    return {} if options.expected else _RoleFinder(names, options, notes).find()
 
 
 def gives_all_counts(roles: Collection[str]) -> bool:
     """Whether these roles give the four counts. Any two of tp, fn and cases give the third."""
-    for rate, cells in CELLS_OF.items():
-        present = [role for role in (*cells, SIZE_OF[rate]) if role in roles]
-        if len(present) < 2:
-            return False
-    return True
+    return all(len({*cells, SIZE_OF[rate]} & {*roles}) >= 2 for rate, cells in CELLS_OF.items())
 
 
 def has_priors(names: list[str], options: ReadOptions) -> bool:
@@ -106,49 +91,47 @@ class _RoleFinder:
                 name = self._given[lower]
             if name:
                 columns[rate] = name
-                self._given[lower] = None
-                self._given[upper] = None
+                self._given[lower] = self._given[upper] = None
         return columns
 
     def find(self) -> dict[str, str]:
         """Look for every role that could be used."""
         self._look_for(*COUNTS, *RATES, Role.PREVALENCE)
+        has_a_count = any(cell in self._found for cell in COUNTS)
+        uses_limits = self._limit_use is not LimitUse.UNUSED
         if Role.PREVALENCE not in self._given and Role.PREVALENCE not in self._found:
             self._find_prevalence_with_unit()
-        self._note_unusual_names()
+        for role, name in self._found.items():  # a less usual name may be in another language
+            if role not in self._given and normalized_header(name) not in usual_names(Role(role)):
+                self._notes.add(f"{role} in {name!r}", override=column_override(role))
         self._find_sizes()
-        if not any(cell in self._found for cell in COUNTS):
+        if not has_a_count:
             self._find_error_rates()
         if not gives_all_counts(self._found):
             self._find_rates_by_file_names()
             self._note_agreement()
-        if (
-            self._limit_use is not LimitUse.UNUSED
-            and self._has_all(*RATES)
-            and not any(cell in self._found for cell in COUNTS)
-        ):
+        if uses_limits and self._has_rates() and not has_a_count:
             with suppress(PrevalenceError):  # they only add limits, so ambiguity is no error here
                 self._look_for(*SIZES)
-        for quantity in (*LIMITS, *ERROR_RATE_NAMES):
-            if quantity in self._found:
-                self._find_limits_or_give_up(quantity)
+        for quantity in (*LIMITS, *file_headers.ERROR_RATE_NAMES):
+            # That limits are ambiguous is an error only if they are needed.
+            excused = () if self._limit_use is LimitUse.NEEDED else (PrevalenceError,)
+            with suppress(*excused):
+                if quantity in self._found:
+                    self._find_limits(quantity)
         self._look_for(*PRIORS)
-        if self._limit_use is not LimitUse.UNUSED:
-            if Role.TP in self._found:
-                self._look_for(*VARIANCE_OF)
-            if self._roles[Role.LOGIT_COVARIANCE]:
-                self._look_for(*POOLED)
+        if uses_limits and Role.TP in self._found:
+            self._look_for(*VARIANCE_OF)
+        if uses_limits and self._roles[Role.LOGIT_COVARIANCE]:
+            self._look_for(*POOLED)
         return self._found
 
     def _look_for(self, *roles: Role) -> None:
         """Record the column of each of these roles that has one, by its given or usual name."""
-        columns = {role: self._roles[role] for role in roles}
-        for role, name in columns.items():
-            if name:
-                self._found[role] = name
+        self._found |= {role: name for role in roles if (name := self._roles[role])}
 
-    def _has_all(self, *roles: Role) -> bool:
-        return all(role in self._found for role in roles)
+    def _has_rates(self) -> bool:
+        return all(rate in self._found for rate in RATES)
 
     def _find_prevalence_with_unit(self) -> None:
         """Find a header such as "Prevalence per 1,000". Note one that only resembles it."""
@@ -159,16 +142,12 @@ class _RoleFinder:
                 return
         for name in self._names:
             header = normalized_header(name)
-            if header in ABBREVIATIONS[Role.PREVALENCE] or any(word in header for word in known):
+            if header in file_headers.ABBREVIATIONS[Role.PREVALENCE] or any(
+                word in header for word in known
+            ):
                 message = f"{name!r} is not taken as the prevalence"
                 self._notes.add(message, override=f"prevalence={name!r}")
                 return
-
-    def _note_unusual_names(self) -> None:
-        """Say which roles were found under a less usual name, such as one in another language."""
-        for role, name in self._found.items():
-            if role not in self._given and normalized_header(name) not in usual_names(Role(role)):
-                self._notes.add(f"{role} in {name!r}", override=column_override(role))
 
     def _unclaimed(self, known_names: Collection[str]) -> list[str]:
         """The columns that have one of these normalized names, and as yet no role."""
@@ -183,39 +162,35 @@ class _RoleFinder:
 
         Beside both rates, they are taken only if they complete the counts, and cannot be an error.
         """
-        has_rates = self._has_all(*RATES)
+        has_rates = self._has_rates()
         sizes: dict[str, str] = {}
         for rate, cells in CELLS_OF.items():
             found_cells = [cell for cell in cells if cell in self._found]
             said_absent = any(cell in self._given and self._given[cell] is None for cell in cells)
             if len(found_cells) != 1 or said_absent:
                 continue
+            size = SIZE_OF[rate]
             try:
-                name = self._size_column(SIZE_OF[rate])
+                name = self._roles[size]
+                if not name and size not in self._given:  # it may be called "Total Positive"
+                    name = _only_one(self._unclaimed(file_headers.SIZE_NAMES[size]), size)
             except PrevalenceError as error:
                 if not has_rates:
                     raise
                 self._notes.add(f"the rates are used, and not the counts, because {error}")
                 return
             if name:
-                sizes[SIZE_OF[rate]] = name
+                sizes[size] = name
         if has_rates and not gives_all_counts([*self._found, *sizes]):
             return
         self._found.update(sizes)
-
-    def _size_column(self, size: Role) -> str | None:
-        """The column of the cases or of the controls, under a name such as "Total Positive" too."""
-        name = self._roles[size]
-        if name or size in self._given:
-            return name
-        return _only_one(self._unclaimed(SIZE_NAMES[size]), size)
 
     def _find_error_rates(self) -> None:
         """Look for a column such as "1 - Specificity" in place of each rate that is missing."""
         for rate, error_rate in ERROR_RATE_OF.items():
             if rate in self._found or rate in self._given:
                 continue
-            names = self._unclaimed(ERROR_RATE_NAMES[error_rate])
+            names = self._unclaimed(file_headers.ERROR_RATE_NAMES[error_rate])
             names.sort(key=says_interval)  # "FPR" before "FPR 95% CI", which holds its limits
             if names:
                 self._found[error_rate] = names[0]
@@ -226,14 +201,14 @@ class _RoleFinder:
         for rate in RATES:
             if rate in self._found or ERROR_RATE_OF[rate] in self._found:
                 continue
-            names = self._unclaimed(RATE_NAMES[rate])
+            names = self._unclaimed(file_headers.RATE_NAMES[rate])
             if rate in self._given or not names:
                 return
             candidates[rate] = [name for name in names if not says_interval(name)] or names
         has_a_rate = len(candidates) < len(RATES)
         for rate, names in candidates.items():
             # Beside "Specificity", "SE" is more likely its standard error than the sensitivity.
-            if has_a_rate and normalized_header(names[0]) in ABBREVIATIONS[rate]:
+            if has_a_rate and normalized_header(names[0]) in file_headers.ABBREVIATIONS[rate]:
                 return
             name = str(_only_one(names, rate))
             self._found[rate] = name
@@ -244,21 +219,13 @@ class _RoleFinder:
         names = [
             self._found[rate]
             for rate in RATES
-            if normalized_header(self._found.get(rate, "")) in AGREEMENT_NAMES[rate]
+            if normalized_header(self._found.get(rate, "")) in file_headers.AGREEMENT_NAMES[rate]
         ]
         if names:
             self._notes.add(
                 f"agreement ({listing(names)}) is not accuracy: the results are about the "
                 "comparator's calls, and hold for the condition only so far as those are right"
             )
-
-    def _find_limits_or_give_up(self, quantity: str) -> None:
-        """Find some limits. That they are ambiguous is an error only if they are needed."""
-        try:
-            self._find_limits(quantity)
-        except PrevalenceError:
-            if self._limit_use is LimitUse.NEEDED:
-                raise
 
     def _find_limits(self, quantity: str) -> None:
         """Find the limits of a rate, an error rate or the prevalence, in two columns or in one."""
@@ -272,18 +239,15 @@ class _RoleFinder:
         if any(end in self._found for end in ends) or all(end in self._given for end in ends):
             return
 
-        header = self._found[quantity]
-        aliases = aliases_of(quantity, header)
-        pair = find_named_limits(self._free_columns(), aliases)
-        pair = pair or find_limits_by_position(self._names, header)
-        if pair:
+        found = find_limit_columns(
+            quantity, self._found[quantity], self._names, self._free_columns()
+        )
+        if len(found) == 2:
             override = column_override(ends[0]) if quantity in LIMITS else ""
-            self._notes.add(f"limits of {quantity} in {listing(pair)}", override=override)
-            self._found.update(zip(ends, pair, strict=True))
-            return
-        both = find_both_limits(self._names, header, aliases)
-        if both:
-            self._found[both_limits_role(quantity)] = both
+            self._notes.add(f"limits of {quantity} in {listing(found)}", override=override)
+            self._found.update(zip(ends, found, strict=True))
+        elif found:
+            self._found[both_limits_role(quantity)] = found[0]
 
 
 def _only_one(names: list[str], role: Role) -> str | None:

@@ -40,9 +40,7 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
 
     A row is full if it fills more than half as many cells as rows usually do. Titles do not.
     """
-    named = [
-        name for name in (*options.columns.values(), *options.numbers) if isinstance(name, str)
-    ]
+    named = [n for n in (*options.columns.values(), *options.numbers) if isinstance(n, str)]
     wanted = _wanted_names(tuple(options.expected), tuple(named))
     candidates = []
     for index, row in enumerate(rows):
@@ -65,12 +63,9 @@ def find_header(rows: Sequence[Sequence[str]], options: ReadOptions) -> Header:
 
     first_full = next(row for row in candidates if is_full(row))
     best = max(candidates, key=lambda row: (row.known_names, is_full(row)))  # the first of equals
-    if best.known_names > 1:
-        return best
     # A single known word far down the file is more likely a value than a header.
-    if best.known_names == 1 and best.index <= first_full.index + 3:
-        return best
-    return first_full
+    enough_names = 1 if best.index <= first_full.index + 3 else 2
+    return best if best.known_names >= enough_names else first_full
 
 
 @functools.lru_cache(maxsize=8)
@@ -79,9 +74,7 @@ def _wanted_names(expected: tuple[str, ...], named: tuple[str, ...]) -> set[str]
     if expected:
         return {normalized_header(name) for name in expected}
     wanted = {normalized_header(name) for name in named if name}
-    for role in Role:
-        wanted.update(all_names(role))
-    return wanted | ALL_FILE_NAMES
+    return wanted.union(ALL_FILE_NAMES, *map(all_names, Role))
 
 
 def column_names(header: Sequence[str]) -> tuple[list[str], set[str]]:
@@ -192,16 +185,9 @@ def with_named_columns(rows: RawTable, options: ReadOptions) -> RawTable:
         if first not in rows.names and is_among(first, options.all_named):
             rows = rows.renamed({name: first})
         elif name in rows.names and is_among(name, options.all_named):
-            copies = [
-                other for other in rows.names if re.fullmatch(rf"{re.escape(name)}_\d+", other)
-            ]
-            differ = pl.any_horizontal(
-                False,
-                *(
-                    column(name).cast(pl.String).ne_missing(column(other).cast(pl.String))
-                    for other in copies
-                ),
-            )
+            copies = [one for one in rows.names if re.fullmatch(rf"{re.escape(name)}_\d+", one)]
+            text, *others = (column(one).cast(pl.String) for one in [name, *copies])
+            differ = pl.any_horizontal(False, *map(text.ne_missing, others))
             if rows.collect(rows.frame.select(differ.any())).item():
                 raise PrevalenceError(
                     f"two columns are headed {name!r}: call the first {first!r}, or the second "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -28,7 +28,6 @@ from polars_prevalence._files.read.columns.header import match_name
 from polars_prevalence._files.read.columns.units import FRACTION, PER_THOUSAND, PERCENT, Units
 from polars_prevalence._files.read.notes import Notes, column_override
 from polars_prevalence._files.read.options import LimitUse, ReadOptions
-from polars_prevalence._files.read.raw_table import RawTable
 from polars_prevalence._graph.polars_ops import column, divide_exactly
 from polars_prevalence._tables.roles import (
     CELLS_OF,
@@ -71,9 +70,19 @@ def plan_columns(
     notes: Notes,
 ) -> ColumnPlan:
     """Plan how to read the columns that have `roles`, and the further `number_columns`."""
-    _refuse_repeated_headers(queries.rows, roles, options)
-    units = Units(queries, units_row, options, notes)
-    planner = _Planner(queries, roles, units, options, notes)
+    for role, name in roles.items():
+        # A repeated header of limits is allowed: "95% CI" may stand after each rate.
+        if (
+            "_" not in role
+            and name in queries.rows.repeated_headers
+            and role not in options.columns
+        ):
+            first, second = {role: name}, {role: f"{name}_2"}
+            raise PrevalenceError(
+                f"two columns are headed {name!r}: choose with "
+                f"`columns={first}` or `columns={second}`"
+            )
+    planner = _Planner(queries, roles, Units(queries, units_row, options, notes), options, notes)
     planner.add_counts()
     for rate in RATES:
         if rate in roles:
@@ -89,41 +98,22 @@ def plan_columns(
     return planner.plan
 
 
-def _refuse_repeated_headers(rows: RawTable, roles: dict[str, str], options: ReadOptions) -> None:
-    """Raise if a used column's header stands twice, and the user has not said which is meant."""
-    for role, name in roles.items():
-        # A repeated header of limits is allowed: "95% CI" may stand after each rate.
-        is_main_role = "_" not in role
-        if is_main_role and name in rows.repeated_headers and role not in options.columns:
-            first = {role: name}
-            second = {role: f"{name}_2"}
-            raise PrevalenceError(
-                f"two columns are headed {name!r}: choose with `columns={first}` "
-                f"or `columns={second}`"
-            )
-
-
+@dataclass
 class _Planner:
     """Builds a `ColumnPlan`, one role at a time."""
 
-    def __init__(
-        self,
-        queries: CellQueries,
-        roles: dict[str, str],
-        units: Units,
-        options: ReadOptions,
-        notes: Notes,
-    ) -> None:
-        self._queries = queries
-        self._rows = queries.rows
-        self._roles = roles
-        self._units = units
-        self._options = options
-        self._notes = notes
-        self._has_counts = gives_all_counts(roles)
+    _queries: CellQueries
+    _roles: dict[str, str]
+    _units: Units
+    _options: ReadOptions
+    _notes: Notes
+
+    def __post_init__(self) -> None:
+        self._rows = self._queries.rows
+        self._has_counts = gives_all_counts(self._roles)
         self._taken_names = {name.casefold() for name in self._rows.names}
-        said_absent = [role for role, name in options.columns.items() if name is None]
-        self.plan = ColumnPlan(found=roles, columns=dict.fromkeys(said_absent))
+        said_absent = [role for role, name in self._options.columns.items() if name is None]
+        self.plan = ColumnPlan(found=self._roles, columns=dict.fromkeys(said_absent))
 
     # Counts
 
@@ -136,8 +126,12 @@ class _Planner:
         for role in present:
             self._add(role, Reading(name=self._roles[role], kind="count"))
         for rate, (hits, misses) in CELLS_OF.items():
-            self._subtract_from_size(SIZE_OF[rate], known=hits, missing=misses)
-            self._subtract_from_size(SIZE_OF[rate], known=misses, missing=hits)
+            size = SIZE_OF[rate]
+            for cell, lacking in ((hits, misses), (misses, hits)):  # fn is the cases minus tp
+                if size in self._roles and cell in self._roles and lacking not in self._roles:
+                    difference = f"{self._roles[size]!r} minus {self._roles[cell]!r}"
+                    self._notes.add(f"{lacking} is {difference}")
+                    self._derive(lacking, self._column_of(size) - self._column_of(cell))
 
         known = {*self.plan.columns, *self._roles}
         if known >= {Role.TP, Role.FP, Role.FN} and not known & {Role.TN, Role.SPECIFICITY}:
@@ -146,13 +140,9 @@ class _Planner:
             self._notes.add(SHARES_NOT_PEOPLE, override="percent=False")
             for variance, cell in VARIANCE_OF.items():
                 if cell in self.plan.columns:  # an unknown variance gives null limits
-                    self._derive_helper(variance, pl.lit(None, pl.Float64))
-
-    def _subtract_from_size(self, size: Role, *, known: Role, missing: Role) -> None:
-        """Derive a count that the file lacks, such as fn, as the cases minus tp."""
-        if size in self._roles and known in self._roles and missing not in self._roles:
-            self._notes.add(f"{missing} is {self._roles[size]!r} minus {self._roles[known]!r}")
-            self._derive(missing, self._column_of(size) - self._column_of(known))
+                    self.plan.helpers.append(
+                        self._derive(variance, pl.lit(None, pl.Float64), PARSED)
+                    )
 
     @cached_property
     def _rates_are_needed(self) -> bool:
@@ -173,8 +163,7 @@ class _Planner:
         """Plan a rate or an error rate, with its limits and any counts in its cells."""
         reading = self._share_reading(rate, is_fallback=self._has_counts)
         needed = self._rates_are_needed
-        limits_needed = needed and self._options.limits is not LimitUse.UNUSED
-        if limits_needed:
+        if needed and self._options.limits is not LimitUse.UNUSED:
             self._add_limit_columns(rate, reading)
         else:
             for role in limit_roles(rate):
@@ -265,44 +254,34 @@ class _Planner:
         name = self._roles[role]
         self._note_level_in_header(name)
         unit = self._units.of_limit(role, name, rate_reading.name, rate_reading.unit)
-        return Reading(
-            name=name,
-            kind=self._kind(name, unit),
-            unit=unit,
-            is_fallback=rate_reading.is_fallback,
-            lenient=self._options.limits is LimitUse.IF_READABLE or not self._options.strict,
-        )
+        lenient = self._options.limits is LimitUse.IF_READABLE or not self._options.strict
+        kind = self._kind(name, unit)
+        return replace(rate_reading, name=name, kind=kind, unit=unit, lenient=lenient)
 
     def _limits_inside_cells(self, rate: str, reading: Reading) -> dict[str, str]:
         """New columns for the limits in cells such as "0.9 (0.8-1)", unless they have others."""
-        if self._has_limits(rate) or not self._any_cell_has(reading.name, "lower"):
+        has_limits = self.plan.columns.get(limit_roles(rate)[0])
+        if has_limits or not self._any_cell_has(reading.name, "lower"):
             return {}
         self._note_level_in_header(reading.name)
         return self._new_limit_columns(rate)
 
     def _note_level_in_header(self, name: str) -> None:
         """Say if the header of a column with limits gives an unusual confidence level."""
-        level = _UNUSUAL_LEVEL.search(name)
-        if level:
+        if level := _UNUSUAL_LEVEL.search(name):
             self._notes.add_confidence_level(name, level[1])
 
     def _new_limit_columns(self, rate: str) -> dict[str, str]:
         lower, upper = limit_roles(rate)
         return {"lower": self._new_column(lower), "upper": self._new_column(upper)}
 
-    def _has_limits(self, rate: str) -> bool:
-        """Whether a rate's limits are planned."""
-        lower, _ = limit_roles(rate)
-        return bool(self.plan.columns.get(lower))
-
     def note_missing_limits(self) -> None:
         """Where a quantity has no limits, note any columns that look as if they might hold them."""
         has_counts = self._has_counts or self.plan.counts_from_rates
         quantities = [Role.PREVALENCE] if has_counts else list(LIMITS)
+        planned = self.plan.columns
         lacking = [
-            quantity
-            for quantity in quantities
-            if self.plan.columns.get(quantity) and LIMITS[quantity].lower not in self.plan.columns
+            one for one in quantities if planned.get(one) and LIMITS[one].lower not in planned
         ]
         if not lacking:
             return
@@ -340,14 +319,8 @@ class _Planner:
         for name in dict.fromkeys([*number_columns, *evidence]):
             if name not in planned:
                 kind: CellKind = "score" if name in scores else "number"
-                reading = Reading(
-                    name=name,
-                    kind=kind,
-                    target=name,
-                    lenient=lenient,
-                    undetected=self._options.undetected,
-                )
-                self.plan.readings.append(reading)
+                reading = Reading(name=name, kind=kind, target=name, lenient=lenient)
+                self.plan.readings.append(replace(reading, undetected=self._options.undetected))
 
     def _add(self, role: str, reading: Reading, *, needed: bool = True) -> None:
         """Plan to read a role's column: in place, unless that would lose some of its text.
@@ -372,7 +345,7 @@ class _Planner:
         elif reading.unit == PERCENT:
             self.plan.percent.add(role)
         else:
-            self._derive_helper(role, fraction)
+            self.plan.helpers.append(self._derive(role, fraction, PARSED))
 
     def _would_lose_text(self, reading: Reading, *, needed: bool) -> bool:
         """Whether reading in place could turn some text into null without raising an error."""
@@ -392,7 +365,7 @@ class _Planner:
         """The numbers of a role that is already planned."""
         return column(str(self.plan.columns[role]))
 
-    def _new_column(self, role: str, *, suffix: str = "") -> str:
+    def _new_column(self, role: str, suffix: str = "") -> str:
         """Give a role a new column, named after it and unlike any other, and return the name."""
         name = role + suffix
         while name.casefold() in self._taken_names:
@@ -401,12 +374,8 @@ class _Planner:
         self.plan.columns[role] = name
         return name
 
-    def _derive(self, role: str, value: pl.Expr, *, suffix: str = "") -> str:
+    def _derive(self, role: str, value: pl.Expr, suffix: str = "") -> str:
         """Give a role a new column that is computed from others, and return its name."""
         name = self._new_column(role, suffix=suffix)
         self.plan.derived[name] = value
         return name
-
-    def _derive_helper(self, role: str, value: pl.Expr) -> None:
-        """As `_derive`, for a column that an output leaves out."""
-        self.plan.helpers.append(self._derive(role, value, suffix=PARSED))

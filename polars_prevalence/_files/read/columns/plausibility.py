@@ -9,7 +9,7 @@ from polars_prevalence._files.read.columns import cells
 from polars_prevalence._files.read.columns.cell_queries import TEXT, CellQueries, NeedsEachFileError
 from polars_prevalence._files.read.columns.cell_reader import CellReader
 from polars_prevalence._files.read.columns.column_plan import ColumnPlan, Reading
-from polars_prevalence._files.read.columns.file_headers import RATE_NAMES, SIZE_NAMES
+from polars_prevalence._files.read.columns.file_headers import SIZE_NAMES
 from polars_prevalence._files.read.columns.find_roles import (
     ERROR_RATE_OF,
     SIZE_OF,
@@ -21,18 +21,17 @@ from polars_prevalence._files.read.options import ReadOptions
 from polars_prevalence._files.read.raw_table import RawTable
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.header_words import normalized_header
-from polars_prevalence._tables.roles import CELLS_OF, COUNTS, RATES, SIZES, Role, all_names
+from polars_prevalence._tables.roles import CELLS_OF, COUNTS, RATES, SIZES, Role
 
 _ROUNDING = 0.0101  # a rate may be printed as a whole percentage, and cut short
 
 _RATE_ROLES = (*RATES, *ERROR_RATE_OF.values())
 _MOST_COLUMNS_TRIED = 30
-_DIGIT = r"\d"
 
 
-def note_contradictions(plan: ColumnPlan, reader: CellReader, notes: Notes) -> None:
+def note_contradictions(reader: CellReader) -> None:
     """Note the rows whose counts do not give their printed rates, in a table that has both."""
-    rows = reader.queries.rows
+    rows, plan = reader.queries.rows, reader.plan
     printed_rates = [rate for rate in RATES if rate in plan.found]
     if not printed_rates or not gives_all_counts(plan.found):
         return
@@ -57,7 +56,7 @@ def note_contradictions(plan: ColumnPlan, reader: CellReader, notes: Notes) -> N
     if found.height and rows.is_joined:
         raise NeedsEachFileError
     if found.height:
-        notes.add(
+        reader.notes.add(
             f"the counts contradict the printed rates in row {listing(found.to_series(), 12)}. "
             "The counts are used: check which is in which column"
         )
@@ -147,33 +146,26 @@ def percent_advice(queries: CellQueries, plan: ColumnPlan) -> str | None:
 
     Such values are invalid, so `strict=False` alone would give null for every row.
     """
-    as_fractions = {
-        reading.name
-        for reading in plan.readings
-        if reading.unit == FRACTION and not reading.is_fallback
+    as_fractions = {r.name for r in plan.readings if r.unit == FRACTION and not r.is_fallback}
+    shares = {
+        plan.found[role]: role for role in (*_RATE_ROLES, Role.PREVALENCE) if role in plan.found
     }
-    names = []
-    options = []
-    for role in (*_RATE_ROLES, Role.PREVALENCE):
-        name = plan.found.get(role)
-        if name in as_fractions and looks_like_percent(queries, name):
-            names.append(name)
-            options.append(percent_option(role))
+    names = [name for name in shares if name in as_fractions and looks_like_percent(queries, name)]
     if not names:
         return None
+    options = [percent_option(shares[name]) for name in names]
     if len(set(options)) > 1:
         options = ["`percent=['sensitivity', 'specificity', 'prevalence']`"]
     return f"the numbers in {listing(names)} look like percentages, which need {options[0]}"
 
 
-def note_if_no_row_is_complete(queries: CellQueries, plan: ColumnPlan, notes: Notes) -> None:
+def note_if_no_row_is_complete(reader: CellReader) -> None:
     """Note a table of tests in which no row has all its counts or both its rates."""
-    rows = queries.rows
-    count_columns = [reading.name for reading in plan.count_readings]
+    queries, plan, notes, rows = reader.queries, reader.plan, reader.notes, reader.queries.rows
     rate_columns = [plan.found[role] for role in _RATE_ROLES if role in plan.found]
     enough = []
-    if len(count_columns) >= 3:  # tp, fp and fn give some metrics
-        enough.append(count_columns)
+    if len(reader.count_columns) >= 3:  # tp, fp and fn give some metrics
+        enough.append(reader.count_columns)
     if len(rate_columns) == 2:
         enough.append(rate_columns)
     if not enough:
@@ -194,12 +186,9 @@ def note_if_no_row_is_complete(queries: CellQueries, plan: ColumnPlan, notes: No
 
     wanted = ", or in all of ".join(listing(names) for names in enough)
     message = f"no row can be scored, because none has a value in all of {wanted}"
-    substitutes = _substitutes_by_name(queries, plan)
-    if substitutes:
-        message += f". {listing(substitutes.values())} might serve"
-        notes.add(message, override=f"columns={substitutes}")
-        return
-    numeric = _unused_columns_with_numbers(queries, plan)
+    is_number = cells.rate(TEXT, FRACTION).struct.field("value").is_not_null()
+    unused = [name for name in rows.own_names if name not in plan.found.values()]
+    numeric = [name for name in unused[:_MOST_COLUMNS_TRIED] if queries.any(name, is_number)]
     if numeric:
         message += f". There are numbers in {listing(numeric, 8)}, which might serve"
     notes.add(message, override=column_override(Role.SENSITIVITY) if numeric else "")
@@ -209,34 +198,7 @@ def _has_value(rows: RawTable, name: str) -> pl.Expr:
     """Whether a cell has a number. For text, it is enough that it has a digit."""
     cell = column(rows.source(name))
     if rows.is_text(name):
-        return cell.cast(pl.String).str.contains(_DIGIT).fill_null(False)
+        return cell.cast(pl.String).str.contains(r"\d").fill_null(False)
     if rows.schema[name].is_float():
         return cell.is_not_nan().fill_null(False)
     return cell.is_not_null()
-
-
-def _substitutes_by_name(queries: CellQueries, plan: ColumnPlan) -> dict[Role, str]:
-    """For each rate, an unused column that has numbers and is named like it, such as "PPA"."""
-    substitutes = {}
-    for rate in RATES:
-        known = RATE_NAMES[rate] | all_names(rate)
-        for name in _unused_columns(queries, plan):
-            if normalized_header(name) in known and _has_numbers(queries, name):
-                substitutes[rate] = name
-                break
-    return substitutes
-
-
-def _unused_columns_with_numbers(queries: CellQueries, plan: ColumnPlan) -> list[str]:
-    unused = _unused_columns(queries, plan)[:_MOST_COLUMNS_TRIED]
-    return [name for name in unused if _has_numbers(queries, name)]
-
-
-def _unused_columns(queries: CellQueries, plan: ColumnPlan) -> list[str]:
-    return [name for name in queries.rows.own_names if name not in plan.found.values()]
-
-
-def _has_numbers(queries: CellQueries, name: str) -> bool:
-    """Whether any of a column's cells can be read as a rate or a count."""
-    is_number = cells.rate(TEXT, FRACTION).struct.field("value").is_not_null()
-    return queries.any(name, is_number)

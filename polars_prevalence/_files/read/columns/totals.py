@@ -50,8 +50,9 @@ def _label_columns(rows: RawTable, used: list[str]) -> tuple[tuple[str, ...], tu
     return tuple(labels), tuple(usual)
 
 
-def find_totals(rows: RawTable, used: list[str], reader: CellReader, notes: Notes) -> list[int]:
+def find_totals(reader: CellReader, used: list[str]) -> list[int]:
     """The numbers of the totals and subtotals in a table of tests. Doubtful rows are noted."""
+    rows = reader.queries.rows
     if not (reader.queries.is_flagged or _last_may_be_sum(rows, reader.count_columns)):
         return []
     sums: dict[int, str | None] = {}
@@ -74,9 +75,9 @@ def find_totals(rows: RawTable, used: list[str], reader: CellReader, notes: Note
     labelled = rows.without_rows(list(totals)).frame.filter(pl.any_horizontal(False, *says_total))
     doubtful.update(rows.collect(labelled.select(rows.row_column).head(12)).to_series())
     if doubtful - totals:
-        notes.add(
+        reader.notes.add(
             f"row {listing(sorted(doubtful - totals), 12)} looks like a total, but is read as a "
-            "test. If it is a total, delete it; if not, `keep_rows=True` silences this"
+            "test. If it is a total, delete it or correct its counts"
         )
     return sorted(totals)
 

@@ -10,7 +10,7 @@ import codecs
 import csv
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,15 +42,6 @@ class Layout(NamedTuple):
     has_row_names: bool  # R writes them as a first column, with no cell in the header
 
 
-class _Trial(NamedTuple):
-    """The first lines, as one candidate separator splits them."""
-
-    separator: str
-    rows: list[list[str]]
-    header_index: int
-    merit: tuple[int, bool, int, int]  # the greatest wins
-
-
 def split_rows(lines: Iterable[str], separator: str, **dialect: Any) -> Any:
     """The standard library's CSV reader, with room for cells as long as our longest line."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
@@ -69,28 +60,25 @@ def detect_layout(lines: list[str], options: ReadOptions) -> Layout:
     # In a table of one column, a mark that the lines have is a part of its cells.
     absent = [mark for mark in candidates if mark not in text][:1]
     trials = [_try_separator(lines, mark, options) for mark in options.separator or present]
-    if not options.separator and not any(trial.merit[0] > 1 for trial in trials):
+    if not options.separator and not any(merit[0] > 1 for merit, *_ in trials):
         trials += [_try_separator(lines, mark, options) for mark in absent]
-        trials.sort(key=lambda trial: candidates.index(trial.separator))  # the first of equals wins
-    best = max(trials, key=lambda trial: trial.merit)
+        trials.sort(key=lambda trial: candidates.index(trial[1]))  # the first of equals wins
+    _, separator, rows, index = max(trials, key=lambda trial: trial[0])
 
-    padded = _is_padded(best.rows[best.header_index])
-    header_lines = _lines_of_row(lines, best.header_index, best.separator, padded=padded)
-    from_header = lines[header_lines.start :]
-    header = next(split_rows(from_header, best.separator, skipinitialspace=padded)) or [""]
-    has_row_names = _has_row_names(header, best.rows[best.header_index + 1 :], from_header)
-    return Layout(
-        separator=best.separator,
-        padded=padded,
-        header=["", *header] if has_row_names else header,
-        header_row=best.header_index + 1,
-        header_lines=header_lines,
-        has_row_names=has_row_names,
-    )
+    padded = len(rows[index]) > 1 and all(cell[0] == " " for cell in rows[index][1:] if cell)
+    reader = split_rows(lines, separator, skipinitialspace=padded)
+    start = max((reader.line_num for _ in itertools.islice(reader, index)), default=0)
+    header = next(reader, None) or [""]
+    has_row_names = _has_row_names(header, rows[index + 1 :], lines[start:])
+    header = ["", *header] if has_row_names else header
+    header_lines = range(start, reader.line_num)
+    return Layout(separator, padded, header, index + 1, header_lines, has_row_names)
 
 
-def _try_separator(lines: list[str], separator: str, options: ReadOptions) -> _Trial:
-    """Split the lines at one separator, and rate the result.
+def _try_separator(
+    lines: list[str], separator: str, options: ReadOptions
+) -> tuple[tuple[int, ...], str, list[list[str]], int]:
+    """Split the lines at one separator. Give its merit, itself, the rows and the header's index.
 
     What counts most is how many known names the header has. Then come whether it has several
     cells, how many rows are as wide as it is, and its width.
@@ -99,24 +87,7 @@ def _try_separator(lines: list[str], separator: str, options: ReadOptions) -> _T
     header = find_header(rows, options)
     width = len(rows[header.index])
     rows_as_wide = sum(len(row) == width for row in rows[header.index :])
-    merit = (header.known_names, width > 1, rows_as_wide, width)
-    return _Trial(separator, rows, header.index, merit)
-
-
-def _is_padded(header: list[str]) -> bool:
-    """Whether a space follows every separator of the header, as in ``tp, fp, fn``."""
-    return len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-
-
-def _lines_of_row(lines: list[str], index: int, separator: str, *, padded: bool) -> range:
-    """The lines that the row with this index is written on."""
-    reader = split_rows(lines, separator, skipinitialspace=padded)
-    row_lines = range(0)
-    for _ in range(index + 1):
-        if next(reader, None) is None:
-            break
-        row_lines = range(row_lines.stop, reader.line_num)
-    return row_lines
+    return (header.known_names, width > 1, rows_as_wide, width), separator, rows, header.index
 
 
 def _has_row_names(header: list[str], rows_below: list[list[str]], lines: list[str]) -> bool:
@@ -205,34 +176,23 @@ def _copy_rows(path: Path, copy: Path, layout: Layout, *, quotes_are_text: bool)
             skipinitialspace=layout.padded,
             quoting=csv.QUOTE_NONE if quotes_are_text else csv.QUOTE_MINIMAL,
         )
-        if quotes_are_text:
-            rows = _unquote_whole_cells(rows, len(layout.header))
         writer = csv.writer(target, delimiter=layout.separator)
         writer.writerow(range(len(layout.header)))
-        writer.writerows(_without_surplus_cells(rows, layout))
-
-
-def _unquote_whole_cells(rows: Iterable[list[str]], width: int) -> Iterator[list[str]]:
-    """In rows that were split without regard to quotes, unquote the cells that are well quoted."""
-    for row in rows:
-        if row and len(row) != width:
-            raise csv.Error("a quote hides a separator or a line end")
-        yield [
-            cell[1:-1].replace('""', '"') if re.fullmatch(_QUOTED_CELL, cell) else cell
-            for cell in row
-        ]
-
-
-def _without_surplus_cells(rows: Iterable[list[str]], layout: Layout) -> Iterator[list[str]]:
-    """Cut each row to the header's width. It is an error if that would lose any text."""
-    width = len(layout.header)
-    for number, row in enumerate(rows, layout.header_row + 1):
-        if len(row) > width and "".join(row[width:]).strip():
-            raise PrevalenceError(
-                f"row {number} of the file has {len(row)} cells and the header has {width}: quote "
-                f"cells that contain {layout.separator!r}, or give `separator=` or `header_row=`"
-            )
-        yield row[:width]
+        width = len(layout.header)
+        for number, row in enumerate(rows, layout.header_row + 1):
+            if quotes_are_text:
+                if row and len(row) != width:
+                    raise csv.Error("a quote hides a separator or a line end")
+                row = [
+                    c[1:-1].replace('""', '"') if re.fullmatch(_QUOTED_CELL, c) else c for c in row
+                ]
+            if len(row) > width and "".join(row[width:]).strip():
+                raise PrevalenceError(
+                    f"row {number} of the file has {len(row)} cells and the header has {width}: "
+                    f"quote cells that contain {layout.separator!r}, or give `separator=` or "
+                    "`header_row=`"
+                )
+            writer.writerow(row[:width])
 
 
 def refuse_cut_short(path: Path, layout: Layout) -> None:
@@ -247,14 +207,10 @@ def refuse_cut_short(path: Path, layout: Layout) -> None:
     last_line = last_two[-1]
     if last_line.endswith((b"\n", b"\r")) or b'"' in last_line:
         return
-    cells_before = _count_cells(last_two[0], layout.separator)
-    cells = _count_cells(last_line, layout.separator)
+    cells = last_line.count(layout.separator.encode()) + 1
+    cells_before = len(next(split_rows([last_two[0].decode(errors="ignore")], layout.separator)))
     if 1 < cells < len(layout.header) <= cells_before:
         raise PrevalenceError(
             f"the last row stops after {cells} of {len(layout.header)} cells, so the file "
             "looks cut short: save it again, or end that row with a line break"
         )
-
-
-def _count_cells(line: bytes, separator: str) -> int:
-    return len(next(split_rows([line.decode(errors="ignore")], separator)))

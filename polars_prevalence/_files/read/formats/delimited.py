@@ -37,7 +37,9 @@ _MARGIN_OF_SPACE = 20  # a parsed copy is only for speed, so it must not come ne
 def open_delimited(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
     """Detect a text file's encoding, separator and header, and scan the rows under that header."""
     path = as_utf8(path, options.encoding, notes)
-    lines = _first_lines(path, rows_to_search(options))
+    with path.open(encoding="utf-8", newline="") as text:
+        all_lines = iter(lambda: text.readline(MAX_LINE_BYTES), "")
+        lines = list(itertools.islice(all_lines, rows_to_search(options))) or [""]
     layout = detect_layout([lines[0].removeprefix("\ufeff"), *lines[1:]], options)
     names, repeated_headers = column_names(layout.header)
 
@@ -51,28 +53,17 @@ def open_delimited(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
         )
 
     refuse_cut_short(path, layout)
-    table = _scan_rows(path, lines, layout, names, options)
-    return replace(
-        _without_empty_last_columns(table, layout.header),
-        repeated_headers=repeated_headers,
-        implies_decimal_point=layout.separator == ",",
+    table = _without_empty_last_columns(
+        _scan_rows(path, lines, layout, names, options), layout.header
     )
-
-
-def _first_lines(path: Path, count: int) -> list[str]:
-    """Up to `count` lines, with their line ends. A file with no text has one empty line."""
-    with path.open(encoding="utf-8", newline="") as text:
-        lines = iter(lambda: text.readline(MAX_LINE_BYTES), "")
-        return list(itertools.islice(lines, count)) or [""]
+    has_commas = layout.separator == ","
+    return replace(table, repeated_headers=repeated_headers, implies_decimal_point=has_commas)
 
 
 def _without_empty_last_columns(table: RawTable, header: list[str]) -> RawTable:
     """Drop the columns that trailing separators make: those at the end with no header or value."""
-    unnamed = []  # from the last column backwards; the first column always stays
-    for name, cell in zip(reversed(table.names[1:]), reversed(header[1:]), strict=True):
-        if cell.strip():
-            break
-        unnamed.append(name)
+    named = max((number for number, cell in enumerate(header, 1) if cell.strip()), default=1)
+    unnamed = table.names[named:][::-1]
     if not unnamed:
         return table
     has_text = [(column(name).str.strip_chars() != "").any() for name in unnamed]

@@ -12,7 +12,7 @@ from xml.parsers import expat
 
 from openpyxl.utils import column_index_from_string, range_boundaries
 
-from polars_prevalence._files.read.formats.sheets import MergedRange, Sheet
+from polars_prevalence._files.read.formats.sheets import Sheet
 from polars_prevalence._files.storage.formats import chunks
 
 Interpret: TypeAlias = Callable[[str, str, str, str | None], Any]
@@ -56,7 +56,7 @@ def read_sheet_xml(source: IO[bytes], interpret: Interpret, most_rows: int | Non
         elif name == "col" and _is_hidden(attributes, "width", "customWidth"):
             sheet.hidden_columns.update(range(int(attributes["min"]), int(attributes["max"]) + 1))
         elif name == "mergeCell":
-            sheet.merged.append(MergedRange(*range_boundaries(attributes["ref"])))
+            sheet.merged.append(range_boundaries(attributes["ref"]))
 
     def end(tag: str) -> None:
         nonlocal cell, text, formula

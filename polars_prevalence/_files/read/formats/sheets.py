@@ -11,7 +11,7 @@ from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._files.read.columns.header import Header, find_header, rows_to_search
 from polars_prevalence._files.read.options import MAX_SHEET_CELLS, ReadOptions
 
-TOO_LARGE_REMEDY = "save the table alone, or as CSV"
+TOO_LARGE = "save the table alone, or as CSV"
 
 
 class PercentCell(NamedTuple):
@@ -21,15 +21,6 @@ class PercentCell(NamedTuple):
     shown: str
 
 
-class MergedRange(NamedTuple):
-    """The first and last columns and rows of a merged cell, counted from 1."""
-
-    left: int
-    top: int
-    right: int
-    bottom: int
-
-
 @dataclass
 class Sheet:
     """The rows and columns of a sheet that hold any value. Both are numbered from 1."""
@@ -37,7 +28,8 @@ class Sheet:
     row_numbers: list[int] = field(default_factory=list)
     columns: dict[int, list[Any]] = field(default_factory=dict)
     """For each column's number, its values: one for each of `row_numbers`, and None if empty."""
-    merged: list[MergedRange] = field(default_factory=list)
+    merged: list[tuple[int, int, int, int]] = field(default_factory=list)
+    """The left, top, right and bottom of each merged cell."""
     hidden_rows: set[int] = field(default_factory=set)
     hidden_columns: set[int] = field(default_factory=set)
 
@@ -51,7 +43,7 @@ class Sheet:
                     self.columns[number] = [None] * len(self.row_numbers)
         if row * max(self.columns) > MAX_SHEET_CELLS:
             raise PrevalenceError(
-                f"a sheet spans over the limit of {MAX_SHEET_CELLS:,} cells: {TOO_LARGE_REMEDY}"
+                f"a sheet spans over the limit of {MAX_SHEET_CELLS:,} cells: {TOO_LARGE}"
             )
         self.row_numbers.append(row)
         for number, values in self.columns.items():
@@ -73,19 +65,13 @@ class Sheet:
         Only cells under the header are filled. Text that spans columns, or anything that spans
         them from the first one, is a heading or a footnote: it is copied down but not across.
         """
-        below_header = [
-            merged
-            for merged in self.merged
-            if merged.top > header_row and merged.left in self.columns
-        ]
-        for merged in below_header:
-            start = bisect_left(self.row_numbers, merged.top)
-            stop = bisect_right(self.row_numbers, merged.bottom)
-            top_row_is_kept = start < stop and self.row_numbers[start] == merged.top
-            value = self.columns[merged.left][start] if top_row_is_kept else None
-            is_heading = isinstance(value, str) or merged.left == min(self.columns)
-            right = merged.left if is_heading else merged.right
-            for number in self.columns.keys() & range(merged.left, right + 1):
+        below_header = [m for m in self.merged if m[1] > header_row and m[0] in self.columns]
+        for left, top, right, bottom in below_header:
+            start, stop = bisect_left(self.row_numbers, top), bisect_right(self.row_numbers, bottom)
+            top_row_is_kept = start < stop and self.row_numbers[start] == top
+            value = self.columns[left][start] if top_row_is_kept else None
+            is_heading = isinstance(value, str) or left == min(self.columns)
+            for number in self.columns.keys() & range(left, (left if is_heading else right) + 1):
                 self.columns[number][start:stop] = [value] * (stop - start)
         return len(below_header)
 

@@ -25,7 +25,7 @@ from polars_prevalence._files.storage.addresses import (
     naming_addresses,
     polars_arguments,
 )
-from polars_prevalence._files.storage.formats import ARROW_STREAM
+from polars_prevalence._files.storage.formats import ARROW_STREAM, first_bytes
 from polars_prevalence._files.storage.inputs import File
 from polars_prevalence._files.storage.temporary import spool
 from polars_prevalence._tables.naming import temporary_prefix
@@ -45,21 +45,15 @@ def typed_table(frame: pl.LazyFrame, *, in_memory: bool = False) -> RawTable:
     # the row numbers down into it, and then cannot push a filter down either.
     names = frame.clone().collect_schema()
     row_column = f"{temporary_prefix(names)}row"
-    return RawTable(
-        frame=frame.with_row_index(row_column, offset=1),
-        row_column=row_column,
-        in_memory=in_memory,
-        laid_out=False,
-    )
+    frame = frame.with_row_index(row_column, offset=1)
+    return RawTable(frame=frame, row_column=row_column, in_memory=in_memory, laid_out=False)
 
 
 def open_parquet(file: File) -> RawTable:
     """Scan a Parquet file, on a disk or in object storage, or all its `members`."""
     members = file.members or (file,)
     partitions = (hive_schema(file) if file.members else None) or {}
-    contents = [
-        member.footer.content for member in members if member.footer and member.footer.content
-    ]
+    contents = [one.footer.content for one in members if one.footer and one.footer.content]
     if len(contents) == len(members) > 1:
         frame = _from_contents(contents, members, partitions)
     else:
@@ -106,18 +100,12 @@ def hive_schema(file: File) -> dict[str, pl.DataType] | None:
     stored = file.path.stored_key if isinstance(file.path, Address) else file.path.as_posix()
     folders = [part.partition("=") for part in stored.split("/") if "=" in part]
     keys = [key for key, _, _ in folders]
-    is_usual = (
-        "=" not in file.relative.name
-        and len(set(keys)) == len(keys)
-        and all(
-            _USUAL_KEY.fullmatch(key)
-            and key not in file.footer.schema
-            and value
-            and "=" not in value
-            for key, _, value in folders
-        )
+    is_usual = all(
+        _USUAL_KEY.fullmatch(key) and key not in file.footer.schema and value and "=" not in value
+        for key, _, value in folders
     )
-    if not is_usual or None in file.partition.values():
+    is_unclear = "=" in file.relative.name or len(set(keys)) < len(keys)
+    if is_unclear or not is_usual or None in file.partition.values():
         return None
     types = {int: pl.Int64(), datetime.date: pl.Date()}
     return {key: types.get(type(file.partition.get(key)), pl.String()) for key in keys}
@@ -142,18 +130,15 @@ def open_delta(folder: Location) -> RawTable:
 
 def open_ipc(path: Path) -> RawTable:
     """Scan an Arrow file, or read an Arrow stream, which Polars cannot scan."""
-    with path.open("rb", buffering=0) as file:
-        if file.read(len(ARROW_STREAM)) == ARROW_STREAM:
-            file.seek(0)
+    if first_bytes(path, len(ARROW_STREAM)) == ARROW_STREAM:
+        with path.open("rb") as file:
             return typed_table(pl.read_ipc_stream(file).lazy())
     return typed_table(pl.scan_ipc(path, glob=False, hive_partitioning=False))
 
 
 def is_json_under_comments(path: Path) -> bool:
     """Whether a file starts with a list of JSON rows, once fences and comments are taken out."""
-    with path.open("rb") as file:
-        head = _as_valid_json(file.read(1024))
-    return bool(re.match(rb'\s*\[?\s*\{\s*"', head))
+    return bool(re.match(rb'\s*\[?\s*\{\s*"', _as_valid_json(first_bytes(path, 1024))))
 
 
 def open_json(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
@@ -163,16 +148,20 @@ def open_json(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
     """
     utf8_path = as_utf8(path, options.encoding, notes)
     json_path = spool(_as_valid_json(block) for block in line_blocks(utf8_path))
-    if not _is_json_lines(json_path):
+    with json_path.open("rb") as file:
+        first_line = next(filter(None, map(bytes.strip, file)), b"")
+    is_document = not (first_line.startswith(b"{") and first_line.endswith(b"}"))
+    if is_document:
         frame = _read_document(json_path).lazy()
-        _require_list_of_rows(frame)
-        return typed_table(frame, in_memory=True)
-
-    arrow_path = _lines_to_arrow(json_path)
-    json_path.unlink()
-    frame = pl.scan_ipc(arrow_path, glob=False, hive_partitioning=False)
-    _require_list_of_rows(frame)
-    return typed_table(frame)
+    else:
+        frame = pl.scan_ipc(_lines_to_arrow(json_path), glob=False, hive_partitioning=False)
+        json_path.unlink()
+    dtypes = frame.collect_schema().dtypes()
+    if dtypes and all(dtype.is_nested() for dtype in dtypes):  # it is laid out by column
+        raise PrevalenceError(
+            'it is not a list of rows: from pandas, write it with to_json(orient="records")'
+        )
+    return typed_table(frame, in_memory=is_document)
 
 
 def _read_document(path: Path) -> pl.DataFrame:
@@ -218,32 +207,8 @@ def _columns_with_booleans(text: pl.LazyFrame) -> list[str]:
 def _as_valid_json(block: bytes) -> bytes:
     """Mend what Polars refuses: NaN, Infinity, a byte-order mark, CRs, fences and comments."""
     if b"NaN" in block or b"Infinity" in block:
-        block = _STRING_OR_INVALID_WORD.sub(_replace_invalid_word, block)
+        block = _STRING_OR_INVALID_WORD.sub(lambda m: _AS_VALID_JSON.get(m[0], m[0]), block)
     block = block.removeprefix(codecs.BOM_UTF8).replace(b"\r", b"\n")
     if b"```" in block or b"\n//" in block or block.startswith(b"//"):
         block = _FENCE_OR_COMMENT.sub(b"", block)
     return block
-
-
-def _replace_invalid_word(match: re.Match[bytes]) -> bytes:
-    """The valid JSON for NaN or Infinity. A string is returned as it is."""
-    return _AS_VALID_JSON.get(match[0], match[0])
-
-
-def _is_json_lines(path: Path) -> bool:
-    """Whether the first line that is not blank holds a whole JSON object."""
-    with path.open("rb") as file:
-        for line in file:
-            text = line.strip()
-            if text:
-                return text.startswith(b"{") and text.endswith(b"}")
-    return False
-
-
-def _require_list_of_rows(frame: pl.LazyFrame) -> None:
-    """Refuse JSON that is laid out by column, which Polars reads as one row of nested values."""
-    dtypes = frame.collect_schema().dtypes()
-    if dtypes and all(dtype.is_nested() for dtype in dtypes):
-        raise PrevalenceError(
-            'it is not a list of rows: from pandas, write it with to_json(orient="records")'
-        )

@@ -15,7 +15,7 @@ import polars as pl
 from polars_prevalence._errors import MissingExtraError, PrevalenceError, listing, require
 from polars_prevalence._files.read.columns.header import column_names, is_among, rows_to_search
 from polars_prevalence._files.read.formats.sheets import (
-    TOO_LARGE_REMEDY,
+    TOO_LARGE,
     Book,
     PercentCell,
     Sheet,
@@ -31,9 +31,17 @@ from polars_prevalence._tables.naming import temporary_prefix
 def open_workbook(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
     """Read the rows under the header of a workbook's sheet into memory."""
     get_column_letter = require("openpyxl.utils", "excel").get_column_letter
-    sheet, formats_unseen = _read_chosen_sheet(path, options, notes)
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            book = _open_book(file)
+            sheet = book.read_sheet(_choose_sheet(book, options, notes), None)
+        except (PrevalenceError, MissingExtraError):
+            raise
+        except Exception as error:  # the parsers raise every kind of error for a damaged file
+            reason = str(error).partition("\n")[0]
+            raise PrevalenceError(f"it is not a whole workbook ({reason}): save it again") from None
     header_row = sheet.find_header(options).index + 1
-    if formats_unseen:
+    if book.formats_unseen:
         notes.add("percent formats, errors and merged or hidden cells go unseen: save it as .xlsx")
     if options.header_row is None and header_row > 1:
         notes.add(f"header in row {header_row}", override="header_row=")
@@ -63,7 +71,8 @@ def open_workbook(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
     for number, name in names.items():
         values = sheet.columns.pop(number)[first_data:]  # popped, to free the memory as we go
         columns.append(_stored_values(values).alias(name))
-        if _needs_shown_text(values):
+        types = _types_of(values)
+        if not (types <= {int, float} or types == {str}):  # which are read as they are stored
             shown_columns[name] = f"{prefix}shown_{name}"
             columns.append(pl.Series(shown_columns[name], map(_shown_text, values), pl.String))
     return RawTable(
@@ -72,31 +81,15 @@ def open_workbook(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
         in_memory=True,
         repeated_headers=repeated_headers,
         shown_columns=shown_columns,
-        formats_unseen=formats_unseen,
+        formats_unseen=book.formats_unseen,
         hidden_rows=hidden_rows,
         column_letters={name: get_column_letter(number) for number, name in names.items()},
     )
 
 
-def _read_chosen_sheet(path: Path, options: ReadOptions, notes: Notes) -> tuple[Sheet, bool]:
-    """The sheet that holds the table, and whether its number formats could not be seen."""
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        try:
-            book = _open_book(file)
-            name = _choose_sheet(book, options, notes)
-            return book.read_sheet(name, None), book.formats_unseen
-        except (PrevalenceError, MissingExtraError):
-            raise
-        except Exception as error:  # the parsers raise every kind of error for a damaged file
-            reason = str(error).partition("\n")[0]
-            raise PrevalenceError(f"it is not a whole workbook ({reason}): save it again") from None
-
-
 def _open_book(file: IO[bytes]) -> Book:
     """Open a workbook with openpyxl or, if that refuses it, with calamine."""
-    from polars_prevalence._files.read.formats.xlsx import (
-        open_xlsx,  # it imports openpyxl, an extra
-    )
+    from polars_prevalence._files.read.formats import xlsx  # it imports openpyxl, an extra
 
     if zipfile.is_zipfile(file):
         archive = zipfile.ZipFile(file)
@@ -104,19 +97,24 @@ def _open_book(file: IO[bytes]) -> Book:
         unpacked_bytes = sum(part.file_size for part in archive.infolist())
         if unpacked_bytes > MAX_WORKBOOK_BYTES:
             raise PrevalenceError(
-                f"it unpacks to over the limit of {MAX_WORKBOOK_BYTES >> 30} GB: {TOO_LARGE_REMEDY}"
+                f"it unpacks to over the limit of {MAX_WORKBOOK_BYTES >> 30} GB: {TOO_LARGE}"
             )
     try:
-        return open_xlsx(file)
+        return xlsx.open_xlsx(file)
     except Exception:
-        return open_other_workbook(file)
+        return _open_other_book(file)
 
 
 def _choose_sheet(book: Book, options: ReadOptions, notes: Notes) -> str:
     """The sheet that was asked for, or else the one visible sheet whose header has known names."""
     names = list(book.is_visible)
+    if isinstance(options.sheet, str) and options.sheet in names:
+        return options.sheet
     if options.sheet is not None:
-        return _named_sheet(options.sheet, names)
+        number = str(options.sheet)  # a flag gives it as text
+        if number.isdecimal() and 1 <= int(number) <= len(names):
+            return names[int(number) - 1]
+        raise PrevalenceError(f"there is no sheet {number!r} among {listing(names)}")
     if len(names) == 1:
         return names[0]
 
@@ -136,16 +134,6 @@ def _choose_sheet(book: Book, options: ReadOptions, notes: Notes) -> str:
     chosen = likely[0] if likely else max(names, key=book.is_visible.__getitem__)
     notes.add(f"sheet {chosen!r} of {len(names)}", override="sheet=")
     return chosen
-
-
-def _named_sheet(sheet: str | int, names: list[str]) -> str:
-    """The sheet with this name or, failing that, with this number. A flag gives both as text."""
-    if isinstance(sheet, str) and sheet in names:
-        return sheet
-    text = str(sheet)
-    if text.isdecimal() and 1 <= int(text) <= len(names):
-        return names[int(text) - 1]
-    raise PrevalenceError(f"there is no sheet {text!r} among {listing(names)}")
 
 
 def _name_columns(sheet: Sheet, header_row: int) -> tuple[dict[int, str], set[str]]:
@@ -176,7 +164,8 @@ def _stored_values(cells: list[Any]) -> pl.Series:
         values = [cell.stored if isinstance(cell, PercentCell) else cell for cell in cells]
     types = _types_of(values)
     if types and types <= {int, float}:
-        return _whole_if_possible(pl.Series(values, dtype=pl.Float64))
+        numbers = pl.Series(values, dtype=pl.Float64)
+        return numbers.cast(pl.Int64) if pl.select(are_whole(pl.lit(numbers))).item() else numbers
     if types and types <= {datetime.date, datetime.datetime}:
         moments = pl.Series(values, dtype=pl.Datetime("ms"))
         all_at_midnight = (moments == moments.dt.truncate("1d")).all()
@@ -184,16 +173,6 @@ def _stored_values(cells: list[Any]) -> pl.Series:
     if len(types) == 1:
         return pl.Series(values)
     return pl.Series(map(as_text, values), dtype=pl.String)
-
-
-def _whole_if_possible(numbers: pl.Series) -> pl.Series:
-    return numbers.cast(pl.Int64) if pl.select(are_whole(pl.lit(numbers))).item() else numbers
-
-
-def _needs_shown_text(cells: list[Any]) -> bool:
-    """Whether a column is anything but all plain numbers or all text, which are read as stored."""
-    types = _types_of(cells)
-    return not (types <= {int, float} or types == {str})
 
 
 def _shown_text(cell: Any) -> str | None:
@@ -205,8 +184,8 @@ def _shown_text(cell: Any) -> str | None:
     return as_text(cell)
 
 
-def open_other_workbook(file: IO[bytes]) -> Book:
-    """Open a workbook, without yet reading any sheet's cells."""
+def _open_other_book(file: IO[bytes]) -> Book:
+    """Open an .xls, .xlsb or .ods workbook through calamine, which gives its values alone."""
     calamine = require("python_calamine", "excel")
     file.seek(0)
     workbook = calamine.load_workbook(file)

@@ -50,57 +50,31 @@ class _Reader(ExcelReader):  # type: ignore[misc]
                     element.clear()
 
 
-class Workbook:
+def open_xlsx(file: IO[bytes]) -> Book:
+    """Open a workbook, without yet reading any sheet's cells."""
+    workbook = _Workbook(file)
+    is_visible = {sheet.title: sheet.sheet_state == "visible" for sheet in workbook.book.worksheets}
+    return Book(is_visible, workbook.read_sheet)
+
+
+class _Workbook:
     """An open .xlsx file, whose sheets are not yet read."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._reader = _Reader(file, read_only=True, data_only=True, keep_links=False)
-        self._reader.read()
-        self._book = self._reader.wb
-        self._first_sheet = self._book.worksheets[0]  # raises if openpyxl found none
-        self.shared_strings: list[str] = self._reader.shared_strings
-        self.epoch = self._book.epoch
-
-    def visible_sheets(self) -> dict[str, bool]:
-        """Each sheet's name, and whether it is visible."""
-        return {sheet.title: sheet.sheet_state == "visible" for sheet in self._book.worksheets}
-
-    def asks_for_calculation(self) -> bool:
-        """Whether the file asks that its formulas be calculated when it is opened.
-
-        openpyxl's own record of this is true by default, so it is read from the XML.
-        """
-        settings = fromstring(self._reader.archive.read(self._reader.parser.workbook_part_name))
-        calculation = settings.find(f"{{{SHEET_MAIN_NS}}}calcPr")
-        return calculation is not None and is_true(calculation.get("fullCalcOnLoad"))
-
-    def number_format(self, style: int) -> str:
-        """The format code of the style with this index, such as ``0.0%``."""
-        cell = ReadOnlyCell(self._first_sheet, row=1, column=1, value=None, style_id=style)
-        return str(cell.number_format)
-
-    def open_sheet(self, name: str) -> IO[bytes]:
-        """A sheet's XML."""
-        source: IO[bytes] = self._book[name]._get_source()
-        return source
-
-
-def open_xlsx(file: IO[bytes]) -> Book:
-    """Open a workbook, without yet reading any sheet's cells."""
-    workbook = Workbook(file)
-    return Book(workbook.visible_sheets(), _SheetReader(workbook).read_sheet)
-
-
-class _SheetReader:
-    def __init__(self, workbook: Workbook) -> None:
-        self._workbook = workbook
-        self._asks_for_calculation = workbook.asks_for_calculation()
-        self._strings = [_as_text(text) for text in workbook.shared_strings]
+        reader = _Reader(file, read_only=True, data_only=True, keep_links=False)
+        reader.read()
+        self.book = reader.wb
+        self._first_sheet = self.book.worksheets[0]  # raises if openpyxl found none
+        self._strings = [_as_text(text) for text in reader.shared_strings]
         self._meanings: dict[str, Callable[[float], Any] | None] = {}
+        # openpyxl's own record of a request to calculate the formulas is true by default.
+        settings = fromstring(reader.archive.read(reader.parser.workbook_part_name))
+        request = settings.find(f"{{{SHEET_MAIN_NS}}}calcPr")
+        self._asks_for_calculation = request is not None and is_true(request.get("fullCalcOnLoad"))
 
     def read_sheet(self, name: str, most_rows: int | None) -> Sheet:
         """Read a sheet, or only its first rows."""
-        with self._workbook.open_sheet(name) as source:
+        with self.book[name]._get_source() as source:
             return read_sheet_xml(source, self._interpret, most_rows)
 
     def _interpret(self, kind: str, style: str, text: str, formula: str | None) -> Any:
@@ -128,13 +102,13 @@ class _SheetReader:
 
     def _meaning_of_numbers(self, style: int) -> Callable[[float], Any] | None:
         """What a style makes of a number: a date, or a percentage. None if it stays a number."""
-        code = self._workbook.number_format(style)
+        code = ReadOnlyCell(self._first_sheet, 1, 1, value=None, style_id=style).number_format
         number_format = NumberFormat(code)
         is_duration = is_timedelta_format(code)
 
         def as_date(number: float) -> Any:
             try:
-                return from_excel(number, self._workbook.epoch, timedelta=is_duration)
+                return from_excel(number, self.book.epoch, timedelta=is_duration)
             except (OverflowError, ValueError):
                 return "#VALUE!"
 

@@ -9,7 +9,7 @@ import polars_prevalence as pp
 @pytest.mark.parametrize(
     ("content", "advice"),
     [
-        ("sens,spec,PPA,NPA\n,,7/10,19/20\n", "--column sensitivity=PPA --column specificity=NPA"),
+        ("sens,spec,PPA,NPA\n,,7/10,19/20\n", "numbers in 'PPA', 'NPA'"),
         ("id,sens,spec,a,b\nx,NR,NR,0.7,95%\n", "numbers in 'a', 'b'"),
         ("sens,spec\n0.7,\n,0.9\n", "all of 'sens', 'spec'"),
         ("tp,fp,fn,tn\n7,1,3,n/a\n", "all of 'tp', 'fp', 'fn', 'tn'"),

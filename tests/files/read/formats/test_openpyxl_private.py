@@ -40,22 +40,11 @@ def test_the_private_names_exist(file):
 
 
 def test_the_parser_gives_values_formulas_formats_and_layout(file):
-    book = xlsx.Workbook(file)
-    assert book.visible_sheets() == {"Data": True}, CHANGED
-    assert book.asks_for_calculation(), CHANGED
-
-    assert book.shared_strings == ["a_x005F_x0041_", "merged"], CHANGED
-
-    def interpret(kind, style, text, formula):
-        return kind, book.number_format(int(style or 0)), text, formula
-
-    sheet = read_sheet_xml(book.open_sheet("Data"), interpret, None)
-    assert [values[0] for values in sheet.columns.values()] == [
-        ("s", "General", "0", None),
-        ("n", "0.0%", "0.5", None),
-        ("n", "General", "2", "B1*4"),
-        ("n", "d/m/yy", "45293", None),
-    ], CHANGED
+    book = xlsx.open_xlsx(file)
+    assert book.is_visible == {"Data": True}, CHANGED
+    sheet = book.read_sheet("Data", None)
+    first_row = [values[0] for values in sheet.columns.values()]
+    assert first_row == ["a_x0041_", (0.5, "50%"), 2, datetime.datetime(2024, 1, 2)], CHANGED
     assert (sheet.hidden_rows, sheet.hidden_columns) == ({2}, {3, 4})
     assert sheet.merged == [(1, 2, 2, 3)]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
 
 import polars as pl
 
@@ -59,28 +58,28 @@ _THREE_LETTERS = re.compile(r"[^\W\d]{3}")
 _AFTER_A_COMMA = re.compile(r" [^\W\d]")  # prose goes on with a space and a letter
 
 
-class UnitsRow(NamedTuple):
-    row: int  # its number in the file
-    units: dict[str, str]  # its text in each used column
-
-
 def find_units_row(
     rows: RawTable, used: list[str], named_by_row: Collection[str]
-) -> UnitsRow | None:
-    """The first row that is not blank, if it has nothing but units in the `used` number columns.
+) -> tuple[list[int], dict[str, str]]:
+    """The number of the first row, if it has nothing but units in the `used` columns, and those.
 
     The rule under a Markdown table's header, such as ``|:--|--:|``, counts as such a row.
     `named_by_row` are the columns that took their names from this row, so it has no unit for them.
     """
     row_number, cells = _first_row(rows)
     units = {name: cells[name] for name in used if name in cells and name not in named_by_row}
-    if named_by_row and not _without_dashes(list(units.values())):
+    words = _without_dashes(list(units.values()))
+    if words:
+        gives_units = all(_UNIT.fullmatch(word.casefold()) for word in words)
+    elif named_by_row:
         gives_units = True  # the row is nothing but the rest of the header
     elif used:
-        gives_units = _gives_units_of_numbers(list(units.values()), list(cells.values()))
+        # A dash may mean "no unit" or a missing value. A test with no values would have a name.
+        others = _without_dashes(list(cells.values()))
+        gives_units = any(cells.values()) and all(map(_CURRENCY.fullmatch, others))
     else:
         gives_units = _gives_units_of_labels(cells, rows)
-    return UnitsRow(row_number, units) if gives_units else None
+    return ([row_number], units) if gives_units else ([], {})
 
 
 def names_from_second_row(rows: RawTable) -> dict[str, str]:
@@ -89,9 +88,7 @@ def names_from_second_row(rows: RawTable) -> dict[str, str]:
     Journals merge "Sensitivity" over several columns, and put "Estimate" and "95% CI" below it.
     Only the first of those columns has a header. The others are named here from the second row.
     """
-    unnamed = [
-        name for number, name in enumerate(rows.own_names, 1) if name == placeholder_name(number)
-    ]
+    unnamed = [name for n, name in enumerate(rows.own_names, 1) if name == placeholder_name(n)]
     if not unnamed:
         return {}
     _, cells = _first_row(rows)
@@ -118,16 +115,6 @@ def _first_row(rows: RawTable) -> tuple[int, dict[str, str]]:
     row = rows.head.row(0, named=True)
     cells = {name: str(row[name]).strip() for name in rows.own_names if row[name] is not None}
     return row[rows.row_column], cells
-
-
-def _gives_units_of_numbers(used_cells: list[str], all_cells: list[str]) -> bool:
-    """Judge a row by its cells in the used columns or, if those have no words, by all of them."""
-    words = _without_dashes(used_cells)
-    if words:
-        return all(_UNIT.fullmatch(word.casefold()) for word in words)
-    # A dash may mean "no unit" or a missing value. A test with no values would have a name.
-    others = [cell for cell in _without_dashes(all_cells) if not _CURRENCY.fullmatch(cell)]
-    return not others and any(all_cells)
 
 
 def _gives_units_of_labels(cells: dict[str, str], rows: RawTable) -> bool:
