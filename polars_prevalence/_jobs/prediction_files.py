@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -42,7 +41,7 @@ def evaluate_files(
     parts, bounds = zip(*for_each_file(task, files, scheduler), strict=True)
     require_rows(files, [part.height for part in parts])
     result = evaluation.finish(_by_name(files, parts))
-    for bound in set().union(*bounds):
+    for bound in sorted(set().union(*bounds)):
         # With several models, the `model` column has each one's name as the user typed it.
         for model in predictions.models:
             if not is_among(bound.column, [model]):
@@ -51,9 +50,20 @@ def evaluate_files(
                 for part in parts:
                     of_rows = part[predictions.threshold_column(model)]
                     _refuse_thresholds_beyond(bound, of_rows.drop_nulls().unique().sort())
-            else:
-                rows = result.filter(model=model) if len(predictions.models) > 1 else result
-                _refuse_thresholds_beyond(bound, rows["threshold"].drop_nulls())
+                continue
+            of_model = pl.col("model") == model if len(predictions.models) > 1 else pl.lit(True)
+            scores = [part[predictions.model_column(model)] for part in parts]
+            if (
+                evaluation.threshold is None
+                and bound.is_upper == predictions.lower_is_positive
+                and not any((part == bound.value).any() for part in scores)
+            ):
+                # To call only the scores of >40 positive, 40 itself will do, since none equals it.
+                threshold = pl.col("threshold")
+                is_just_past = threshold.is_close(bound.value, rel_tol=1e-15, abs_tol=1e-300)
+                at_bound = pl.when(of_model & is_just_past).then(bound.value).otherwise(threshold)
+                result = result.with_columns(threshold=at_bound)
+            _refuse_thresholds_beyond(bound, result.filter(of_model)["threshold"].drop_nulls())
         if losses := [name for name in LOSSES if name in result.columns]:
             raise PrevalenceError(
                 f"{losses[0]} needs exact scores, but {bound.column!r} has some that are only "
@@ -65,12 +75,11 @@ def evaluate_files(
 def _refuse_thresholds_beyond(bound: ScoreBound, thresholds: Iterable[float]) -> None:
     """Raise for a threshold of which a score such as ``>40`` could be on either side."""
     for threshold in thresholds:
-        is_beyond = threshold < bound.value if bound.is_upper else threshold > bound.value
-        if is_beyond and not math.isclose(threshold, bound.value, rel_tol=1e-12, abs_tol=1e-300):
+        if threshold < bound.value if bound.is_upper else threshold > bound.value:
             sign, side = ("<", "least") if bound.is_upper else (">", "most")
             raise PrevalenceError(
                 f"{bound.column!r} has scores of {sign}{bound.value:g}, which may be on either "
-                f"side of {threshold:g}: give a `threshold=` of at {side} {bound.value:g}"
+                f"side of {threshold!r}: give a `threshold=` of at {side} {bound.value:g}"
             )
 
 

@@ -14,17 +14,12 @@ from functools import cached_property
 import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing, prefixed
-from polars_prevalence._files.read.columns import header, other_rows, plausibility
+from polars_prevalence._files.read.columns import header, other_rows, plausibility, totals
 from polars_prevalence._files.read.columns.cell_queries import CellQueries, NeedsEachFileError
 from polars_prevalence._files.read.columns.cell_reader import CellReader
 from polars_prevalence._files.read.columns.conversion import convert_columns
 from polars_prevalence._files.read.columns.find_roles import find_roles, has_priors
 from polars_prevalence._files.read.columns.planner import plan_columns
-from polars_prevalence._files.read.columns.totals import (
-    find_totals,
-    find_totals_of_predictions,
-    may_be_total,
-)
 from polars_prevalence._files.read.formats import typed
 from polars_prevalence._files.read.formats.delimited import open_delimited
 from polars_prevalence._files.read.formats.text import unzipped
@@ -109,11 +104,8 @@ class FileTable:
         if options.limits is LimitUse.UNUSED and has_priors(self.rows.names, options):
             options = replace(options, limits=LimitUse.NEEDED)
         may_drop_rows = self.rows.laid_out and not options.keep_rows
-        new_names = (
-            other_rows.names_from_second_row(self.rows)
-            if may_drop_rows and not options.expected
-            else {}
-        )
+        may_continue_header = may_drop_rows and not options.expected
+        new_names = other_rows.names_from_second_row(self.rows) if may_continue_header else {}
         if new_names:
             self.rows = self.rows.renamed(new_names)
             message = f"the row under the header names {listing(new_names.values())}"
@@ -142,15 +134,15 @@ class FileTable:
             labels = header.find_expected_columns(self.rows, options.labels)
             self._leave_out(other_rows.find_legends(self.rows, labels), "the legend")
         counts = [name for role, name in roles.items() if role in (*COUNTS, *SIZES)]
-        flag = may_be_total(self.rows, used) if may_drop_rows and roles else None
+        flag = totals.may_be_total(self.rows, used) if may_drop_rows and roles else None
         queries = CellQueries(self.rows, [*counts, *number_columns], used, flag)
         self.rows = queries.rows
         self.plan = plan_columns(queries, roles, number_columns, units, options, notes)
         reader = CellReader(queries, self.plan, options.decimal, notes)
-        if may_drop_rows and options.expected:
-            self._leave_out(find_totals_of_predictions(self.rows, notes), "the totals")
+        if may_drop_rows and options.expected:  # among scenarios, a total is data
+            self._leave_out(totals.find_totals_of_predictions(self.rows, notes), "the totals")
         elif may_drop_rows and self.plan.columns.keys() & {Role.TP, Role.SENSITIVITY}:
-            self._leave_out(find_totals(reader, used), "the totals")  # in scenarios, they are data
+            self._leave_out(totals.find_totals(reader, used), "the totals")
         if may_drop_rows and not options.reads_hidden:  # after the totals, which count them
             self._leave_out(self.rows.hidden_rows, "what the sheet hides")
         queries.rows = self.rows

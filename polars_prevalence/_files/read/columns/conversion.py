@@ -49,9 +49,9 @@ def convert_columns(reader: CellReader, file_name: str) -> pl.LazyFrame:
             frame = rows.parsed
         else:
             casts = {}  # Polars' parser takes cells that a cast does not, such as " 7"
-    for reading in plan.readings:
-        if reading.kind == "score" and reading.undetected:
-            frame = frame.with_columns(_with_undetected_codes(rows, reading))
+    coded = [reading for reading in plan.readings if reading.kind == "score" and reading.undetected]
+    for reading in coded:
+        frame = frame.with_columns(_with_undetected_blanks(rows, reading))
     if casts:
         frame = frame.with_columns(
             (cast if reader.queries.is_integer(name) else cast.fill_nan(None)).alias(name)
@@ -60,6 +60,14 @@ def convert_columns(reader: CellReader, file_name: str) -> pl.LazyFrame:
     by_grammar = [reading for reading in readings if reading.name not in casts]
     if by_grammar:
         frame = rows.map_batches(_Converter(by_grammar, reader, file_name).convert, frame)
+    for reading in coded:  # the grammar has replaced the words, which leaves codes such as -1
+        scores = column(reading.name)
+        for word, score in reading.undetected.items():
+            code = cells.plain_number(pl.lit(word.strip())).cast(
+                frame.collect_schema()[reading.name]
+            )
+            scores = pl.when(scores == code).then(score).otherwise(scores)
+        frame = frame.with_columns(scores.alias(reading.name))
 
     counts_in_place = [one.name for one in readings if one.kind == "count" and one.is_in_place]
     maybe_whole = [name for name in counts_in_place if not reader.queries.is_integer(name)]
@@ -70,29 +78,20 @@ def convert_columns(reader: CellReader, file_name: str) -> pl.LazyFrame:
     return frame.cast({name: pl.Int64 for name in maybe_whole if is_whole[0, name]})
 
 
-def _with_undetected_codes(rows: RawTable, reading: Reading) -> pl.Expr:
-    """Scores in which an undetected code such as 0, -1 or a blank is replaced by its score.
-
-    The grammar does so for words, but it never sees such cells.
-    """
-    source = rows.source(reading.name)
-    is_text = rows.is_text(reading.name)
-    dtype = pl.String if is_text else pl.Float32 if rows.schema[source] == pl.Float32 else float
-    scores = column(source).cast(dtype)
-    cell = scores.str.strip_chars().replace("", None) if is_text else scores
-    number = cells.plain_number(cell) if is_text else cell
+def _with_undetected_blanks(rows: RawTable, reading: Reading) -> pl.Expr:
+    """Scores in which a blank or NaN that means "undetected" is replaced, before it turns null."""
+    scores = column(rows.source(reading.name))
+    dtype = rows.schema[rows.source(reading.name)]
+    if not dtype.is_float():
+        dtype = pl.String() if rows.is_text(reading.name) else pl.Float64()
+    text = scores.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
+    replaced = scores.cast(dtype)
     for word, score in reading.undetected.items():
-        is_code = number == cells.plain_number(pl.lit(word.strip())).cast(
-            float if is_text else dtype
-        )
-        if not word.strip():
-            if rows.laid_out and len(rows.own_names) == 1:
-                raise PrevalenceError(
-                    "a blank score cannot be told from a blank line: add a column of ids"
-                )
-            is_code = cell.is_null()
-        scores = pl.when(is_code).then(pl.lit(score).cast(dtype)).otherwise(scores)
-    return scores.alias(source)
+        if not word.strip() and rows.laid_out and len(rows.own_names) == 1:
+            raise PrevalenceError("a blank score looks like a blank line: add a column of ids")
+        if (blank := word.strip().lower()) in ("", "nan"):
+            replaced = pl.when(text == blank).then(pl.lit(score).cast(dtype)).otherwise(replaced)
+    return replaced.alias(rows.source(reading.name))
 
 
 class _Converter:
@@ -191,12 +190,8 @@ class _Converter:
         if reading.kind != "rate" or not reading.is_in_place:
             return
         for part in ("lower", "hits"):
-            lost = parsed.drop_nulls(part)
-            if (
-                lost.height
-                and part not in reading.extra_targets
-                and self._is_new(reading.name, part)
-            ):
+            lost = parsed.clear() if part in reading.extra_targets else parsed.drop_nulls(part)
+            if lost.height and self._is_new(reading.name, part):
                 row, text = lost.select("row", "cell").row(0)
                 cell = self._rows.describe_cell(row, reading.name, text)
                 self._reader.notes.add(f"{cell}: only its rate is used")

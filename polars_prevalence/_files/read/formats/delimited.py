@@ -1,4 +1,4 @@
-"""Read CSV and its relatives, with every cell as text."""
+"""Read CSV and its relatives as text, with a parsed copy of a large file of plain numbers."""
 
 from __future__ import annotations
 

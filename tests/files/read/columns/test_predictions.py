@@ -151,7 +151,7 @@ def test_a_word_that_may_mean_undetected_is_not_dropped(run, word):
 
 
 @pytest.mark.parametrize("kind", ["csv", "mixed", "xlsx", "Float32", "Int64", "Decimal"])
-@pytest.mark.parametrize(("code", "value"), [("0", 0), ("-1.00", -1), ("", None)])
+@pytest.mark.parametrize(("code", "value"), [("0", 0), ("-1.00", -1), ("", None), (" ", None)])
 def test_a_number_or_a_blank_may_mean_undetected(command, kind, code, value):
     rows = pl.DataFrame({"y": [1, 1, 0, 0], "load": [3, value, value, 2]})
     name = {"csv": "t.csv", "mixed": "t.csv", "xlsx": "t.xlsx"}.get(kind, "t.parquet")
@@ -164,3 +164,19 @@ def test_a_number_or_a_blank_may_mean_undetected(command, kind, code, value):
         dtype = pl.Decimal(9, 2) if kind == "Decimal" else getattr(pl, kind)
         rows.cast({"load": dtype}).write_parquet(name)
     assert cells(command("evaluate", name, *BY_LOAD, "--undetected", code)) == (1, 1, 1, 1)
+
+
+def test_no_threshold_lies_just_beyond_a_bound(run):
+    flags = ("--truth", "y", "--score", "s")
+    content = "y,s\n1,>40\n1,>40\n0,30\n0,20\n"
+    chosen = run(content, *flags, verb="evaluate")
+    assert (chosen.frame["threshold"].item(), cells(chosen)) == (40, (2, 0, 0, 2))
+    lower = run("y,s\n1,<3\n0,30\n", *flags, "--lower-is-positive", verb="evaluate")
+    assert (lower.frame["threshold"].item(), cells(lower)) == (3, (1, 0, 0, 1))
+    refused = [
+        (content, "--threshold", "40.00000000000001"),
+        (content + "0,40\n",),
+        ("y,s\n1,22\n1,>40\n0,ND\n", "--lower-is-positive", "--undetected", "ND"),
+    ]
+    for rows, *more in refused:
+        assert "at most 40" in run(rows, *flags, *more, verb="evaluate", status=1).stderr
