@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from scipy.special import expit, ndtr
 
 import polars_prevalence as pp
 from benchmarks.coverage.counting import held, of_tests
-from polars_prevalence._metrics.state import CELLS
-from polars_prevalence._rows.cluster_sums import evidence_of_stratum, products
+from polars_prevalence._rows.cluster_evidence import stratum_sizes
+from polars_prevalence._rows.rows import checked_rows
+from polars_prevalence._rows.sampling import STRATUM_SIZE, CheckedSampling
 
 _SAMPLES = 200
 _MEAN_CLUSTER_SIZE = 12
@@ -59,7 +61,7 @@ def _draw(random: Any, cell: _Cell, samples: int, mean_size: int) -> pl.DataFram
         {
             "sample": cluster // cell.clusters,
             "id": cluster,
-            "stratum": is_easy * int(cell.stratified),
+            "stratum": 2 * (cluster // cell.clusters) + is_easy * int(cell.stratified),
             "w": 1.0 + 2 * is_easy,
             "y": y,
             "p": expit(2 * first - 0.8),
@@ -73,19 +75,35 @@ def _population(random: Any, *, weighted: bool) -> pl.DataFrame:
     return _draw(random, _Cell(_POPULATION_ROWS, 0, weighted=weighted), 1, 1)
 
 
+_DESIGN = CheckedSampling(
+    weight=pl.col("w"),
+    squared_weight=pl.col("w") ** 2,
+    cluster=pl.col("id"),
+    stratum=pl.col("stratum"),
+    stratum_size=pl.col(STRATUM_SIZE),
+)
+
+
+def _with_sizes(rows: pl.DataFrame) -> pl.DataFrame:
+    sizes = stratum_sizes(rows.lazy(), replace(_DESIGN, stratum_size=None))
+    return rows.join(sizes.collect(), on="stratum", maintain_order="left")
+
+
 Intervals = Callable[[pp.Ranking, pp.Ranking], Mapping[tuple[str, str], pl.Expr]]
 """From two models' rankings to some intervals, by their metric and method."""
 
 
 def _coverage(
-    cells: Sequence[_Cell], intervals: Intervals, design: Mapping[str, Any], replicates: int
+    cells: Sequence[_Cell], intervals: Intervals, replicates: int, *, clustered: bool = True
 ) -> pl.DataFrame:
     """Return the coverage of each interval in each cell, beside the cell's number of `clusters`."""
     random = np.random.default_rng(20)
-    seen = intervals(*[pp.ranking("y", score, **design) for score in "pq"])
+    # `pp.ranking` takes no strata, and `pp.evaluate` gives no ratios. So this joins their parts.
+    sampled = checked_rows(pl.col("y"), _DESIGN if clustered else CheckedSampling(), strict=True)
+    seen = intervals(*[pp.Ranking(sampled, score) for score in "pq"])
     known = intervals(*[pp.ranking("y", score, weight="w") for score in "pq"])
     names = {key: " ".join(key) for key in seen}
-    mean_size = _MEAN_CLUSTER_SIZE if design else 1
+    mean_size = _MEAN_CLUSTER_SIZE if clustered else 1
 
     estimates = {f"true {names[key]}": expr.struct.field("estimate") for key, expr in known.items()}
     truths = {}
@@ -98,7 +116,7 @@ def _coverage(
         for number, cell in enumerate(cells)
     )
     rows = pl.concat(
-        _draw(random, cell, replicates, mean_size).with_columns(number=number)
+        _with_sizes(_draw(random, cell, replicates, mean_size)).with_columns(number=number)
         for number, cell in enumerate(cells)
     )
     draws = rows.group_by("number", "sample").agg(**{names[key]: seen[key] for key in seen})
@@ -107,7 +125,6 @@ def _coverage(
     return pl.concat(parts).join(of_cells.select("cell", "clusters"), on="cell")
 
 
-_DESIGN = {"cluster": "id", "strata": "stratum", "weight": "w"}
 _CLUSTERS = (8, 20, 60, 200)
 
 # Rankings are slow to simulate. So each number of clusters has only two of the twelve kinds of cell
@@ -120,21 +137,6 @@ _RANKING_CELLS = [
     _Cell(200, 0.5),
     *[_Cell(clusters, 0.5, unequal=True, weighted=True, stratified=True) for clusters in _CLUSTERS],
 ]
-
-
-def _tables(rows: pl.DataFrame) -> pl.DataFrame:
-    """Return each sample's cells and evidence, at a threshold of 0.5. Grouping first is quick."""
-    test = pp.labels("y", pl.col("p") >= 0.5, weight="w")
-    of_clusters = rows.group_by("sample", "stratum", "id").agg(*test.cells(), *test.evidence())
-    totals = {cell: pl.col(cell) for cell in CELLS}
-    pairs = products(totals)
-    of_strata = (
-        of_clusters.with_columns(count=1, **pairs)
-        .group_by("sample", "stratum")
-        .agg(pl.exclude("id").sum())
-    )
-    evidence = evidence_of_stratum(pl.col("count"), totals, {name: pl.col(name) for name in pairs})
-    return of_strata.with_columns(**evidence).group_by("sample").sum()
 
 
 def counts(replicates: int = 2 * _SAMPLES) -> pl.DataFrame:
@@ -150,7 +152,17 @@ def counts(replicates: int = 2 * _SAMPLES) -> pl.DataFrame:
     parts = []
     for clusters, correlation, unequal, weighting in grid:
         cell = _Cell(clusters, correlation, unequal, *weighting)
-        tables = _tables(_draw(random, cell, replicates, _MEAN_CLUSTER_SIZE))
+        rows = _draw(random, cell, replicates, _MEAN_CLUSTER_SIZE)
+        tables = pp.sweep(
+            rows,
+            "y",
+            "p",
+            thresholds=[0.5],
+            by="sample",
+            weight="w",
+            cluster="id",
+            strata="stratum",
+        )
         tables = tables.join(true_cells[cell.weighted], how="cross", suffix="_true")
         parts.append(tables.with_columns(cell=pl.lit(str(cell)), clusters=clusters))
     draws = pl.concat(parts)
@@ -172,7 +184,7 @@ def rankings(replicates: int = _RANKING_SAMPLES) -> pl.DataFrame:
             ("brier", "gamma"): first.interval("brier"),
         }
 
-    return _coverage(_RANKING_CELLS, intervals, _DESIGN, replicates)
+    return _coverage(_RANKING_CELLS, intervals, replicates)
 
 
 def comparisons(replicates: int = _RANKING_SAMPLES) -> pl.DataFrame:
@@ -188,7 +200,7 @@ def comparisons(replicates: int = _RANKING_SAMPLES) -> pl.DataFrame:
             ("lr_positive", "paired ratio"): tests.ratio("lr_positive"),
         }
 
-    return _coverage(_RANKING_CELLS, intervals, _DESIGN, replicates)
+    return _coverage(_RANKING_CELLS, intervals, replicates)
 
 
 def ratios_and_losses(replicates: int = 10 * _SAMPLES) -> pl.DataFrame:
@@ -211,5 +223,7 @@ def ratios_and_losses(replicates: int = 10 * _SAMPLES) -> pl.DataFrame:
             found[f"{metric} at 5%", "paired difference"] = ranked.at(0.05).difference(metric)
         return found
 
-    cells = _coverage([_Cell(rows, 0) for rows in (60, 200, 1000)], intervals, {}, replicates)
+    cells = _coverage(
+        [_Cell(rows, 0) for rows in (60, 200, 1000)], intervals, replicates, clustered=False
+    )
     return cells.with_columns(cell=pl.format("{} rows", "clusters")).drop("clusters")

@@ -12,9 +12,8 @@ from polars_prevalence._classifiers.prevalences import PREVALENCE, Scenario
 from polars_prevalence._expressions.audit import audit_of
 from polars_prevalence._expressions.rates import Population
 from polars_prevalence._limits.requests import DEFAULT_PANEL
-from polars_prevalence._rows.cluster_evidence import STRATUM
 from polars_prevalence._rows.label_rule import LabelRule
-from polars_prevalence._rows.sampling import Sampling
+from polars_prevalence._rows.sampling import STRATUM, Sampling
 
 PREDICTION_NAMES = ("negative", "positive", "indeterminate")
 

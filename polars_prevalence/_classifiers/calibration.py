@@ -84,8 +84,10 @@ def calibration(
         Reweight the rows to this: a number, or a column that is constant within each group. The
         probabilities are taken as they are: move them first with `shift_prior`, if they were
         trained at another.
-    positive, negative, weight, frequency, cluster, strata
+    positive, negative, weight, frequency, cluster
         As in `labels`.
+    strata
+        As in `evaluate`.
     confidence
         The level of the limits.
     strict
@@ -124,7 +126,7 @@ def calibration(
     table = _sum_by_bin(selected, rows, groups, binning.number)
     if rows.sampling.is_clustered:
         binned = selected.with_columns(bin=binning.number).drop_nulls(["bin", "truth"])
-        clusters = Clusters(rows.sampling, groups.keys)
+        clusters = Clusters(frame, rows.sampling, groups.keys)
         table = table.with_columns(pl.col(f"{cell}_size").alias(cell) for cell in CELLS)
         table = add_evidence_of_calls(table, "bin", binned, clusters, running=False)
     table = table.sort(*groups.keys, "bin", nulls_last=True)

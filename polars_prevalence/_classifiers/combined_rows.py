@@ -28,8 +28,7 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.staging import reads_frame, unstaged
 from polars_prevalence._graph.terms import Term, opaque, substitute, walk
 from polars_prevalence._metrics.parsing import Percentage
-from polars_prevalence._metrics.state import CELLS
-from polars_prevalence._rows.cluster_evidence import CLUSTER, STRATUM, Clusters
+from polars_prevalence._rows.cluster_evidence import Clusters, stratum_sizes
 from polars_prevalence._rows.label_rule import Labels
 from polars_prevalence._rows.label_vocabulary import LabelColumn, LabelVocabulary
 from polars_prevalence._rows.rows import (
@@ -40,7 +39,13 @@ from polars_prevalence._rows.rows import (
     reaches_threshold,
     read_score,
 )
-from polars_prevalence._rows.sampling import CheckedSampling, Sampling
+from polars_prevalence._rows.sampling import (
+    CLUSTER,
+    STRATUM,
+    STRATUM_SIZE,
+    CheckedSampling,
+    Sampling,
+)
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups, check_spellings
@@ -72,6 +77,7 @@ class CombinedRows:
             squared_weight=pl.col(SQUARED_WEIGHT) if sampling.has_sampling_weights else None,
             cluster=pl.col(CLUSTER) if CLUSTER in design else None,
             stratum=pl.col(STRATUM) if STRATUM in design else None,
+            stratum_size=pl.col(STRATUM_SIZE) if STRATUM_SIZE in self.frame else None,
         )
         return checked_rows(pl.col(TRUTH), checked, strict=self.predictions.strict)
 
@@ -121,19 +127,9 @@ class CombinedRows:
         """Return the sums over the clusters of each group's table, when these are the calls."""
         keys = self.predictions.keys
         sampling = self.rows.sampling
-        clusters = Clusters(sampling, keys)
-        rows = self.frame.lazy().select(*keys, TRUTH, called=called, **sampling.columns)
-        rows = rows.drop_nulls([TRUTH, "called"])
-        truth = pl.col(TRUTH)
-        call = pl.col("called")
-        members = (truth & call, ~truth & call, truth & ~call, ~truth & ~call)
-        cells = dict(zip(CELLS, members, strict=True))
-        if sampling.weight is not None:
-            weight = pl.col("weight")
-            rows = rows.filter(weight > 0)
-            cells = {cell: weight * is_member.cast(pl.Int8) for cell, is_member in cells.items()}
-        rows = clusters.identified(rows).select(*clusters.ids, **cells)
-        return collect(clusters.evidence(rows.group_by(clusters.ids).sum()))
+        sample = self.frame.lazy()
+        rows = sample.select(*keys, TRUTH, call=called, **sampling.columns)
+        return collect(Clusters(sample, sampling, keys).evidence(rows))
 
     def aggregate(self, aggregations: Sequence[pl.Expr]) -> pl.DataFrame:
         """Return a row for each group, sorted, with a column for each field of a struct."""
@@ -208,6 +204,13 @@ def combine(
     keys = zip(predictions.keys, predictions.group_names, strict=True)
     groups = [missing_as_null(stacked[key], name, is_group=True) for key, name in keys]
     combined = CombinedRows(predictions, stacked.with_columns(groups))
+    ranks_or_compares = bool(predictions.score) or len(predictions.models) > 1
+    if STRATUM in predictions.design and ranks_or_compares and not is_audit:
+        # Those are aggregations, which cannot see the clusters outside their own group.
+        sample = combined.frame.lazy()
+        sizes = stratum_sizes(sample, combined.rows.sampling)
+        sample = sample.join(sizes, on=STRATUM, how="left", nulls_equal=True, maintain_order="left")
+        combined = CombinedRows(predictions, collect(sample, in_memory=True))
 
     vocabulary.report()
     for name, ids in predictions.design.items():

@@ -75,9 +75,13 @@ def evaluate(
         indeterminate prediction, and ``indeterminate_truth`` those with such a truth.
     lower_is_positive
         As in `ranking`. A score of at most the threshold is then positive.
-    cluster, strata
-        As in `labels`, or a list of columns that together name each cluster or stratum. The result
-        ends with the columns of `Counts.evidence`.
+    cluster
+        As in `labels`, or a list of columns that together name each cluster. With clusters or
+        strata, the result ends with the evidence of `Counts.cells`.
+    strata
+        The stratum that each row, or its whole cluster, was sampled from: a column or a list of
+        them. Give the whole sample, and name subgroups with `by`. A cluster that is outside a
+        group, or has no truth, prediction or weight, still counts in its stratum.
     audit
         Only some rows have a truth, as in `audit`. Which rows were checked may depend on the
         predictions of all the listed models, and on `strata`. The result has ``rows`` and

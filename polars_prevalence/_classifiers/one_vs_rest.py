@@ -47,13 +47,15 @@ def one_vs_rest(
 
     The result has the `by` columns, ``class``, ``tp``, ``fp``, ``fn`` and ``tn``, sorted, with a
     row for each class that occurs in the group. Rows with a missing label or weight are left out.
-    With sampling weights, clusters, strata or priors the columns of `Counts.evidence` follow, for
+    With sampling weights, clusters, strata or priors the evidence of `Counts.cells` follows, for
     `score`'s limits.
 
     Parameters
     ----------
-    weight, frequency, cluster, strata
+    weight, frequency, cluster
         As in `labels`.
+    strata
+        As in `evaluate`.
     priors
         The share of each true class where the classifier will be used; they must sum to 1. Each
         true class is reweighted before the classes are pooled, and the total is kept. A class's
@@ -85,7 +87,7 @@ def one_vs_rest(
     if priors is not None:
         tables, rows = _with_weights_of_classes(tables, rows, matrix, groups)
     if design.is_clustered:
-        tables = _with_cluster_evidence(tables, rows, Clusters(design, groups.keys))
+        tables = _with_cluster_evidence(tables, rows, Clusters(frame, design, groups.keys))
     return groups.named(tables)
 
 

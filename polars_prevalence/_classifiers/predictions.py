@@ -17,10 +17,9 @@ from polars_prevalence._errors import OptionError, listing
 from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS
 from polars_prevalence._graph.inputs import as_expr, check_flags
 from polars_prevalence._metrics.state import CELLS
-from polars_prevalence._rows.cluster_evidence import CLUSTER, STRATUM
 from polars_prevalence._rows.label_rule import Indeterminate, Label
 from polars_prevalence._rows.rows import read_threshold, read_weight
-from polars_prevalence._rows.sampling import Sampling
+from polars_prevalence._rows.sampling import CLUSTER, STRATUM, Sampling
 from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import Groups

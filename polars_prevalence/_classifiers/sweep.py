@@ -58,10 +58,11 @@ def sweep(
     A row is called positive when its score is at least the threshold. The result has the `by`
     columns, ``threshold``, ``tp``, ``fp``, ``fn`` and ``tn``, sorted by group and then from the
     highest threshold down. Rows are read as in `ranking`. With sampling weights, clusters or strata
-    the columns of `Counts.evidence` follow, so that `score` and `best_threshold` allow for them.
+    the evidence of `Counts.cells` follows, so that `score` and `best_threshold` allow for them.
 
     On a LazyFrame, a later filter on a `by` column reaches the scan, so that other partitions are
     not read. A `positive` that is text prevents this, since its letter case depends on all rows.
+    So does `strata`, which is as in `evaluate`.
 
     Parameters
     ----------
@@ -154,7 +155,8 @@ def count_at_every_score(
     )
     counts = counts.filter("ends_tie").drop("ends_tie")
     by_threshold = usable.rename({"score": "threshold"})
-    return groups.named(_with_any_clusters(counts, "threshold", by_threshold, rows, groups))
+    clusters = Clusters(frame, rows.sampling, groups.keys)
+    return groups.named(_with_any_clusters(counts, "threshold", by_threshold, clusters))
 
 
 def _count_at_thresholds(
@@ -179,20 +181,20 @@ def _count_at_thresholds(
     bins = grid.join(sums, on=[*groups.keys, "bin"], how="left", nulls_equal=True)
     ordered = _sort_from_highest(bins.with_columns(summed.fill_null(0)), groups, "threshold")
     counts = ordered.select(*groups.keys, "threshold", "bin", *_running_counts(rows, groups))
-    counts = _with_any_clusters(counts.drop_nulls("threshold"), "bin", binned, rows, groups)
+    clusters = Clusters(frame, rows.sampling, groups.keys)
+    counts = _with_any_clusters(counts.drop_nulls("threshold"), "bin", binned, clusters)
     return groups.named(counts.drop("bin"))
 
 
 def _with_any_clusters(
-    counts: pl.LazyFrame, step_key: str, usable: pl.LazyFrame, rows: Rows, groups: Groups
+    counts: pl.LazyFrame, step_key: str, usable: pl.LazyFrame, clusters: Clusters
 ) -> pl.LazyFrame:
     """Append the evidence of any clusters or strata. Both frames name a step by `step_key`."""
-    if not rows.sampling.is_clustered:
+    if not clusters.sampling.is_clustered:
         return counts
-    if not rows.sampling.has_sampling_weights:  # each row weighs 1
+    if not clusters.sampling.has_sampling_weights:  # each row weighs 1
         squares = {name: pl.col(cell).cast(pl.Float64) for cell, name in VARIANCES.items()}
         counts = counts.with_columns(**squares)
-    clusters = Clusters(rows.sampling, groups.keys)
     return add_evidence_of_calls(counts, step_key, usable, clusters, running=True)
 
 

@@ -16,7 +16,7 @@ from polars_prevalence._classifiers.audited import PREDICTION_NAMES, sampled_by
 from polars_prevalence._classifiers.combined_rows import CombinedRows
 from polars_prevalence._classifiers.predictions import TRUTH
 from polars_prevalence._errors import rows_text, warn
-from polars_prevalence._rows.cluster_evidence import STRATUM
+from polars_prevalence._rows.sampling import STRATUM
 from polars_prevalence._tables.frames import collect
 
 # A warning needs p < 0.01, and one kind of row to be checked this many times as often as the other.

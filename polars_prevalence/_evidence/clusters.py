@@ -34,6 +34,7 @@ from polars_prevalence._graph.terms import (
 
 CLUSTER_COUNT = "cluster_count"
 CLUSTER_DEGREES = "cluster_degrees"  # the degrees of freedom: K - 1 for each stratum of K clusters
+CLUSTERS_IN_STRATA = "clusters_in_strata"  # with those outside a subgroup; tables do not store it
 
 Combination: TypeAlias = Mapping[str, Operand]
 """A sum of totals, as the coefficient of each total's name."""
@@ -64,7 +65,7 @@ class ClusterSums:
 
     @property
     def count(self) -> Term:
-        """The number of clusters."""
+        """The number of clusters that have a usable row."""
         return self.sums[CLUSTER_COUNT]
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_prevalence._evidence.clusters import Combination
+from polars_prevalence._evidence.clusters import CLUSTERS_IN_STRATA, Combination
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.evidence import Counted, Evidence
 from polars_prevalence._expressions.audit import is_audit, pair_audits
@@ -16,6 +16,7 @@ from polars_prevalence._expressions.rates import Rates
 from polars_prevalence._graph.terms import Term, either, largest, total
 from polars_prevalence._limits.contrasts import ClusteredPairing, Pairing, Pairs
 from polars_prevalence._limits.p_values import normal_p_value
+from polars_prevalence._rows.cluster_sums import count_in_clusters
 from polars_prevalence._rows.label_rule import Labels
 from polars_prevalence._rows.rows import PredictedRows, are_the_same_rows, as_term
 
@@ -88,8 +89,9 @@ def _clustered_pairing(
     first_rows: PredictedRows, second_rows: PredictedRows, first: Test, second: Test
 ) -> ClusteredPairing:
     """Return how the errors of two tests go together, from their totals in each cluster."""
-    predictions = (first_rows.predicted, second_rows.predicted)
-    sums = first_rows.rows.cluster_sums(_PAIRED_TOTALS, {}, *predictions)
+    rows = first_rows.rows
+    labels = rows.with_calls(first_rows.predicted, second_rows.predicted)
+    sums = count_in_clusters(rows.sampling, labels, _PAIRED_TOTALS, {})
 
     # A rate f = x / n has the error of x - f·n.
     errors: dict[Evidence, Combination] = {}
@@ -115,7 +117,7 @@ def _clustered_pairing(
         assert second.counts is not None
         difference = first.counts.cells[cell] - second.counts.cells[cell]
         variance = sums.variance({f"first_{cell}": 1, f"second_{cell}": -1})
-        variance += difference.squared() / (sums.count - 1)
+        variance += difference.squared() / (sums.sums[CLUSTERS_IN_STRATA] - 1)
         return either(variance > 0, normal_p_value(difference / variance.sqrt()), 1)
 
     return ClusteredPairing(correlations, p_value("tp"), p_value("tn"))

@@ -27,7 +27,6 @@ def labels(
     weight: Input | None = None,
     frequency: bool = False,
     cluster: Input | None = None,
-    strata: Input | None = None,
     strict: bool = True,
 ) -> Counts:
     """Counts as aggregations over rows of true and predicted labels.
@@ -58,10 +57,8 @@ def labels(
     cluster
         The patient, user or site that each row belongs to. Intervals then allow for the rows of
         one cluster being alike. The estimates do not change. One cluster gives null limits.
-    strata
-        The stratum that each row, or its whole cluster, was sampled from.
     strict
-        An invalid label or weight raises, and so does a missing cluster or stratum.
+        An invalid label or weight raises, and so does a missing cluster.
         With False, its row is left out.
 
     Examples
@@ -70,7 +67,7 @@ def labels(
     >>> rows.select(pp.labels("y", "y_hat").cells()).to_dicts()
     [{'tp': 2, 'fp': 1, 'fn': 1, 'tn': 1}]
     """
-    sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)
+    sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster)
     rule = LabelRule(positive=positive, negative=negative, indeterminate=indeterminate)
     rows = read_rows(truth, rule, sampling, strict=strict)
     predictions = read_predictions(predicted, rows.labels, rule, strict=strict)

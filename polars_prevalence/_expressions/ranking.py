@@ -322,7 +322,6 @@ def ranking(
     weight: Input | None = None,
     frequency: bool = False,
     cluster: Input | None = None,
-    strata: Input | None = None,
     strict: bool = True,
 ) -> Ranking:
     """Rows of true labels and scores, as aggregations. A higher score means more likely positive.
@@ -346,7 +345,7 @@ def ranking(
     """
     check_flags(lower_is_positive=lower_is_positive)
     rule = LabelRule(positive=positive, negative=negative)
-    sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)
+    sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster)
     rows = read_rows(truth, rule, sampling, strict=strict)
     inputs = {
         "truth": truth,

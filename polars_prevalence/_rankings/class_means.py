@@ -19,7 +19,7 @@ from polars_prevalence._graph.terms import ONE, Term, either, largest, where
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._rankings.class_lists import ClassList
 from polars_prevalence._rows.cluster_sums import over_clusters
-from polars_prevalence._rows.list_struct import Fields, list_items, summarise_as_terms
+from polars_prevalence._rows.list_struct import Fields, ListFrame, list_items, summarise_as_terms
 
 Source: TypeAlias = Literal["cases", "controls", "prevalence"]
 """The mean over the positives, the mean over the negatives, or the share that is positive."""
@@ -137,34 +137,22 @@ def summarise_classes(
         terms = summarise_as_terms([*steps, own], {**summaries, **of_classes})
         return terms, ClassMeans(terms)
 
-    # One list of all the rows: first the positives, and then the negatives.
-    stacked = {
-        name: positives.column(name).append(negatives.column(name)) for name in sampling.columns
-    }
-    totals: dict[str, pl.Expr] = {}
-    for name, members in zip(CLASSES, classes, strict=True):
-        value = list_items(f"{name}_values")
-        totals[name] = _padded(members.weighted(_ones(members)), members, classes)
-        deviation = members.weighted(value - members.mean(value))
-        totals[f"{name}_deviation"] = _padded(deviation, members, classes)
-    stack = {f"all_{name}": column.implode() for name, column in (stacked | totals).items()}
+    # One table of all the rows: first the positives, and then the negatives.
+    is_case = positives.scores.is_not_null().append(negatives.scores.is_null())
+    deviations = [
+        list_items(name) - members.mean(list_items(name))
+        for name, members in zip(own, classes, strict=True)
+    ]
+    columns = {"is_case": is_case, "deviation": deviations[0].append(deviations[1])}
+    for part in sampling.columns:
+        columns[part] = positives.column(part).append(negatives.column(part))
+    rows = ListFrame([*steps, own]).select(columns)
 
-    design = {name: list_items(f"all_{name}") for name in stacked}
-    summed = {name: list_items(f"all_{name}") for name in totals}
-    sums = over_clusters(sampling, design, summed, _DENOMINATORS)
-    terms = summarise_as_terms(
-        [*steps, own, stack, *sums.steps], {**summaries, **of_classes, **sums.summaries}
-    )
+    contributions: dict[str, pl.Expr] = {}
+    for name, is_member in zip(
+        CLASSES, (list_items("is_case"), ~list_items("is_case")), strict=True
+    ):
+        contributions[name] = is_member
+        contributions[f"{name}_deviation"] = pl.when(is_member).then(list_items("deviation"))
+    terms = over_clusters(sampling, rows, contributions, _DENOMINATORS, {**summaries, **of_classes})
     return terms, ClassMeans(terms, ClusterSums(terms))
-
-
-def _ones(members: ClassList) -> pl.Expr:
-    return members.scores.is_not_null().cast(pl.Float64)
-
-
-def _padded(values: pl.Expr, members: ClassList, classes: tuple[ClassList, ClassList]) -> pl.Expr:
-    """Extend one class's values to all the rows, with 0 for the other class."""
-    positives, negatives = classes
-    if members is positives:
-        return values.append(_ones(negatives) * 0)
-    return (_ones(positives) * 0).append(values)

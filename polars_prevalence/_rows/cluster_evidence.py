@@ -1,6 +1,6 @@
 """The evidence of clustered rows, for frame functions, which can group by the cluster first.
 
-The formulas are those of `_rows/cluster_sums.py`. A sweep, a reliability table and
+The formulas are those of `cluster_sums.py`. A sweep, a reliability table and
 `one_vs_rest` need them for many tables of counts at once: one for each threshold, bin or class.
 In any one table, most clusters have no row that is called positive. So the evidence is found once
 for a *baseline* that calls nothing positive, and each table adds what its own clusters change.
@@ -24,27 +24,46 @@ from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.terms import from_column
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_sums import (
+    CELL_PATTERNS,
     evidence_of_stratum,
-    products,
+    follows,
     refuse_split_cluster,
+    summands,
 )
-from polars_prevalence._rows.sampling import CheckedSampling
+from polars_prevalence._rows.rows import is_missing_id
+from polars_prevalence._rows.sampling import CLUSTER, STRATUM, STRATUM_SIZE, CheckedSampling
 
-CLUSTER = "cluster"
-STRATUM = "stratum"
 _COPIES = "copies"  # how many equal clusters a row of totals stands for
 
 Cells = Mapping[str, pl.Expr]
 """An expression for each of tp, fp, fn and tn, in that order."""
 
 
+def stratum_sizes(sample: pl.LazyFrame, sampling: CheckedSampling) -> pl.LazyFrame:
+    """Return each `stratum` of a whole sample, and its number of clusters as `stratum_size`.
+
+    A cluster counts even if it has no truth, prediction or sampling weight, since it was drawn.
+    A row with a frequency of 0, or none, stands for no rows at all.
+    """
+    rows = sample.with_columns(**sampling.columns)
+    size = pl.len()
+    if sampling.has_frequencies:
+        rows = rows.filter(pl.col("weight") > 0)
+    if sampling.cluster is not None:
+        rows = rows.select(STRATUM, CLUSTER).unique().filter(~is_missing_id(pl.col(CLUSTER)))
+    elif sampling.has_frequencies:
+        size = pl.sum("weight")
+    return rows.group_by(STRATUM).agg(size.cast(pl.Float64).alias(STRATUM_SIZE))
+
+
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    """The clusters of some rows, within the groups that have these keys.
+    """The clusters of a sample, within the groups that have these keys.
 
-    The rows have the columns of `CheckedSampling.columns`.
+    The methods take rows that have the keys, and the columns of `CheckedSampling.columns`.
     """
 
+    sample: pl.LazyFrame  # all the rows, usable or not, as `sampling` reads them
     sampling: CheckedSampling
     keys: Sequence[str]
 
@@ -60,9 +79,7 @@ class Clusters:
     @property
     def _has_copies(self) -> bool:
         """Whether each row is a cluster, and stands for as many of them as its weight."""
-        sampling = self.sampling
-        has_frequencies = sampling.weight is not None and not sampling.has_sampling_weights
-        return sampling.cluster is None and has_frequencies
+        return self.sampling.cluster is None and self.sampling.has_frequencies
 
     def identified(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         """Return the rows with all of `ids`. Under strata alone, each row is a cluster."""
@@ -72,10 +89,28 @@ class Clusters:
             rows = rows.with_columns(pl.col("weight").alias(_COPIES))
         return rows
 
-    def evidence(self, totals: pl.LazyFrame) -> pl.LazyFrame:
-        """Return `CLUSTER_COLUMNS` for each group, from the four cells of each of its clusters."""
-        strata = self._sum_by_stratum(totals)
-        return _sum_by(strata, self.keys, _evidence(_columns(_SUMS)))
+    def evidence(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Return `CLUSTER_COLUMNS` for each group, from the `truth` and `call` of every row.
+
+        Either may be missing in a row, which then adds 0 to its cluster's totals.
+        """
+        labels = (pl.col("truth"), pl.col("call"))
+        cells = {cell: follows(pattern, labels) for cell, pattern in CELL_PATTERNS.items()}
+        if self.sampling.weight is not None:
+            weight = pl.col("weight")
+            cells = {cell: weight * is_member.cast(pl.Int8) for cell, is_member in cells.items()}
+        if self.sampling.has_frequencies:
+            rows = rows.filter(pl.col("weight") > 0)
+        totals = self.identified(rows).select(*self.ids, **cells)
+        clusters = self
+        if self.sampling.cluster is not None:
+            totals = totals.group_by(self.ids).sum()
+            # The totals have every cluster, and are far quicker to count than the rows.
+            stratum = None if self.sampling.stratum is None else pl.col(STRATUM)
+            of_totals = CheckedSampling(cluster=pl.col(CLUSTER), stratum=stratum)
+            clusters = Clusters(totals, of_totals, self.keys)
+        strata = clusters._sum_by_stratum(totals.filter(pl.sum_horizontal(CELLS) > 0))
+        return _sum_by(strata, self.keys, self._evidence(_columns(_SUMS)))
 
     def add_evidence(
         self,
@@ -119,8 +154,8 @@ class Clusters:
         # What the changed strata add to the evidence of their group.
         new_sums = {name: pl.col(f"new_{name}") for name in _SUMS}
         old_sums = {name: new_sums[name] - pl.col(name) for name in _SUMS}
-        new_evidence = _evidence(new_sums)
-        old_evidence = _evidence(old_sums)
+        new_evidence = self._evidence(new_sums, f"baseline_{STRATUM_SIZE}")
+        old_evidence = self._evidence(old_sums, f"baseline_{STRATUM_SIZE}")
         added = {name: new_evidence[name] - old_evidence[name] for name in CLUSTER_COLUMNS}
         table_ids = [*self.keys, table_key]
         changes = _sum_by(strata, table_ids, added)
@@ -129,44 +164,43 @@ class Clusters:
         tables = tables.join(
             changes, on=table_ids, how="left", nulls_equal=True, maintain_order="left"
         )
-        baseline_evidence = _sum_by(baseline_strata, self.keys, _evidence(_columns(_SUMS)))
+        baseline_evidence = _sum_by(baseline_strata, self.keys, self._evidence(_columns(_SUMS)))
         tables = _join_baseline(tables, baseline_evidence, self.keys)
         evidence = _after_changes(CLUSTER_COLUMNS, self.keys, running=running)
         return tables.select(*own_columns, **_without_rounding_error(evidence))
 
     def _summands(self, cells: Cells) -> dict[str, pl.Expr]:
         """Return what a cluster with these cells adds to each of `_SUMS`."""
-        floats = {name: cell.cast(pl.Float64) for name, cell in cells.items()}
-        if not self._has_copies:
-            one = floats["tp"].is_not_null().cast(pl.Float64)
-            return {"count": one, **floats, **products(floats)}
-        copies = pl.col(_COPIES)
-        of_all_copies = {name: product / copies for name, product in products(floats).items()}
-        return {"count": copies, **floats, **of_all_copies}
+        return summands(cells, pl.col(_COPIES) if self._has_copies else None)
 
     def _sum_by_stratum(self, totals: pl.LazyFrame) -> pl.LazyFrame:
-        """Return `_SUMS` for each stratum. It raises if a cluster lies in two."""
-        summands = self._summands(_columns(CELLS))
-        if self.sampling.cluster is not None and self.sampling.stratum is not None:
-            is_split = pl.len().over(*self.keys, CLUSTER) > 1
-            totals = totals.with_columns(is_split=is_split)
+        """Return each stratum's `_SUMS` and any size. It raises if a cluster lies in two."""
+        of_each_cluster = self._summands(_columns(CELLS))
+        if self.sampling.stratum is None:
+            return _sum_by(totals, self.keys, of_each_cluster)
+        if self.sampling.cluster is not None:
+            totals = totals.with_columns(is_split=pl.len().over(*self.keys, CLUSTER) > 1)
             complaint = refuse_split_cluster(pl.col("is_split"), pl.col(CLUSTER))
-            summands["count"] = pl.coalesce(complaint, summands["count"])
-        return _sum_by(totals, self._stratum_ids, summands)
+            of_each_cluster["count"] = pl.coalesce(complaint, of_each_cluster["count"])
+        strata = _sum_by(totals, self._stratum_ids, of_each_cluster)
+        sizes = stratum_sizes(self.sample, self.sampling)
+        return strata.join(sizes, on=STRATUM, how="left", nulls_equal=True)
+
+    def _evidence(
+        self, sums: Mapping[str, pl.Expr], size: str = STRATUM_SIZE
+    ) -> dict[str, pl.Expr]:
+        """Return what a stratum adds to `CLUSTER_COLUMNS`, from its sums and its size's column."""
+        if self.sampling.stratum is not None:
+            sums = {**sums, STRATUM_SIZE: pl.col(size)}
+        return evidence_of_stratum(sums["count"], {cell: sums[cell] for cell in CELLS}, sums)
 
 
 def _columns(names: Sequence[str]) -> dict[str, pl.Expr]:
     return {name: pl.col(name) for name in names}
 
 
-_SUMS = ("count", *CELLS, *products(_columns(CELLS)))
+_SUMS = tuple(summands(_columns(CELLS)))
 """The sums over a stratum's clusters that its evidence comes from."""
-
-
-def _evidence(sums: Mapping[str, pl.Expr]) -> dict[str, pl.Expr]:
-    """Return what a stratum with these sums adds to each of `CLUSTER_COLUMNS`."""
-    found = evidence_of_stratum(sums["count"], {cell: sums[cell] for cell in CELLS}, sums)
-    return {name: found[name] for name in CLUSTER_COLUMNS}
 
 
 def _sum_by(

@@ -1,34 +1,59 @@
-"""The sums over clusters that a design's variances come from.
+"""How a sampling design turns what each row contributes into covariances and degrees of freedom.
 
-Each cluster has a total of each of some values, such as its true positives. For a stratum of K
-clusters with the totals x and y, the sampling covariance of Σx and Σy is
+An estimator says what each row contributes to some totals, such as the true positives. The
+contributions are summed within each cluster. For a stratum of K clusters with the totals x and y,
+the sampling covariance of Σx and Σy is
 
     K / (K - 1) · (Σxy - Σx Σy / K)
 
-and the strata's covariances add up. `products` and the two functions `..._of_stratum` are those
-formulas, for a frame that has been grouped. `over_clusters` does the grouping too, inside one
-expression, with the struct of lists that `list_struct.py` describes.
+and the strata's covariances add up. K is counted in the whole sample. A cluster that lies outside
+the subgroup, or has no usable row, has totals of 0: the design did not fix how many those are.
+
+`summands` and `sums_of_stratum` are the formulas. `over_clusters` groups the rows for them inside
+one expression, and `cluster_evidence.py` does so on a frame, which is three times as fast.
 """
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TypeAlias
 
 import polars as pl
 
 from polars_prevalence._evidence.clusters import (
     CLUSTER_COUNT,
     CLUSTER_DEGREES,
+    CLUSTERS_IN_STRATA,
+    ClusterSums,
     covariance_name,
     pairs_of,
     squares_name,
 )
-from polars_prevalence._evidence.count_table import DENOMINATORS
+from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS, DENOMINATORS
 from polars_prevalence._graph.polars_errors import fail_where
-from polars_prevalence._rows.list_struct import Fields, list_items
-from polars_prevalence._rows.sampling import CheckedSampling
-from polars_prevalence._rows.sorted_runs import ends_run, sums_of_runs
+from polars_prevalence._graph.terms import Term
+from polars_prevalence._rows.list_struct import Fields, ListFrame, list_items, summarise_as_terms
+from polars_prevalence._rows.sampling import CLUSTER, STRATUM, STRATUM_SIZE, CheckedSampling
+
+Pattern: TypeAlias = Sequence[bool | None]
+"""The wanted value of the truth, and then that of each prediction. None stands for either."""
+
+CELL_PATTERNS = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
+
+Denominators: TypeAlias = Mapping[str, Sequence[str]]
+"""The totals that add up to each denominator, by their names, and in their order."""
+
+
+def follows(pattern: Pattern, labels: Sequence[pl.Expr]) -> pl.Expr:
+    """Return whether each row has the pattern's value in every label for which it has one."""
+    conditions = [
+        column if wanted else ~column
+        for column, wanted in zip(labels, pattern, strict=True)
+        if wanted is not None
+    ]
+    return functools.reduce(operator.and_, conditions)
 
 
 def refuse_split_cluster(is_split: pl.Expr, cluster: pl.Expr) -> pl.Expr:
@@ -41,124 +66,126 @@ def refuse_split_cluster(is_split: pl.Expr, cluster: pl.Expr) -> pl.Expr:
     return fail_where(is_split, "the cluster ", name, pl.lit(remedy))
 
 
-def products(totals: Mapping[str, pl.Expr]) -> dict[str, pl.Expr]:
-    """Return the product of each pair of a cluster's Float64 totals, named as in ``tp_fn``."""
-    return {
-        f"{first}_{second}": totals[first] * totals[second] for first, second in pairs_of(totals)
-    }
+def summands(totals: Fields, copies: pl.Expr | None = None) -> dict[str, pl.Expr]:
+    """Return what a cluster adds to its stratum's sums: a `count`, its totals, and their products.
+
+    A product is named as in ``tp_fn``. With `copies`, the totals are of that many equal clusters.
+    """
+    floats = {name: total.cast(pl.Float64) for name, total in totals.items()}
+    products = {f"{one}_{other}": floats[one] * floats[other] for one, other in pairs_of(floats)}
+    if copies is None:
+        count = next(iter(floats.values())).is_not_null().cast(pl.Float64)
+        return {"count": count, **floats, **products}
+    of_all_copies = {name: product / copies for name, product in products.items()}
+    return {"count": copies.cast(pl.Float64), **floats, **of_all_copies}
 
 
 def sums_of_stratum(
-    count: pl.Expr,
-    sums: Mapping[str, pl.Expr],
-    sums_of_products: Mapping[str, pl.Expr],
-    denominators: Mapping[str, Sequence[str]],
+    sums: Fields, totals: Sequence[str], denominators: Denominators
 ) -> dict[str, pl.Expr]:
     """Return what one stratum adds to each sum of `ClusterSums`.
 
-    The stratum has `count` clusters, and the two mappings are sums over them: of their totals, and
-    of their `products`. Each denominator is a sum of totals, named in the order of `sums`.
+    `sums` has the sums of the `summands` of the named totals and, under strata, the stratum's
+    size. The degrees of freedom come only from the clusters that contribute, as in R's survey.
 
     A lone cluster has no neighbours to vary from, so it is compared with the whole sample. That
     overstates the variance. It is the rule "adjust" of R's survey package.
     """
-    count = count.cast(pl.Float64)
+    count = sums["count"]
+    size = sums.get(STRATUM_SIZE, count)
     degrees = pl.when(count > 1).then(count - 1).otherwise(count)
-    found = {CLUSTER_COUNT: count, CLUSTER_DEGREES: degrees}
-    for first, second in pairs_of(sums):
-        uncentred = sums_of_products[f"{first}_{second}"]
-        centred = (count * uncentred - sums[first] * sums[second]) / (count - 1)
-        found[covariance_name(first, second)] = (
-            pl.when(count > 1).then(centred).otherwise(uncentred)
-        )
+    found = {CLUSTER_COUNT: count, CLUSTER_DEGREES: degrees, CLUSTERS_IN_STRATA: size}
+    for first, second in pairs_of(totals):
+        uncentred = sums[f"{first}_{second}"]
+        centred = (size * uncentred - sums[first] * sums[second]) / (size - 1)
+        found[covariance_name(first, second)] = pl.when(size > 1).then(centred).otherwise(uncentred)
     for name, parts in denominators.items():
         square = pl.lit(0.0)
         for first, second in pairs_of(parts):
             times = 1 if first == second else 2
-            square += times * sums_of_products[f"{first}_{second}"]
+            square += times * sums[f"{first}_{second}"]
         found[squares_name(name)] = square
     return found
 
 
-def evidence_of_stratum(
-    count: pl.Expr, cells: Mapping[str, pl.Expr], sums_of_products: Mapping[str, pl.Expr]
-) -> dict[str, pl.Expr]:
-    """Return what one stratum adds to each of `CLUSTER_COLUMNS`, from its tp, fp, fn and tn."""
-    return sums_of_stratum(count, cells, sums_of_products, DENOMINATORS)
+def evidence_of_stratum(count: pl.Expr, cells: Fields, others: Fields) -> dict[str, pl.Expr]:
+    """Return what one stratum adds to each of `CLUSTER_COLUMNS`, from its tp, fp, fn and tn.
+
+    `others` has the sums of their products, and any stratum size.
+    """
+    found = sums_of_stratum({**others, **cells, "count": count}, list(cells), DENOMINATORS)
+    return {name: found[name] for name in CLUSTER_COLUMNS}
 
 
-class Summary(NamedTuple):
-    """Steps to add to a struct of lists, and the summaries that can then be taken."""
+def gather_patterns(
+    sampling: CheckedSampling, labels: Sequence[pl.Expr], patterns: Mapping[str, Pattern]
+) -> tuple[ListFrame, Fields]:
+    """Return a table of the rows' Boolean labels and design, and whether each follows a pattern."""
+    columns = {f"label{number}": column for number, column in enumerate(labels)}
+    gathered = [list_items(name) for name in columns]
+    matches = {name: follows(pattern, gathered) for name, pattern in patterns.items()}
+    return ListFrame.of(columns | sampling.columns), matches
 
-    steps: list[Fields]
-    summaries: Fields
+
+def unit_totals(rows: ListFrame, contributions: Fields) -> ListFrame:
+    """Return the weighted sums of the rows' contributions, sorted by stratum.
+
+    The rows have the columns of `CheckedSampling.columns`. The result has a row for each cluster
+    or, without clusters, for each row. A missing contribution is 0.
+    """
+    totals = {name: value.cast(pl.Float64) for name, value in contributions.items()}
+    if "weight" in rows.columns:
+        totals = {name: value * list_items("weight") for name, value in totals.items()}
+    totals = {name: value.fill_null(0) for name, value in totals.items()}
+    rows = rows.sort([name for name in (STRATUM, CLUSTER) if name in rows.columns])
+    ids = [name for name in (STRATUM, STRATUM_SIZE, CLUSTER) if name in rows.columns]
+    return rows.sum_by(ids, totals) if CLUSTER in ids else rows.select(totals)
 
 
 def over_clusters(
     sampling: CheckedSampling,
-    design: Mapping[str, pl.Expr],
-    values: Mapping[str, pl.Expr],
-    denominators: Mapping[str, Sequence[str]],
-) -> Summary:
-    """Sum some values within each cluster, and return the sums of `ClusterSums`.
+    rows: ListFrame,
+    contributions: Fields,
+    denominators: Denominators,
+    summaries: Fields,
+) -> dict[str, Term]:
+    """Return the sums of `ClusterSums` for the rows' contributions, with any other summaries."""
+    clusters = unit_totals(rows, contributions)
+    # Without clusters, a row is one, or as many equal ones as its frequency.
+    copies = list_items("weight") if sampling.cluster is None and sampling.has_frequencies else None
+    of_each_cluster = summands({name: list_items(name) for name in contributions}, copies)
+    if sampling.stratum is None:
+        step = {f"sum_{name}": value.sum() for name, value in of_each_cluster.items()}
+        sums = {name: pl.field(f"sum_{name}") for name in of_each_cluster}
+        found = sums_of_stratum(sums, list(contributions), denominators)
+        return summarise_as_terms([*clusters.steps, step], {**summaries, **found})
 
-    `design` has the columns of `CheckedSampling.columns`. They and the values, which are weighted
-    already, have one item for each row, and are read from the struct.
+    assert sampling.stratum_size is not None
+    strata = clusters.sum_by([STRATUM, STRATUM_SIZE], of_each_cluster)
+    sums = {name: list_items(name) for name in strata.columns}
+    of_each_stratum = sums_of_stratum(sums, list(contributions), denominators)
+    found = {name: value.sum() for name, value in of_each_stratum.items()}
+    if sampling.cluster is not None:
+        split = list_items(CLUSTER).filter(list_items(CLUSTER).is_duplicated())
+        complaint = refuse_split_cluster(split.len() > 0, split.first())
+        found[CLUSTER_COUNT] = pl.coalesce(complaint, found[CLUSTER_COUNT])
+    return summarise_as_terms(strata.steps, {**summaries, **found})
+
+
+def count_in_clusters(
+    sampling: CheckedSampling,
+    labels: Sequence[pl.Expr],
+    patterns: Mapping[str, Pattern],
+    denominators: Denominators,
+) -> ClusterSums:
+    """Count each cluster's rows by named patterns, and return the sums over the clusters.
+
+    `labels` has the truth and then the predictions. A row counts if it has all of them, and some
+    weight.
     """
-    ids = {name: design[name] for name in ("stratum", "cluster") if name in design}
-    keys = [column.alias(name) for name, column in ids.items()]
-    sort_key = pl.struct(keys) if len(keys) > 1 else keys[0]  # bare ids sort faster than a struct
-    steps: list[Fields] = [{"order": sort_key.arg_sort().implode()}]
-
-    def in_order(column: pl.Expr) -> pl.Expr:
-        return column.gather(list_items("order"))
-
-    steps.append({f"sorted_{name}": in_order(column).implode() for name, column in ids.items()})
-    strata = list_items("sorted_stratum")
-    copies = pl.lit(1.0)
-    checks = []
-    if "cluster" in ids:
-        ends_cluster = ends_run(list_items("sorted_cluster"))
-        if "stratum" in ids:
-            ends_cluster |= ends_run(strata)
-            # An id that ends two runs has rows in two strata.
-            run_ids = list_items("sorted_cluster").filter(list_items("ends_cluster"))
-            split = run_ids.filter(run_ids.is_duplicated())
-            checks.append(refuse_split_cluster(split.len() > 0, split.first()))
-        steps.append({"ends_cluster": ends_cluster.implode()})
-        strata = strata.filter(list_items("ends_cluster"))
-        totals = {
-            name: sums_of_runs(in_order(value), list_items("ends_cluster"))
-            for name, value in values.items()
-        }
-    else:  # each row is a cluster, or as many equal ones as its frequency
-        totals = {name: in_order(value) for name, value in values.items()}
-        if "weight" in design and not sampling.has_sampling_weights:
-            copies = in_order(design["weight"])
-    steps.append({f"total_{name}": column.implode() for name, column in totals.items()})
-    totals = {name: list_items(f"total_{name}") for name in values}
-
-    of_each_cluster = {
-        "count": next(iter(totals.values())).is_not_null().cast(pl.Float64) * copies,
-        **totals,
-        **{name: product / copies for name, product in products(totals).items()},
-    }
-    if "stratum" in ids:
-        steps.append({"ends_stratum": ends_run(strata).implode()})
-        steps.append(
-            {
-                f"stratum_{name}": sums_of_runs(column, list_items("ends_stratum")).implode()
-                for name, column in of_each_cluster.items()
-            }
-        )
-        stratum = {name: list_items(f"stratum_{name}") for name in of_each_cluster}
-    else:
-        steps.append({f"stratum_{name}": column.sum() for name, column in of_each_cluster.items()})
-        stratum = {name: pl.field(f"stratum_{name}") for name in of_each_cluster}
-
-    sums = {name: stratum[name] for name in totals}
-    summaries = sums_of_stratum(stratum["count"], sums, stratum, denominators)
-    if "stratum" in ids:
-        summaries = {name: of_stratum.sum() for name, of_stratum in summaries.items()}
-    summaries[CLUSTER_COUNT] = pl.coalesce(*checks, summaries[CLUSTER_COUNT])
-    return Summary(steps, summaries)
+    rows, matches = gather_patterns(sampling, labels, patterns)
+    needed = [name for name in rows.columns if name not in sampling.columns]
+    is_usable = pl.all_horizontal(list_items(name).is_not_null() for name in needed)
+    if sampling.weight is not None:
+        is_usable &= list_items("weight") > 0
+    return ClusterSums(over_clusters(sampling, rows.filter(is_usable), matches, denominators, {}))

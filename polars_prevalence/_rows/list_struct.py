@@ -10,6 +10,7 @@ fields is a list that holds a whole column of that group.
 | `pl.col("x")`              | `list_items("x")`                    |
 | `with_columns(y=values)`   | The step `{"y": values.implode()}`   |
 | A final `select(summary)`  | `summarise(steps, summary)`          |
+| `filter`, `sort` and so on | The methods of `ListFrame`           |
 
 For example, this finds the largest gap between neighbouring scores, and sorts them only once:
 
@@ -24,8 +25,9 @@ For example, this finds the largest gap between neighbouring scores, and sorts t
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -65,3 +67,48 @@ def summarise_as_terms(steps: Sequence[Fields], summaries: Fields) -> dict[str, 
 
 def _take_field(name: str, struct: pl.Expr) -> pl.Expr:
     return struct.struct.field(name)
+
+
+class ListFrame(NamedTuple):
+    """The steps that build a struct, and the names of the lists in it that make up one table.
+
+    Each method adds steps. Its expressions read the columns with `list_items`.
+    """
+
+    steps: Sequence[Fields]
+    columns: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, columns: Fields) -> ListFrame:
+        """Gather some columns of the caller's frame."""
+        # A struct repeats a literal for every row.
+        row = pl.struct([column.alias(name) for name, column in columns.items()])
+        fields = {name: list_items("rows").struct.field(name) for name in columns}
+        return cls([{"rows": row.implode()}]).select(fields)
+
+    def select(self, columns: Fields) -> ListFrame:
+        """Return a table of these columns. The struct keeps its other fields."""
+        step = {name: column.implode() for name, column in columns.items()}
+        return ListFrame([*self.steps, step], list(columns))
+
+    def filter(self, condition: pl.Expr) -> ListFrame:
+        """Return the rows that meet a condition."""
+        kept = {name: list_items(name).filter(list_items("is_kept")) for name in self.columns}
+        return self.select({"is_kept": condition}).select(kept)
+
+    def sort(self, keys: Sequence[str]) -> ListFrame:
+        """Return the rows in the order of some columns."""
+        ids = [list_items(key) for key in keys]
+        sort_key = pl.struct(ids) if len(ids) > 1 else ids[0]  # bare ids sort faster than a struct
+        in_order = {name: list_items(name).gather(list_items("order")) for name in self.columns}
+        return self.select({"order": sort_key.arg_sort()}).select(in_order)
+
+    def sum_by(self, keys: Sequence[str], values: Fields) -> ListFrame:
+        """Return the keys and the sums of some Float64 values, for each run of equal keys."""
+        changes = [list_items(key).ne_missing(list_items(key).shift(-1)) for key in keys]
+        ends_run = list_items("ends_run")
+        columns = {key: list_items(key).filter(ends_run) for key in keys}
+        for name, value in values.items():
+            running = value.cum_sum().filter(ends_run)
+            columns[name] = running - running.shift(1, fill_value=0.0)
+        return self.select({"ends_run": functools.reduce(operator.or_, changes)}).select(columns)

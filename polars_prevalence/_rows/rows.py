@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import functools
-import operator
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._errors import PrevalenceError
-from polars_prevalence._evidence.clusters import ClusterSums
 from polars_prevalence._evidence.count_table import DENOMINATORS
 from polars_prevalence._evidence.diagnostic_test import Test, from_cells
 from polars_prevalence._graph.checks import ANY, COUNT, PROBABILITY
@@ -29,18 +27,10 @@ from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.terms import Term, defined, opaque
 from polars_prevalence._graph.type_checks import with_known_type
-from polars_prevalence._metrics.state import CELLS
-from polars_prevalence._rows.cluster_sums import over_clusters
+from polars_prevalence._rows.cluster_sums import CELL_PATTERNS, Pattern, count_in_clusters, follows
 from polars_prevalence._rows.label_coding import refuse_other_coding
 from polars_prevalence._rows.label_rule import Label, LabelRule, Labels, read_labels
-from polars_prevalence._rows.list_struct import list_items, summarise_as_terms
 from polars_prevalence._rows.sampling import CheckedSampling, Sampling
-
-Pattern: TypeAlias = Sequence[bool | None]
-"""The wanted value of the truth, and then that of each prediction. None stands for either."""
-
-# The truth and the prediction of the rows in tp, fp, fn and tn.
-_CELL_PATTERNS = ((True, True), (False, True), (True, False), (False, False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,52 +55,23 @@ class Rows:
         return replace(self, sampling=replace(self.sampling, cluster=None, stratum=None))
 
     def count(
-        self, pattern: Sequence[bool], *predictions: Labels, squared_weights: bool = False
+        self, pattern: Pattern, *predictions: Labels, squared_weights: bool = False
     ) -> pl.Expr:
         """Count the rows that follow a pattern or, if they have weights, sum those."""
         weight = self.sampling.squared_weight if squared_weights else self.sampling.weight
 
         def count_matches(*columns: pl.Expr) -> pl.Expr:
-            matches = _follows(pattern, columns)
+            matches = follows(pattern, columns)
             if weight is None:
                 return matches.sum().cast(pl.Int64)
             return pl.when(matches).then(weight).sum()
 
         return self.with_letter_case_rule(count_matches, *predictions)
 
-    def cluster_sums(
-        self,
-        patterns: Mapping[str, Pattern],
-        denominators: Mapping[str, Sequence[str]],
-        *predictions: Labels,
-    ) -> ClusterSums:
-        """Count each cluster's rows by named patterns, and return the sums over the clusters.
-
-        A cluster is left out if none of its rows has a truth, every prediction and some weight.
-        """
-        labels = {"truth": self.truth}
-        for number, prediction in enumerate(predictions):
-            labels[f"call{number}"] = self.with_letter_case_rule(lambda _, call: call, prediction)
-        columns = labels | self.sampling.columns
-
-        # A struct repeats a literal for every row.
-        row = pl.struct([column.alias(name) for name, column in columns.items()])
-        is_usable = pl.all_horizontal(_item_field(name).is_not_null() for name in labels)
-        if self.sampling.weight is not None:
-            is_usable &= _item_field("weight") > 0
-        steps = [
-            {"rows": row.implode()},
-            {"is_usable": is_usable.implode()},
-            {name: _item_field(name).filter(list_items("is_usable")).implode() for name in columns},
-        ]
-
-        design = {name: list_items(name) for name in self.sampling.columns}
-        values = {}
-        for name, pattern in patterns.items():
-            matches = _follows(pattern, [list_items(label) for label in labels])
-            values[name] = matches.cast(pl.Float64) * design.get("weight", 1.0)
-        summary = over_clusters(self.sampling, design, values, denominators)
-        return ClusterSums(summarise_as_terms([*steps, *summary.steps], summary.summaries))
+    def with_calls(self, *predictions: Labels) -> list[pl.Expr]:
+        """Return the truth and then each prediction, as Boolean expressions."""
+        calls = [self.with_letter_case_rule(lambda _, call: call, each) for each in predictions]
+        return [self.truth, *calls]
 
     def with_letter_case_rule(
         self, compute: Callable[..., pl.Expr], *predictions: Labels
@@ -135,21 +96,6 @@ class Rows:
         return result
 
 
-def _follows(pattern: Pattern, columns: Sequence[pl.Expr]) -> pl.Expr:
-    """Return whether each row has the pattern's value in every column for which it has one."""
-    conditions = [
-        column if wanted else ~column
-        for column, wanted in zip(columns, pattern, strict=True)
-        if wanted is not None
-    ]
-    return functools.reduce(operator.and_, conditions)
-
-
-def _item_field(name: str) -> pl.Expr:
-    """Return one column of the gathered rows."""
-    return list_items("rows").struct.field(name)
-
-
 class PredictedRows(NamedTuple):
     """Rows, and whether a test calls each one positive."""
 
@@ -165,7 +111,7 @@ class PredictedRows(NamedTuple):
             predictions = (unchecked, unchecked, unchecked, unchecked)
         return [
             self.rows.count(pattern, predicted, squared_weights=squared_weights)
-            for pattern, predicted in zip(_CELL_PATTERNS, predictions, strict=True)
+            for pattern, predicted in zip(CELL_PATTERNS.values(), predictions, strict=True)
         ]
 
     def test(self) -> Test:
@@ -176,8 +122,8 @@ class PredictedRows(NamedTuple):
             variances = [as_term(cell) for cell in self.cells(squared_weights=True)]
         clusters = None
         if self.rows.sampling.is_clustered:
-            patterns = dict(zip(CELLS, _CELL_PATTERNS, strict=True))
-            clusters = self.rows.cluster_sums(patterns, DENOMINATORS, self.predicted)
+            labels = self.rows.with_calls(self.predicted)
+            clusters = count_in_clusters(self.rows.sampling, labels, CELL_PATTERNS, DENOMINATORS)
         return from_cells(cells, variances, clusters=clusters, strict=self.rows.strict)
 
 

@@ -11,6 +11,10 @@ import polars as pl
 from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._graph.inputs import Input, check_flags
 
+CLUSTER = "cluster"
+STRATUM = "stratum"
+STRATUM_SIZE = "stratum_size"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sampling:
@@ -69,6 +73,12 @@ class CheckedSampling:
     """
     cluster: pl.Expr | None = None
     stratum: pl.Expr | None = None
+    stratum_size: pl.Expr | None = None
+    """The number of clusters in the row's stratum, counted in the whole sample.
+
+    An aggregation sees only its own group's rows, so it cannot count them. To have a variance
+    under strata, it needs the column that `cluster_evidence.stratum_sizes` gives.
+    """
     identity: Hashable = None
     """Equal for two designs that were read from the same inputs."""
 
@@ -83,7 +93,14 @@ class CheckedSampling:
         return self.cluster is not None or self.stratum is not None
 
     @property
+    def has_frequencies(self) -> bool:
+        """Whether a row stands for as many identical rows as its weight."""
+        return self.weight is not None and not self.has_sampling_weights
+
+    @property
     def columns(self) -> dict[str, pl.Expr]:
-        """The weight, the cluster and the stratum by those names, as far as there are any."""
-        columns = {"weight": self.weight, "cluster": self.cluster, "stratum": self.stratum}
+        """The weight, cluster, stratum and stratum size by those names, as far as there are any."""
+        columns = {"weight": self.weight, CLUSTER: self.cluster, STRATUM: self.stratum}
+        if self.stratum is not None:
+            columns[STRATUM_SIZE] = self.stratum_size
         return {name: column for name, column in columns.items() if column is not None}

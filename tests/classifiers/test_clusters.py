@@ -1,11 +1,14 @@
 """`cluster=` and `strata=` in the frame functions, against the expressions and a plain sum."""
 
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
+from tests.evidence.test_clusters import covariance
 
 CELLS = ["tp", "fp", "fn", "tn"]
 
@@ -46,7 +49,36 @@ designs = pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
 
 def table_of(counts, rows=ROWS):
     """The cells and the evidence that the expressions give, for each group."""
-    return rows.group_by("g").agg(*counts.cells(), *counts.evidence()).sort("g")
+    return rows.group_by("g").agg(counts.cells()).sort("g")
+
+
+def by_numpy(rows, truth, call, *, cluster=None, strata=None, weight=None, frequency=False):
+    """Each group's cells and their covariances, from a matrix of the totals of every cluster."""
+    rows = rows.with_columns(truth=truth, call=call, weight=weight or 1, stratum=strata or 0)
+    if frequency:
+        rows = rows[np.repeat(range(rows.height), rows["weight"])].with_columns(weight=1)
+    rows = rows.with_columns(cluster=cluster or pl.int_range(pl.len()))
+    tables = []
+    for g in (0, 1):
+        members = {
+            cell: (pl.col("truth") == t) & (pl.col("call") == c) & (pl.col("g") == g)
+            for cell, (c, t) in zip(CELLS, itertools.product([True, False], repeat=2), strict=True)
+        }
+        totals = rows.group_by("stratum", "cluster").agg(
+            pl.col("weight").filter(is_member).sum().alias(cell)
+            for cell, is_member in members.items()
+        )
+        contributing = totals.filter(pl.sum_horizontal(CELLS) > 0)
+        covariance = 0
+        for stratum in (totals if strata else contributing).partition_by("stratum"):
+            matrix = stratum[CELLS].to_numpy()
+            covariance += len(matrix) * np.cov(matrix.T) if len(matrix) > 1 else matrix.T @ matrix
+        table = {"g": g, **totals[CELLS].sum().row(0, named=True)}
+        table["cluster_count"] = contributing.height
+        for i, j in itertools.combinations_with_replacement(range(4), 2):
+            table[f"{CELLS[i]}_{CELLS[j]}_covariance"] = covariance[i, j]
+        tables.append(table)
+    return pl.DataFrame(tables)
 
 
 def assert_has(found, expected):
@@ -56,20 +88,70 @@ def assert_has(found, expected):
 def test_the_covariance_is_that_of_the_patients_totals():
     found = pp.evaluate(ROWS, "y", predicted="call", cluster="patient")
     totals = ROWS.drop_nulls().group_by("patient").agg(pp.labels("y", "call").cells())
-    covariance = totals.height * np.cov(totals["tp"], totals["tn"])
-    assert found["tp_tp_covariance", "tp_tn_covariance"].row(0) == pytest.approx(covariance[0])
+    expected = totals.height * np.cov(totals["tp"], totals["tn"])
+    assert found["tp_tp_covariance", "tp_tn_covariance"].row(0) == pytest.approx(expected[0])
 
 
 @designs
-def test_evaluate_has_the_evidence_of_the_expression(design):
-    expected = table_of(pp.labels("y", "call", **design))
-    assert_has(pp.evaluate(ROWS, "y", predicted="call", by="g", **design), expected)
+def test_evaluate_has_the_evidence_of_every_cluster(design):
+    expected = by_numpy(ROWS, "y", "call", **design)
+    for rows in (ROWS, ROWS.lazy()):
+        assert_has(pp.evaluate(rows, "y", predicted="call", by="g", **design), expected)
     assert_has(pp.evaluate(ROWS, "y", score="s", threshold=0.5, by="g", **design), expected)
 
 
-@pytest.mark.parametrize("name", ["all three", "strata"])
-def test_evaluate_has_the_limits_and_differences_of_the_expressions(name):
-    design = DESIGNS[name]
+def test_a_subgroup_of_a_stratified_sample_has_the_error_of_r_survey(command):
+    """At each site, 12 patients with 10 lesions each, half of them women. Synthetic."""
+    found_at = {"north": [9, 10] * 3, "south": [3, 4] * 3}
+    rows = pl.DataFrame(
+        {"site": site, "patient": f"{site} {sex} {number}", "sex": sex, "y": 1, "call": n < found}
+        for site, patients in found_at.items()
+        for sex in "FM"
+        for number, found in enumerate(patients)
+        for n in range(10)
+    )
+    rows.filter(sex="F").write_csv("women.csv")
+    rows.filter(sex="M").with_columns(y=None).write_csv("unverified.csv")
+    rows.write_csv("all.csv")
+    options = ["--truth", "y", "--predicted", "call", "--cluster", "patient", "--strata", "site"]
+    for inputs in (["all.csv", "--by", "sex"], ["women.csv", "unverified.csv"]):
+        table = command("evaluate", *inputs, *options).frame.row(0, named=True)
+        error = covariance(table, ("tp", "fn"), ("tp", "fn")) ** 0.5
+        assert error == pytest.approx(0.066, abs=5e-4)  # the women's clusters alone give 0.016
+
+
+@pytest.mark.parametrize("name", ["all three", "weighted strata"])
+def test_a_subgroup_is_the_whole_sample_with_no_other_truth(name):
+    options = {"score": ["p", ((pl.col("p") + pl.col("second")) / 2).alias("q")], "threshold": 0.5}
+    options |= {"metrics": ["ppv", "brier"], "confidence": 0.9, **DESIGNS[name]}
+    found = pp.evaluate(ROWS, "y", by="g", **options).filter(g=1).drop("g")
+    blanked = ROWS.with_columns(y=pl.when(g=1).then("y"))
+    assert_frame_equal(found, pp.evaluate(blanked, "y", **options))
+    alone = pp.evaluate(ROWS.filter(g=1), "y", **options)
+    assert found["roc_auc_lower"][1] != pytest.approx(alone["roc_auc_lower"][1])
+
+
+@pytest.mark.parametrize("design", [{"cluster": "patient"}, {}])
+def test_frequencies_in_strata_are_repeated_rows(design):
+    rows = ROWS.with_columns(n=pl.col("n") * (pl.col("patient") % 7 > 0))
+    repeated = rows[np.repeat(range(rows.height), rows["n"])]
+    options = {"score": "s", "by": "g", "strata": "site", "confidence": 0.95, **design}
+    found = pp.evaluate(rows, "y", weight="n", frequency=True, **options)
+    assert_has(found, pp.evaluate(repeated, "y", **options).drop("^average_precision_.*$"))
+
+
+@pytest.mark.parametrize("missing", [None, "NA", " "])
+def test_a_missing_id_is_no_cluster_of_its_stratum(missing):
+    rows = ROWS.with_columns(pl.col("patient").cast(pl.String))
+    extra = rows.tail(1).with_columns(y=None, patient=pl.lit(missing, pl.String))
+    design = {"cluster": "patient", "strata": "site"}
+    assert_frame_equal(
+        pp.sweep(rows.vstack(extra), "y", "s", **design), pp.sweep(rows, "y", "s", **design)
+    )
+
+
+def test_evaluate_has_the_limits_and_differences_of_the_expressions():
+    design = {"cluster": "patient", "weight": "w"}
     options = {"metrics": "ppv", "prevalence": 0.1, "confidence": 0.9, **design}
     found = pp.evaluate(ROWS, "y", predicted=["call", "second"], **options)
     first, second = (pp.labels("y", model, **design) for model in ("call", "second"))
@@ -93,12 +175,21 @@ def test_a_chosen_threshold_keeps_its_clusters(rule):
     assert found["roc_auc_lower"][0] == pytest.approx(auc["lower"])
 
 
+@pytest.mark.parametrize("rule", [{}, {"at_least": {"ppv": 0.3}}])
+def test_a_chosen_threshold_keeps_its_strata(rule):
+    design = {"cluster": "patient", "strata": "site"}
+    found = pp.evaluate(ROWS, "y", score="s", by="g", confidence=0.95, **design, **rule)
+    rows = ROWS.join(found["g", "threshold"], on="g")
+    assert_has(found, by_numpy(rows, "y", pl.col("s") >= pl.col("threshold"), **design))
+
+
 @designs
 def test_a_sweep_has_the_evidence_of_each_cut(design):
     cuts = [-9, -0.3, 0.5, 0.51, 0.52, 2.0, 9]
-    rows = ROWS.join(pl.DataFrame({"threshold": cuts}, strict=False), how="cross")
-    counts = pp.ranking("y", "s", **design).cut("threshold")
-    expected = rows.group_by("g", "threshold").agg(*counts.cells(), *counts.evidence())
+    expected = pl.concat(
+        by_numpy(ROWS, "y", pl.col("s") >= cut, **design).with_columns(threshold=float(cut))
+        for cut in cuts
+    )
     expected = expected.sort("g", "threshold", descending=[False, True])
     assert_has(pp.sweep(ROWS, "y", "s", by="g", thresholds=cuts, **design), expected)
     full = pp.sweep(ROWS, "y", "s", by="g", **design)
@@ -119,8 +210,9 @@ def test_calling_nothing_positive_keeps_the_clusters():
 @designs
 def test_a_bins_limits_are_those_of_its_ppv(design):
     found = pp.calibration(ROWS, "y", "p", bins=2, by="g", prevalence=0.2, **design)
-    limits = pp.labels("y", pl.col("p") > 0.5, **design).at(0.2).interval("ppv")
-    expected = ROWS.group_by("g").agg(limits).sort("g").unnest("ppv_interval").drop("g")
+    options = {"metrics": "ppv", "prevalence": 0.2, "confidence": 0.95, **design}
+    expected = pp.evaluate(ROWS, "y", predicted=pl.col("p") > 0.5, by="g", **options)
+    expected = expected.select("ppv", "ppv_lower", "ppv_upper")
     upper_bins = found.filter(bin_end=1).select("^observed.*$")
     assert upper_bins.to_numpy() == pytest.approx(expected.to_numpy())
 
@@ -131,8 +223,8 @@ CLASSES = ROWS.with_columns(a=pl.col("s").round().clip(0, 2), b=pl.col("other").
 @designs
 def test_each_class_has_the_evidence_of_its_own_labels(design):
     found = pp.one_vs_rest(CLASSES, "a", "b", by="g", **design)
-    counts = pp.labels(pl.col("a") == 1, pl.col("b") == 1, **design)
-    assert_has(found.filter(pl.col("class") == 1), table_of(counts, CLASSES))
+    expected = by_numpy(CLASSES, pl.col("a") == 1, pl.col("b") == 1, **design)
+    assert_has(found.filter(pl.col("class") == 1), expected)
 
 
 @pytest.mark.parametrize("design", [{}, {"cluster": "patient"}])
@@ -171,6 +263,13 @@ def test_missing_and_split_clusters(call):
     )
     with pytest.raises(pp.PrevalenceError, match=r"the cluster \w+ has rows in more than one"):
         call(ROWS, cluster="patient", strata="n")
+
+
+@pytest.mark.parametrize("name", ["sweep", "calibration", "one_vs_rest"])
+def test_a_later_filter_on_the_group_does_not_hide_the_rest_of_a_stratum(name):
+    options = {"by": "g", "cluster": "patient", "strata": "site"}
+    filtered = CALLS[name](ROWS.lazy(), **options).filter(g=1).collect()
+    assert_frame_equal(filtered, CALLS[name](ROWS, **options).filter(g=1))
 
 
 @pytest.mark.parametrize("design", [{}, {"weight": "n", "frequency": True}, {"weight": "n"}])

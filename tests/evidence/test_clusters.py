@@ -10,7 +10,6 @@ from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
-from polars_prevalence._graph import native
 from tests.synthetic import ROWS
 
 RAISES = pl.exceptions.InvalidOperationError
@@ -29,11 +28,7 @@ def synthetic_patients(patients=30, seed=1):
 
 
 PATIENTS = synthetic_patients()
-DESIGNS = [
-    {"cluster": "id"},
-    {"cluster": "id", "strata": "site", "weight": "w"},
-    {"strata": "site", "weight": "w"},
-]
+DESIGNS = [{"cluster": "id"}, {"cluster": "id", "weight": "w"}]
 
 
 def ends(expr, frame):
@@ -67,17 +62,14 @@ def test_variances_and_covariances_match_r_survey(reference):
     for _, rates in expected.group_by("dataset", "test", "design"):
         row = rates.row(0, named=True)
         words = dict(word.partition("=")[::2] for word in row["design"].split())
-        counts = pp.labels(
+        table = pp.evaluate(
+            frames[row["dataset"]],
             "truth",
-            row["test"],
+            predicted=row["test"],
             cluster=words["ids"],
             strata=(words["strata"] or "stratum") if "strata" in words else None,
             weight="weight" if "weights" in words else None,
-        )
-        # The sums are taken as one struct, because `evidence` computes each column afresh.
-        sums = native.to_struct(counts._state.counts.clusters.sums, "sums")
-        table = frames[row["dataset"]].select(*counts.cells(), sums).unnest("sums")
-        table = table.row(0, named=True)
+        ).row(0, named=True)
         assert table["cluster_degrees"] == row["df_design"]
         for rate, variance in rates.select("rate", "variance").rows():
             found = covariance(table, cells_of[rate], cells_of[rate])
@@ -144,7 +136,7 @@ def test_the_covariances_are_kept(metric):
 
 @pytest.mark.parametrize(
     ("design", "backend"),
-    [(DESIGNS[0], "native"), (DESIGNS[1], "fused"), (DESIGNS[2], "native")],
+    [(DESIGNS[0], "native"), (DESIGNS[1], "fused")],
     indirect=["backend"],
 )
 def test_every_context_and_a_stored_table_agree(design, backend, tmp_path):
@@ -160,7 +152,7 @@ def test_every_context_and_a_stored_table_agree(design, backend, tmp_path):
     assert_frame_equal(windows.unique("g").sort("g"), grouped)
     assert_frame_equal(PATIENTS.filter(g=0).select(results(counts)), grouped.head(1).drop("g"))
 
-    table = PATIENTS.group_by("g").agg(*counts.cells(), *counts.evidence()).sort("g")
+    table = PATIENTS.group_by("g").agg(counts.cells()).sort("g")
     table.write_parquet(tmp_path / "table.parquet")
     stored = pl.scan_parquet(tmp_path / "table.parquet")
     assert_frame_equal(stored.select("g", *results(pp.counts(weighted=True))).collect(), grouped)
@@ -174,12 +166,13 @@ def test_one_row_to_a_cluster_is_nearly_independent_rows():
         assert clustered[1] - clustered[0] == pytest.approx(plain[1] - plain[0], rel=0.04)
 
 
-@pytest.mark.parametrize("design", [{"cluster": "id"}, {"strata": "site"}])
-def test_frequency_weights_are_repeated_rows(design):
+def test_frequency_weights_are_repeated_rows():
     repeated = PATIENTS[np.repeat(range(PATIENTS.height), PATIENTS["w"])]
-    weighted = pp.labels("y", "z", weight="w", frequency=True, **design)
-    plain = pp.labels("y", "z", **design)
-    assert_frame_equal(PATIENTS.select(weighted.evidence()), repeated.select(plain.evidence()))
+    weighted = pp.labels("y", "z", weight="w", frequency=True, cluster="id")
+    plain = pp.labels("y", "z", cluster="id")
+    assert_frame_equal(
+        PATIENTS.select(weighted.cells()), repeated.select(plain.cells()), check_dtypes=False
+    )
 
 
 def test_a_perfect_rate_counts_each_cluster_once():
@@ -197,28 +190,41 @@ def test_one_cluster_gives_null_limits(frame):
 
 
 @pytest.mark.parametrize("ids", [[1, None, 2], ["a", " ", "b"], [1.0, np.nan, 2.0]])
-@pytest.mark.parametrize("keyword", ["cluster", "strata"])
-def test_a_missing_id(ids, keyword):
+def test_a_missing_id(ids):
     rows = pl.DataFrame({"y": [1, 1, 0], "z": [1, 1, 0], "id": ids})
-    with pytest.raises(RAISES, match=rf"{keyword} \(column 'id'\) is missing"):
-        rows.select(pp.labels("y", "z", **{keyword: "id"}).f1())
-    lenient = pp.labels("y", "z", **{keyword: "id"}, strict=False)
-    assert rows.select(*lenient.cells(), lenient.evidence()[4]).row(0) == (1, 0, 0, 1, 2)
+    counted = ["tp", "fp", "fn", "tn", "cluster_count"]
+    with pytest.raises(RAISES, match=r"cluster \(column 'id'\) is missing"):
+        rows.select(pp.labels("y", "z", cluster="id").f1())
+    lenient = pp.labels("y", "z", cluster="id", strict=False)
+    assert rows.select(lenient.cells()).select(counted).row(0) == (1, 0, 0, 1, 2)
+
+    with pytest.raises(pp.PrevalenceError, match=r"strata \(column 'id'\) is missing"):
+        pp.evaluate(rows, "y", predicted="z", strata="id")
+    table = pp.evaluate(rows, "y", predicted="z", strata="id", strict=False)
+    assert table.select(counted).row(0) == (1, 0, 0, 1, 2)
 
 
 def test_a_cluster_in_two_strata_is_refused():
+    def limits(rows, cluster):
+        return pp.evaluate(rows, "y", score="s", cluster=cluster, strata="site", confidence=0.95)
+
     afresh = PATIENTS.with_columns(id=(pl.col("id") // 3).cast(pl.String).cast(pl.Categorical))
-    with pytest.raises(RAISES, match=r"the cluster \w+ has rows in more than one"):
-        afresh.select(pp.labels("y", "z", cluster="id", strata="site").interval("f1"))
-    nested = pp.labels("y", "z", cluster=pl.struct("site", "id"), strata="site")
-    expected = ends(pp.labels("y", "z", cluster="id", strata="site").interval("f1"), PATIENTS)
-    assert ends(nested.interval("f1"), afresh) == pytest.approx(expected)
+    with pytest.raises(pp.PrevalenceError, match=r"the cluster \w+ has rows in more than one"):
+        limits(afresh, "id")
+    assert_frame_equal(limits(afresh, pl.struct("site", "id")), limits(PATIENTS, "id"))
+
+
+@pytest.mark.parametrize("function", [pp.labels, pp.ranking])
+def test_an_expression_takes_no_strata(function):
+    """It cannot see the clusters of a stratum that lie outside its own group."""
+    with pytest.raises(TypeError, match="strata"):
+        function("y", "z", strata="site")
 
 
 def test_a_lone_cluster_is_compared_with_the_whole_sample():
     rows = pl.DataFrame({"y": 1, "z": [1, 1, 1, 0, 0, 0], "id": [1, 1, 2, 2, 3, 3]})
-    counts = pp.labels("y", "z", cluster="id", strata=pl.col("id") == 3)
-    table = rows.select(*counts.cells(), *counts.evidence()).row(0, named=True)
+    table = pp.evaluate(rows, "y", predicted="z", cluster="id", strata=pl.col("id") == 3)
+    table = table.row(0, named=True)
     # The residuals are 1 and 0 in one stratum, and -1 alone in the other.
     assert covariance(table, ("tp", "fn"), ("tp", "fn")) == pytest.approx((2 * 0.5 + 1) / 36)
 
@@ -226,7 +232,7 @@ def test_a_lone_cluster_is_compared_with_the_whole_sample():
 @pytest.fixture(scope="module")
 def table():
     counts = pp.labels("y", "z", cluster="id")
-    return PATIENTS.select(*counts.cells(), *counts.evidence())
+    return PATIENTS.select(counts.cells())
 
 
 def test_a_clustered_table_is_not_read_as_plain_counts(table):
@@ -237,7 +243,7 @@ def test_a_clustered_table_is_not_read_as_plain_counts(table):
         plain.verdict("f1", at_least=0.5),
         pp.compare(pp.rates(0.9, 0.9), plain).difference("sensitivity"),
     ):
-        with pytest.raises(RAISES, match=r"pp.counts\(weighted=True\)"):
+        with pytest.raises(RAISES, match=r"pp.from_columns\(frame\)"):
             table.select(limits)
 
 

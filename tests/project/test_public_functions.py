@@ -43,7 +43,8 @@ TEST = pp.rates("a", "b")
 LITERAL = pp.rates(0.9, 0.95)
 
 TRUTH = {"truth": Name("y")}
-SAMPLING = {"weight": Name("w"), "cluster": Name("patient"), "strata": Name("site")}
+CLUSTERS = {"weight": Name("w"), "cluster": Name("patient")}
+SAMPLING = {**CLUSTERS, "strata": Name("site")}
 MODEL = {"covariate": Name("kind"), "study": Name("pair")}
 GROUPS = {"by": Name("g")}
 KINDS = {"by": Name("kind")}
@@ -97,7 +98,7 @@ CALLS = [
         },
     ),
     ("from_columns", {"frame": COUNTS}),
-    ("labels", {**TRUTH, "predicted": Name("guess"), **SAMPLING}),
+    ("labels", {**TRUTH, "predicted": Name("guess"), **CLUSTERS}),
     (
         "match_events",
         {
@@ -114,7 +115,7 @@ CALLS = [
     ("pool", {"studies": COUNTS, **KINDS}),
     ("pool", {"studies": COUNTS, **MODEL}),
     ("pooled", {}),
-    ("ranking", {**TRUTH, "score": Name("s"), **SAMPLING}),
+    ("ranking", {**TRUTH, "score": Name("s"), **CLUSTERS}),
     ("rates", {"sensitivity": Name("a"), "specificity": Name("b")}),
     ("report", {"frame": COUNTS, "path": "page.html", **LABEL, **KINDS}),
     ("report", {"frame": COUNTS, "path": "page.html", **MODEL}),

@@ -22,8 +22,8 @@ FEW = with_two_models(synthetic_patients())
 MANY = with_two_models(synthetic_patients(150))
 
 
-def obuchowski(frame, signs):
-    """The estimate, standard error and degrees of freedom of a sum of AUCs, from all the pairs."""
+def deviations_by_cluster(frame, signs):
+    """A sum of AUCs from all the pairs, and each class's placements summed in 30 clusters."""
     y = frame["y"].to_numpy()
     ids = frame["id"].to_numpy()
     psi = 0
@@ -31,14 +31,19 @@ def obuchowski(frame, signs):
         score = frame[name].to_numpy()
         psi = psi + sign * (np.sign(score[y, None] - score[~y]) + 1) / 2
     area = psi.mean()
-    deviations = []
+    classes = ((y, psi.mean(axis=1)), (~y, psi.mean(axis=0)))
+    deviations = [np.bincount(ids[rows], place - area, 30) / rows.sum() for rows, place in classes]
+    return area, deviations, [np.bincount(ids[rows], minlength=30) for rows, _ in classes]
+
+
+def obuchowski(frame, signs):
+    """The estimate, standard error and degrees of freedom of a sum of AUCs, from all the pairs."""
+    area, deviations, sizes_by_class = deviations_by_cluster(frame, signs)
     variance = 0
     effective = []
-    for members, placement in ((y, psi.mean(axis=1)), (~y, psi.mean(axis=0))):
-        sizes = np.bincount(ids[members], minlength=30)
-        deviations.append(np.bincount(ids[members], placement - area, 30) / members.sum())
+    for of_class, sizes in zip(deviations, sizes_by_class, strict=True):
         clusters = np.count_nonzero(sizes)
-        variance += clusters / (clusters - 1) * (deviations[-1] ** 2).sum()
+        variance += clusters / (clusters - 1) * (of_class**2).sum()
         effective.append(sizes.sum() ** 2 / (sizes**2).sum())
     variance += 2 * 30 / 29 * (deviations[0] * deviations[1]).sum()
     return area, variance**0.5, min(effective) - 1
@@ -64,6 +69,37 @@ def test_a_paired_difference_of_aucs_has_it_too():
     limits = stats.t.interval(0.95, degrees, difference, error)
     p_value = 2 * stats.t.sf(abs(difference) / error, degrees)
     assert list(found.values()) == pytest.approx([difference, *limits, p_value])
+
+
+def stratified_variance(totals):
+    """The variance of the sum of 30 clusters' totals, when `id % 3` is the stratum."""
+    return sum(10 * totals[site::3].var(ddof=1) for site in range(3))
+
+
+def test_the_differences_in_a_subgroup_count_the_clusters_outside_it():
+    # Every cluster has three rows of each class, and the second model is good at one site only.
+    random = np.random.default_rng(6)
+    ids = np.repeat(range(30), 6)
+    y = np.arange(180) % 2 == 0
+    first = y + random.normal(size=180)
+    second = 4 * (y - 0.5) * (ids % 3 == 0) + random.normal(size=180)
+    rows = pl.DataFrame({"id": ids, "site": ids % 3, "g": ids % 2, "y": y}).with_columns(
+        p=special.expit(first), q=special.expit(second)
+    )
+    design = {"by": "g", "cluster": "id", "strata": "site"}
+    found = pp.evaluate(rows, "y", score=["p", "q"], threshold=0.5, **design).row(1, named=True)
+    inside = rows.filter(g=0)
+
+    difference, deviations, _ = deviations_by_cluster(inside, {"q": 1, "p": -1})
+    error = stratified_variance(sum(deviations)) ** 0.5
+    limits = (found["roc_auc_difference_lower"], found["roc_auc_difference_upper"])
+    assert limits == pytest.approx(stats.t.interval(0.95, 15 - 3, difference, error))
+
+    cases = inside.filter("y")
+    gained = (cases["q"] >= 0.5).cast(int) - (cases["p"] >= 0.5).cast(int)
+    totals = np.bincount(cases["id"], gained, 30)
+    chi_square = totals.sum() ** 2 / (stratified_variance(totals) + totals.sum() ** 2 / 29)
+    assert found["sensitivity_difference_p_value"] == pytest.approx(stats.chi2.sf(chi_square, 1))
 
 
 @pytest.mark.parametrize("metric", ["average_precision", "brier"])
