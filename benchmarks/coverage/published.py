@@ -23,6 +23,7 @@ from benchmarks.coverage import (
     reviews,
     shrinkage,
     studies,
+    subgroups,
     surveys,
     tables,
     thresholds,
@@ -68,6 +69,10 @@ DESIGNS: dict[str, dict[str, Design]] = {
         "Counts": clusters.counts,
         "Rankings": clusters.rankings,
         "Two models": clusters.comparisons,
+    },
+    "coverage of subgroups": {
+        "Counts of subgroups": subgroups.counts,
+        "Rankings of subgroups": subgroups.rankings,
     },
     "coverage of audits": {
         "Audit": audits.plain,

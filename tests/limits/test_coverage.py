@@ -11,7 +11,7 @@ from benchmarks.coverage.counting import mean_widths
 
 DESIGNS = {name: run for table in published.DESIGNS.values() for name, run in table.items()}
 # These take too long for a test at any size, so only the published tables have them in full.
-SLOW_DESIGNS = {"Rankings", "Two models", "Three tests"}
+SLOW_DESIGNS = {"Rankings", "Two models", "Three tests", "Rankings of subgroups"}
 
 # For each design and method, the least coverage of any cell: the published worst, rounded down.
 WORST_CELL = {
@@ -30,6 +30,7 @@ WORST_CELL = {
     "Audit by strata": {"mover": 0.93, "mover, given prevalence": 0.93, "wilson": 0.93},
     "Two audited tests": {"paired difference": 0.92, "paired ratio": 0.92},
     "Counts": {"log": 0.90, "mover": 0.89, "wilson": 0.90},
+    "Counts of subgroups": {"log": 0.95, "mover": 0.94, "wilson": 0.93},
     "Ratios and losses": {"paired difference": 0.96, "paired ratio": 0.94, "separate ratio": 0.94},
     "Combined tests": {"mover": 0.91},
     "Negatives kept 1 in 50": {"DeLong": 0.93, "log": 0.93, "mover": 0.95, "wilson": 0.92},
@@ -61,6 +62,7 @@ REPLICATES = {
     "Audit by strata": 300,
     "Two audited tests": 300,
     "Counts": 50,
+    "Counts of subgroups": 200,
     "Ratios and losses": 80,
     "Combined tests": 300,
     "Negatives kept 1 in 50": 120,
