@@ -42,23 +42,25 @@ class Comparison(NamedTuple):
 
     layout: str  # "apart", "paired" or "trend"
     options: Mapping[str, Any]
-    # In paired studies, the deviation of each row's own random effects, as a share of τ.
-    own_share: float = 0
-    reviews: int = 60  # in each cell of the published table
+    # In paired studies, the standard deviation of the difference between the two tests' logits.
+    varies_by: float = 0
+    # If set, only so many of the paired studies keep both tests.
+    head_to_head: int | None = None
 
 
+_BY_STUDY = {"study": "study"}
 COMPARISONS = {
-    "Separate studies": Comparison("apart", {}, reviews=100),
-    "Separate studies, normal": Comparison("apart", {"quantile": "normal"}, reviews=100),
+    "Separate studies": Comparison("apart", {}),
+    "Separate studies, normal": Comparison("apart", {"quantile": "normal"}),
     "Separate studies and variances": Comparison("apart", {"variances": "separate"}),
-    "Head to head, with `study`": Comparison("paired", {"study": "study"}),
-    "Head to head, with `study`, normal": Comparison(
-        "paired", {"study": "study", "quantile": "normal"}
-    ),
-    "The difference varies, with `study`": Comparison("paired", {"study": "study"}, own_share=0.5),
-    "The difference varies, without": Comparison("paired", {}, own_share=0.5),
     "A numeric covariate": Comparison("trend", {"at": [0.25, 0.75]}),
+    "Head to head, constant difference": Comparison("paired", _BY_STUDY),
+    "Head to head, varying difference": Comparison("paired", _BY_STUDY, 0.4),
+    "The same, normal": Comparison("paired", _BY_STUDY | {"quantile": "normal"}, 0.4),
+    "The same, three studies head to head": Comparison("paired", _BY_STUDY, 0.4, head_to_head=3),
+    "The same, one study head to head": Comparison("paired", _BY_STUDY, 0.4, head_to_head=1),
 }
+P_VALUES = ("p_value", "p_value_sensitivity", "p_value_specificity")
 
 
 def _random_effects(random: np.random.Generator, tau: float, count: int) -> NDArray[np.float64]:
@@ -134,7 +136,11 @@ def _compared_studies(
     if comparison.layout == "paired":
         x = np.repeat(compared, len(study))
         study = np.tile(study, 2)
-        effects = effects[study] + _random_effects(random, comparison.own_share * tau, len(study))
+        own_effects = _random_effects(random, comparison.varies_by / np.sqrt(2), len(study))
+        effects = effects[study] + own_effects
+        if comparison.head_to_head is not None:
+            is_kept = (study % size < comparison.head_to_head) | (study % size % 2 == x)
+            x, study, effects = x[is_kept], study[is_kept], effects[is_kept]
     elif comparison.layout == "apart":
         x = (study % size % 2).astype(float)
     else:
@@ -158,7 +164,7 @@ def _compared_studies(
 def of_comparison(
     name: str, sizes: Sequence[int], reviews: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the coverage under one of `COMPARISONS`, and its share of false alarms at 5%.
+    """Return the coverage under one of `COMPARISONS`, and each p-value's false alarms at 5%.
 
     The coverage is of the second test's rates, and of those relative to the first's.
     """
@@ -170,51 +176,34 @@ def of_comparison(
         for cell in itertools.product(_TESTS, _TAUS, _EFFECTS)
     ]
     second = _pool(parts, covariate="x", **comparison.options).gather_every(2, offset=1)
-    is_alarm = (pl.col("p_value") < 0.05).fill_null(False)
-    alarms = second.filter("true_null").group_by("size").agg(false_alarms=is_alarm.mean())
+    is_alarm = (pl.col(P_VALUES) < 0.05).fill_null(False)
+    alarms = second.filter("true_null").group_by("size").agg(is_alarm.mean())
     metrics = [*RATES, *(f"relative_{rate}" for rate in RATES)]
     return _coverage(second, metrics), alarms.sort("size")
 
 
-def _warned_and_covered(
-    studies: pl.DataFrame, options: PoolOptions, metrics: Sequence[str]
-) -> tuple[float, float]:
-    """Return the share of reviews that are warned of heterogeneity, and the others' coverage.
+def of_fixed_warning(tau: float, size: int, reviews: int) -> tuple[float, float]:
+    """Return how often the fixed model draws its warning, and the rates' coverage if not.
 
     `pool` gives one warning for all its groups, so this reads the private flag of each review.
     """
-    truths = [f"true_{metric}" for metric in metrics]
+    random = np.random.default_rng(24)
+    studies = pl.concat(_studies_of_one_test(random, size, reviews, rates, tau) for rates in _TESTS)
+    options = PoolOptions(model="fixed")
+    truths = [f"true_{rate}" for rate in RATES]
     table = read_studies(studies.lazy(), ["cell", "review", *truths], None, options, reserved=())
     with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
-        last_rows = summarise(table, options).unique("review", keep="last")
+        pooled = summarise(table, options)
     covered = [
-        pl.col(truth).is_between(f"{metric}_lower", f"{metric}_upper")
-        for truth, metric in zip(table.groups.keys[2:], metrics, strict=True)
+        pl.col(truth).is_between(f"{rate}_lower", f"{rate}_upper")
+        for truth, rate in zip(table.groups.keys[2:], RATES, strict=True)
     ]
     coverage = pl.mean_horizontal(holds.fill_null(False) for holds in covered)
     is_warned = pl.col("contradicted")
-    warned, unwarned_coverage = last_rows.select(
+    warned, unwarned_coverage = pooled.select(
         warned=is_warned.mean(), coverage=coverage.filter(~is_warned).mean()
     ).row(0)
     return warned, unwarned_coverage
-
-
-def of_study_warning(name: str, size: int, reviews: int) -> tuple[float, float]:
-    """Return how often `study=` draws its warning, and the relative rates' coverage if not."""
-    random = np.random.default_rng(23)
-    studies = pl.concat(
-        _compared_studies(random, COMPARISONS[name], size, reviews, cell)
-        for cell in itertools.product(_TESTS, _TAUS, _EFFECTS)
-    )
-    options = PoolOptions(covariate="x", study="study")
-    return _warned_and_covered(studies, options, [f"relative_{rate}" for rate in RATES])
-
-
-def of_fixed_warning(tau: float, size: int, reviews: int) -> tuple[float, float]:
-    """Return how often the fixed model draws its warning, and the rates' coverage if not."""
-    random = np.random.default_rng(24)
-    studies = pl.concat(_studies_of_one_test(random, size, reviews, rates, tau) for rates in _TESTS)
-    return _warned_and_covered(studies, PoolOptions(model="fixed"), RATES)
 
 
 def _by_size(cells: pl.DataFrame) -> list[str]:
@@ -239,37 +228,34 @@ def model_table() -> str:
 
 
 def comparison_table() -> str:
-    """The coverage of the relative rates and of the rates, and the false alarms of `p_value`."""
-    sizes = (5, 10, 30)
+    """The coverage of the relative rates and of the rates, and the false alarms of the p-values."""
+    sizes = (6, 10, 20)
     is_relative = pl.col("metric").str.starts_with("relative")
     rows = []
-    for name, comparison in COMPARISONS.items():
-        cells, alarms = of_comparison(name, sizes, comparison.reviews)
+    for name in COMPARISONS:
+        cells, alarms = of_comparison(name, sizes, 200)
         of_rates = cells.filter(~is_relative).select(pl.mean("coverage")).item()
-        shares = ", ".join(f"{share:.0%}" for share in alarms["false_alarms"])
-        rows.append([name, *_by_size(cells.filter(is_relative)), f"{of_rates:.1%}", shares])
-    sizes_header = [f"{size} studies" for size in sizes]
-    return _markdown(["Design", *sizes_header, "Worst cell", "The rates", "False alarms"], rows)
+        of_one_rate = alarms.select(pl.mean_horizontal(P_VALUES[1:])).to_series()
+        shares = [
+            ", ".join(f"{share:.0%}" for share in by_size)
+            for by_size in (alarms["p_value"], of_one_rate)
+        ]
+        rows.append([name, *_by_size(cells.filter(is_relative)), f"{of_rates:.1%}", *shares])
+    header = ["Design", *(f"{size} studies" for size in sizes), "Worst cell", "The rates"]
+    return _markdown([*header, "False alarms: both rates", "One rate"], rows)
 
 
 def warning_table() -> str:
-    """How often heterogeneity draws a warning, and the coverage of the reviews that draw none."""
+    """How often the fixed model draws a warning, and the coverage of the reviews that draw none."""
     sizes = (2, 5, 10, 30)
     results = {
-        "`study=`, and the difference is constant": [
-            of_study_warning("Head to head, with `study`", size, 100) for size in sizes
-        ],
-        "`study=`, but the difference varies": [
-            of_study_warning("The difference varies, with `study`", size, 100) for size in sizes
-        ],
-        "Fixed, and τ is 0": [of_fixed_warning(0, size, 2000) for size in sizes],
-        "Fixed, but τ is 0.3": [of_fixed_warning(0.3, size, 2000) for size in sizes],
+        f"τ is {tau}": [of_fixed_warning(tau, size, 2000) for size in sizes] for tau in (0, 0.3)
     }
     rows = [
         [name, *(f"{warned:.0%} ({covered:.0%})" for warned, covered in by_size)]
         for name, by_size in results.items()
     ]
-    return _markdown(["Model and truth", *(f"{size} studies" for size in sizes)], rows)
+    return _markdown(["Truth", *(f"{size} studies" for size in sizes)], rows)
 
 
 if __name__ == "__main__":

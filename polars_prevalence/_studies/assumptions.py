@@ -1,4 +1,4 @@
-"""Warn where the studies contradict the chosen model, or are too few for it."""
+"""Warn where the studies contradict the fixed model, or are too few for the others."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import polars as pl
 
 from polars_prevalence._errors import Note, warn
 from polars_prevalence._numerics.heterogeneity import heterogeneity_p_value
-from polars_prevalence._studies.design import HITS_AND_PEOPLE, Design
+from polars_prevalence._studies.design import HITS_AND_PEOPLE
 from polars_prevalence._studies.estimates import FittedDesign
 from polars_prevalence._studies.options import PoolOptions
 from polars_prevalence._studies.study_table import StudyTable
@@ -16,10 +16,10 @@ _SIGNIFICANCE = 0.05
 
 
 def contradicted_reviews(fitted: list[FittedDesign]) -> list[int]:
-    """Return the reviews whose rows differ by more than their model allows."""
+    """Return the reviews whose studies differ, though the fixed model was chosen for them."""
     contradicted: list[int] = []
     for part in fitted:
-        if not _assumes_rows_are_alike(part.design):
+        if part.design.options.has_random_effects:
             continue
         data = part.design.reviews(covariate_on=HITS_AND_PEOPLE)
         is_contradicted = heterogeneity_p_value(data, part.fit) < _SIGNIFICANCE
@@ -28,38 +28,19 @@ def contradicted_reviews(fitted: list[FittedDesign]) -> list[int]:
     return contradicted
 
 
-def _assumes_rows_are_alike(design: Design) -> bool:
-    """Say whether the model is the fixed one, or compares rows that share their random effects."""
-    if not design.options.has_random_effects:
-        return True
-    compares_levels = design.coefficients > 1 and design.options.variances == "shared"
-    return compares_levels and design.rows["study"].is_duplicated().any()
-
-
-def warn_of_heterogeneity(reviews: list[int], table: StudyTable, options: PoolOptions) -> None:
+def warn_of_heterogeneity(reviews: list[int], table: StudyTable) -> None:
     """Warn of the `contradicted_reviews`, and name the model that allows for their differences."""
     if not reviews:
         return
-    if options.has_random_effects:
-        finding = (
-            f"the rows of a study differ{table.in_groups(reviews)} by more than chance and one "
-            f"common effect of {table.covariate_name!r} can explain (p < {_SIGNIFICANCE}), so the "
-            "limits of the relative rates may be too narrow, and the p-values too small"
-        )
-        advice = (
-            "For a cautious comparison, leave out `study=`, which assumes the same effect in every "
-            "study"
-        )
-    else:
-        finding = (
-            f"the studies{table.in_groups(reviews)} differ by more than chance can explain "
-            f"(p < {_SIGNIFICANCE}), so the limits hold for these studies only, and are too narrow "
-            "for any other setting"
-        )
-        advice = (
-            '`model="fixed"` assumes that studies do not differ: leave it out to allow for their '
-            "differences"
-        )
+    finding = (
+        f"the studies{table.in_groups(reviews)} differ by more than chance can explain "
+        f"(p < {_SIGNIFICANCE}), so the limits hold for these studies only, and are too narrow "
+        "for any other setting"
+    )
+    advice = (
+        '`model="fixed"` assumes that studies do not differ: leave it out to allow for their '
+        "differences"
+    )
     warn(Note(finding, advice=advice))
 
 

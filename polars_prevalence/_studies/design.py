@@ -64,7 +64,7 @@ class Design:
     def coefficients(self) -> int:
         """The number of coefficients of each rate.
 
-        This, `matrix` and `reviews` are only for a design from `fittable_parts`.
+        This, `matrix`, `effects` and `reviews` are only for a design from `fittable_parts`.
         """
         return int(self.summaries["coefficients"][0])
 
@@ -73,6 +73,14 @@ class Design:
         if "standardised" in table.columns and self.coefficients == 2:
             return np.array([np.ones(table.height), table["standardised"].to_numpy()])
         return np.eye(self.coefficients)[:, table["level"].to_numpy()]
+
+    def effects(self) -> Floats:
+        """Return the contrasts of a rate's coefficients that are 0 if the covariate has no effect.
+
+        That is the slope of a trend, or each level less the first.
+        """
+        identity = np.eye(self.coefficients)
+        return identity[1:] if "standardised" in self.rows.columns else identity[1:] - identity[0]
 
     def reviews(self, covariate_on: Collection[str]) -> Reviews:
         """Return the model in which the covariate acts on the named rates, with its data."""
@@ -253,25 +261,23 @@ def _values_to_report(table: StudyTable, options: PoolOptions) -> pl.Expr:
 def _with_degrees_of_freedom(
     summaries: pl.DataFrame, rows: pl.DataFrame, options: PoolOptions
 ) -> pl.DataFrame:
-    """Add the degrees of freedom of each review's τs, of each summary, and of its relative rates.
+    """Add the degrees of freedom of each review's τs, and of each summary.
 
     An *arm* is one study at one value of the covariate.
 
-    - A relative rate has as many degrees of freedom as the review has arms, less its coefficients.
-    - The τs and the rates have the same, but no more than the number of studies less one, because
-      the arms of a study share their random effects.
+    - A review has as many degrees of freedom as it has arms, less its coefficients. It has no more
+      than the number of studies less one, because the arms of a study share their random effects.
     - With separate variances, each level has its own number of studies less one.
     """
     arms = pl.struct("study", "covariate").n_unique().cast(pl.Int64)
     studies = pl.col("study").n_unique().cast(pl.Int64)
     spare_arms = arms - pl.first("coefficients")
     of_review = rows.group_by("review").agg(
-        comparison_freedom=spare_arms, review_freedom=pl.min_horizontal(spare_arms, studies - 1)
+        review_freedom=pl.min_horizontal(spare_arms, studies - 1)
     )
     summaries = summaries.join(of_review, on="review", maintain_order="left")
     if not options.has_random_effects:
         return summaries.with_columns(degrees_of_freedom=pl.lit(None, pl.Int64))
     if options.variances == "separate":
-        own = pl.col("studies") - 1
-        return summaries.with_columns(degrees_of_freedom=own, comparison_freedom=own)
+        return summaries.with_columns(degrees_of_freedom=pl.col("studies") - 1)
     return summaries.with_columns(degrees_of_freedom="review_freedom")

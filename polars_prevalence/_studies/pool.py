@@ -79,8 +79,9 @@ def pool(
     - ``relative_sensitivity`` and ``relative_specificity``, with limits: the row's rates divided by
       those of the group's first row.
     - The group's likelihood-ratio tests of the covariate: ``p_value`` for both rates together,
-      ``p_value_sensitivity`` and ``p_value_specificity``. With few studies they are too small, so
-      judge by the limits of the relative rates.
+      ``p_value_sensitivity`` and ``p_value_specificity``. Their statistics are ``chi_square``,
+      ``chi_square_sensitivity`` and ``chi_square_specificity``.
+    - ``head_to_head``: how many studies have both this row's level and the first row's.
 
     Parameters
     ----------
@@ -96,9 +97,9 @@ def pool(
         that name stands for each study's own share of cases.
     study
         The column that names each row's study. Rows of one study then share their random effects,
-        as in the Cochrane Handbook's comparison of tests. That assumes that the tests differ by the
-        same amount in every study, and there is a warning if they plainly do not. Without it, each
-        row is an independent study.
+        as in the Cochrane Handbook's comparison of tests. The relative rates' limits and the
+        p-values allow for the difference between the tests varying from study to study. Without
+        it, each row is an independent study.
     at
         For a numeric covariate, the values to report: by default, its quartiles in each group. For
         text, the levels to put first, which chooses the reference.
@@ -110,9 +111,9 @@ def pool(
         correlation between the two rates, and ``"fixed"`` assumes that studies do not differ, and
         warns if they plainly do.
     quantile
-        By default Student's ``"t"``. ``"normal"`` gives the limits that published reviews print,
-        which are too narrow with few studies. The fixed model always takes it. `score` follows the
-        choice.
+        By default Student's ``"t"``. ``"normal"`` gives the limits and the χ² tests that published
+        reviews print. Those are too sure with few studies, and where head-to-head studies disagree.
+        The fixed model always takes it. `score` follows the choice.
     columns
         As in `score`.
     confidence
@@ -133,7 +134,7 @@ def pool(
     ... )
     >>> compared = pp.pool(both, covariate="test", study="study")
     >>> compared.select("test", "relative_sensitivity", "p_value_sensitivity").row(1)
-    ('B', 0.7..., ...e-05)
+    ('B', 0.7..., 0.0...)
     """
     options = PoolOptions.among(locals())
     results = (*_RESULT, *_RECORD, *(() if covariate is None else COMPARISONS))
@@ -155,9 +156,9 @@ def summarise(table: StudyTable, options: PoolOptions) -> pl.DataFrame:
     fitted = [FittedDesign(part) for part in design.fittable_parts()]
     summaries = _with_limits(with_estimates(design, fitted), options.confidence)
     if table.covariate_name is not None:
-        summaries = with_comparisons(summaries, fitted)
+        summaries = with_comparisons(summaries, design, fitted)
     contradicted = assumptions.contradicted_reviews(fitted)
-    assumptions.warn_of_heterogeneity(contradicted, table, options)
+    assumptions.warn_of_heterogeneity(contradicted, table)
     assumptions.warn_of_too_few_studies(summaries, table, options)
 
     # A review without a usable row still gets a row.

@@ -136,7 +136,6 @@ def test_cautions_about_pooling_are_in_plain_words(visit):
 @pytest.mark.parametrize(
     ("studies", "options", "words"),
     [
-        (STUDIES, {"covariate": "test", "study": "study"}, "p-values too small"),
         (STUDIES.head(7), {"by": "test", "model": "fixed"}, "too narrow"),
         (STUDIES.head(5), {"covariate": "prevalence", "at": [0.99]}, "extrapolated"),
         (
@@ -150,7 +149,7 @@ def test_cautions_about_pooling_are_in_plain_words(visit):
             "separate groups of 'test', although they are spelt almost alike.",
         ),
     ],
-    ids=["effect varies", "studies differ", "extrapolated", "names of studies", "alike"],
+    ids=["studies differ", "extrapolated", "names of studies", "alike"],
 )
 def test_no_caution_names_an_option(visit, studies, options, words):
     notes = visit(studies, **options).inner_text("#notes")

@@ -1,4 +1,4 @@
-"""The warnings for studies that contradict `study=` or the fixed model, or are too few."""
+"""The test of heterogeneity, and the warnings of the fixed model and of too few studies."""
 
 import warnings
 
@@ -8,7 +8,6 @@ import pytest
 from scipy import stats
 
 import polars_prevalence as pp
-from benchmarks.coverage import reviews
 from polars_prevalence._numerics.heterogeneity import heterogeneity_p_value
 from polars_prevalence._studies.design import HITS_AND_PEOPLE, lay_out
 from polars_prevalence._studies.estimates import FittedDesign
@@ -59,8 +58,13 @@ def test_real_head_to_head_reviews(reference):
     studies = reference("data/covariate_studies").rename({"level": "test"})
     arthritis = studies.filter(dataset="arthritis")
     assert pearson_test(arthritis, ["tp", "fn"], ["tn", "fp"]) < 1e-15
-    with pytest.warns(pp.PrevalenceWarning, match="one common effect of 'test'"):
-        pp.pool(arthritis, covariate="test", study="study")
+    # The studies disagree on which test is the more sensitive, and only the Handbook's limits tell.
+    by_t, by_normal = (
+        pp.pool(arthritis, covariate="test", study="study", quantile=quantile).row(1, named=True)
+        for quantile in ("t", "normal")
+    )
+    assert by_t["relative_sensitivity_lower"] < 1 < by_normal["relative_sensitivity_lower"]
+    assert by_t["p_value_sensitivity"] > 0.05 > by_normal["p_value_sensitivity"]
     # These studies are small, so the two tests agree only roughly.
     imaging = studies.filter(dataset="schuetz_direct")
     expected = pearson_test(imaging, ["tp", "fn"], ["tn", "fp"])
@@ -99,11 +103,3 @@ def test_the_fixed_model_names_the_groups_whose_studies_differ():
 def test_the_warning_of_two_studies_suits_the_quantile(quantile, outcome):
     with pytest.warns(pp.PrevalenceWarning, match=f"too few studies.*the limits {outcome}"):
         pp.pool(simulated(2), quantile=quantile)
-
-
-def test_reviews_that_draw_no_warning_are_covered():
-    false_warnings, _ = reviews.of_study_warning("Head to head, with `study`", 10, 20)
-    assert false_warnings < 0.09
-    warned, coverage = reviews.of_study_warning("The difference varies, with `study`", 10, 20)
-    assert warned > 0.35
-    assert coverage > 0.9

@@ -11,15 +11,24 @@ def means(cells):
 
 
 @pytest.mark.parametrize(
-    ("design", "most_false_alarms"),
-    [("Separate studies", 0.2), ("Head to head, with `study`", 0.1)],
+    ("design", "sizes"),
+    [
+        ("Separate studies", (6, 10)),
+        ("Head to head, varying difference", (10,)),
+        ("The same, three studies head to head", (10,)),
+    ],
 )
-def test_relative_rates_are_covered_from_5_to_30_studies(design, most_false_alarms):
-    cells, alarms = reviews.of_comparison(design, (5, 10, 30), 8)
+def test_a_comparison_covers_and_seldom_finds_a_difference_that_is_not_there(design, sizes):
+    cells, alarms = reviews.of_comparison(design, sizes, 40)
     coverage, width = means(cells.filter(pl.col("metric").str.starts_with("relative")))
     assert coverage >= 0.93
     assert width < 0.25
-    assert alarms["false_alarms"].mean() < most_false_alarms
+    assert max(alarms.select(reviews.P_VALUES).mean().row(0)) <= 0.07
+
+
+def test_the_handbook_s_test_raises_false_alarms_where_the_difference_varies():
+    _, alarms = reviews.of_comparison("The same, normal", (10,), 15)
+    assert alarms["p_value"].item() > 0.25
 
 
 def test_with_few_studies_the_normal_quantile_and_the_fixed_model_cover_too_seldom():

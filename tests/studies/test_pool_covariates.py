@@ -11,6 +11,7 @@ import statsmodels.api as sm
 from polars.testing import assert_frame_equal
 from scipy import optimize, stats
 from scipy.special import expit, logit
+from statsmodels.multivariate.manova import MANOVA
 
 import polars_prevalence as pp
 from tests.studies.simulation import (
@@ -99,6 +100,7 @@ def test_every_analysis_matches_lme4(reference, dataset, random):
     for name, test in zip(P_VALUES, ["overall", *RATES], strict=True):
         chi_square, freedom = tests.filter(test=test).select("chi_square", "df").row(0)
         assert stats.chi2.isf(first[name], freedom) == pytest.approx(chi_square, abs=2e-4)
+        assert first[name.replace("p_value", "chi_square")] == pytest.approx(chi_square, abs=2e-4)
 
 
 def test_the_list_of_analyses_is_complete(reference):
@@ -127,14 +129,15 @@ def test_a_plain_optimiser_finds_the_same_peak_and_likelihood_ratio():
     expected = np.array([full.x[:2], full.x[:2] + full.x[5:]])
     assert logit(pooled[RATES].to_numpy()) == pytest.approx(expected, abs=2e-4)
     assert pooled["log_likelihood"][0] == pytest.approx(-full.fun, abs=1e-6)
-    p_value = stats.chi2.sf(2 * (reduced.fun - full.fun), 1)
-    assert pooled["p_value_specificity"][0] == pytest.approx(p_value, rel=1e-4)
-    assert pooled.select("studies", "degrees_of_freedom").rows() == [(5, 4), (4, 4)]
+    chi_square = 2 * (reduced.fun - full.fun)
+    assert pooled["chi_square_specificity"][0] == pytest.approx(chi_square, rel=1e-4)
+    sizes = pooled.select("studies", "degrees_of_freedom", "head_to_head")
+    assert sizes.rows() == [(5, 4, None), (4, 4, 4)]
 
 
 @pytest.mark.parametrize(
     ("options", "of_relative_rate", "of_rate"),
-    [({}, 7, 7), ({"study": "study"}, 7, 4), ({"variances": "separate"}, 3, 3)],
+    [({}, 7, 7), ({"variances": "separate"}, 3, 3)],
 )
 def test_the_degrees_of_freedom_of_five_and_four_studies(options, of_relative_rate, of_rate):
     studies = head_to_head(5).head(9)
@@ -374,12 +377,60 @@ def test_one_name_in_two_spellings_is_refused(function, options):
         function(misspelled, **options)
 
 
-def test_a_difference_that_varies_between_studies_draws_a_warning():
-    unrelated = pl.concat([head_to_head(10).head(10), head_to_head(10, seed=1).tail(10)])
-    with pytest.warns(
-        pp.PrevalenceWarning, match="one common effect of 'test'.*leave out `study=`"
-    ):
-        pp.pool(unrelated, covariate="test", study="study")
+def exact_studies(logits, people=10**7):
+    """Studies so large that their logits are known."""
+    tp, tn = np.round(expit(logits) * people).astype(np.int64).T
+    return pl.DataFrame({"tp": tp, "fn": people - tp, "fp": people - tn, "tn": tn})
+
+
+@pytest.mark.parametrize("levels", ["AAABBB", "AAAABBBCCC", "AABBBBBB"])
+def test_separate_studies_of_known_logits_give_the_exact_tests_of_normal_theory(levels):
+    logits = np.random.default_rng(3).multivariate_normal([1.5, 2], BETWEEN_STUDIES, len(levels))
+    tests = pl.Series("test", list(levels))
+    found = quietly(exact_studies(logits).with_columns(tests), covariate="test")
+    manova = MANOVA(logits, sm.add_constant(tests.to_dummies()[:, 1:].to_numpy().astype(float)))
+    effects = np.eye(tests.n_unique())[1:]
+    both = manova.mv_test([("test", effects)])["test"]["stat"].loc["Wilks' lambda", "Pr > F"]
+    each = stats.f_oneway(*(logits[(tests == test).to_numpy()] for test in tests.unique())).pvalue
+    assert found.select(P_VALUES).row(0) == pytest.approx((both, *each), rel=2e-3)
+
+
+def test_head_to_head_studies_of_known_logits_give_the_paired_t_test():
+    random = np.random.default_rng(4)
+    # Near a rate of a half, each study's difference has the same weight.
+    first = random.normal(0, 0.03, (7, 2))
+    second = first + random.normal(0.01, 0.02, (7, 2))
+    studies = exact_studies(np.vstack([first, second])).with_columns(
+        test=pl.Series(list("A" * 7 + "B" * 7)), study=pl.int_range(14) % 7
+    )
+    row = quietly(studies, covariate="test", study="study").row(1, named=True)
+    for place, rate in enumerate(RATES):
+        paired = stats.ttest_rel(np.log(expit(second[:, place])), np.log(expit(first[:, place])))
+        limits = np.log([row[f"relative_{rate}_lower"], row[f"relative_{rate}_upper"]])
+        assert limits == pytest.approx(paired.confidence_interval(), abs=2e-4)
+        assert row[f"p_value_{rate}"] == pytest.approx(paired.pvalue, rel=0.02)
+
+
+def test_one_huge_head_to_head_study_does_not_settle_the_comparison():
+    huge = exact_studies(np.array([[1.5, 2], [1.6, 2.1]])).with_columns(
+        study=pl.lit("huge"), test=pl.Series(["A", "B"])
+    )
+    apart = head_to_head(10, effects=((0, 0), (0, 0)))[[0, 1, 2, 3, 4, 15, 16, 17, 18, 19]]
+    row = quietly(pl.concat([apart, huge]), covariate="test", study="study").row(1, named=True)
+    assert row["head_to_head"] == 1
+    assert row["chi_square"] > 1000
+    assert row["p_value"] > 0.05
+    assert row["relative_sensitivity_lower"] < 1 < row["relative_sensitivity_upper"]
+
+
+def test_head_to_head_counts_the_studies_shared_with_the_reference():
+    studies = head_to_head(5, effects=[(0, 0)] * 3)[[0, 1, 2, 6, 7, 8, 9, 12, 13, 14]]
+    for options, expected in [
+        ({"study": "study"}, [None, 2, 1]),
+        ({"study": "study", "at": "C"}, [None, 1, 3]),
+        ({}, [None, 0, 0]),
+    ]:
+        assert pp.pool(studies, covariate="test", **options)["head_to_head"].to_list() == expected
 
 
 def test_a_prevalence_to_report_is_a_fraction():

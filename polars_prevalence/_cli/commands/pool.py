@@ -60,8 +60,8 @@ model_options = shared.together(
         "--quantile",
         type=shared.Choices("_studies.options:Quantile"),
         default=shared.declared_default("_studies.options:PoolOptions.quantile"),
-        help="normal gives the limits that published reviews print, which are too narrow with "
-        "few studies. The default is Student's t.",
+        help="normal gives the limits and p-values that published reviews print, which are too "
+        "sure with few studies. The default is Student's t.",
     ),
 )
 # A cell such as 2009, -0.5, "1,5", 3.6E+01 or "12 %".
