@@ -87,7 +87,8 @@ def pool(
     ----------
     studies
         A row for each study of each test, with whole counts. Rows without all four, and studies
-        without cases or without controls, are left out with a warning.
+        without cases or without controls, are left out with a warning. A row whose counts are the
+        sums of other rows is refused as a total, unless it is true in a column ``not_a_total``.
     by
         The columns whose groups are pooled separately, each with a model of its own.
     covariate

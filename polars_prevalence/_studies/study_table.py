@@ -11,8 +11,10 @@ from polars_prevalence._errors import Note, PrevalenceError, listing, rows_text,
 from polars_prevalence._graph.checks import COUNT, in_range, refuse
 from polars_prevalence._graph.inputs import read_float
 from polars_prevalence._graph.native import to_expr
+from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import defined
 from polars_prevalence._studies.options import PoolOptions
+from polars_prevalence._studies.totals import NOT_A_TOTAL, is_marked_as_study, refuse_totals
 from polars_prevalence._tables.columns import Column, resolve_column
 from polars_prevalence._tables.frames import collect, is_text
 from polars_prevalence._tables.groups import By, Groups, check_spellings
@@ -81,7 +83,14 @@ def read_studies(
     if options.study is not None:
         study_name, study = resolve_column(schema, "study", options.study)
 
-    selected = frame.select(*groups.exprs, **cells, covariate=covariate, study_name=study)
+    selected = frame.select(
+        *groups.exprs,
+        is_marked_as_study(schema).alias(NOT_A_TOTAL),
+        **cells,
+        covariate=covariate,
+        study_name=study,
+        label=_label(schema),
+    )
     rows = collect(selected, in_memory=True).with_row_index("row")
     keys = zip(groups.keys, groups.names, strict=True)
     rows = rows.with_columns(
@@ -103,7 +112,8 @@ def read_studies(
     check_spellings(reviews.select(groups.keys).rename(named), groups.names)
     for own_name, name in (("covariate", str(covariate_name)), ("study_name", study_name)):
         check_spellings(rows[own_name].filter(rows["usable"]).to_frame(name), [name])
-    rows = rows.with_columns(study="row")
+    refuse_totals(rows)
+    rows = rows.drop(NOT_A_TOTAL, "label").with_columns(study="row")
     if options.study is not None:
         rows = _number_studies(rows)
     return StudyTable(
@@ -138,6 +148,12 @@ def _counts(schema: pl.Schema, roles: Roles, *, strict: bool) -> dict[str, pl.Ex
         whole = refuse(count, not_people, rule, ", got ", count, strict=strict)
         cells[str(role)] = to_expr(defined(whole), role).cast(pl.Int64)
     return cells
+
+
+def _label(schema: pl.Schema) -> pl.Expr:
+    """Return the first two columns of text, joined, to name a row by in a message."""
+    texts = [column(name).cast(pl.String) for name, dtype in schema.items() if is_text(dtype)]
+    return pl.concat_str(pl.lit(None, pl.String), *texts[:2], separator=", ", ignore_nulls=True)
 
 
 def _is_own_prevalence(covariate: Column | None, schema: pl.Schema) -> bool:

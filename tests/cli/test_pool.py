@@ -23,6 +23,20 @@ def test_pool_is_pp_pool_and_then_pp_score(command):
     assert_frame_equal(again["ppv", "ppv_lower"], expected["ppv", "ppv_lower"])
 
 
+@pytest.mark.parametrize("verb", [["pool"], ["report", "--by", "test", "-o", "page.html"]])
+def test_a_total_is_refused_and_a_real_study_can_be_marked(command, verb):
+    lines = ["Ames,A,60,9,11,170", "Bell,A,20,5,2,90", "Cole,A,40,4,9,80", "Dunn,A,31,7,3,66"]
+    plain = "\n".join(["study,test,tp,fp,fn,tn", *lines])
+    said = command(verb[0], "-", *verb[1:], stdin=plain, status=1).stderr
+    assert "'Ames, A': tp 60" in said
+    assert "add a column 'not_a_total'" in said
+    marks = ["not_a_total", "TRUE", "", "", ""]
+    marked = "\n".join(map(",".join, zip(plain.splitlines(), marks, strict=True)))
+    result = command(verb[0], "-", *verb[1:], stdin=marked)
+    if verb == ["pool"]:
+        assert result.frame["studies"].item() == 4
+
+
 def test_pool_can_go_on_without_an_invalid_study(command):
     studies = "tp,fp,fn,tn\n18,5,2,90\n40,1,9,80\n-9,9,3,70\nmany,1,1,1\n"
     assert "--no-strict" in command("pool", "-", stdin=studies, status=1).stderr
