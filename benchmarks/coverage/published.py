@@ -145,6 +145,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "dud warning": shrinkage.dud_warning_table,
     "algorithm winners": lambda: algorithms.winners_table(algorithms.winners()),
     "pooling models": reviews.model_table,
+    "pooled predictions": reviews.prediction_table,
     "pooled comparisons": reviews.comparison_table,
     "pooling warning": reviews.warning_table,
 }

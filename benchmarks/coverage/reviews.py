@@ -121,6 +121,30 @@ def of_model(name: str, sizes: Sequence[int], reviews: int, taus: Sequence[float
     return _coverage(_pool(parts, **MODELS[name]), RATES)
 
 
+def of_prediction(
+    quantile: str, sizes: Sequence[int], reviews: int, taus: Sequence[float]
+) -> pl.DataFrame:
+    """Return how often the prediction intervals hold a new study's rates and its PPV."""
+    random = np.random.default_rng(25)
+    parts = []
+    for size, rates, tau in itertools.product(sizes, _TESTS, taus):
+        studies = _studies_of_one_test(random, size, reviews, rates, tau)
+        new_rates = expit(logit(rates) + _random_effects(random, tau, reviews))
+        sensitivity, specificity = np.repeat(new_rates, size, axis=0).T
+        studies = studies.with_columns(true_sensitivity=sensitivity, true_specificity=specificity)
+        parts.append(studies)
+    scored = pp.score(_pool(parts, quantile=quantile), "ppv", prevalence=0.1, confidence=0.95)
+    metrics = (*RATES, "ppv")
+    predictions = scored.with_columns(
+        *(
+            pl.col(f"{metric}_prediction_{end}").alias(f"{metric}_{end}")
+            for metric, end in itertools.product(metrics, ("lower", "upper"))
+        ),
+        true_ppv=pp.rates("true_sensitivity", "true_specificity").at(0.1).ppv(),
+    )
+    return _coverage(predictions, metrics)
+
+
 def _compared_studies(
     random: np.random.Generator,
     comparison: Comparison,
@@ -227,6 +251,18 @@ def model_table() -> str:
     return _markdown(["Model", *(f"{size} studies" for size in sizes), "Worst cell"], rows)
 
 
+def prediction_table() -> str:
+    """The coverage of a new study's rates and PPV, under each quantile."""
+    sizes = (3, 6, 10, 20)
+    is_ppv = pl.col("metric") == "ppv"
+    rows = []
+    for quantile, title in (("t", "the default"), ("normal", "normal")):
+        cells = of_prediction(quantile, sizes, 300, (0.1, *_TAUS, 1.2))
+        rows.append([f"The rates, {title}", *_by_size(cells.filter(~is_ppv))])
+        rows.append([f"PPV, {title}", *_by_size(cells.filter(is_ppv))])
+    return _markdown(["Prediction", *(f"{size} studies" for size in sizes), "Worst cell"], rows)
+
+
 def comparison_table() -> str:
     """The coverage of the relative rates and of the rates, and the false alarms of the p-values."""
     sizes = (6, 10, 20)
@@ -259,4 +295,4 @@ def warning_table() -> str:
 
 
 if __name__ == "__main__":
-    print(model_table(), comparison_table(), warning_table(), sep="\n\n")
+    print(model_table(), prediction_table(), comparison_table(), warning_table(), sep="\n\n")

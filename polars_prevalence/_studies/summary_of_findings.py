@@ -37,8 +37,11 @@ def summary_of_findings(
     """A review's summary of findings: each test's outcomes among `per` people, with limits.
 
     It has a row for each ``test`` and ``outcome``, and a column of text for each prevalence. A
-    test's four outcomes are rounded so that they add up. For a result of `pool`, it ends with the
-    numbers of ``studies`` and ``participants`` behind each test.
+    test's four outcomes are rounded so that they add up. The brackets hold confidence limits.
+
+    For a result of `pool`, those are for a typical setting. Each prevalence then also gets a column
+    such as ``2% in a new setting``, with the prediction limits by which verdicts go. The table ends
+    with the numbers of ``studies`` and ``participants`` behind each test.
 
     Parameters
     ----------
@@ -76,7 +79,8 @@ def summary_of_findings(
     _warn_of_too_few_people(scored, min(prevalences), per)
     texts: dict[str, list[str | None]] = {percent_text(share): [] for share in prevalences}
     for row in scored.iter_rows(named=True):
-        texts[percent_text(row["prevalence"])] += _outcome_texts(row, per)
+        for heading, cells in _outcome_texts(row, per).items():
+            texts.setdefault(heading, []).extend(cells)
 
     sizes = _numbers_of_studies_and_participants(named)
     outcomes = pl.DataFrame({"outcome": _OUTCOMES.values()})
@@ -135,22 +139,35 @@ def _warn_of_doubtful_fits(tests: NamedTests) -> None:
                 )
 
 
-def _outcome_texts(scored: Mapping[str, Any], per: int) -> list[str | None]:
-    """Write one test's four outcomes at one prevalence, each like "19 (18 to 20)"."""
+def _outcome_texts(scored: Mapping[str, Any], per: int) -> dict[str, list[str | None]]:
+    """Write one test's four outcomes at one prevalence, under the headings of their columns.
+
+    An outcome is like "19 (18 to 20)", and in a new setting like "15 to 20".
+    """
     names = [f"expected_{cell}_{per}" for cell in _OUTCOMES]
     estimates = [scored[name] for name in names]
-    if None in estimates:
-        return [None] * len(names)
-    texts: list[str | None] = []
-    for name, people in zip(names, whole_people(estimates), strict=True):
-        text = f"{people:,}"
-        if scored[f"{name}_lower"] is not None:
-            # Rounding must not leave the estimate outside its limits.
-            lower = min(round(scored[f"{name}_lower"]), people)
-            upper = max(round(scored[f"{name}_upper"]), people)
-            text += f" ({lower:,} to {upper:,})"
-        texts.append(text)
-    return texts
+    counts = [None] * len(names) if None in estimates else whole_people(estimates)
+    typical: list[str | None] = []
+    predicted = []
+    for name, people in zip(names, counts, strict=True):
+        if limits := _limits_text(scored, name, people):
+            typical.append(f"{people:,} ({limits})")
+        else:
+            typical.append(None if people is None else f"{people:,}")
+        predicted.append(_limits_text(scored, f"{name}_prediction", people))
+    heading = percent_text(scored["prevalence"])
+    if f"{names[0]}_prediction_lower" not in scored:
+        return {heading: typical}
+    return {heading: typical, f"{heading} in a new setting": predicted}
+
+
+def _limits_text(scored: Mapping[str, Any], stem: str, people: int | None) -> str | None:
+    """Write a pair of limits in whole people. Rounding must not leave the estimate outside them."""
+    if people is None or scored.get(f"{stem}_lower") is None:
+        return None
+    lower = min(round(scored[f"{stem}_lower"]), people)
+    upper = max(round(scored[f"{stem}_upper"]), people)
+    return f"{lower:,} to {upper:,}"
 
 
 def _numbers_of_studies_and_participants(tests: NamedTests) -> dict[str, pl.Expr]:

@@ -54,6 +54,8 @@ def forest(
 ) -> alt.HConcatChart:
     """Coupled forest plots: every study in the order given, with its counts, and the pooled row.
 
+    Under a pooled row is its prediction interval: where the rates of a new setting may lie.
+
     Parameters
     ----------
     label
@@ -78,10 +80,13 @@ def forest(
     tables = review_tables(studies, by, label, columns, options)
     level = percent_text(options.confidence)
     notes = [f"Bars are {level} limits. Diamonds are the {model} model's pooled rates."]
+    lines = _lines(tables)
+    if (lines["kind"] == "prediction").any():
+        notes.append("“A new setting” is the prediction interval.")
     if (tables.summaries["fit"] == "boundary").any():
         notes.append(_BOUNDARY_NOTE)
     title = style.heading("Sensitivity and specificity by study", notes, 800)
-    chart: alt.HConcatChart = _draw(_lines(tables)).properties(title=title)
+    chart: alt.HConcatChart = _draw(lines).properties(title=title)
     return chart
 
 
@@ -99,12 +104,26 @@ def _lines(tables: ReviewTables) -> pl.DataFrame:
     figures = [rate + end for rate in RATES for end in _ENDS]
     headings = tables.studies.select("section", text="heading").unique().drop_nulls()
     study_text = pl.concat_str("label", "at", separator=", ", ignore_nulls=True)
+    summaries = _with_summary_text(tables)
+    predictions = summaries.select(
+        "section",
+        "summary_order",
+        *(
+            pl.col(f"{rate}_prediction{end}").alias(rate + end)
+            for rate in RATES
+            for end in _ENDS[1:]
+        ),
+        text=pl.lit("A new setting"),
+        kind=pl.lit("prediction"),
+    ).drop_nulls()
     parts = [
         headings.with_columns(kind=pl.lit("heading")),
         tables.studies.select("section", *CELLS, *figures, text=study_text, kind=pl.lit("study")),
-        _with_summary_text(tables).select("section", *figures, "text", kind=pl.lit("pool")),
+        summaries.select("section", "summary_order", *figures, "text", kind=pl.lit("pool")),
+        predictions,
     ]
-    lines = pl.concat(parts, how="diagonal").sort("section", maintain_order=True)
+    lines = pl.concat(parts, how="diagonal").sort("section", "summary_order", maintain_order=True)
+    lines = lines.drop("summary_order")
     headings_so_far = (pl.col("kind") == "heading").cum_sum().cast(pl.Int64)
     gaps = (headings_so_far - 1).clip(0) * _GAP_ABOVE_HEADING
     texts = [_rate_texts(lines, rate) for rate in RATES]
@@ -134,14 +153,14 @@ def _with_summary_text(tables: ReviewTables) -> pl.DataFrame:
 
 
 def _rate_texts(lines: pl.DataFrame, rate: str) -> pl.Series:
-    """Write a rate on each line in whole percent, like "90 (79 to 96)"."""
+    """Write a rate on each line in whole percent, like "90 (79 to 96)", or only its limits."""
     texts = []
-    for shares in lines.select(rate + end for end in _ENDS).iter_rows():
-        if None in shares:
+    for estimate, lower, upper in lines.select(rate + end for end in _ENDS).iter_rows():
+        if lower is None or upper is None:
             texts.append("")
-        else:
-            estimate, lower, upper = (_whole_percent(share) for share in shares)
-            texts.append(f"{estimate} ({lower} to {upper})")
+            continue
+        limits = f"({_whole_percent(lower)} to {_whole_percent(upper)})"
+        texts.append(limits if estimate is None else f"{_whole_percent(estimate)} {limits}")
     return pl.Series(f"{rate}_text", texts)
 
 

@@ -12,7 +12,10 @@ import polars as pl
 from scipy.special import chdtri, expit, fdtri, logit
 
 from polars_prevalence._errors import percent_text
+from polars_prevalence._evidence.pooled import Pooled
+from polars_prevalence._expressions.pooled import pooled
 from polars_prevalence._graph.inputs import check_flags
+from polars_prevalence._graph.native import to_expr
 from polars_prevalence._numerics.arrays import Floats
 from polars_prevalence._numerics.bivariate import Model
 from polars_prevalence._studies.estimates import NEGLIGIBLE_TAU
@@ -121,10 +124,11 @@ def sroc(
 def _regions(summaries: pl.DataFrame, confidence: float) -> pl.DataFrame:
     """Return the outline of each summary's confidence region and prediction region.
 
-    Each is an ellipse around the two logits. The first has the covariance of the estimates, and the
-    second adds that between studies.
+    Each is an ellipse around the two logits. The first has the covariance of the estimates. The
+    second adds that between studies, and has the variances of `pool`'s prediction intervals.
     """
     level = percent_text(confidence)
+    summaries = _with_deviations_of_a_new_study(summaries)
     outlines = [_PATHS.to_frame()]
     for path, summary in enumerate(summaries.drop_nulls("logit_covariance").iter_rows(named=True)):
         of_estimates = _matrix(
@@ -141,10 +145,25 @@ def _regions(summaries: pl.DataFrame, confidence: float) -> pl.DataFrame:
             outlines.append(_path(summary, f"{level} confidence region", path, logits))
         if hotelling is not None:
             taus = (summary["tau_sensitivity"], summary["tau_specificity"])
-            between_studies = _matrix(*taus, (summary["correlation"] or 0) * taus[0] * taus[1])
-            logits = _ellipse(summary, of_estimates + between_studies, hotelling)
+            between_studies = (summary["correlation"] or 0) * taus[0] * taus[1]
+            of_new_study = _matrix(
+                summary["sensitivity_deviation"],
+                summary["specificity_deviation"],
+                summary["logit_covariance"] + between_studies,
+            )
+            logits = _ellipse(summary, of_new_study, hotelling)
             outlines.append(_path(summary, f"{level} prediction region", path, logits))
     return pl.concat(outlines)
+
+
+def _with_deviations_of_a_new_study(summaries: pl.DataFrame) -> pl.DataFrame:
+    """Add the standard deviation of each logit that its prediction interval rests on."""
+    deviations = {}
+    for rate, evidence in zip(RATES, pooled()._state.rate_evidence, strict=True):
+        predicted = evidence.in_new_setting
+        assert isinstance(predicted, Pooled)
+        deviations[f"{rate}_deviation"] = to_expr(predicted.error, "deviation")
+    return summaries.with_columns(**deviations)
 
 
 def _matrix(first_deviation: float, second_deviation: float, covariance: float) -> Floats:

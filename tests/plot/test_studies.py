@@ -46,7 +46,7 @@ def test_a_forest_plot_keeps_each_study_under_its_own_test():
         *("B", "p", "r", "Pooled (2 stud"),
         *("A", "q", "s", "Pooled (2 stud"),
     ]
-    assert pp.plot.forest(studies).data["line"].to_list() == [0, 1, 2, 3, 4]
+    assert pp.plot.forest(studies).data["line"].to_list() == [0, 1, 2, 3, 4, 5]
 
 
 def test_a_forest_plot_groups_by_level_and_shows_what_pool_gives():
@@ -56,8 +56,8 @@ def test_a_forest_plot_groups_by_level_and_shows_what_pool_gives():
     with pytest.warns(pp.PrevalenceWarning, match="left out 1 row"):
         chart, pooled = pp.plot.forest(studies, **options), pp.pool(studies, **options)
     assert [text[:14] for text in chart.data["text"]] == [
-        *("A", "s2", "s1", "s0", "Pooled (3 stud"),
-        *("B", "s2", "s1", "s0", "Pooled (3 stud"),
+        *("A", "s2", "s1", "s0", "Pooled (3 stud", "A new setting"),
+        *("B", "s2", "s1", "s0", "Pooled (3 stud", "A new setting"),
         *("(missing)", "s2"),
     ]
     assert chart.data.filter(kind="pool")["specificity_lower"].equals(pooled["specificity_lower"])
@@ -72,7 +72,7 @@ def test_a_forest_plot_of_a_trend_has_a_summary_for_each_value():
     texts = [text.partition(" (")[0] for text in chart.data["text"]]
     assert texts == [
         *("98, year 1998", "4, year 2004", "11, year 2011"),
-        *("At year 2001", "At year 2006"),
+        *("At year 2001", "A new setting", "At year 2006", "A new setting"),
     ]
     assert renders(pp.plot.sroc(studies, covariate="year", curve=True))
 
@@ -105,6 +105,24 @@ def test_the_normal_quantile_gives_the_chi_square_region():
     highest = paths.filter(region="90% confidence region")["sensitivity"].max()
     reach = (logit(highest) - logit(row["sensitivity"])) / row["logit_sensitivity_se"]
     assert reach == pytest.approx(math.sqrt(stats.chi2.ppf(0.9, 2)), rel=1e-3)
+
+
+@pytest.mark.parametrize("quantile", ["t", "normal"])
+def test_the_charts_agree_with_the_prediction_intervals(quantile):
+    studies = simulated(9)
+    row = pp.pool(studies, quantile=quantile).row(0, named=True)
+    line = pp.plot.forest(studies, quantile=quantile).data.row(-1, named=True)
+    assert (line["text"], line["sensitivity"]) == ("A new setting", None)
+    for name in ("sensitivity_lower", "specificity_upper"):
+        assert line[name] == row[name.replace("_", "_prediction_")]
+
+    paths = pp.plot.sroc(studies, quantile=quantile).layer[1].data
+    highest = paths.filter(region="95% prediction region")["sensitivity"].max()
+    region, interval = logit([highest, row["sensitivity_prediction_upper"]]) - logit(
+        row["sensitivity"]
+    )
+    for_two_rates = math.sqrt(2 * stats.f.ppf(0.95, 2, 7)) / stats.t.ppf(0.975, 7)
+    assert region / interval == pytest.approx(for_two_rates, rel=1e-3)
 
 
 def test_the_summary_curve_is_rutter_and_gatsonis_s_over_the_observed_range():

@@ -44,3 +44,11 @@ def test_the_fixed_model_gives_two_like_studies_usable_limits():
     coverage, width = means(reviews.of_model("Fixed", (2,), 300, (0,)))
     assert coverage > 0.93
     assert width < 0.1
+
+
+def test_the_prediction_intervals_hold_a_new_study():
+    cells = reviews.of_prediction("t", (6, 10), 100, (0.3, 0.8))
+    for of_metric in cells.partition_by("metric"):
+        coverage, width = means(of_metric)
+        assert coverage >= 0.93
+        assert width < 0.7

@@ -62,10 +62,25 @@ def test_pooled_tests_show_their_studies_and_participants():
     studies = head_to_head(5).head(9)
     pooled = pp.pool(studies, covariate="test", study="study")
     found = pp.summary_of_findings(pooled, prevalence=0.1)
-    assert found.columns == ["test", "outcome", "10%", "studies", "participants"]
+    assert found.columns == [
+        "test",
+        "outcome",
+        "10%",
+        "10% in a new setting",
+        "studies",
+        "participants",
+    ]
     people = pl.sum_horizontal("tp", "fp", "fn", "tn").sum()
     expected = studies.group_by("test", maintain_order=True).agg(pl.len(), people)
     assert found.gather_every(4).select("test", "studies", "participants").rows() == expected.rows()
+
+
+def test_pooled_tests_show_their_prediction_limits_too():
+    pooled = pp.pool(simulated(7).with_columns(test=pl.Series(list("AAAAAAB"))), by="test")
+    found = pp.summary_of_findings(pooled, prevalence=0.5, per=2000)["50% in a new setting"]
+    lower, upper = pooled.select(pl.col("^sensitivity_prediction.*$") * 1000).row(0)
+    assert found[0] == f"{lower:.0f} to {upper:.0f}"
+    assert found[4:].is_null().all()  # one study shows nothing of other settings
 
 
 @pytest.mark.parametrize(
