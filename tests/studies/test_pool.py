@@ -88,10 +88,9 @@ def test_a_pool_is_evidence_with_its_covariance():
         expit(stats.t.interval(0.8, 8, mean[0], s1))
     )
     predicted = expit(stats.t.interval(0.8, 7, mean[1], math.hypot(s2, row["tau_specificity"])))
-    assert [
-        row["specificity_prediction_lower"],
-        row["specificity_prediction_upper"],
-    ] == pytest.approx(predicted)
+    usual = pp.pool(simulated(9), confidence=0.8, quantile="normal")
+    assert usual.select("^specificity_prediction.*$").row(0) == pytest.approx(predicted)
+    assert row["specificity_prediction_lower"] < predicted[0]
 
     # By simulation from the fit: with few errors to move, each limit is a t quantile of the spread.
     shrunk = pooled.with_columns(pl.col("^logit.*se$") / 50, pl.col("logit_covariance") / 2500)
@@ -142,7 +141,8 @@ def test_unusual_groups_never_stop_the_others(monkeypatch):
     options = {"metrics": ["ppv", "dor", "mcc"], "prevalence": 0.05, "confidence": 0.9}
     scored = pp.score(pooled, **options)
     assert scored["ppv_lower"].is_null().to_list() == [False, True, *[False] * 5]
-    assert_frame_equal(scored.filter(g="one")[:, -9:], pp.score(groups["one"], **options)[:, -9:])
+    alone = pp.score(groups["one"], **options)[:, -9:]
+    assert_frame_equal(scored.filter(g="one")[alone.columns], alone)
     assert pp.pool(studies.clear(), by="g").schema == pooled.schema
     monkeypatch.setattr(newton, "_MOST_STEPS", 1)
     assert pp.pool(groups["wild"]).select("fit", "sensitivity", "sensitivity_lower").row(0) == (
@@ -166,7 +166,7 @@ def test_pools_stack_with_other_tests():
     ]
     parts = [pp.pool(simulated(5)), *others]
     scored = [
-        pp.score(t, "ppv", prevalence=0.1, confidence=0.95)[:, -3:]
+        pp.score(t, "ppv", prevalence=0.1, confidence=0.95)["ppv", "ppv_lower", "ppv_upper"]
         for t in (pl.concat(parts, how="diagonal"), *parts)
     ]
     assert_frame_equal(scored[0], pl.concat(scored[1:]))
@@ -236,7 +236,7 @@ def test_score_and_pooled_follow_the_recorded_quantile():
     row = by_normal.row(0, named=True)
     limits = stats.norm.interval(0.95, logit(row["sensitivity"]), row["logit_sensitivity_se"])
     assert [row["sensitivity_lower"], row["sensitivity_upper"]] == pytest.approx(expit(limits))
-    assert row["sensitivity_prediction_lower"] == by_t["sensitivity_prediction_lower"].item()
+    assert row["sensitivity_prediction_lower"] > by_t["sensitivity_prediction_lower"].item()
 
     both = pl.concat([by_t, by_normal])
     scored = pp.score(both, ["fnr", "dor"], confidence=0.95)
