@@ -13,8 +13,9 @@ from polars_prevalence._errors import ArgumentTypeError, OptionError, Unavailabl
 from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._expressions.algorithm_paths import Paths, read_paths
 from polars_prevalence._expressions.combinations import (
+    assuming_independence,
     read_dependence,
-    warn_if_counted_on_the_same_rows,
+    warn_of_brackets,
 )
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population, Rates, state_of
@@ -230,7 +231,7 @@ def algorithm(
     tests: Mapping[str, Rates],
     *,
     costs: Mapping[str, Input] | None = None,
-    dependence: Input = 0.0,
+    dependence: Input | None = None,
     inconclusive: Literal["negative", "positive"] | None = None,
 ) -> Algorithm:
     """One test from a decision tree of tests, which may have repeats and inconclusive results.
@@ -252,6 +253,7 @@ def algorithm(
     dependence
         From 0, for results that are independent within each class, to 1, for results that agree as
         often as their rates allow. It is the same as in `serial`, and covers repeated runs too.
+        An estimate takes it as 0 by default, but an interval or a verdict needs it.
     inconclusive
         What the metrics count an inconclusive result as. It is needed if any path has one.
 
@@ -277,8 +279,7 @@ def algorithm(
     used = {name: tests[name] for name in checked_paths.names}
     states = [state_of(test, f"the test {name!r}") for name, test in used.items()]
     tree = Tree(checked_paths.outcomes, states, read_dependence(dependence, states))
-    if tree.dependence is None:
-        warn_if_counted_on_the_same_rows(list(used.values()), "algorithm_is_positive")
+    warn_of_brackets(states, tree.dependence)
     test = tree.as_test(inconclusive)
     checked_costs = _read_costs(costs, list(tests), list(used), strict=test.strict)
 
@@ -286,13 +287,16 @@ def algorithm(
         "paths": paths if isinstance(paths, str) else dict(paths),
         "tests": {name: part._origin for name, part in used.items()},
         "costs": None if costs is None else {name: costs[name] for name in used},
-        "dependence": None if tree.dependence is None else dependence,
+        "dependence": dependence,
         "inconclusive": inconclusive,
     }
+    origin = Origin("algorithm", shown)
+    if dependence is None and any(len(path) > 1 for path in checked_paths.outcomes):
+        origin = assuming_independence(list(used.values()), origin)
     return Algorithm(
         _state=test,
         _counted_from=tuple(rows for part in used.values() for rows in part._counted_from),
-        _origin=Origin("algorithm", shown),
+        _origin=origin,
         _paths=checked_paths,
         _tree=tree,
         _costs=checked_costs,

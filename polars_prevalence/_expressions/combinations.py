@@ -3,30 +3,50 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from polars_prevalence._errors import OptionError, warn
+import polars as pl
+
+from polars_prevalence._errors import OptionError, PrevalenceError, warn
 from polars_prevalence._evidence.combined import Combined, covariance_range
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.evidence import Evidence
 from polars_prevalence._evidence.paths import Rule
+from polars_prevalence._expressions.labels import counts_from_rows
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Rates, state_of
 from polars_prevalence._graph.checks import FINITE, PROBABILITY, between
 from polars_prevalence._graph.inputs import Input, describe, is_number, raise_if_literal_fails, read
 from polars_prevalence._graph.terms import Term
 from polars_prevalence._metrics.state import ROUNDING
+from polars_prevalence._rows.label_rule import Labels
+from polars_prevalence._rows.rows import PredictedRows, are_the_same_rows
+
+
+class _Links(NamedTuple):
+    """What the caller said of how the tests err together. None says nothing."""
+
+    covariance_positive: Input | None
+    covariance_negative: Input | None
+    dependence: Input | None
 
 
 def serial(
     first: Rates,
     second: Rates,
     *more: Rates,
-    covariance_positive: Input = 0,
-    covariance_negative: Input = 0,
-    dependence: Input = 0.0,
+    covariance_positive: Input | None = None,
+    covariance_negative: Input | None = None,
+    dependence: Input | None = None,
 ) -> Rates:
     """Two or more tests as one that is positive when all are: a screen and its confirmations.
+
+    Tests that were counted on the same rows give those rows' joint result, unless a dependence is
+    stated. Any others are taken as independent for an estimate. An interval or a verdict needs
+    `dependence` or a covariance, if only 0, because it cannot allow for that assumption.
 
     Parameters
     ----------
@@ -52,16 +72,17 @@ def serial(
     0.657...
     """
     tests = [first, second, *more]
-    return _combine(tests, covariance_positive, covariance_negative, dependence, all_positive=True)
+    links = _Links(covariance_positive, covariance_negative, dependence)
+    return _combine(tests, links, all_positive=True)
 
 
 def parallel(
     first: Rates,
     second: Rates,
     *more: Rates,
-    covariance_positive: Input = 0,
-    covariance_negative: Input = 0,
-    dependence: Input = 0.0,
+    covariance_positive: Input | None = None,
+    covariance_negative: Input | None = None,
+    dependence: Input | None = None,
 ) -> Rates:
     """Two or more tests as one that is positive when any is. The parameters are as in `serial`.
 
@@ -72,37 +93,34 @@ def parallel(
     [0.94, 0.855]
     """
     tests = [first, second, *more]
-    return _combine(tests, covariance_positive, covariance_negative, dependence, all_positive=False)
+    links = _Links(covariance_positive, covariance_negative, dependence)
+    return _combine(tests, links, all_positive=False)
 
 
-def _combine(
-    tests: Sequence[Rates],
-    covariance_positive: Input,
-    covariance_negative: Input,
-    dependence: Input,
-    *,
-    all_positive: bool,
-) -> Rates:
+def _combine(tests: Sequence[Rates], links: _Links, *, all_positive: bool) -> Rates:
     """Join tests into one that is positive when all are, or else when any is."""
     roles = ["first", "second", *(f"test {number}" for number in range(3, len(tests) + 1))]
-    states = [state_of(test, role) for test, role in zip(tests, roles, strict=True)]
-    strict = all(state.strict for state in states)
+    for test, role in zip(tests, roles, strict=True):
+        state_of(test, role)
+    stated = {name: value for name, value in links._asdict().items() if value is not None}
     function = "serial" if all_positive else "parallel"
+    origin = Origin(function, stated, parts=tuple(test._origin for test in tests))
+    if not stated:
+        tests = _with_joint_results(tests, all_positive=all_positive)
+        if len(tests) == 1:
+            return replace(tests[0], _origin=origin)
+        origin = assuming_independence(tests, origin)
 
-    links = {
-        "covariance_positive": covariance_positive,
-        "covariance_negative": covariance_negative,
-        "dependence": dependence,
-    }
-    given = {name: value for name, value in links.items() if not _is_zero(value)}
-    checked_dependence = read_dependence(dependence, states)
+    states = [test._state for test in tests]
+    strict = all(state.strict for state in states)
+    given = {name: value for name, value in stated.items() if not _is_zero(value)}
     if "dependence" in given and len(given) > 1:
         raise OptionError("give dependence or the covariances, not both")
     if given and "dependence" not in given and len(tests) > 2:
         raise OptionError(f"a covariance is of two tests: for {len(tests)}, give `dependence=`")
-    if not given:
-        operator = "&" if all_positive else "|"
-        warn_if_counted_on_the_same_rows(tests, f"first_is_positive {operator} second_is_positive")
+    checked_dependence = read_dependence(links.dependence, states)
+    states = _without_brackets(states, checked_dependence, all_positive=all_positive)
+    warn_of_brackets(states, checked_dependence)
 
     def join(parts: Sequence[Evidence], rule: Rule, role: str) -> Evidence:
         """Combine the tests' evidence about one rate. `role` names that class's covariance."""
@@ -114,7 +132,7 @@ def _combine(
 
     # In series, a case is found only if all tests are right, and a control is cleared if any is.
     # In parallel it is the other way round.
-    all_of = Rule.all_of(len(tests))
+    all_of = Rule.all_of(len(states))
     rule = all_of if all_positive else all_of.opposite
     sensitivities = [state.sensitivity_evidence for state in states]
     specificities = [state.specificity_evidence for state in states]
@@ -131,26 +149,99 @@ def _combine(
     return Rates(
         combined,
         _counted_from=tuple(rows for test in tests for rows in test._counted_from),
-        _origin=Origin(function, given, parts=tuple(test._origin for test in tests)),
+        _origin=origin,
     )
 
 
-def read_dependence(dependence: Input, tests: Sequence[Test]) -> Term | None:
-    """Check the dependence between these tests, and return it; or None if it is the number 0."""
-    if _is_zero(dependence):
-        return None
-    strict = all(test.strict for test in tests)
-    checked = read(dependence, "dependence", PROBABILITY, strict=strict)
+def _with_joint_results(tests: Sequence[Rates], *, all_positive: bool) -> list[Rates]:
+    """Replace any tests that were counted on the same rows by the counts of their joint result."""
+    joint = operator.and_ if all_positive else operator.or_
+    merged: list[Rates] = []
     for test in tests:
-        evidence = test.sensitivity_evidence
-        if isinstance(evidence, Combined) and evidence.dependence is not None:
-            warn(
-                "with `dependence=` in nested calls, the result depends on the brackets. Give all "
-                "the tests to one call, as in pp.serial(a, b, c, dependence=0.1), or to "
-                "pp.algorithm"
-            )
-            break
-    return checked
+        for position, earlier in enumerate(merged):
+            if (
+                _are_counted_together(earlier, test)
+                and earlier._state.counts
+                and test._state.counts
+            ):
+                rows = earlier._counted_from[0].rows
+                are_the_same_rows(rows, test._counted_from[0].rows)  # raises if the designs differ
+                called = joint(_calls(earlier), _calls(test))
+                merged[position] = counts_from_rows(PredictedRows(rows, Labels(called, called)))
+                break
+        else:
+            merged.append(test)
+    return merged
+
+
+def _calls(test: Rates) -> pl.Expr:
+    """Return whether a counted test calls each row positive."""
+    rows, predicted = test._counted_from[0]
+    return rows.with_letter_case_rule(lambda _, call: call, predicted)
+
+
+def _are_counted_together(first: Rates, second: Rates) -> bool:
+    """Return whether two tests rest on different predictions for the same rows."""
+    return any(
+        one.rows.truth_identity == other.rows.truth_identity
+        and not one.predicted.loose.meta.eq(other.predicted.loose)
+        for one, other in itertools.product(first._counted_from, second._counted_from)
+    )
+
+
+def assuming_independence(tests: Sequence[Rates], origin: Origin) -> Origin:
+    """Return the origin of a call that states no dependence, which can then give no limits.
+
+    It raises if the rows show how the tests err together, so that even an estimate would be wrong.
+    """
+    if any(itertools.starmap(_are_counted_together, itertools.combinations(tests, 2))):
+        raise PrevalenceError(
+            "these tests were counted on the same rows, which show how they err together. Count "
+            "their joint result, as in pp.labels(truth, pl.col('a') & pl.col('b')). If only some "
+            "rows were checked, give that to pp.audit, with both results as its `strata=`. Or "
+            "state `dependence=`"
+        )
+    return replace(
+        origin,
+        lacks=f"limits for {origin.function} depend on how its tests err together: give it "
+        "`dependence=`, from 0 for independent errors to 1. Try several, since 0 flatters them",
+    )
+
+
+def read_dependence(dependence: Input | None, tests: Sequence[Test]) -> Term | None:
+    """Check the dependence between these tests, and return it; or None if they are independent."""
+    if dependence is None or _is_zero(dependence):
+        return None
+    return read(dependence, "dependence", PROBABILITY, strict=all(test.strict for test in tests))
+
+
+def _without_brackets(
+    tests: Sequence[Test], dependence: Term | None, *, all_positive: bool
+) -> list[Test]:
+    """Split up each test that is itself such a combination, with the same dependence."""
+    split = []
+    for test in tests:
+        sensitivity, specificity = test.rate_evidence
+        if isinstance(sensitivity, Combined) and isinstance(specificity, Combined):
+            all_of = Rule.all_of(len(sensitivity.parts))
+            is_alike = sensitivity.rule == (all_of if all_positive else all_of.opposite)
+            if is_alike and dependence is not None and sensitivity.dependence is dependence:
+                pairs = zip(sensitivity.parts, specificity.parts, strict=True)
+                split += [Test.of(*rates, strict=test.strict) for rates in pairs]
+                continue
+        split.append(test)
+    return split
+
+
+def warn_of_brackets(tests: Sequence[Test], dependence: Term | None) -> None:
+    """Warn if a dependence joins tests of which one has a dependence of its own inside."""
+    rates = [test.sensitivity_evidence for test in tests]
+    is_nested = any(isinstance(rate, Combined) and rate.dependence is not None for rate in rates)
+    if dependence is not None and is_nested:
+        warn(
+            "this `dependence=` is between a combination, taken as one test, and the others. For "
+            "one dependence between all the tests, write the paths with pp.algorithm"
+        )
 
 
 def _is_in_two_branches(evidence: Evidence) -> bool:
@@ -195,18 +286,3 @@ def _read_covariance(
     rule = f"{describe(role, covariance)} must be within what these rates allow"
     check = between(value, least, greatest, rule, strict=strict, tolerance=ROUNDING)
     return raise_if_literal_fails(check)
-
-
-def warn_if_counted_on_the_same_rows(tests: Sequence[Rates], joint_result: str) -> None:
-    """Warn that independence is being assumed, although the rows show the joint results."""
-    for first, second in itertools.combinations(tests, 2):
-        for one, other in itertools.product(first._counted_from, second._counted_from):
-            same_truth = one.rows.truth_identity == other.rows.truth_identity
-            if same_truth and not one.predicted.loose.meta.eq(other.predicted.loose):
-                warn(
-                    "both tests were counted on the same rows, which show how they err together, "
-                    "but this takes them to be independent. Count the joint result instead: "
-                    f"pp.labels(truth, {joint_result}). If only some rows were checked against the "
-                    "truth, give it to pp.audit, with both tests' results as its `strata=`"
-                )
-                return

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 
 import polars as pl
+
+from polars_prevalence._errors import OptionError
 
 _LONGEST_EXPRESSION = 60  # characters
 
@@ -25,20 +26,29 @@ class Origin:
     checks: tuple[pl.Expr, ...] = ()
     """Each raises if the frame has evidence that the call did not read. See `guarded`."""
 
+    lacks: str = ""
+    """If the call did not say enough for any limits, the message that says so."""
+
     def guarded(self, limits: pl.Expr) -> pl.Expr:
         """Return an expression that has limits, behind the checks of every call that led to it."""
-        checks = self._all_checks()
+        calls = self._calls()
+        for call in calls:
+            if call.lacks:
+                raise OptionError(call.lacks)
+        checks = [check.is_null() for call in calls for check in call.checks]
         if not checks:
             return limits
         # A check whose selector matches no column is dropped, before Polars plans the query.
-        passes = pl.all_horizontal(*[check.is_null() for check in checks], pl.lit(True))
-        return pl.when(passes).then(limits)
+        return pl.when(pl.all_horizontal(*checks, pl.lit(True))).then(limits)
 
-    def _all_checks(self) -> list[pl.Expr]:
+    def _calls(self) -> list[Origin]:
+        """Return this call, and all that led to it."""
         named = [value for value in self.arguments.values() if isinstance(value, Mapping)]
         earlier = [self.receiver, *self.parts, *[part for each in named for part in each.values()]]
-        of_earlier = [origin._all_checks() for origin in earlier if isinstance(origin, Origin)]
-        return [*self.checks, *itertools.chain(*of_earlier)]
+        return [
+            self,
+            *[call for each in earlier if isinstance(each, Origin) for call in each._calls()],
+        ]
 
     def then(self, method: str, **arguments: object) -> Origin:
         """Return the origin of what a method of this object gives."""

@@ -150,9 +150,10 @@ def test_dependent_tests_in_any_order():
             (0.9722691, 0.0005009, 0.95147), rel=1e-5
         )
     a, b, c = tests
-    with pytest.warns(pp.PrevalenceWarning, match="depends on the brackets"):
-        nested = pp.serial(pp.serial(a, b, dependence=0.1), c, dependence=0.1)
-    assert pl.select(nested.at(0.01).ppv()).item() == pytest.approx(0.9876, abs=1e-4)
+    nested = pp.serial(pp.serial(a, b, dependence=0.1), c, dependence=0.1)
+    assert pl.select(nested.at(0.01).ppv()).item() == pytest.approx(0.95147, rel=1e-5)
+    with pytest.warns(pp.PrevalenceWarning, match="taken as one test"):
+        pp.serial(pp.serial(a, b, dependence=0.5), c, dependence=0.1)
 
 
 def test_more_tests_are_checked_like_the_first_two():
@@ -181,7 +182,7 @@ def test_a_tree_has_the_limits_of_the_same_series(dependence):
 
 def test_studies_without_an_error_prove_little():
     perfect = [study(30, 0, 0, 80) for _ in "abc"]
-    majority = pp.algorithm("two of three", lettered(perfect))
+    majority = pp.algorithm("two of three", lettered(perfect), dependence=0)
     limits = pl.select(majority.interval("fnr")).item()
     # Each study allows 11% of cases to be missed, and two tests must miss.
     assert limits["estimate"] == 0
@@ -189,7 +190,9 @@ def test_studies_without_an_error_prove_little():
 
 
 def test_a_rule_that_is_not_monotone_has_limits_on_both_sides():
-    test = pp.algorithm(DISAGREEMENT, {"a": study(90, 10, 5, 95), "b": study(80, 20, 5, 95)})
+    test = pp.algorithm(
+        DISAGREEMENT, {"a": study(90, 10, 5, 95), "b": study(80, 20, 5, 95)}, dependence=0
+    )
     limits = pl.select(test.interval("sensitivity")).item()
     # By the delta method, for a(1 - b) + b(1 - a).
     error = math.hypot(0.6 * math.sqrt(0.09 / 100), 0.8 * math.sqrt(0.16 / 100))
@@ -206,7 +209,7 @@ def test_dependent_tests_that_may_be_equal_may_never_disagree():
 
 def test_what_is_used_has_limits():
     tests = {"a": study(9000, 1000, 500, 9500), "b": pp.rates(0.8, 0.99)}
-    test = pp.algorithm(CONFIRMED, tests, costs={"a": 2, "b": "price"}).at(0.2)
+    test = pp.algorithm(CONFIRMED, tests, costs={"a": 2, "b": "price"}, dependence=0).at(0.2)
     row = pl.DataFrame({"price": [10]}).select(
         test.interval("runs(b)"),
         test.interval("runs", name="a"),
@@ -228,7 +231,7 @@ def test_what_is_used_has_limits():
 @pytest.mark.parametrize("confidence", [None, 0.9])
 def test_metrics_takes_what_is_used_too_in_the_order_asked(confidence):
     tests = {"A": pp.counts(tp=90, fn=10, fp=5, tn=95), "B": pp.counts(tp=45, fn=5, fp=1, tn=99)}
-    pair = pp.algorithm("A and B", tests, costs={"A": 1, "B": 5}).at(0.1)
+    pair = pp.algorithm("A and B", tests, costs={"A": 1, "B": 5}, dependence=0).at(0.1)
     asked = {"testing_cost": "testing_cost", "ppv": "ppv", "runs(B)": "runs_B"}
     expected = {}
     for text, name in asked.items():
@@ -243,7 +246,9 @@ def test_metrics_takes_what_is_used_too_in_the_order_asked(confidence):
 
 
 def test_what_is_used_allows_for_the_prevalence():
-    test = pp.algorithm(CONFIRMED, {"a": study(9e9, 1e9, 5e8, 95e8), "b": study(80, 20, 1, 99)})
+    test = pp.algorithm(
+        CONFIRMED, {"a": study(9e9, 1e9, 5e8, 95e8), "b": study(80, 20, 1, 99)}, dependence=0
+    )
     unsure = pl.select(test.at(0.2, limits=(0.1, 0.4)).interval("runs(b)")).item()
     assert list(unsure.values()) == pytest.approx([0.22, 0.135, 0.39], abs=1e-4)
     surveyed = test.at_survey(positives=1444, tested=10_000)  # 0.2 · 0.72 + 0.8 · 0.0005
@@ -259,7 +264,7 @@ def test_limits_come_from_any_evidence():
     test = pp.algorithm(WITH_A_REPEAT, tests, dependence=0.1, inconclusive="negative").at(0.02)
     for limits in pooled.select(test.interval("ppv"), test.interval("inconclusive_rate")).row(0):
         assert 0 < limits["lower"] < limits["estimate"] < limits["upper"] <= 1
-    bare = pp.algorithm(CONFIRMED, TESTS).at(0.02)
+    bare = pp.algorithm(CONFIRMED, TESTS, dependence=0).at(0.02)
     assert pl.select(bare.interval("runs(b)")).item()["lower"] is None
 
 
@@ -276,7 +281,9 @@ def test_clustered_and_audited_rows_are_evidence_too():
     ]
     widths = []
     for source in sources:
-        test = pp.algorithm(CONFIRMED, {"a": source, "b": study(900, 100, 10, 990)}).at(0.1)
+        test = pp.algorithm(
+            CONFIRMED, {"a": source, "b": study(900, 100, 10, 990)}, dependence=0
+        ).at(0.1)
         found = rows.select(test.interval("sensitivity"), test.interval("runs(b)")).row(0)
         widths.append(np.array([limits["upper"] - limits["lower"] for limits in found]))
     # Four copies of each patient say no more than one does, and an audit of one in four less.
@@ -317,16 +324,32 @@ def test_a_faulty_tree_is_refused(change, message):
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda: pp.algorithm("A xor B", TESTS), "there is no rule 'A xor B'"),
-        (lambda: pp.algorithm(CONFIRMED, TESTS, costs={"a": 1}), "lacks 'b'"),
-        (lambda: pp.algorithm(CONFIRMED, TESTS, costs=COSTS | {"d": 1}), "has 'd'"),
-        (lambda: pp.algorithm(CONFIRMED, TESTS, costs={"a": 1, "b": -1}), "cost of 'b' must be"),
-        (lambda: pp.algorithm(CONFIRMED, {"a": 0.9, "b": 0.8}), "the test 'a' must be a test"),
-        (lambda: pp.algorithm(CONFIRMED, TESTS).runs("a"), r"algorithm.at\(0.01\)"),
-        (lambda: pp.algorithm(CONFIRMED, TESTS).at(0.1).runs("c"), "'a', 'b', got 'c'"),
-        (lambda: pp.algorithm(CONFIRMED, TESTS).at(0.1).testing_cost(), "give `costs=`"),
+        (lambda: pp.algorithm("A xor B", TESTS, dependence=0), "there is no rule 'A xor B'"),
+        (lambda: pp.algorithm(CONFIRMED, TESTS, costs={"a": 1}, dependence=0), "lacks 'b'"),
+        (lambda: pp.algorithm(CONFIRMED, TESTS, costs=COSTS | {"d": 1}, dependence=0), "has 'd'"),
         (
-            lambda: pp.algorithm(CONFIRMED, TESTS).at(0.1).interval("runs(b)", method="log"),
+            lambda: pp.algorithm(CONFIRMED, TESTS, costs={"a": 1, "b": -1}, dependence=0),
+            "cost of 'b' must be",
+        ),
+        (
+            lambda: pp.algorithm(CONFIRMED, {"a": 0.9, "b": 0.8}, dependence=0),
+            "the test 'a' must be a test",
+        ),
+        (lambda: pp.algorithm(CONFIRMED, TESTS, dependence=0).runs("a"), r"algorithm.at\(0.01\)"),
+        (
+            lambda: pp.algorithm(CONFIRMED, TESTS, dependence=0).at(0.1).runs("c"),
+            "'a', 'b', got 'c'",
+        ),
+        (
+            lambda: pp.algorithm(CONFIRMED, TESTS, dependence=0).at(0.1).testing_cost(),
+            "give `costs=`",
+        ),
+        (
+            lambda: (
+                pp.algorithm(CONFIRMED, TESTS, dependence=0)
+                .at(0.1)
+                .interval("runs(b)", method="log")
+            ),
             "use mover",
         ),
     ],
@@ -343,7 +366,7 @@ def test_names_may_hold_spaces_and_hyphens():
         "Chest X-ray+, 2−": "negative",
         " Chest X-ray + 2 + ": "positive",
     }
-    test = pp.algorithm(paths, tests).at(0.5)
+    test = pp.algorithm(paths, tests, dependence=0).at(0.5)
     found = pl.select(test.sensitivity(), test.interval("runs(2)").struct[0]).row(0)
     assert found == pytest.approx((0.765, 0.475))
 

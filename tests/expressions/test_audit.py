@@ -222,7 +222,7 @@ def test_exact_limits_are_wider_for_any_metric():
 
 def test_in_series_with_a_perfect_test_it_keeps_its_limits():
     perfect = pp.counts(tp=1e14, fn=0, fp=1e14, tn=0)  # it confirms every positive
-    confirmed = pp.serial(AUDIT, perfect)
+    confirmed = pp.serial(AUDIT, perfect, dependence=0)
     for name in ("sensitivity", "specificity"):
         assert ends(VERIFIED, confirmed.interval(name)) == pytest.approx(
             ends(VERIFIED, AUDIT.interval(name))

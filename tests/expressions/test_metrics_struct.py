@@ -36,7 +36,7 @@ def test_the_values_are_those_of_the_formulas():
 )
 def test_the_fields_are_the_columns_of_score(asked):
     studies = STUDIES.drop_nulls()
-    scored = pp.score(studies, **asked).drop(*studies.columns, "study_prevalence")
+    scored = pp.score(studies, **asked).drop(*studies.columns, "study_prevalence", strict=False)
     assert_frame_equal(fields(studies, pp.counts().metrics(**asked)), scored, rel_tol=1e-12)
 
 

@@ -148,15 +148,20 @@ def test_the_covariance_reaches_combinations_and_comparisons(name, correlation):
     if name == "lr_positive":
         check(both.ratio(name), lambda a, b, c, d: metric(a, b) / metric(c, d))
     for join, rates in JOINS.values():
-        check(join(first, second).interval(name), lambda *x, rates=rates: metric(*rates(*x)))
-        twice = join(first, pp.pooled())  # the same columns are one review, with one error
+        check(
+            join(first, second, dependence=0).interval(name),
+            lambda *x, rates=rates: metric(*rates(*x)),
+        )
+        twice = join(
+            first, pp.pooled(), dependence=0
+        )  # the same columns are one review, with one error
         check(twice.interval(name), lambda a, b, c, d, rates=rates: metric(*rates(a, b, a, b)))
 
 
 def test_every_kind_of_row_can_be_combined_and_compared(reviews, backend):
     other = pp.counts(tp=40, fp=6, fn=10, tn=94)
     for expr in (
-        pp.serial(pp.pooled(), other).at(0.01).interval("ppv"),
+        pp.serial(pp.pooled(), other, dependence=0).at(0.01).interval("ppv"),
         pp.parallel(other, pp.pooled(), dependence=0.3).at(0.01).interval("npv"),
         pp.compare(pp.pooled(), other).at(0.01).difference("ppv"),
         pp.compare(pp.pooled(), other).ratio("lr_negative"),

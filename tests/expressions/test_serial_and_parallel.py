@@ -3,7 +3,6 @@
 import functools
 import math
 import pickle
-import warnings
 from fractions import Fraction
 
 import numpy as np
@@ -79,19 +78,22 @@ def test_a_combination_keeps_its_evidence():
     first, second = pp.counts(tp=45, fn=5, fp=10, tn=190), pp.counts(tp=38, fn=2, fp=3, tn=97)
     one, other = (value(test.interval("sensitivity")) for test in (first, second))
     drop = math.hypot(0.95 * (0.9 - one["lower"]), 0.9 * (0.95 - other["lower"]))
-    assert value(pp.serial(first, second).interval("sensitivity"))["lower"] == pytest.approx(
-        0.855 - drop
+    assert value(pp.serial(first, second, dependence=0).interval("sensitivity"))[
+        "lower"
+    ] == pytest.approx(0.855 - drop)
+    assert value(pp.serial(first, first, dependence=0).interval("sensitivity"))[
+        "lower"
+    ] == pytest.approx(one["lower"] ** 2)
+    assert (
+        value(pp.serial(first, pp.rates(0.9, 0.9), dependence=0).at(0.1).interval("ppv"))["lower"]
+        is None
     )
-    assert value(pp.serial(first, first).interval("sensitivity"))["lower"] == pytest.approx(
-        one["lower"] ** 2
-    )
-    assert value(pp.serial(first, pp.rates(0.9, 0.9)).at(0.1).interval("ppv"))["lower"] is None
 
 
 def test_two_small_studies_without_an_error_prove_little():
     both, either = (
-        pp.serial(study_of(27, 3, 0, 10), study_of(29, 1, 0, 11)),
-        pp.parallel(study_of(5, 0, 1, 79), study_of(6, 0, 2, 78)),
+        pp.serial(study_of(27, 3, 0, 10), study_of(29, 1, 0, 11), dependence=0),
+        pp.parallel(study_of(5, 0, 1, 79), study_of(6, 0, 2, 78), dependence=0),
     )
     assert ends(both.interval("specificity")) == (pytest.approx(0.96, abs=0.005), 1)
     verdicts = (
@@ -103,7 +105,7 @@ def test_two_small_studies_without_an_error_prove_little():
 
 def test_equal_literals_are_two_studies_and_equal_columns_one():
     def lower(first, second, frame=None):
-        return ends(pp.serial(first, second).at(0.005).interval("ppv"), frame)[0]
+        return ends(pp.serial(first, second, dependence=0).at(0.005).interval("ppv"), frame)[0]
 
     study = study_of(27, 3, 1, 79)
     two, one = lower(study, study_of(27, 3, 1, 79)), lower(study, study)
@@ -116,13 +118,76 @@ def test_equal_literals_are_two_studies_and_equal_columns_one():
     assert lower(*summed, frame) == pytest.approx(one)
 
 
-def test_two_tests_on_the_same_rows_warn():
-    first, second = pp.labels("y", "guess"), pp.ranking("y", "s").cut(1)
-    with pytest.warns(pp.PrevalenceWarning, match=r"first_is_positive & second_is_positive"):
-        pp.serial(pp.parallel(first, study_of(9, 1, 1, 9)), second)
-    with warnings.catch_warnings(action="error"):
-        pp.serial(first, second, dependence=0.5)
-        pp.serial(first, pp.labels("other", "guess"))
+# Synthetic: 40 of each test's 50 false positives are the other's too.
+SHARED = pl.DataFrame(
+    [
+        (1, 1, 1, 90),
+        (1, 1, 0, 5),
+        (1, 0, 1, 5),
+        (0, 1, 1, 40),
+        (0, 1, 0, 10),
+        (0, 0, 1, 10),
+        (0, 0, 0, 940),
+    ],
+    ["y", "a", "b", "n"],
+    orient="row",
+)
+COUNTING = {"weight": "n", "frequency": True}
+
+
+def test_tests_on_the_same_rows_give_their_joint_result():
+    first, second = pp.labels("y", "a", **COUNTING), pp.ranking("y", "b", **COUNTING).cut(1)
+    for join, tp, fp in ((pp.serial, 90, 40), (pp.parallel, 100, 60)):
+        expected = pp.counts(tp=tp, fn=100 - tp, fp=fp, tn=1000 - fp).at(0.01).interval("ppv")
+        found = join(first, second).at(0.01).interval("ppv")
+        assert SHARED.select(found).item() == pytest.approx(pl.select(expected).item())
+    both = pp.serial(first, second).at(0.01)
+    assert SHARED.select(both.ppv(), both.verdict("ppv", at_least=0.6)).row(0) == (
+        pytest.approx(0.9 / (0.9 + 3.96)),
+        "fail",
+    )
+    with_another = pp.serial(first, pp.rates(0.5, 0.5), second)
+    assert SHARED.select(with_another.fpr()).item() == pytest.approx(0.04 * 0.5)
+    assert SHARED.select(pp.serial(first, second, dependence=0).fpr()).item() == pytest.approx(
+        0.05**2
+    )
+
+
+def test_tests_on_the_same_rows_that_cannot_be_joined_are_refused():
+    first, second = pp.labels("y", "a"), pp.labels("y", "b")
+    for combine in (
+        lambda: pp.serial(pp.parallel(first, study_of(9, 1, 1, 9)), second),
+        lambda: pp.serial(pp.audit("y", "a"), pp.audit("y", "b")),
+        lambda: pp.algorithm("A and B", {"A": first, "B": second}),
+    ):
+        with pytest.raises(pp.PrevalenceError, match="joint result"):
+            combine()
+    with pytest.raises(pp.PrevalenceError, match="different weights"):
+        pp.serial(first, pp.labels("y", "b", weight="n"))
+
+
+def test_limits_need_a_stated_dependence():
+    first, second = study_of(90, 10, 10, 990), study_of(90, 10, 10, 990)
+    assert value(pp.serial(first, second).at(0.005).ppv()) == pytest.approx(0.976, abs=1e-3)
+    for unstated in (
+        pp.serial(first, second),
+        pp.serial(pp.parallel(first, second), study_of(9, 1, 1, 9), dependence=0),
+        pp.algorithm("A and B", {"A": first, "B": second}),
+    ):
+        test = unstated.at(0.005)
+        for limits in (
+            lambda test=test: test.interval("ppv"),
+            lambda test=test: test.verdict("ppv", at_least=0.9),
+            lambda test=test: test.metrics(confidence=0.95),
+            lambda test=test: pp.compare(test, first.at(0.005)).difference("ppv"),
+        ):
+            with pytest.raises(pp.OptionError, match="`dependence=`"):
+                limits()
+    verdicts = [
+        value(pp.serial(first, second, **stated).at(0.005).verdict("ppv", at_least=0.9))
+        for stated in ({"dependence": 0}, {"covariance_negative": 0}, {"dependence": 0.1})
+    ]
+    assert verdicts == ["pass", "pass", "fail"]
 
 
 def test_dependence_is_a_share_of_the_largest_covariance():
@@ -138,7 +203,8 @@ def test_dependence_is_a_share_of_the_largest_covariance():
 
 def test_a_long_series_stays_a_small_graph_in_any_order():
     tests = [study_of(27 + n, 3, n % 3, 79) for n in range(16)]
-    forward, backward = (functools.reduce(pp.serial, order) for order in (tests, tests[::-1]))
+    join = functools.partial(pp.serial, dependence=0)
+    forward, backward = (functools.reduce(join, order) for order in (tests, tests[::-1]))
     assert ends(forward.interval("lr_positive")) == pytest.approx(
         ends(backward.interval("lr_positive"))
     )

@@ -41,6 +41,8 @@ def test_without_an_error_the_limit_is_still_clopper_pearsons():
 
 def test_it_reaches_the_studies_inside_a_combination_and_a_survey():
     always_positive = pp.counts(tp=1e14, fn=0, fp=1e14, tn=0)
-    assert exact_ends(pp.serial(STUDY, always_positive), "recall") == pytest.approx(SENSITIVITY)
+    assert exact_ends(pp.serial(STUDY, always_positive, dependence=0), "recall") == pytest.approx(
+        SENSITIVITY
+    )
     survey = pp.counts(tp=1e14, fn=0, fp=0, tn=1e14).at_survey(positives=45, tested=50)
     assert exact_ends(survey, "prevalence") == pytest.approx(SENSITIVITY)

@@ -80,11 +80,11 @@ def kinds():
         "weighted": weighted,
         "weighted, given": weighted.at(0.05),
         "published": published.at(0.05),
-        "serial": pp.serial(study, other).at(0.05),
+        "serial": pp.serial(study, other, dependence=0).at(0.05),
         "parallel": pp.parallel(study, other, dependence=0.3).at(0.05),
         "pooled": pp.pooled(suffix="_six").at(0.05),
         "pooled, one study": pp.pooled(suffix="_one").at(0.05),
-        "pooled, serial": pp.serial(pp.pooled(suffix="_six"), other).at(0.05),
+        "pooled, serial": pp.serial(pp.pooled(suffix="_six"), other, dependence=0).at(0.05),
     }
 
 
@@ -97,6 +97,8 @@ def methods(test, name):
 
 
 def limits(frame, test, name, method):
+    if "weighted" not in repr(test):  # the variances are those of the weighted cells
+        frame = frame.drop("^.._variance$")
     return frame.select(test.interval(request(name), method=method)).to_series().struct.unnest()
 
 
@@ -146,7 +148,10 @@ def test_swapping_the_classes_mirrors_the_limits():
     for one, other in (
         (pp.counts().at(0.05), swapped.at(0.95)),
         (pp.counts().at(0.05, limits=(0.01, 0.08)), swapped.at(0.95, limits=(0.92, 0.99))),
-        (pp.serial(pp.counts(), pp.counts()).at(0.05), pp.parallel(swapped, swapped).at(0.95)),
+        (
+            pp.serial(pp.counts(), pp.counts(), dependence=0).at(0.05),
+            pp.parallel(swapped, swapped, dependence=0).at(0.95),
+        ),
     ):
         for method in methods(one, "ppv"):
             found = limits(TABLES, one, "ppv", method), limits(TABLES, other, "npv", method)
