@@ -12,10 +12,11 @@ from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._classifiers.sweep import LOWER_IS_POSITIVE
-from polars_prevalence._errors import ArgumentTypeError, OptionError, listing, warn
+from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS
 from polars_prevalence._graph.inputs import read
 from polars_prevalence._graph.native import to_expr
+from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import MetricRequest, numeric_metric
@@ -87,6 +88,8 @@ def best_threshold(
         For those limits, where it suits.
     by
         The columns that the sweep was grouped by. ``[]`` takes the best row of all the groups.
+        Otherwise it raises for a group that holds several curves: one in which a threshold
+        repeats, or whose positive calls both rise and fall as the threshold rises.
 
     Examples
     --------
@@ -104,11 +107,6 @@ def best_threshold(
     require_columns(schema, "the curve must come from pp.sweep", ["threshold"])
     require_columns(schema, "a floor or ceiling", [bar.value for bar in bars])
     swept_by = schema.names()[: schema.names().index("threshold")]
-    if by is None and swept_by:
-        warn(
-            f"the sweep seems grouped by {listing(swept_by)}, but this is the best row of all the "
-            f"groups: give `by={swept_by}` for one row each, or `by=[]` if that is meant"
-        )
 
     groups = Groups(curve, by)
     named_keys = {
@@ -141,6 +139,8 @@ def best_threshold(
     # The join keeps a row of nulls for a group in which no threshold qualifies.
     scenario_labels = [column(name) for name in plan.scenario_columns]
     every_group = scored.select(*keys, *scenario_labels).unique(keys, maintain_order=True)
+    if by is None or groups.keys:
+        every_group = _refuse_merged_curves(every_group, curve, groups, swept_by)
     result = every_group.join(
         best, on=keys, how="left", nulls_equal=True, maintain_order="left", suffix=calls_nothing
     )
@@ -162,6 +162,51 @@ def read_bars(
             )
         bars += [Bar(numeric_metric(str(name)), value, option) for name, value in given.items()]
     return bars
+
+
+def _refuse_merged_curves(
+    rows: pl.LazyFrame, curve: pl.LazyFrame, groups: Groups, swept_by: list[str]
+) -> pl.LazyFrame:
+    """Return some rows of the groups, in a query that raises if a group has several curves."""
+    columns = {"threshold": pl.col("threshold")}
+    cells = Roles(curve.collect_schema()).all_of(COUNTS)
+    if cells is not None:
+        tp, fp, _, _ = (column(name).cast(pl.Float64) for name in cells.values())
+        columns["calls"] = tp + fp
+    points = curve.select(*groups.keys, **columns)
+    thresholds = pl.col("threshold")
+    calls = pl.col("calls")
+    if groups.keys:  # each group is usually in order already, although the whole frame is not
+        calls = calls.sort_by(thresholds)
+        thresholds = thresholds.sort()
+    else:
+        points = points.sort(thresholds)
+
+    is_merged = (thresholds.diff() == 0).any()
+    if cells is not None:
+        # Two models' continuous scores share no threshold, but their counts do not fit together.
+        steps = calls.diff()
+        is_merged |= (steps.max() > 0) & (steps.min() < 0)
+
+    wanted = list(dict.fromkeys([*groups.names, *swept_by]))
+    remedy = "name in `by=` every column that tells them apart"
+    if wanted != groups.names:
+        remedy += f", as in `by={wanted}`"
+    refusal = fail_where(
+        is_merged,
+        "several curves are mixed in one group, since a threshold repeats or the counts do not "
+        f"follow it: {remedy}, or give `by=[]` for the best row of them all",
+    )
+    # A join needs a key, so without groups a constant stands in.
+    keys = [pl.col(key) for key in groups.keys] or [pl.lit(True)]
+    is_one_curve = groups.aggregate(points, refusal.is_null().alias("is_one_curve"))
+    return rows.join(
+        is_one_curve.filter("is_one_curve"),
+        on=keys,
+        how="semi",
+        nulls_equal=True,
+        maintain_order="left",
+    )
 
 
 def _best_rows(

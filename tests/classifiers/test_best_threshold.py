@@ -76,13 +76,54 @@ def test_best_threshold_ties_and_nothing_qualifying():
         pp.best_threshold(curve, "regime")
 
 
-def test_a_grouped_sweep_without_by_warns():
+def test_a_grouped_sweep_needs_by():
     curve = pp.sweep(ROWS, "y", "s", by="g")
-    with pytest.warns(pp.PrevalenceWarning, match=r"give `by=\['g'\]"):
-        warned = pp.best_threshold(curve, "f1")
+    with pytest.raises(pp.PrevalenceError, match=r"as in `by=\['g'\]`, or give `by=\[\]`"):
+        pp.best_threshold(curve, "f1")
+    best = pp.best_threshold(curve, "f1", by=[])
+    assert best["f1"].to_list() == [pp.score(curve, "f1")["f1"].max()]
+    one_group = curve.filter(g=best["g"].item())
     with warnings.catch_warnings(action="error"):
-        assert_frame_equal(pp.best_threshold(curve, "f1", by=[]), warned)
-    assert warned["f1"].to_list() == [pp.score(curve, "f1")["f1"].max()]
+        assert_frame_equal(pp.best_threshold(one_group, "f1"), best)
+
+
+@pytest.mark.parametrize("by", [[], ["g"]])
+@pytest.mark.parametrize("thresholds", [None, [0, 1, math.inf]])
+def test_stacked_sweeps_are_not_merged(by, thresholds):
+    curves = {
+        model: pp.sweep(VALIDATION, "y", model, by=by, thresholds=thresholds) for model in "xp"
+    }
+    stacked = pl.concat(curve.with_columns(model=pl.lit(name)) for name, curve in curves.items())
+    with pytest.raises(pp.PrevalenceError, match=r"several curves.*`by=`"):
+        pp.best_threshold(stacked, "f1", by=by or None)
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="several curves"):
+        pp.best_threshold(stacked.lazy(), "f1", by=by or None).select("threshold").collect()
+    best = pp.best_threshold(stacked, "f1", by=[*by, "model"])
+    for model, curve in curves.items():
+        alone = pp.best_threshold(curve, "f1", by=by or None)
+        assert_frame_equal(best.filter(model=model).drop("model"), alone)
+
+
+def test_a_repeated_threshold_is_refused_without_counts_too():
+    rates = pl.DataFrame({"threshold": [1, 2, 1], "sensitivity": [0.9, 0.8, 0.7]})
+    rates = rates.with_columns(specificity=0.9)
+    with pytest.raises(pp.PrevalenceError, match="a threshold repeats"):
+        pp.best_threshold(rates, "youden")
+    assert pp.best_threshold(rates.head(2), "youden")["threshold"].item() == 1
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": "w"}, {"lower_is_positive": True}])
+def test_one_curve_is_accepted_in_any_order_and_in_every_scenario(options):
+    curve = pp.sweep(ROWS, "y", "s", **options)
+    scenarios = pl.DataFrame({"site": ["a", "b"], "prevalence": [0.1, 0.1]})
+    best = pp.best_threshold(curve, "f1", prevalence=scenarios)
+    assert best["site"].to_list() == ["a", "b"]
+    shuffled = curve.sample(fraction=1, shuffle=True, seed=0)
+    assert_frame_equal(pp.best_threshold(shuffled, "f1", prevalence=scenarios), best)
+    scored = pp.score(curve, "ppv", prevalence=[0.1, 0.2]).drop("ppv")
+    each = pp.best_threshold(scored, "f1", by="prevalence")
+    assert each["threshold"][0] == best["threshold"][0]
+    assert pp.best_threshold(curve.clear(), "f1").is_empty()
 
 
 @pytest.mark.parametrize("weight", [None, 2])
