@@ -19,7 +19,7 @@ from polars_prevalence._catalogues.search.candidates import (
     Problem,
     TableOptions,
 )
-from polars_prevalence._catalogues.search.goal import COST, Goal, read_goal
+from polars_prevalence._catalogues.search.goal import COST, Goal, number_of, read_goal
 from polars_prevalence._catalogues.search.rules import MOST_TESTS, count_algorithms, families
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, listing, warn
 from polars_prevalence._graph.checks import PROBABILITY
@@ -303,11 +303,12 @@ def _why_nothing_qualifies(problem: Problem, nearest: pl.DataFrame, goal: Goal) 
     if problem.setting.test_count == 0:
         return f"{start}: all its tests were left out"
     if nearest.is_empty():
-        figures = " and ".join(dict.fromkeys(criterion.column for criterion in goal.criteria))
+        figures = " and ".join(dict.fromkeys(map(goal.judged_column, goal.criteria)))
         return f"{start}: none has a value of {figures}"
     row = nearest.row(0, named=True)
     tests = ", ".join(repr(row[place]) for place in TEST_COLUMNS if row[place] is not None)
-    values = ", ".join(
-        f"{bar.column} {row[bar.column]:.6g} (the bar is {bar.bar:g})" for bar in goal.bars
-    )
-    return f"{start}. The nearest is {row['rule']!r} of {tests}, with {values}"
+    values = []
+    for bar in goal.bars:
+        name = goal.judged_column(bar)
+        values.append(f"{name} {row[name]:.6g} (the bar is {number_of(bar.value):g})")
+    return f"{start}. The nearest is {row['rule']!r} of {tests}, with {', '.join(values)}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import polars as pl
 
@@ -12,16 +11,15 @@ from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._classifiers.sweep import LOWER_IS_POSITIVE
-from polars_prevalence._errors import ArgumentTypeError, OptionError
+from polars_prevalence._errors import OptionError
 from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS
-from polars_prevalence._graph.inputs import read
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._graph.terms import from_column
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import MetricRequest, numeric_metric
-from polars_prevalence._limits.verdicts import bar_domain
-from polars_prevalence._metrics.state import ROUNDING
+from polars_prevalence._limits.verdicts import Bar, named_bars, read_bar
 from polars_prevalence._rows.cluster_evidence import evidence_when_nothing_is_called
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function
@@ -30,24 +28,6 @@ from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import COUNTS, LIMITS, VARIANCE_OF, Role, Roles
 
 _TIE = 1e-12
-
-
-class Bar(NamedTuple):
-    """A floor or a ceiling on a metric."""
-
-    metric: MetricRequest
-    value: float
-    option: str  # "at_least" for a floor, and "at_most" for a ceiling
-
-    def is_met(self, columns: Mapping[str, str], *, by_limit: bool) -> pl.Expr:
-        """Whether a row meets the bar. `columns` gives the column of each metric and limit."""
-        name = self.metric.column
-        domain = bar_domain(self.metric.entry.name, self.metric.entry.range)
-        checked = read(self.value, f"{self.option} for {name}", domain)
-        bar = to_expr(checked, self.option)
-        if self.option == "at_least":
-            return column(columns[f"{name}_lower" if by_limit else name]) >= bar - ROUNDING
-        return column(columns[f"{name}_upper" if by_limit else name]) <= bar + ROUNDING
 
 
 @frame_function
@@ -105,7 +85,9 @@ def best_threshold(
     bars = read_bars(at_least, at_most)
     schema = curve.collect_schema()
     require_columns(schema, "the curve must come from pp.sweep", ["threshold"])
-    require_columns(schema, "a floor or ceiling", [bar.value for bar in bars])
+    require_columns(
+        schema, "a floor or ceiling", [value for *_, value in named_bars(at_least, at_most)]
+    )
     swept_by = schema.names()[: schema.names().index("threshold")]
 
     groups = Groups(curve, by)
@@ -116,7 +98,7 @@ def best_threshold(
     calls_nothing = f"{temporary_prefix(schema)}calls_nothing"
     candidates = _with_rows_that_call_nothing(curve, groups, swept_by, calls_nothing)
     request = ScoreRequest(
-        metrics=[objective, *(bar.metric for bar in bars)],
+        metrics=[objective, *(metric for metric, _ in bars)],
         prevalence=prevalence,
         confidence=confidence,
         method=method,
@@ -126,7 +108,10 @@ def best_threshold(
     merit = column(plan.results[objective.column])
     if minimize:
         merit = -merit
-    conditions = [bar.is_met(plan.results, by_limit=confidence is not None) for bar in bars]
+    conditions = []
+    for _, bar in bars:
+        judged = plan.results[bar.column(by_limit=confidence is not None)]
+        conditions.append(to_expr(bar.is_met(from_column(judged)), "is_met"))
     # One row is chosen for each group in each scenario.
     # Windows and joins need a key, so without either a constant stands in.
     has_keys = bool(groups.keys or plan.scenario_columns)
@@ -150,17 +135,12 @@ def best_threshold(
 
 def read_bars(
     at_least: Mapping[str, float] | None, at_most: Mapping[str, float] | None
-) -> list[Bar]:
-    """Check the floors and the ceilings, and return them as one list."""
+) -> list[tuple[MetricRequest, Bar]]:
+    """Check the floors and the ceilings, and return each with its metric."""
     bars = []
-    for option, given in (("at_least", at_least), ("at_most", at_most)):
-        if given is None:
-            continue
-        if not isinstance(given, Mapping):
-            raise ArgumentTypeError(
-                f"`{option}=` must map metrics to numbers, as in {{'ppv': 0.5}}, got {given!r}"
-            )
-        bars += [Bar(numeric_metric(str(name)), value, option) for name, value in given.items()]
+    for option, name, value in named_bars(at_least, at_most):
+        metric = numeric_metric(str(name))
+        bars.append((metric, read_bar(option, metric.column, metric.entry.range, value)))
     return bars
 
 

@@ -15,7 +15,7 @@ import polars_prevalence as pp
 from polars_prevalence._catalogues.search import branch_and_bound
 from polars_prevalence._catalogues.search.boxes import Boxes
 from polars_prevalence._catalogues.search.candidates import Candidates, TableOptions
-from polars_prevalence._catalogues.search.goal import read_goal
+from polars_prevalence._catalogues.search.goal import loss, read_goal
 from polars_prevalence._catalogues.search.rules import families
 from polars_prevalence._metrics.registry import METRICS
 
@@ -231,10 +231,10 @@ def test_no_algorithm_beats_the_bound_of_its_box_on_any_metric(dependence, preva
         values = setting.figures(family, boxes.only_test(leaves), all_columns=False).values
         for (criterion, program), up in itertools.product(setting.formulas.bounds(family), (0, 2)):
             extreme = functools.partial(boxes.extreme, boxes.depth - up)
-            bound = criterion.loss(setting.compute(program, leaves >> up, extreme)["bound"])
-            loss = criterion.loss(values[criterion.column])
-            assert not ((loss < bound) & ~np.isclose(loss, bound, 1e-10, 1e-13)).any(), criterion
-            compared += (loss >= bound).sum()
+            bound = loss(criterion, setting.compute(program, leaves >> up, extreme)["bound"])
+            found = loss(criterion, values[setting.formulas.goal.judged_column(criterion)])
+            assert not ((found < bound) & ~np.isclose(found, bound, 1e-10, 1e-13)).any(), criterion
+            compared += (found >= bound).sum()
     assert compared > 100_000
 
 

@@ -36,6 +36,19 @@ def test_a_limit_that_equals_its_bar_meets_it_despite_rounding():
     assert pl.select(test.verdict("fnr", at_most=0.2999)).item() == "uncertain"
 
 
+@pytest.mark.parametrize(
+    ("ceiling", "is_met"), [(0.3, True), (0.3 - 1e-13, True), (0.3 - 1e-9, False)]
+)
+@pytest.mark.filterwarnings("ignore:no algorithm qualifies")
+def test_a_verdict_a_threshold_and_a_search_judge_a_bar_alike(ceiling, is_met):
+    table = pl.DataFrame({"threshold": 1.0, "sensitivity": 0.7, "specificity": 0.9})
+    test = pp.rates(0.8, 0.9, sensitivity_limits=(0.7, 0.9))
+    rule = {"maximize": "youden", "at_most": {"fnr": ceiling}}
+    assert (pl.select(test.verdict("fnr", at_most=ceiling)).item() == "pass") == is_met
+    assert pp.best_threshold(table, **rule)["threshold"].count() == is_met
+    assert pp.best_algorithms(table, prevalence=0.1, dependence=0, **rule)["rank"].count() == is_met
+
+
 def test_bars_that_nothing_can_meet_are_refused():
     with pytest.raises(pp.PrevalenceError, match=r"no ppv is at least 0\.9 and at most 0\.5"):
         pp.counts().verdict("ppv", at_least=0.9, at_most=0.5)

@@ -23,7 +23,7 @@ import numpy as np
 from polars_prevalence._catalogues.search.boxes import Boxes
 from polars_prevalence._catalogues.search.figures import Setting
 from polars_prevalence._catalogues.search.formulas import RATES, limit_column
-from polars_prevalence._catalogues.search.goal import COST, rounded
+from polars_prevalence._catalogues.search.goal import COST, Objective, loss, rounded, shortfall
 from polars_prevalence._catalogues.search.rules import MOST_TESTS, Family
 from polars_prevalence._numerics.term_arrays import Floats, Indices
 
@@ -148,11 +148,13 @@ class Search:
         for criterion, program in formulas.bounds(family):
             if not boxes.size:
                 break
-            losses = _eased(criterion.loss(self._setting.compute(program, boxes, extreme)["bound"]))
-            if criterion is self._goal.objective:
+            losses = _eased(
+                loss(criterion, self._setting.compute(program, boxes, extreme)["bound"])
+            )
+            if isinstance(criterion, Objective):
                 keys[Key.OBJECTIVE] = losses
             else:
-                keys[Key.SHORTFALL] = np.fmax(keys[Key.SHORTFALL], criterion.shortfall(losses))
+                keys[Key.SHORTFALL] = np.fmax(keys[Key.SHORTFALL], shortfall(criterion, losses))
             may_enter = self._may_enter(keys)
             boxes = boxes.compress(may_enter, axis=1)
             keys = keys.compress(may_enter, axis=1)
@@ -162,8 +164,8 @@ class Search:
             bounds = self._setting.compute(formulas.tie_bounds(family), boxes, extreme)
             cost = _eased(bounds[COST]) if formulas.has_costs else 0
             rows = extreme("least row")[boxes]
-            shortfall, objective = keys
-            keys = _all_keys(family, shortfall, objective, cost, _eased(-bounds["youden"]), rows)
+            missed_by, objective = keys
+            keys = _all_keys(family, missed_by, objective, cost, _eased(-bounds["youden"]), rows)
             queued = self._queue(family, level, boxes, keys, algorithms_each)
         self._advance(algorithms - queued * algorithms_each)
 
@@ -207,16 +209,17 @@ class Search:
     def _judge(self, family: Family, tests: Indices) -> None:
         """Compute some algorithms, and keep those that are among the best so far."""
         values = self._setting.figures(family, tests, all_columns=False).values
-        shortfall = np.zeros(tests.shape[1])
+        missed_by = np.zeros(tests.shape[1])
         for bar in self._goal.bars:
-            shortfall = np.maximum(shortfall, bar.shortfall(rounded(bar.loss(values[bar.column]))))
+            losses = rounded(loss(bar, values[self._goal.judged_column(bar)]))
+            missed_by = np.maximum(missed_by, shortfall(bar, losses))
         criterion = self._goal.objective
-        objective = rounded(criterion.loss(values[criterion.column]))
+        objective = rounded(loss(criterion, values[criterion.figure]))
         cost = rounded(values[COST]) if self._setting.formulas.has_costs else 0
         errors = rounded(-values["youden"])
-        keys = _all_keys(family, shortfall, objective, cost, errors, tests)
+        keys = _all_keys(family, missed_by, objective, cost, errors, tests)
 
-        is_defined = ~np.isnan(shortfall) & ~np.isnan(objective)
+        is_defined = ~np.isnan(missed_by) & ~np.isnan(objective)
         kept = np.flatnonzero(is_defined & self._may_enter(keys))
         for index in kept[_best_first(keys[:, kept])[: self._top]]:
             self._found.append(
@@ -250,11 +253,11 @@ def _eased(losses: Floats) -> Floats:
 
 
 def _all_keys(
-    family: Family, shortfall: Any, objective: Any, cost: Any, errors: Any, rows: Any
+    family: Family, missed_by: Any, objective: Any, cost: Any, errors: Any, rows: Any
 ) -> Floats:
     """Return a row for each `Key`. `rows` has a row for each of the family's slots."""
     keys = np.zeros((Key.ROWS + MOST_TESTS + 1, rows.shape[1]))
-    keys[Key.SHORTFALL] = shortfall
+    keys[Key.SHORTFALL] = missed_by
     keys[Key.OBJECTIVE] = objective
     keys[Key.COST] = cost
     keys[Key.SIZE] = family.size

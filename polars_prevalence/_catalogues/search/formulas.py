@@ -87,9 +87,9 @@ class Formulas:
         terms = {"youden": test.youden}
         for criterion in self.goal.criteria:
             if criterion.figure != COST:
-                terms[criterion.column] = self._metric(test, criterion.figure, criterion.by_limit)[
-                    criterion.column
-                ]
+                name = self.goal.judged_column(criterion)
+                with_limits = name != criterion.figure
+                terms[name] = self._metric(test, criterion.figure, with_limits)[name]
         return ArrayProgram(terms)
 
     @_kept

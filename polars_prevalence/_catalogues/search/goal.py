@@ -7,20 +7,22 @@ or a ceiling (`at_most`) on a figure.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._graph.inputs import read_confidence, read_number
+from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits.requests import MetricRequest, numeric_metric
-from polars_prevalence._limits.verdicts import bar_domain
+from polars_prevalence._limits.verdicts import Bar, named_bars, read_bar
 from polars_prevalence._metrics.registry import METRICS
-from polars_prevalence._metrics.state import ROUNDING, Needs
-from polars_prevalence._numerics.term_arrays import Floats
+from polars_prevalence._metrics.state import Needs
+from polars_prevalence._numerics.term_arrays import ArrayProgram, Floats
 
 COST = "testing_cost"
 _ALWAYS_SHOWN = ("sensitivity", "specificity", "ppv", "npv")
@@ -33,45 +35,50 @@ def rounded(values: Floats) -> Floats:
     return (bits & -(1 << _DROPPED_BITS)).view(np.float64)
 
 
-class Criterion(NamedTuple):
-    """One figure by which algorithms are judged. It is either the objective or a bar."""
+class Objective(NamedTuple):
+    """The figure to maximise or minimise: a metric's column, or `COST`."""
 
-    figure: str  # a metric's column, or `COST`
+    figure: str
     wants_high: bool
-    bar: float = math.nan  # the floor or the ceiling; the objective has none
-    by_limit: bool = False  # whether its less favourable limit is judged, and not its estimate
 
-    @property
-    def column(self) -> str:
-        """The name of the value that is judged."""
-        if not self.by_limit:
-            return self.figure
-        return f"{self.figure}_lower" if self.wants_high else f"{self.figure}_upper"
 
-    def loss(self, values: Floats) -> Floats:
-        """Return the values, with their sign turned if need be, so that less is better."""
-        return -values if self.wants_high else values
+Criterion: TypeAlias = Objective | Bar
 
-    def shortfall(self, losses: Floats) -> Floats:
-        """Return by how much each loss misses the bar, as a share of the bar. It is 0 if met.
 
-        The losses must have been through `rounded`.
-        """
-        scale = abs(self.bar) if 0 < abs(self.bar) < math.inf else 1
-        # As in a verdict, a value that misses the bar only by floating-point error meets it.
-        worst_allowed = self.loss(np.array([self.bar])) + ROUNDING * scale
-        # Round that as the losses were, or a loss that was rounded up could pass it.
-        allowed = rounded(worst_allowed)
-        with np.errstate(invalid="ignore"):
-            return np.where(losses <= allowed, 0, (losses - allowed) / scale)
+def loss(criterion: Criterion, values: Floats) -> Floats:
+    """Return a figure's values, with their sign turned if need be, so that less is better."""
+    return -values if criterion.wants_high else values
+
+
+def shortfall(bar: Bar, losses: Floats) -> Floats:
+    """Return by how much each loss misses a bar, as a share of the bar. It is 0 if met.
+
+    The losses must have been through `rounded`.
+    """
+    allowed, scale = _allowed_loss_and_scale(bar)
+    with np.errstate(invalid="ignore"):
+        return np.where(losses <= allowed, 0, (losses - allowed) / scale)
+
+
+@functools.lru_cache(maxsize=32)
+def _allowed_loss_and_scale(bar: Bar) -> tuple[Floats, float]:
+    size = abs(number_of(bar.value))
+    worst_loss = loss(bar, np.array([number_of(bar.worst_allowed)]))
+    # Round that as the losses were, or a loss that was rounded up could pass it.
+    return rounded(worst_loss), size if 0 < size < math.inf else 1
+
+
+def number_of(constant: Term) -> float:
+    """Return the value of a term that reads no column, as each bar of a search is."""
+    return float(ArrayProgram({"value": constant})(lambda _: math.nan, 1)["value"][0])
 
 
 @dataclass(frozen=True)
 class Goal:
     """The checked objective and bars, and the metrics that the result shows."""
 
-    objective: Criterion
-    bars: list[Criterion]
+    objective: Objective
+    bars: list[Bar]
     metrics: dict[str, MetricRequest]  # by column
     confidence: float | None
 
@@ -85,7 +92,13 @@ class Goal:
 
     @property
     def judges_limits(self) -> bool:
-        return any(bar.by_limit for bar in self.bars)
+        return bool(self.bars) and self.confidence is not None
+
+    def judged_column(self, criterion: Criterion) -> str:
+        """Return the name of the value by which a criterion judges an algorithm."""
+        if isinstance(criterion, Objective):
+            return criterion.figure
+        return criterion.column(by_limit=self.judges_limits)
 
     def columns_of(self, figure: str) -> list[str]:
         """Return the names of a figure's estimate and, if they are wanted, of its limits."""
@@ -130,19 +143,12 @@ def read_goal(
         return request.column, request.entry.range
 
     figure, _ = read_figure(maximize if minimize is None else minimize)
-    objective = Criterion(figure, wants_high=minimize is None)
+    objective = Objective(figure, wants_high=minimize is None)
     bars = []
-    for option, given in (("at_least", at_least), ("at_most", at_most)):
-        if not isinstance(given, Mapping | None):
-            raise ArgumentTypeError(
-                f"`{option}=` must map metrics to numbers, as in {{'ppv': 0.5}}, got {given!r}"
-            )
-        for text, value in (given or {}).items():
-            figure, possible = read_figure(text)
-            bar = read_number(value, f"{option} for {figure}", bar_domain(figure, possible))
-            bars.append(
-                Criterion(figure, option == "at_least", bar, by_limit=confidence is not None)
-            )
+    for option, text, value in named_bars(at_least, at_most):
+        figure, possible = read_figure(text)
+        number = read_number(value, f"{option} for {figure}")
+        bars.append(read_bar(option, figure, possible, number))
     return Goal(objective, bars, metrics, confidence)
 
 
