@@ -44,6 +44,16 @@ def test_sample_size_by_brute_force(bars, prevalence, ratio):
     assert powers[0] < 0.8 <= min(powers[1:])
 
 
+@pytest.mark.parametrize(("sensitivity", "bar"), [(0.95, 0.88), (0.99, 0.95)])
+def test_no_larger_study_dips_below_the_power(sensitivity, bar):
+    """Here the power first reaches 80% at least 20 cases before its last dip."""
+    bars = {"sensitivity": bar}
+    cases = pp.sample_size(sensitivity, 0.9, at_least=bars)["cases"].item()
+    powers = {n: chance_of_a_pass(sensitivity, 0.9, n, 1, bars, None) for n in range(120, 220)}
+    assert cases == max(n for n, power in powers.items() if power < 0.8) + 1
+    assert cases >= min(n for n, power in powers.items() if power >= 0.8) + 20
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -47,6 +47,19 @@ def test_forms_of_text(scan, caplog, content, note):
     assert note in caplog.text if note else not caplog.text
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '"a",27,1,3,79,\n"b",5,0,0,9,\n',
+        '"a",27,1,3,79,""\n"b",5,0,0,9,""\n',
+        '"1","a",27,1,3,79\n"2","b",5,0,0,9\n',
+    ],
+)
+def test_a_trailing_separator_is_told_from_the_row_names_of_r(scan, rows):
+    found = scan('"id","tp","fp","fn","tn"\n' + rows)
+    assert found["id", "tp", "fp", "fn", "tn"].rows() == [("a", 27, 1, 3, 79), ("b", 5, 0, 0, 9)]
+
+
 def test_a_header_under_too_many_titles(run):
     content = "a title\n" * 120 + "tp,fp,fn,tn\n7,1,3,19\n"
     assert "--header-row" in run(content, status=1).stderr
