@@ -1,4 +1,4 @@
-"""The array types of the model fits."""
+"""The types of the arrays that the model fits and the search compute on."""
 
 from __future__ import annotations
 
@@ -9,4 +9,5 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
+Indices: TypeAlias = NDArray[np.intp]
 Booleans: TypeAlias = NDArray[np.bool_]

@@ -15,15 +15,13 @@ takes the smallest weight that the data support: the lower end of its profile-li
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize.elementwise import find_minimum, find_root
 from scipy.special import digamma, expit, gammaln
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.int64]
+from polars_prevalence._numerics.arrays import Floats, Integers
 
 DROP = 1.353
 """How far the log-likelihood may fall from its peak: z²/2 for a one-sided 95% limit."""
@@ -43,16 +41,16 @@ _ENTRIES_PER_BLOCK = 25_000  # groups are fitted in blocks, whose arrays fit the
 class Tally(NamedTuple):
     """How many rows of each group have each value. It is sorted by group, and no group is empty."""
 
-    lengths: Indices  # for each group, its number of entries in the next two arrays
+    lengths: Integers  # for each group, its number of entries in the next two arrays
     values: Floats
     rows: Floats
 
     @property
-    def starts(self) -> Indices:
+    def starts(self) -> Integers:
         """The position of each group's first entry."""
         return np.cumsum(self.lengths) - self.lengths
 
-    def of(self, groups: Indices) -> Tally:
+    def of(self, groups: Integers) -> Tally:
         """Return the tally of some of the groups."""
         lengths = self.lengths[groups]
         shifts = self.starts[groups] - (np.cumsum(lengths) - lengths)
@@ -97,7 +95,7 @@ class Samples(NamedTuple):
     misses: Tally
     sizes: Tally
 
-    def of(self, groups: Indices) -> Samples:
+    def of(self, groups: Integers) -> Samples:
         """Return the samples of some of the groups."""
         return Samples(self.hits.of(groups), self.misses.of(groups), self.sizes.of(groups))
 
@@ -191,7 +189,7 @@ class _Profile:
         misses = samples.misses.total(samples.misses.values)
         self.logits: Floats = np.log(hits / misses)
 
-    def height(self, log_weights: Floats, groups: Indices) -> Floats:
+    def height(self, log_weights: Floats, groups: Integers) -> Floats:
         """Return the profile log-likelihood of these groups, each at its own weight."""
         if groups.size == 0:
             return np.empty(0)

@@ -11,15 +11,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from polars_prevalence._graph.terms import Op, Term, walk
-
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
+from polars_prevalence._numerics.arrays import Floats
 
 
 def _compared(comparison: np.ufunc, x: Floats, y: Floats) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from polars_prevalence._numerics.term_arrays import Floats, Indices
+from polars_prevalence._numerics.arrays import Floats, Indices
 
 _EXTREMES = {"least": np.fmin, "greatest": np.fmax}
 

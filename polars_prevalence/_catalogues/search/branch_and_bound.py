@@ -25,7 +25,7 @@ from polars_prevalence._catalogues.search.figures import Setting
 from polars_prevalence._catalogues.search.formulas import RATES, limit_column
 from polars_prevalence._catalogues.search.goal import COST, Objective, loss, rounded, shortfall
 from polars_prevalence._catalogues.search.rules import MOST_TESTS, Family
-from polars_prevalence._numerics.term_arrays import Floats, Indices
+from polars_prevalence._numerics.arrays import Floats, Indices
 
 _BATCH = 1024  # branches that are split at once; their halves fit the processor's cache
 _MOST_WAITING = 1_000_000  # branches, at about 100 bytes each

@@ -24,7 +24,7 @@ from polars_prevalence._graph.inputs import Input, read
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import UNKNOWN, Term, constant, defined, where
 from polars_prevalence._metrics.state import needs_true_negatives
-from polars_prevalence._numerics.term_arrays import Floats
+from polars_prevalence._numerics.arrays import Floats
 from polars_prevalence._tables.columns import Column, require_columns, resolve_column
 from polars_prevalence._tables.frames import collect, is_text
 from polars_prevalence._tables.groups import By, Groups, check_spellings

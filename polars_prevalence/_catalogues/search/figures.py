@@ -11,7 +11,8 @@ import numpy as np
 from polars_prevalence._catalogues.search.formulas import Formulas
 from polars_prevalence._catalogues.search.goal import COST, rounded
 from polars_prevalence._catalogues.search.rules import Family
-from polars_prevalence._numerics.term_arrays import ArrayProgram, Floats, Indices
+from polars_prevalence._numerics.arrays import Floats, Indices
+from polars_prevalence._numerics.term_arrays import ArrayProgram
 
 
 class Figures(NamedTuple):

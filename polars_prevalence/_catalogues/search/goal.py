@@ -22,7 +22,8 @@ from polars_prevalence._limits.requests import MetricRequest, numeric_metric
 from polars_prevalence._limits.verdicts import Bar, named_bars, read_bar
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import Needs
-from polars_prevalence._numerics.term_arrays import ArrayProgram, Floats
+from polars_prevalence._numerics.arrays import Floats
+from polars_prevalence._numerics.term_arrays import ArrayProgram
 
 COST = "testing_cost"
 _ALWAYS_SHOWN = ("sensitivity", "specificity", "ppv", "npv")
