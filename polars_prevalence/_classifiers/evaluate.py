@@ -8,10 +8,9 @@ import polars as pl
 
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._classifiers.arguments import each_column, may_be_several, one_column
-from polars_prevalence._classifiers.evaluation import Evaluation
+from polars_prevalence._classifiers.evaluation import Evaluation, Thresholds, threshold_of_each
 from polars_prevalence._classifiers.ids import one_id
 from polars_prevalence._classifiers.predictions import Predictions
-from polars_prevalence._classifiers.thresholds import Thresholds, threshold_of_each
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._rows.label_rule import Indeterminate, Label
 from polars_prevalence._rows.sampling import Sampling

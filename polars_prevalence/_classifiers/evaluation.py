@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import get_args
+from typing import TypeAlias, get_args
 
 import polars as pl
 
@@ -14,7 +14,7 @@ from polars_prevalence._catalogues.score import score
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._classifiers.arguments import direction_advice, name_of
 from polars_prevalence._classifiers.audited import audit_panel, audit_sizes, audited_test
-from polars_prevalence._classifiers.best_threshold import read_bars
+from polars_prevalence._classifiers.best_threshold import best_threshold, read_bars
 from polars_prevalence._classifiers.combined_rows import (
     TRUTH_IS_INDETERMINATE,
     CombinedRows,
@@ -29,29 +29,31 @@ from polars_prevalence._classifiers.prevalences import (
     warn_of_stated_unit,
     warn_of_unused_prevalence,
 )
-from polars_prevalence._classifiers.thresholds import (
-    Threshold,
-    ThresholdRule,
-    Thresholds,
-    note_groups_without_threshold,
-    threshold_of_each,
-)
+from polars_prevalence._classifiers.sweep import count_at_every_score
 from polars_prevalence._classifiers.verification_bias import (
     warn_of_checks_by_score,
     warn_of_partial_verification,
     warn_of_unchecked_strata,
 )
-from polars_prevalence._errors import OptionError, log, warn
+from polars_prevalence._errors import OptionError, listing, log, rows_text, warn
 from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS, VARIANCES
 from polars_prevalence._expressions.compare import Comparison, compare
 from polars_prevalence._expressions.ranking import Ranking, RankingAtPrevalence, RankingMetricName
-from polars_prevalence._graph.inputs import check_flags
+from polars_prevalence._graph.inputs import check_flags, read_number
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import MetricRequest, Metrics, numeric_metric, read_requests
 from polars_prevalence._rankings.losses import LOSSES
-from polars_prevalence._tables.groups import check_spellings
+from polars_prevalence._tables.columns import Column
+from polars_prevalence._tables.frames import as_list, collect
+from polars_prevalence._tables.groups import Groups, check_spellings
 from polars_prevalence._tables.naming import ColumnNames
 from polars_prevalence._tables.roles import Role, Roles
+
+Threshold: TypeAlias = float | Column
+"""A number, or a column that has each row's threshold."""
+
+Thresholds: TypeAlias = Threshold | Sequence[Threshold] | Mapping[str, Threshold]
+"""One threshold for all the models, or one for each: in their order, or by their names."""
 
 _COMPARED_BY_DEFAULT = ("sensitivity", "specificity", "ppv")
 
@@ -200,8 +202,10 @@ class Evaluation:
         table = rows.aggregate([*summaries, *later])
 
         if self._chooses_threshold:
-            table = rows.joined(table, self._rule.choose(rows, model, scenario))
-            note_groups_without_threshold(table)
+            table = rows.joined(table, self._choose_thresholds(rows, model, scenario))
+            unmet = table["threshold"].null_count()
+            if unmet:
+                log.warning("no threshold qualifies in %s of the result", rows_text(unmet))
             # The prevalence follows the counts, where `score` puts one that is given as a number.
             after_counts = [name_of(column) for column in later]
             table = table.select(pl.exclude(after_counts), *after_counts)
@@ -235,16 +239,36 @@ class Evaluation:
         names.warn_of_changes()
         return self._with_differences(table, rows, model, scenario)
 
-    @property
-    def _rule(self) -> ThresholdRule:
-        return ThresholdRule(
-            maximize=self.maximize,
+    def _choose_thresholds(
+        self, rows: CombinedRows, model: str, scenario: Scenario
+    ) -> pl.DataFrame:
+        """Return each group's best threshold, and the counts and evidence there."""
+        keys = rows.predictions.keys
+        has_bars = bool(self.at_least or self.at_most)
+        uses_limits = has_bars and self.confidence is not None
+        frame = rows.frame.lazy()
+        # A prevalence is constant in its group, so grouping by it only carries it into the curve.
+        groups = Groups(frame, [*keys, *rows.prevalence_columns])
+        swept = rows.rows if uses_limits else rows.rows.as_independent
+        sweep = count_at_every_score(frame, swept, rows.score(model), groups)
+        curve = collect(sweep, in_memory=True)
+        best = best_threshold(
+            curve,
+            None if self.minimize else (self.maximize or "f1"),
             minimize=self.minimize,
             at_least=self.at_least,
             at_most=self.at_most,
-            confidence=self.confidence,
-            method=self.method,
+            prevalence=scenario.for_score,
+            confidence=self.confidence if uses_limits else None,
+            method=self.method if uses_limits else None,
+            by=keys,
         )
+        best = best.select(curve.columns).drop(rows.prevalence_columns)
+        if rows.predictions.design and not uses_limits:
+            best = _with_cluster_evidence(best, rows, model)
+        if rows.predictions.lower_is_positive:
+            best = best.with_columns(-pl.col("threshold"))
+        return best
 
     def _model_name(self, model: str) -> list[pl.Expr]:
         if self.always_name_model or len(self.predictions.models) > 1:
@@ -372,6 +396,41 @@ class Evaluation:
                 renamed[name] = names.claim(name, "scenario" if is_label else "scored")
         names.warn_of_changes()
         return result.rename(renamed)
+
+
+def threshold_of_each(models: Sequence[str], given: Thresholds) -> dict[str, Threshold]:
+    """Check the argument `threshold=`, and return each model's."""
+    if isinstance(given, Mapping):
+        if set(given) != set(models):
+            raise OptionError(
+                f"`threshold=` names {listing(given) or 'no model'}, but the models are "
+                f"{listing(models)}: give one for each"
+            )
+        values = [given[model] for model in models]
+    else:
+        values = as_list(given)
+        if len(values) == 1:
+            values *= len(models)
+    if len(values) != len(models):
+        raise OptionError(
+            f"there are {len(values)} thresholds for {listing(models)}: give one `threshold=` for "
+            "all the models, or one for each, in their order"
+        )
+    for value in values:
+        if not isinstance(value, str | pl.Expr):
+            read_number(value, "threshold")
+    return dict(zip(models, values, strict=True))
+
+
+def _with_cluster_evidence(best: pl.DataFrame, rows: CombinedRows, model: str) -> pl.DataFrame:
+    """Add the evidence of clusters or strata at each group's threshold."""
+    if not rows.predictions.sampling.has_sampling_weights:  # each row weighs 1
+        squares = {name: pl.col(cell).cast(pl.Float64) for cell, name in VARIANCES.items()}
+        best = best.with_columns(**squares)
+    thresholds = best.select(*rows.predictions.keys, "threshold")
+    with_thresholds = replace(rows, frame=rows.joined(rows.frame, thresholds))
+    called = rows.score(model) >= pl.col("threshold")
+    return rows.joined(best, with_thresholds.cluster_evidence(called))
 
 
 def _ranking_metric(metric: object) -> str | None:
