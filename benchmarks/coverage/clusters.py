@@ -14,7 +14,8 @@ from scipy.special import expit, ndtr
 import polars_prevalence as pp
 from benchmarks.coverage.counting import held, of_tests
 from polars_prevalence._rows.cluster_evidence import stratum_sizes
-from polars_prevalence._rows.rows import checked_rows
+from polars_prevalence._rows.label_rule import Labels
+from polars_prevalence._rows.rows import Rows
 from polars_prevalence._rows.sampling import STRATUM_SIZE, CheckedSampling
 
 _SAMPLES = 200
@@ -99,7 +100,8 @@ def _coverage(
     """Return the coverage of each interval in each cell, beside the cell's number of `clusters`."""
     random = np.random.default_rng(20)
     # `pp.ranking` takes no strata, and `pp.evaluate` gives no ratios. So this joins their parts.
-    sampled = checked_rows(pl.col("y"), _DESIGN if clustered else CheckedSampling(), strict=True)
+    truth = Labels(pl.col("y"), pl.col("y"))
+    sampled = Rows(truth, _DESIGN if clustered else CheckedSampling(), strict=True)
     seen = intervals(*[pp.Ranking(sampled, score) for score in "pq"])
     known = intervals(*[pp.ranking("y", score, weight="w") for score in "pq"])
     names = {key: " ".join(key) for key in seen}

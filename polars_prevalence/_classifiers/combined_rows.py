@@ -34,7 +34,6 @@ from polars_prevalence._rows.label_vocabulary import LabelColumn, LabelVocabular
 from polars_prevalence._rows.rows import (
     PredictedRows,
     Rows,
-    checked_rows,
     has_ids,
     reaches_threshold,
     read_score,
@@ -79,7 +78,7 @@ class CombinedRows:
             stratum=pl.col(STRATUM) if STRATUM in design else None,
             stratum_size=pl.col(STRATUM_SIZE) if STRATUM_SIZE in self.frame else None,
         )
-        return checked_rows(pl.col(TRUTH), checked, strict=self.predictions.strict)
+        return Rows(Labels(pl.col(TRUTH), pl.col(TRUTH)), checked, self.predictions.strict)
 
     @property
     def prevalence_columns(self) -> list[str]:

@@ -117,23 +117,6 @@ class ClusterSums:
         return opaque(pl.coalesce(computed, pl.lit(None, pl.Float64)))
 
 
-def t_p_value(statistic: Term, degrees_of_freedom: Term) -> Term:
-    """Return the chance that Student's t is further from 0 than this. SciPy computes it."""
-    return opaque(_t_p_value, statistic, degrees_of_freedom)
-
-
-def _t_p_value(statistic: pl.Expr, degrees_of_freedom: pl.Expr) -> pl.Expr:
-    pairs = pl.struct(statistic=statistic, degrees=degrees_of_freedom)
-    return pairs.map_batches(_t_p_values_of_batch, pl.Float64, is_elementwise=True)
-
-
-def _t_p_values_of_batch(pairs: pl.Series) -> pl.Series:
-    from scipy.special import stdtr
-
-    statistic, degrees = (column.to_numpy() for column in pairs.struct.unnest())
-    return pl.Series(2 * stdtr(degrees, -abs(statistic)), dtype=pl.Float64, nan_to_null=True)
-
-
 def residual(share: Share, hits: Iterable[str], misses: Iterable[str]) -> Combination:
     """Return x - f·n for a share f = x / n. The share's error is that of this sum, over n."""
     return {**dict.fromkeys(hits, share.complement), **dict.fromkeys(misses, 0 - share.rate)}

@@ -81,7 +81,11 @@ def average_precision_interval(
         smaller = evidence
         if effects[source] is not ONE:
             gather[f"{source}_effect"] = to_expr(effects[source], "effect")
-            smaller = _smaller_sample(evidence, opaque(pl.field(f"{source}_effect")))
+            effect = opaque(pl.field(f"{source}_effect"))
+            assert isinstance(evidence, Counted)
+            smaller = replace(
+                evidence, hits=evidence.hits / effect, misses=evidence.misses / effect
+            )
         limits = smaller.ends(confidence)
         for end, limit in (("low", limits.lower), ("high", limits.upper)):
             moved = tests.moved({evidence: limit})
@@ -195,12 +199,6 @@ def _influence_of_negatives(
     slope = pl.when(fp > 0).then(-precision * (1 - precision) / fp).otherwise(0.0)
     up_to_each_threshold = pl.lit(0.0).append(positives.weighted(slope).cum_sum())
     return up_to_each_threshold.gather(positives.scores.search_sorted(negatives.scores, "right"))
-
-
-def _smaller_sample(evidence: Evidence, times: Term) -> Counted:
-    """Return the same share, from a sample that is so many times smaller."""
-    assert isinstance(evidence, Counted)
-    return replace(evidence, hits=evidence.hits / times, misses=evidence.misses / times)
 
 
 def _combined(

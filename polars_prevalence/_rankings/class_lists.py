@@ -7,7 +7,7 @@ exactly.
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -128,17 +128,12 @@ class ClassList(NamedTuple):
         n = self.effective_size
         return pl.when(n > 1).then(self.sum(squared_deviations) / self.size**2 * n / (n - 1))
 
-    def size_at_least(self, thresholds: pl.Expr) -> pl.Expr:
-        """For each threshold, return how much of this sorted class scores at least that."""
-        return self._size_from(thresholds, "left")
+    def size_at_least(self, thresholds: pl.Expr, *, with_ties: bool = True) -> pl.Expr:
+        """For each threshold, return how much of this sorted class scores at least that.
 
-    def size_above(self, thresholds: pl.Expr) -> pl.Expr:
-        """For each threshold, return how much of this sorted class scores more than that."""
-        return self._size_from(thresholds, "right")
-
-    def _size_from(self, thresholds: pl.Expr, side: Literal["left", "right"]) -> pl.Expr:
-        """Find each threshold's place in the list, and return the size of the rest of the list."""
-        position = self.scores.search_sorted(thresholds, side)
+        Without the ties, it is how much scores more.
+        """
+        position = self.scores.search_sorted(thresholds, "left" if with_ties else "right")
         if not self.is_weighted:
             return self.size - position
         weight_from_here_on = self.weights.cum_sum(reverse=True).append(pl.lit(0.0))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_prevalence._evidence.clusters import t_p_value
 from polars_prevalence._evidence.mover import Interval, bounded_interval
 from polars_prevalence._evidence.proportions import (
     lower_limit_of_all_successes,
 )
-from polars_prevalence._graph.terms import Term, defined, either, smallest, where
+from polars_prevalence._graph.terms import Term, defined, either, opaque, smallest, where
 from polars_prevalence._limits.contrasts import Contrast
 from polars_prevalence._limits.p_values import normal_p_value
 from polars_prevalence._metrics.state import ROUNDING
@@ -75,7 +74,20 @@ def _with_p_value(interval: Interval, variance: Term, degrees_of_freedom: Term |
     statistic = interval.estimate / where(variance.sqrt() >= ROUNDING, variance.sqrt())
     if degrees_of_freedom is None:
         return Contrast.of(interval, normal_p_value(statistic))
-    return Contrast.of(interval, t_p_value(statistic, degrees_of_freedom))
+    return Contrast.of(interval, opaque(_t_p_value, statistic, degrees_of_freedom))
+
+
+def _t_p_value(statistic: pl.Expr, degrees_of_freedom: pl.Expr) -> pl.Expr:
+    """Return the chance that Student's t is further from 0 than this. SciPy computes it."""
+    pairs = pl.struct(statistic=statistic, degrees=degrees_of_freedom)
+    return pairs.map_batches(_t_p_values_of_batch, pl.Float64, is_elementwise=True)
+
+
+def _t_p_values_of_batch(pairs: pl.Series) -> pl.Series:
+    from scipy.special import stdtr
+
+    statistic, degrees = (column.to_numpy() for column in pairs.struct.unnest())
+    return pl.Series(2 * stdtr(degrees, -abs(statistic)), dtype=pl.Float64, nan_to_null=True)
 
 
 def _paired_estimate(rows: Rows, first_score: pl.Expr, second_score: pl.Expr) -> AucEstimate:

@@ -162,7 +162,7 @@ def _auc(positives: ClassList, negatives: ClassList) -> pl.Expr:
 
 def _twice_the_size_above(scores: pl.Expr, among: ClassList) -> pl.Expr:
     """For each score, count a class's rows above it twice, and those that tie with it once."""
-    return among.size_at_least(scores) + among.size_above(scores)
+    return among.size_at_least(scores) + among.size_at_least(scores, with_ties=False)
 
 
 def _variance_from_a_missed_row(own: ClassList, other: ClassList, *, overlap: pl.Expr) -> pl.Expr:

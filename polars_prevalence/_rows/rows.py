@@ -161,11 +161,6 @@ def read_rows(
     return Rows(labels, checked, strict, identity, rule.positive)
 
 
-def checked_rows(truth: pl.Expr, sampling: CheckedSampling, *, strict: bool) -> Rows:
-    """Describe rows whose truth is Boolean already, and whose weights need no check."""
-    return Rows(Labels(truth, truth), sampling, strict)
-
-
 def read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:
     """Turn the caller's description of the design into checked expressions."""
     weight = read_weight(sampling.weight, strict=strict)
