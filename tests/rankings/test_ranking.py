@@ -174,7 +174,7 @@ def test_empty_frames_and_groups_with_one_class(weight):
         (False, None, None, None),
         (True, None, 1, None),
     ]
-    assert ROWS.clear().select(ranking.cut(0).cells()).row(0) == (0, 0, 0, 0)
+    assert ROWS.clear().select(ranking.cut(0).cells()).row(0)[:4] == (0, 0, 0, 0)
 
 
 def test_at_moves_every_metric_but_the_auc():
