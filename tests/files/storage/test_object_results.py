@@ -12,9 +12,10 @@ import pytest
 from botocore.exceptions import ClientError
 
 import polars_prevalence as pp
-from polars_prevalence._files.storage.addresses import _chunk_bytes
+from polars_prevalence._files.storage.addresses import _chunk_bytes, locate
+from polars_prevalence._files.storage.storage_options import StorageSettings
+from polars_prevalence._files.write import objects
 from tests.files.storage import servers
-from tests.files.storage.relay import Relay
 from tests.files.storage.sample_files import write_many, write_studies
 
 
@@ -89,15 +90,18 @@ def test_a_killed_job_leaves_the_earlier_object(s3):
     assert s3.contents() == {"o.parquet": b"earlier"}
 
 
-def test_a_failed_job_leaves_no_incomplete_upload(s3, job, monkeypatch):
+def test_a_failed_job_leaves_no_incomplete_upload(s3, monkeypatch):
     monkeypatch.setenv("POLARS_UPLOAD_CHUNK_SIZE", str(5 << 20))
-    index = pl.int_range(pl.len())
-    write_many(Path("big.parquet"), 3_000_000, tn=2_999_998 - index, noise=index.hash())
-    with Relay(s3.port) as relay:
-        options = servers.storage_options(relay.port)
-        with pytest.raises(pp.InvalidValueError):
-            pp.score_files("big.parquet", s3 / "o.parquet", "specificity", storage_options=options)
-    assert any("partNumber" in request for request in relay.requests)
+    address = locate(s3 / "o.parquet", StorageSettings(s3.options))
+
+    def fail_once_begun():  # a job's bad row might be met before its upload has begun
+        with objects.streaming(address) as stream:
+            while not s3.incomplete_uploads():
+                stream.write(bytes(1 << 20))
+            raise pp.InvalidValueError("a bad row")
+
+    with pytest.raises(pp.InvalidValueError):
+        fail_once_begun()
     assert (s3.names(), s3.incomplete_uploads()) == ([], [])
 
 
