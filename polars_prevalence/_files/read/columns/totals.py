@@ -112,53 +112,64 @@ def _find_sums(rows: RawTable, used: list[str], reader: CellReader) -> dict[int,
         table = batch.select(row=rows.row_column, label=telling_label, **keys).hstack(counts)
         return table.with_columns(count=1.0)  # so that the last of any sums is their number of rows
 
-    table = rows.map_batches(tabulate)
+    are_integers = all(map(reader.queries.is_integer, reader.count_columns))
+    table = rows.map_batches(tabulate, rows.quickest if are_integers else rows.frame)
     counts = cs.starts_with("count")
     is_last = pl.col("row") == rows.foot[-1, rows.row_column]
     running = table.with_columns(counts.fill_null(0).cum_sum().name.prefix("sum "))
     found = rows.collect(running.filter(pl.col("label").is_not_null() | is_last))
-    printed = found.select(counts).to_numpy()
-    own = np.nan_to_num(printed)
+    printed = found.select(counts).to_numpy()[:, :-1]
+    own = found.select(counts.fill_null(0)).to_numpy()
     through = found.select(cs.starts_with("sum ")).to_numpy()
     before = through - own
-    whole = rows.collect(table.select(counts.sum())).to_numpy()[0]
+    whole = through[-1]
     texts = found["label"].to_list()
     totals: set[int] = set()
     proven_labels = {text for text in set(texts) if re.search(f"(?i){_SUBTOTAL_WORDS}", text or "")}
 
-    def is_total(index: int, *sums: np.ndarray) -> bool:
+    is_summary = found["label"].str.contains(_SUMMARY_LABEL).fill_null(False).to_numpy()
+    has_enough_counts = is_summary | (np.isfinite(printed).sum(axis=1) >= 3)
+    is_telling = has_enough_counts & own[:, :-1].any(axis=1)
+
+    def agree(index: int | slice, sums: np.ndarray) -> np.ndarray:
+        gaps = np.abs(printed[index] - sums[..., :-1]) > 1e-9 * printed[index]  # false for NaN
+        return np.asarray(is_telling[index] & ~gaps.any(axis=-1) & (sums[..., -1] >= 1))
+
+    def is_total(index: int, *options: np.ndarray) -> bool:
         # A sum must be more than chance: of two rows or more, unless the label leaves no doubt.
         fewest_rows = 1 if texts[index] in proven_labels else 2
-        for option in sums:
-            pairs = zip(printed[index, :-1], option, strict=False)
-            agrees = (math.isnan(count) or math.isclose(count, total) for count, total in pairs)
-            if option[-1] >= fewest_rows and all(agrees) and own[index, :-1].any():
-                is_labelled = re.match(_SUMMARY_LABEL, texts[index] or "")
-                if is_labelled or np.isfinite(printed[index, :-1]).sum() >= 3:
-                    totals.add(index)
-                    proven_labels.add(texts[index])
+        if any(sums[-1] >= fewest_rows and agree(index, sums) for sums in options):
+            totals.add(index)
+            proven_labels.add(texts[index])
         return index in totals
 
     indices = range(found.height)
     groups = []
     for key in keys:
+        if found.drop_nulls("label")[key].is_null().all():
+            continue
         alike = table.filter(column(key).is_in(found[key].implode())).group_by(column(key))
         sums = rows.collect(alike.agg(counts.sum()))
         joined = found.select(column(key)).join(sums, column(key), "left", maintain_order="left")
         groups.append(joined.select(counts).to_numpy() - own)
+    runs = before - np.roll(through, 1, axis=0), np.roll(before, -1, axis=0) - through
+    options = (*groups, *runs, before, whole - through, whole - own)
+    if not any(agree(slice(None), sums).any() for sums in options):
+        return {}  # which spares the loops below a large file with many blank labels
     for _ in range(2):  # the second round finds the subtotals of one row, by their proven label
         start, end = np.zeros_like(whole), whole
         for index in indices:
-            runs = before[index] - start, before[index] - through[index - 1]
-            if is_total(index, *runs, *(group[index] for group in groups)):
+            if is_total(index, before[index] - start, *(one[index] for one in (runs[0], *groups))):
                 start = through[index]
         for index in reversed(indices):
-            to_next = before[(index + 1) % found.height] - through[index]
-            if texts[index] and is_total(index, end - through[index], to_next):
+            if texts[index] and is_total(index, end - through[index], runs[1][index]):
                 end = before[index]
+    unlabelled = {index for index in indices if texts[index] == ""}
+    if len(unlabelled & totals) < len(unlabelled) / 2:  # they are tests, and some add up by chance
+        totals -= unlabelled
     tests = whole - own[list(totals)].sum(axis=0)
     for index in reversed(indices):
-        if re.match(_SUMMARY_LABEL, texts[index] or ""):
+        if is_summary[index]:
             proven_labels.add(texts[index])
         if index not in totals and is_total(index, tests - own[index]):
             break

@@ -182,3 +182,8 @@ def test_a_total_of_the_visible_rows(tmp_path):
 def test_a_study_without_a_name_is_no_total(scan, caplog):
     assert scan("id,tp,fp,fn,tn\na,1,2,3,4\n,1,2,3,4\nb,2,2,2,2\n,9,9,9,9\n").height == 4
     assert not caplog.text
+
+
+def test_one_of_many_unnamed_studies_may_be_a_sum_by_chance(scan):
+    named = "a,1,0,0,1\nb,1,0,1,1\n"
+    assert scan(f"id,tp,fp,fn,tn\n{named},2,0,1,2\n" + f"{named},5,1,1,9\n" * 3).height == 12
