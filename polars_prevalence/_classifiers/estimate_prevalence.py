@@ -10,7 +10,6 @@ from polars_prevalence._classifiers.arguments import each_column, name_of, one_c
 from polars_prevalence._classifiers.monitor import (
     Monitor,
     matched_columns,
-    warn_of_pooled_validation,
 )
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._rows.label_rule import Label
@@ -43,7 +42,7 @@ def estimate_prevalence(
 
     A row has the `by` columns, ``rows``, ``prevalence`` with its ``_lower`` and ``_upper`` limits,
     and ``fit_p_value``. That is small, and there is a warning, when the scores have shifted in some
-    other way: do not trust that row, whose limits are then null. Scores of only two values seldom
+    other way: that row's prevalence is then null. Scores of only two values seldom
     show it, and give null. The prevalence is null if the validation classes do not clearly differ.
 
     Parameters
@@ -56,8 +55,8 @@ def estimate_prevalence(
         Groups of the live rows, such as days.
     match
         Those of the `by` columns for which each group has its own validation rows, such as the
-        model that a judge grades. Otherwise all validation rows serve every group, and there is a
-        warning if they have a `by` column too. ``[]`` says that this is meant.
+        model that a judge grades. By default, all that the validation set has. With ``[]``, all
+        its rows serve every group.
     positive, negative
         As in `labels`.
     lower_is_positive
@@ -78,9 +77,8 @@ def estimate_prevalence(
     live_rows = to_polars(live).lazy()
     schema = validation_rows.collect_schema()
     groups = each_column(live_rows.collect_schema(), "by", by)
-    if match is None:
-        warn_of_pooled_validation(groups, schema.names())
-    matched = matched_columns(groups, _names(match, groups, schema))
+    named = None if match is None else _names(match, groups, schema)
+    matched = matched_columns(groups, named, schema.names())
     labelled = Predictions(
         truth=one_column(schema, "truth", truth),
         score=[one_column(schema, "score in the validation set", score)],

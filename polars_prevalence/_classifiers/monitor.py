@@ -22,7 +22,7 @@ from polars_prevalence._classifiers.validation import Validation, counts_in_bins
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, log, rows_text, warn
 from polars_prevalence._evidence.evidence import Counted, PrevalenceWithLimits, Share
 from polars_prevalence._evidence.proportions import normal_quantile
-from polars_prevalence._graph.inputs import read_confidence
+from polars_prevalence._graph.inputs import as_expr, read_confidence
 from polars_prevalence._graph.native import with_terms
 from polars_prevalence._graph.terms import from_column
 from polars_prevalence._numerics import mixture
@@ -40,23 +40,19 @@ _FALSE_ALARM_RATE = 0.01  # of the warning that the model does not fit, over all
 _VALIDATION = "validation"  # the column that numbers the validation rows which serve a group
 
 
-def matched_columns(by: Sequence[Column], match: Sequence[str]) -> list[Column]:
-    """Return the `by` columns that `match` names."""
+def matched_columns(
+    by: Sequence[Column], match: Sequence[str] | None, validation_columns: Collection[str]
+) -> list[Column]:
+    """Return the `by` columns that `match` names or, by default, that the validation set has."""
+    if match is None:
+        sources = [as_expr(key, "by").meta.root_names() for key in by]
+        pairs = zip(by, sources, strict=True)
+        return [key for key, names in pairs if names and set(names) <= set(validation_columns)]
     by_name = {name_of(key): key for key in by}
     for name in match:
         if name not in by_name:
             raise OptionError(f"`match=` names {name!r}: give that column in `by=` too")
     return [by_name[name] for name in dict.fromkeys(match)]
-
-
-def warn_of_pooled_validation(by: Sequence[Column], validation_columns: Collection[str]) -> None:
-    """Warn if the validation set has a column that the live rows are grouped by."""
-    shared = [key for key in by if isinstance(key, str) and key in validation_columns]
-    for name in shared:
-        warn(
-            f"the validation set has {name!r} too, but all its rows serve every group. If a "
-            f"class's scores differ by {name!r}, the result is biased: give `match={name!r}`"
-        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -192,7 +188,7 @@ class Monitor:
         if self.threshold is not None:
             table = self._with_precision(table)
             shown += _PRECISION
-        table = _without_limits_of_misfits(table)
+        table = _without_misfits(table)
         result = table.select(shown).rename(dict(zip(groups.keys, names, strict=True)))
         check_spellings(result, names)
         return result
@@ -208,7 +204,8 @@ class Monitor:
         if not unserved.is_empty():
             warn(
                 f"the result is null for {listing(unserved, 6)}: the validation rows with the same "
-                f"{listing(self.matched.columns)} must hold both classes, and differing scores"
+                f"{listing(self.matched.columns)} must hold both classes, and differing scores. "
+                "To let all the validation rows serve every group, give `match=[]`"
             )
         return numbered
 
@@ -290,7 +287,10 @@ def _summarise(rows: pl.DataFrame, keys: Sequence[str]) -> tuple[list[Validation
         else:
             served.append(group.select(keys).head(1))
     if not validations:
-        raise PrevalenceError(f"no group of `match=` can serve. In the first, {faults[0]}")
+        raise PrevalenceError(
+            f"no group of the validation rows can serve. In the first, {faults[0]}. To let all of "
+            "them serve every group, give `match=[]`"
+        )
     return validations, pl.concat(served)
 
 
@@ -303,8 +303,8 @@ def _note_reversed_scores(rows: pl.DataFrame, labelled: Predictions) -> None:
         log.warning("the threshold flags negatives more often than positives: %s", advice)
 
 
-def _without_limits_of_misfits(table: pl.DataFrame) -> pl.DataFrame:
-    """Warn of the groups that the model does not fit, and remove their limits, which assume it."""
+def _without_misfits(table: pl.DataFrame) -> pl.DataFrame:
+    """Warn of the groups that the model does not fit, and remove their figures, which assume it."""
     # Bonferroni's correction: the more groups there are, the smaller a p-value must be.
     is_misfit = table["fit_p_value"] < _FALSE_ALARM_RATE / max(table.height, 1)
     is_misfit &= table["prevalence"].is_not_null()  # limits of 0 and 1 assume nothing
@@ -312,10 +312,10 @@ def _without_limits_of_misfits(table: pl.DataFrame) -> pl.DataFrame:
         return table
     warn(
         f"in {rows_text(int(is_misfit.sum()))} of the result, the live scores are no mix of the "
-        "validation classes (see fit_p_value), so the prevalence there is not to be trusted, and "
-        "has no limits"
+        "validation classes (see fit_p_value), so the prevalence there is null: label a sample of "
+        "those rows"
     )
-    limits = [name for name in table.columns if name.endswith(("_lower", "_upper"))]
+    figures = [name for name in (*_FITTED[:-1], *_PRECISION) if name in table.columns]
     return table.with_columns(
-        pl.when(is_misfit).then(None).otherwise(name).alias(name) for name in limits
+        pl.when(is_misfit).then(None).otherwise(name).alias(name) for name in figures
     )

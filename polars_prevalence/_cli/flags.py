@@ -32,6 +32,8 @@ def _as_flags(name: str, value: object) -> str:
         flag = "storage-option"
     if isinstance(value, bool):
         return f"--{flag}" if value else f"--no-{flag}"
+    if value == []:
+        return f"--no-{flag}"
     if value is None:
         return f"--{flag}"
     if isinstance(value, dict):

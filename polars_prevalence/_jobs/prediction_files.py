@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ import polars as pl
 
 from polars_prevalence._classifiers.arguments import name_of
 from polars_prevalence._classifiers.evaluation import Evaluation
-from polars_prevalence._classifiers.monitor import Monitor, warn_of_pooled_validation
+from polars_prevalence._classifiers.monitor import Monitor, matched_columns
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._classifiers.prevalences import find_limit_columns
 from polars_prevalence._errors import OptionError, PrevalenceError
@@ -90,19 +89,23 @@ def monitor_files(
     reading: ReadOptions,
     *,
     by: Sequence[str],
+    match: Sequence[str] | None,
     threshold: float | None,
     confidence: float,
     scheduler: Any,
 ) -> pl.DataFrame:
     """Estimate the prevalence in the live files. Only those are read on a Dask cluster."""
-    found: set[str] = set()
+    found = []
+    if by and match is None:
+        with naming_file(validation[0]), restating():
+            header = FileTable(validation[0], _reading_of(labelled, reading)).rows.names
+        found = [name for name in by if any(is_among(own, [name]) for own in header)]
+    labelled = replace(labelled, by=matched_columns(by, match, found))
     reduce_validation = functools.partial(
-        _reduce_validation_file, labelled, _reading_of(labelled, reading), threshold, by, found
+        _reduce_validation_file, labelled, _reading_of(labelled, reading), threshold
     )
     parts = for_each_file(reduce_validation, validation, None)
     require_rows(validation, [part.height for part in parts])
-    if not labelled.by:
-        warn_of_pooled_validation(by, found)
     monitor = Monitor.from_validation(
         labelled, _by_name(validation, parts), by=by, threshold=threshold, confidence=confidence
     )
@@ -134,17 +137,10 @@ def _reduce_validation_file(
     labelled: Predictions,
     reading: ReadOptions,
     threshold: float | None,
-    by: Sequence[str],
-    found: set[str],
     file: File,
 ) -> pl.DataFrame:
-    """Reduce a file of the validation set, and add to `found` any of `by` that it has."""
     with naming_file(file), restating():
         table = FileTable(file, reading)
-        for name in by:
-            with contextlib.suppress(PrevalenceError):
-                match_name(name, table.frame.collect_schema().names())
-                found.add(name)
         part = labelled.reduce(_select_as_asked(table.frame, reading))
         for bound in table.bounds:
             _refuse_thresholds_beyond(bound, as_list(threshold))

@@ -73,9 +73,9 @@ def test_another_shift_draws_a_warning_and_has_no_limits():
     with pytest.warns(pp.PrevalenceWarning, match="no mix of the validation classes"):
         found = estimated(live, by="day", threshold=2.5)
     assert found["fit_p_value"][1] < 1e-4
-    limits = found.select("^.*_(lower|upper)$")
-    assert limits.row(1) == (None, None, None, None)
-    assert None not in limits.row(0)
+    figures = found.select("^pre.*$")
+    assert figures.row(1) == (None,) * 6
+    assert None not in figures.row(0)
 
 
 @pytest.mark.parametrize(
@@ -166,18 +166,19 @@ def test_each_group_can_have_its_own_validation_rows():
     )
     for dtype in (pl.Int32, pl.Float64, pl.String):
         rows = live.cast({"model": dtype})
-        found = estimated(rows, validation, by="model", match="model", threshold=2)
+        found = estimated(rows, validation, by="model", threshold=2)
         assert_frame_equal(found.drop("model"), alone)
     assert found["prevalence"].to_list() == pytest.approx([0.3, 0.3], abs=0.03)
 
 
 @pytest.mark.filterwarnings("ignore:.*no mix")
-def test_pooled_validation_rows_draw_a_warning_unless_meant(recwarn):
+def test_validation_rows_are_pooled_only_if_that_is_asked():
     rows = _judged(1, 500, 0.5)
-    with pytest.warns(pp.PrevalenceWarning, match="give `match='model'`"):
-        pooled = estimated(rows, rows, by="model")
+    pooled = estimated(rows, rows.drop("model"), by="model")
     assert_frame_equal(estimated(rows, rows, by="model", match=[]), pooled)
-    assert not any("match" in str(warning.message) for warning in recwarn)
+    assert not estimated(rows, rows, by=pl.col("model") * 1).equals(pooled)
+    with pytest.warns(pp.PrevalenceWarning, match=r"null for .*`match=\[\]`"):
+        estimated(rows.with_columns(model=7), rows, by="model")
     with pytest.raises(pp.OptionError, match="in `by=` too"):
         estimated(rows, rows, match="model")
 

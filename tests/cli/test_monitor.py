@@ -32,9 +32,9 @@ def test_matched_validation_rows_and_lower_scores(command):
     rows.write_parquet("live.parquet")
     asked = ["monitor", "live.parquet", "--validation", "validation.csv", "--truth", "y"]
     asked += ["--score", "ct", "--by", "g", "--threshold", "29.5", "--lower-is-positive"]
-    assert "give --match g" in command(*asked).stderr
-    result = command(*asked, "--match", "g")
-    assert "--match" not in result.stderr
+    result = command(*asked)
+    assert result.frame.equals(command(*asked, "--match", "g").frame)
+    assert not result.frame.equals(command(*asked, "--no-match").frame)
     options = {"by": "g", "match": "g", "threshold": 29.5, "lower_is_positive": True}
     expected = pp.estimate_prevalence(rows, rows, truth="y", score="ct", **options)
     assert_frame_equal(result.frame, expected, check_dtypes=False)

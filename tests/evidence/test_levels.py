@@ -1,5 +1,7 @@
 """Published limits are converted to the level that is asked for. The studies are synthetic."""
 
+from pathlib import Path
+
 import polars as pl
 import pytest
 from statsmodels.stats.proportion import proportion_confint
@@ -59,3 +61,23 @@ def test_the_tables_own_columns_serve_only_at_their_level():
     assert pp.score(table, "sensitivity", confidence=0.95).equals(table)
     wider = pp.score(table, "sensitivity", confidence=0.99).head(1)
     assert wider.select("^sensitivity_.*_scored$").row(0) == wilson(27, 30, 0.99)
+
+
+def test_a_file_states_the_level_in_a_header_or_in_its_cells(command):
+    low, high = proportion_confint(27, 30, 0.1, "wilson")
+    low_95, high_95 = proportion_confint(27, 30, 0.05, "wilson")
+    files = [
+        f"sens,Lower 90% CI,Upper 90% CI,spec\n0.9,{low},{high},0.9",
+        f"sens,90% CI,spec\n0.9,{low}-{high},0.9",
+        f"sens,spec\n0.9 (90% CI {low}-{high}),0.9\n0.9 (95% CI {low_95}-{high_95}),0.9",
+        f"fnr (90% CI),spec\n0.1 ({1 - high}-{1 - low}),0.9",
+    ]
+    for text in files:
+        Path("t.csv").write_text(text)
+        command("score", "t.csv", "-m", "youden", "--confidence", "0.95", "-o", "again.csv")
+        for table in (
+            command("score", "t.csv", "-m", "sensitivity", "--confidence", "0.99").frame,
+            command("score", "again.csv", "-m", "sensitivity", "--confidence", "0.99").frame,
+            pp.score(pp.scan("t.csv"), "sensitivity", confidence=0.99).collect(),
+        ):
+            assert table[:, -2:].rows() == [wilson(27, 30, 0.99)] * table.height

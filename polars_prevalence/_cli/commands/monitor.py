@@ -30,8 +30,10 @@ from polars_prevalence._cli.commands.evaluate import lower_is_positive, negative
     "--match",
     multiple=True,
     metavar="COL",
-    help="A --by column for which each group has its own validation rows. It may repeat.",
+    help="A --by column for which each group has its own validation rows. It may repeat. "
+    "By default, each that the validation set has.",
 )
+@click.option("--no-match", is_flag=True, help="Let all the validation rows serve every group.")
 @shared.threshold("Add the precision of calling scores of at least T positive.")
 @shared.output
 @shared.confidence("0.95")
@@ -43,15 +45,15 @@ def monitor(
     *, inputs: tuple[str, ...], validation: tuple[str, ...], scheduler: str | None, **options: Any
 ) -> None:
     """Estimate the prevalence among rows that have scores but no labels."""
-    from polars_prevalence._classifiers.monitor import matched_columns
     from polars_prevalence._classifiers.predictions import Predictions
     from polars_prevalence._cli.files import CommandFiles
     from polars_prevalence._jobs.prediction_files import monitor_files
 
+    if options["match"] and options["no_match"]:
+        raise click.UsageError("give --match or --no-match, not both")
     labelled = Predictions(
         truth=options["truth"],
         score=[options["score"]],
-        by=matched_columns(options["by"], options["match"]),
         positive=options["positive"],
         negative=options["negative"],
         lower_is_positive=options["lower_is_positive"],
@@ -67,6 +69,7 @@ def monitor(
         labelled,
         files.reading,
         by=options["by"],
+        match=options["match"] or (() if options["no_match"] else None),
         threshold=options["threshold"],
         confidence=options["confidence"],
         scheduler=scheduler,

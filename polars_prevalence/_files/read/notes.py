@@ -25,14 +25,6 @@ class Notes:
             self._logged.add(message)
             log.warning("%s: %s", self._file_name, message)
 
-    def add_confidence_level(self, column: str, level: str) -> None:
-        """Note that a column's limits are at a level such as "90", unless it is the usual 95."""
-        if level != "95":
-            self.add(
-                f"the limits in {column!r} are at {level}%, and so are the confidence intervals "
-                "that are computed from them"
-            )
-
 
 def column_override(role: str) -> str:
     """The option that names a role's column, as in ``columns={'tp': 'NAME'}``."""

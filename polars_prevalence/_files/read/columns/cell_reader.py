@@ -22,7 +22,7 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.frames import is_text
 from polars_prevalence._tables.roles import RATES
 
-_PARTS = ("value", "lower", "upper", "hits", "size")
+_PARTS = ("value", "lower", "upper", "hits", "size", "level")
 
 _MARKS = (".", ",")
 _IS_PLAIN_INTEGER = TEXT.str.contains("^[+-]?[0-9]+$")
@@ -125,11 +125,8 @@ class CellReader:
             .collect(engine="in-memory")
         )
         self._note_conventions(parsed, reading)
-        if "lower" in reading.extra_targets:
-            # Cells such as "0.9 (90% CI 0.8-1)" give their limits at an unusual level.
-            levels = parsed.drop_nulls("lower").select(cells.confidence_level(TEXT)).to_series()
-            for level in levels.drop_nulls().unique().sort():
-                self.notes.add_confidence_level(reading.name, level)
+        if "level" in reading.extra_targets:
+            parsed = parsed.with_columns(level=cells.confidence_level(TEXT))
         if reading.kind == "score":
             for part, is_upper in (("lower", False), ("upper", True)):
                 found = parsed[part].drop_nulls().unique()

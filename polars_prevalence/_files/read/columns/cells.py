@@ -86,9 +86,9 @@ def has_footnote_mark(text: pl.Expr) -> pl.Expr:
 
 
 def confidence_level(tidied: pl.Expr) -> pl.Expr:
-    """The level that a cell states for its limits, such as the "90" of ``0.9 (90% ci 0.8-1)``."""
+    """The level that a cell states for its limits, such as 0.9 in ``0.9 (90% ci 0.8-1)``."""
     label = _without_brackets(tidied).str.extract(_INTERVAL_LABEL, 0)
-    return label.str.extract("([0-9]{2})")
+    return plain_number("0." + label.str.extract("([0-9]{2})"))
 
 
 def is_missing(tidied: pl.Expr, *, is_score: bool = False) -> pl.Expr:

@@ -23,6 +23,7 @@ from polars_prevalence._tables.header_words import PER, normalized_header, says_
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,
+    LEVELS,
     LIMITS,
     POOLED,
     PRIORS,
@@ -119,7 +120,7 @@ class _RoleFinder:
             with suppress(*excused):
                 if quantity in self._found:
                     self._find_limits(quantity)
-        self._look_for(*PRIORS)
+        self._look_for(*PRIORS, *LEVELS.values())
         if uses_limits and Role.TP in self._found:
             self._look_for(*VARIANCE_OF)
         if uses_limits and self._roles[Role.LOGIT_COVARIANCE]:

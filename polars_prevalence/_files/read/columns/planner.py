@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing
 from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS
+from polars_prevalence._evidence.proportions import USUAL_LEVEL
 from polars_prevalence._files.read.columns import cells
 from polars_prevalence._files.read.columns.cell_queries import TEXT, CellQueries
 from polars_prevalence._files.read.columns.column_plan import CellKind, ColumnPlan, Reading
@@ -29,9 +29,11 @@ from polars_prevalence._files.read.columns.units import FRACTION, PER_THOUSAND, 
 from polars_prevalence._files.read.notes import Notes, column_override
 from polars_prevalence._files.read.options import LimitUse, ReadOptions
 from polars_prevalence._graph.polars_ops import column, divide_exactly
+from polars_prevalence._tables.header_words import stated_level
 from polars_prevalence._tables.roles import (
     CELLS_OF,
     COUNTS,
+    LEVELS,
     LIMIT_OF,
     LIMITS,
     PARSED,
@@ -50,7 +52,6 @@ _HAS_THOUSANDS = TEXT.str.contains(r"(?:^|[^0-9.,])[1-9][0-9]{0,2}[.,' ][0-9]{3}
 _HAS_RATIO = TEXT.str.contains("[0-9] ?(/|of)")
 _IS_MORE_THAN_A_NUMBER = (TEXT != "") & cells.plain_number(TEXT).is_null()
 # A confidence level other than 95% in a header, as in "Lower 90% CI".
-_UNUSUAL_LEVEL = re.compile(r"(?<![\d.])(80|90|99) ?%")
 
 # For each rate and error rate, the count in its numerator and the rest of its denominator.
 _CELLS_OF_RATIO: dict[str, tuple[Role, Role]] = {
@@ -58,6 +59,10 @@ _CELLS_OF_RATIO: dict[str, tuple[Role, Role]] = {
     Role.SPECIFICITY: (Role.TN, Role.FP),
     "fnr": (Role.FN, Role.TP),
     "fpr": (Role.FP, Role.TN),
+}
+
+_LEVEL_OF: dict[str, Role] = {
+    name: LEVELS[rate] for rate, error_rate in ERROR_RATE_OF.items() for name in (rate, error_rate)
 }
 
 
@@ -242,17 +247,17 @@ class _Planner:
         for role in limit_roles(rate):
             if role in self._roles:
                 self._add(role, self._limit_reading(role, rate_reading))
+                self._plan_level(rate, self._roles[role])
         if both in self._roles and self._rows.is_text(self._roles[both]):
             message = f"limits of {rate} in {self._roles[both]!r}"
             self._notes.add(message, override=column_override(both) if rate in LIMITS else "")
             reading = self._limit_reading(both, rate_reading)
-            targets = self._new_limit_columns(rate)
+            targets = self._new_limit_columns(rate, reading.name)
             self.plan.readings.append(replace(reading, kind="limits", extra_targets=targets))
 
     def _limit_reading(self, role: str, rate_reading: Reading) -> Reading:
         """How to read a column of limits, given how their rate is read."""
         name = self._roles[role]
-        self._note_level_in_header(name)
         unit = self._units.of_limit(role, name, rate_reading.name, rate_reading.unit)
         lenient = self._options.limits is LimitUse.IF_READABLE or not self._options.strict
         kind = self._kind(name, unit)
@@ -263,17 +268,30 @@ class _Planner:
         has_limits = self.plan.columns.get(limit_roles(rate)[0])
         if has_limits or not self._any_cell_has(reading.name, "lower"):
             return {}
-        self._note_level_in_header(reading.name)
-        return self._new_limit_columns(rate)
+        return self._new_limit_columns(rate, reading.name)
 
-    def _note_level_in_header(self, name: str) -> None:
-        """Say if the header of a column with limits gives an unusual confidence level."""
-        if level := _UNUSUAL_LEVEL.search(name):
-            self._notes.add_confidence_level(name, level[1])
-
-    def _new_limit_columns(self, rate: str) -> dict[str, str]:
+    def _new_limit_columns(self, rate: str, source: str) -> dict[str, str]:
+        """New columns for the limits in a column's cells, and for any level stated there."""
         lower, upper = limit_roles(rate)
-        return {"lower": self._new_column(lower), "upper": self._new_column(upper)}
+        targets = {"lower": self._new_column(lower), "upper": self._new_column(upper)}
+        level = cells.confidence_level(TEXT)
+        states_levels = self._queries.any(source, level.is_not_null())
+        in_cells = states_levels and self._queries.first(source, level != USUAL_LEVEL) is not None
+        name = self._plan_level(rate, source, in_cells=in_cells)
+        return targets | ({"level": name} if name and in_cells else {})
+
+    def _plan_level(self, rate: str, source: str, *, in_cells: bool = False) -> str | None:
+        """Add a column for the level of a rate's limits, unless it is 95%, and return its name."""
+        role = _LEVEL_OF.get(rate)
+        stated = stated_level(source) or USUAL_LEVEL
+        if role is None or role in self._roles or role in self.plan.columns:
+            return None
+        if stated == USUAL_LEVEL and not in_cells:
+            return None
+        name = self._derive(role, pl.lit(stated))
+        if in_cells:
+            self.plan.derived[name] = column(name).fill_null(stated)
+        return name
 
     def note_missing_limits(self) -> None:
         """Where a quantity has no limits, note any columns that look as if they might hold them."""
@@ -307,7 +325,7 @@ class _Planner:
             if role in self._roles and role not in self.plan.columns:
                 lenient = self._options.limits is LimitUse.IF_READABLE
                 self._add(role, Reading(name=self._roles[role], kind="count", lenient=lenient))
-        for role in (*VARIANCE_OF, *PRIORS, *POOLED):
+        for role in (*VARIANCE_OF, *PRIORS, *POOLED, *LEVELS.values()):
             if role in self._roles and role not in self.plan.columns:
                 self._add(role, Reading(name=self._roles[role], kind="number"))
         planned = {reading.name for reading in self.plan.readings}

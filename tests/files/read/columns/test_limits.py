@@ -1,6 +1,5 @@
 """Published confidence limits, wherever a table puts them."""
 
-import re
 from pathlib import Path
 
 import polars as pl
@@ -117,10 +116,11 @@ def test_limits_that_are_not_recognised_are_noted(run):
         ("Sens", "27/30 = 90% (CI 80-95)", None),
     ],
 )
-def test_a_confidence_level_other_than_95_is_noted(scan, caplog, header, cells, level):
+def test_limits_are_as_printed_at_the_level_that_the_file_states(scan, header, cells, level):
     found = scan(f"{header},Spec\n{cells},0.9\n")
-    assert pp.score(found, "fnr", confidence=0.95)["fnr_upper"].item() == pytest.approx(0.2)
-    assert re.findall(r"are at (\d+%)", caplog.text)[:1] == ([level] if level else [])
+    confidence = int((level or "95%")[:2]) / 100
+    assert pp.score(found, "fnr", confidence=confidence)["fnr_upper"].item() == pytest.approx(0.2)
+    assert ("sensitivity_limits_level" in found) == (level is not None)
 
 
 @pytest.mark.parametrize("is_large", [False, True])
