@@ -85,6 +85,7 @@ def page_data(tests: NamedTests, confidence: float, method: str | None) -> dict[
     bends = collect(tests.score(_BENDS, _ANY_PREVALENCE))
     sizes = _studies_and_participants(tests, rates)
     about = _descriptions(tests, rates, sizes)
+    scored = dict.fromkeys(RATES, rates) | dict.fromkeys(_RATIOS, ratios)
     return {
         "names": rates["test"].to_list(),
         "knownAs": _familiar_names(rates["name"], about),
@@ -94,9 +95,24 @@ def page_data(tests: NamedTests, confidence: float, method: str | None) -> dict[
         "sizes": None if sizes is None else sizes.rows(),
         "isShrunk": tests.is_shrunk,
         "bends": _as_json_rows(bends.select(_BENDS)),
-        **{rate: _estimates_and_limits(rates, rate) for rate in RATES},
-        **{ratio: _estimates_and_limits(ratios, ratio) for ratio in _RATIOS},
+        **{metric: _estimates_and_limits(table, metric) for metric, table in scored.items()},
+        "newSetting": _in_a_new_setting(scored, sizes),
     }
+
+
+def _in_a_new_setting(
+    scored: dict[str, pl.DataFrame], sizes: pl.DataFrame | None
+) -> dict[str, list[tuple[Any, ...]] | list[bool]] | None:
+    """Return pooled tests' figures with their prediction limits, or None if there are no such."""
+    if sizes is None or "lr_positive_prediction_lower" not in scored["lr_positive"]:
+        return None
+    figures = {
+        metric: _as_json_rows(table.select(metric, f"^{metric}_prediction_(lower|upper)$"))
+        for metric, table in scored.items()
+    }
+    has_limits = scored["sensitivity"]["sensitivity_prediction_lower"].is_not_null()
+    decides = has_limits | (sizes["studies"] > 1).fill_null(False)
+    return {**figures, "decides": decides.to_list()}
 
 
 def _estimates_and_limits(scored: pl.DataFrame, metric: str) -> list[tuple[Any, ...]]:

@@ -35,6 +35,31 @@ def test_studies_are_pooled_first(command, visit):
     assert page.locator(".forest:visible figcaption").all_inner_texts() == ["Rapid"]
 
 
+@pytest.mark.filterwarnings("ignore::polars_prevalence.PrevalenceWarning")
+@pytest.mark.parametrize("options", [{}, {"quantile": "normal"}, {"model": "fixed"}])
+@pytest.mark.parametrize("shrink", [False, True])
+def test_verdicts_go_by_the_prediction_limits_as_in_score(visit, options, shrink):
+    one_study = STUDIES.head(1).with_columns(test=pl.lit("Single"))
+    studies = pl.concat([STUDIES, one_study])
+    page = visit(studies, by="test", prevalence=0.1, target=0.3, shrink=shrink, **options)
+    pooled = pp.pool(studies, by="test", **options)
+    asked = ["ppv", "verdict(ppv, at_least=0.3)"]
+    tests = pp.shrink(pooled) if shrink else pooled
+    expected = pp.score(tests, asked, prevalence=0.1, confidence=0.95)
+    found = downloaded(page).sort("test")
+    assert found["verdict"].replace("", None).to_list() == expected["ppv_verdict"].to_list()
+    for name in ("ppv_lower", "ppv_prediction_lower", "ppv_prediction_upper"):
+        assert found[name].to_list() == pytest.approx(expected[name].to_list())
+
+
+def test_the_page_shows_a_new_setting(visit):
+    page = visit(STUDIES, by="test", prevalence=0.2, address="#sort=name")
+    expected = pp.summary_of_findings(pp.pool(STUDIES, by="test"), prevalence=0.2)
+    assert texts(page, "#findings .predicted small") == expected["20% in a new setting"].to_list()
+    assert "in a new setting, " in page.inner_text("#tests .verdict")
+    assert "lower prediction limit" in page.inner_text("#rule")
+
+
 def test_rounding_hides_neither_a_miss_nor_a_doubt(visit):
     # Synthetic: studies so large and so good that whole people would show no miss and no doubt.
     studies = pl.DataFrame({"tp": [19_950, 29_930, 24_935], "fn": [50, 70, 65]})
@@ -61,7 +86,11 @@ def test_the_names_of_studies_stay_text_and_may_hold_control_characters(visit):
     labels = pl.Series(["<b>&amp;</b>", "Lee\x0b2020", "datum.x\"'\\"])
     page = visit(STUDIES.head(3).with_columns(study=labels, test=pl.lit(HOSTILE)), by="test")
     assert {labels[0], "Lee 2020", labels[2]} <= words_of_forest(page)
-    assert texts(page, ".forest figcaption") == texts(page, "#findings tbody th") == [HOSTILE]
+    assert (
+        texts(page, ".forest figcaption")
+        == texts(page, "#findings tbody th:not(:has(small))")
+        == [HOSTILE]
+    )
     assert page.locator("img").count() == 1
 
 

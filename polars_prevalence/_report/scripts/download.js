@@ -23,6 +23,9 @@ function csvHeader() {
   for (const name of Object.keys(MEASURES).map(csvName)) {
     own.push(name, `${name}_lower`, `${name}_upper`);
   }
+  for (const name of data.newSetting ? Object.keys(MEASURES).map(csvName) : []) {
+    own.push(`${name}_prediction_lower`, `${name}_prediction_upper`);
+  }
   if (data.isShrunk) own.push("shrunk");
   const about = data.about.map(([name]) => (own.includes(name) ? `${name} (source)` : name));
   return [...own, ...about];
@@ -30,6 +33,7 @@ function csvHeader() {
 
 /** Return a row's values, in the order of the header. */
 function csvValues(row, view) {
+  const predictionLimits = (measure) => row.newSetting?.[measure].slice(1) ?? [null, null];
   return [
     row.rank,
     row.name,
@@ -39,6 +43,7 @@ function csvValues(row, view) {
     row.verdict === "none" ? "" : row.verdict,
     reasonForNoVerdict(row),
     ...Object.keys(MEASURES).flatMap((measure) => row[measure]),
+    ...(data.newSetting ? Object.keys(MEASURES).flatMap(predictionLimits) : []),
     ...(data.isShrunk ? [true] : []),
     ...aboutColumns.map((column) => column.texts[row.index]),
   ];

@@ -41,9 +41,12 @@ function addFigureCell(line, [estimateText, limitsText], attributes) {
   return cell;
 }
 
-/** Append a cell with a row's verdict, or the reason why it has none. */
-function addVerdictCell(line, row) {
+/** Append a cell with a row's verdict and any prediction limits, or the reason why it has none. */
+function addVerdictCell(line, row, view) {
   const texts = [VERDICT_WORDS[row.verdict], reasonForNoVerdict(row)];
+  if (row.newSetting && row.verdict !== "none") {
+    texts[1] = `in a new setting, ${figureTexts(row.judged, view.goal, view)[1]}`;
+  }
   addFigureCell(line, texts, { class: `verdict ${row.verdict}` });
 }
 
@@ -51,7 +54,8 @@ function addVerdictCell(line, row) {
 function reasonForNoVerdict(row) {
   if (row.verdict !== "none") return "";
   if (data.doubts[row.index] !== null) return data.doubts[row.index];
-  return row.estimate === null ? "its rates do not define this" : "no limits are known";
+  if (row.estimate === null) return "its rates do not define this";
+  return row.newSetting ? "nothing is known of a new setting" : "no limits are known";
 }
 
 /** Describe the target, as in "a PPV of at least 80%". */

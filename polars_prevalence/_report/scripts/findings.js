@@ -17,6 +17,18 @@ function showPartsAbout(rows) {
   }
 }
 
+/** Append a line with the prediction limits of a test's four outcomes, if it has them. */
+function addNewSetting(body, row, prevalence, people) {
+  const outcomes = outcomeTexts(row.index, prevalence, people, data.newSetting);
+  if (outcomes.every(([, limits]) => !limits)) return;
+  const line = add(body, "tr");
+  add(add(line, "th", "", { scope: "row" }), "small", "in a new setting");
+  for (const [, limits] of outcomes) {
+    addFigureCell(line, ["", limits], { class: "predicted" });
+  }
+  add(line, "td", "", { colspan: 2 });
+}
+
 /** Draw the summary of findings for the first `most` of these rows, if the page has one. */
 function showFindings(rows, view, most) {
   const table = byId("findings");
@@ -37,5 +49,6 @@ function showFindings(rows, view, most) {
     for (const size of data.sizes[row.index]) {
       add(line, "td", size === null ? NOT_KNOWN : numberText(size), { class: "size" });
     }
+    if (row.newSetting) addNewSetting(table.tBodies[0], row, view.prevalence, people);
   }
 }

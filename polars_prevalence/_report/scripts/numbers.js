@@ -14,6 +14,9 @@
 // `data.about` has [header, list of texts] for each descriptive column. `data` also has `isShrunk`,
 // and the `prevalence` and `target` at which the page opens.
 //
+// Where the tests are pooled, `data.newSetting` has the four lists of figures again, with prediction
+// limits. Its list `decides` says whose verdicts go by those, even where they are not known.
+//
 // A *row* is a test with its figures, verdict and rank in one view: see `rankedRows`.
 
 /** Undo the writing of infinity as the largest number, which JSON makes necessary. */
@@ -59,13 +62,13 @@ function chanceOfNoCondition(ratio, prevalence) {
 }
 
 /** Return a test's PPV, as a figure. */
-function ppvOf(index, prevalence) {
-  return mapRising(data.lr_positive[index], (ratio) => chanceOfCondition(ratio, prevalence));
+function ppvOf(index, prevalence, source = data) {
+  return mapRising(source.lr_positive[index], (ratio) => chanceOfCondition(ratio, prevalence));
 }
 
 /** Return a test's NPV, as a figure. */
-function npvOf(index, prevalence) {
-  return mapFalling(data.lr_negative[index], (ratio) => chanceOfNoCondition(ratio, prevalence));
+function npvOf(index, prevalence, source = data) {
+  return mapFalling(source.lr_negative[index], (ratio) => chanceOfNoCondition(ratio, prevalence));
 }
 
 /** Return the figure for the people who have the condition and test negative. */
@@ -74,9 +77,9 @@ function missedOf(sensitivity, prevalence, people) {
 }
 
 /** Return four figures: the people who are found, missed, cleared and falsely alarmed. */
-function outcomesOf(index, prevalence, people) {
-  const sensitivity = data.sensitivity[index];
-  const specificity = data.specificity[index];
+function outcomesOf(index, prevalence, people, source = data) {
+  const sensitivity = source.sensitivity[index];
+  const specificity = source.specificity[index];
   const cases = prevalence * people;
   const others = (1 - prevalence) * people;
   return [
@@ -85,6 +88,17 @@ function outcomesOf(index, prevalence, people) {
     mapRising(specificity, (rate) => rate * others),
     mapFalling(specificity, (rate) => (1 - rate) * others),
   ];
+}
+
+/** Return a test's figure for each measure, from `data` or from `data.newSetting`. */
+function figuresOfTest(index, prevalence, source) {
+  return {
+    ppv: ppvOf(index, prevalence, source),
+    npv: npvOf(index, prevalence, source),
+    missed: missedOf(source.sensitivity[index], prevalence, PEOPLE),
+    sensitivity: source.sensitivity[index],
+    specificity: source.specificity[index],
+  };
 }
 
 /** Return the target of the goal that the reader has chosen. */
@@ -119,16 +133,12 @@ function compareValues(one, other, highestFirst) {
 function rankedRows(view) {
   const { higherIsBetter } = GOALS[view.goal];
   const rows = data.names.map((name, index) => {
-    const row = {
-      index,
-      name,
-      ppv: ppvOf(index, view.prevalence),
-      npv: npvOf(index, view.prevalence),
-      missed: missedOf(data.sensitivity[index], view.prevalence, PEOPLE),
-      sensitivity: data.sensitivity[index],
-      specificity: data.specificity[index],
-    };
-    const [estimate, lower, upper] = row[view.goal];
+    const row = { index, name, ...figuresOfTest(index, view.prevalence, data) };
+    row.newSetting = data.newSetting?.decides[index]
+      ? figuresOfTest(index, view.prevalence, data.newSetting)
+      : null;
+    row.judged = (row.newSetting ?? row)[view.goal];
+    const [estimate, lower, upper] = row.judged;
     const betterLimit = higherIsBetter ? upper : lower;
     row.estimate = estimate;
     row.worseLimit = higherIsBetter ? lower : upper;

@@ -46,17 +46,21 @@ function showTally(rows, view) {
   const { higherIsBetter } = GOALS[view.goal];
   const worse = higherIsBetter ? "lower" : "upper";
   const better = higherIsBetter ? "upper" : "lower";
+  const kind = rows.some((row) => row.newSetting) ? "prediction" : "confidence";
+  const forPooled =
+    " Prediction limits, which the bars also show, are for a new setting such as yours." +
+    " A test with one study has only its confidence limits.";
   byId("tally").textContent = tallySentence(rows, view);
   byId("search-problem").textContent = searchProblem(searchTerms(view.search));
   byId("rule").textContent =
-    `Pass: even the ${worse} confidence limit meets the target. ` +
+    `Pass: even the ${worse} ${kind} limit meets the target. ` +
     `Fail: even the ${better} limit does not. Uncertain: the target lies between them. ` +
-    `The rank (#) is by the ${worse} limit.`;
+    `The rank (#) is by the ${worse} limit.${kind === "prediction" ? forPooled : ""}`;
 }
 
 /** Return the ends of the bars' scale, which holds the target and all these rows. */
 function barRange(rows, view) {
-  const known = rows.flatMap((row) => row[view.goal]).filter((value) => value !== null);
+  const known = rows.flatMap((row) => row.judged).filter((value) => value !== null);
   if (view.goal === "npv") return [Math.min(targetOf(view), ...known), 1];
   if (view.goal === "missed") return [0, Math.max(targetOf(view), ...known)];
   return [0, 1];
@@ -117,11 +121,11 @@ function addTest(row, view, terms, range) {
   const checkbox = add(label, "input", "", { type: "checkbox", value: row.index });
   checkbox.checked = view.chosen.includes(row.index);
   add(label, "bdi", row.name);
-  addVerdictCell(line, row);
+  addVerdictCell(line, row, view);
   for (const [measure, heading] of Object.entries(MEASURES)) {
     const texts = figureTexts(row[measure], measure, view);
     const cell = addFigureCell(line, texts, { class: measure, "data-label": heading });
-    if (measure === view.goal) addBar(cell, row[measure], range, targetOf(view));
+    if (measure === view.goal) addBar(cell, row.judged, range, targetOf(view));
   }
 
   const detailsLine = add(body, "tr", "", { class: "details" });

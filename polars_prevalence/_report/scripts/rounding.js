@@ -100,11 +100,11 @@ function hidesSomething([estimate, lower, upper], [roundedEstimate, roundedLower
  *
  * They are whole people unless that would hide something. Then all four get decimals.
  */
-function outcomeTexts(index, prevalence, people) {
+function outcomeTexts(index, prevalence, people, source = data) {
   for (let decimals = 0; ; decimals += 1) {
     // Rounding to tenths is rounding to whole numbers among ten times as many people.
     const parts = 10 ** decimals;
-    const exact = outcomesOf(index, prevalence, people * parts);
+    const exact = outcomesOf(index, prevalence, people * parts, source);
     if (exact.some(([estimate]) => estimate === null)) return exact.map(() => [NOT_KNOWN, ""]);
     const rounded = roundedToTotal(exact, people * parts);
     const hides = exact.some((figure, cell) => hidesSomething(figure, rounded[cell]));

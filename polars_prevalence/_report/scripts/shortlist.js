@@ -41,7 +41,7 @@ function addShortlistBody(table, rows, view) {
   const body = add(table, "tbody");
   const verdictLine = addHeadedLine(body, `Verdict on ${targetWords(view)}`);
   for (const row of rows) {
-    addVerdictCell(verdictLine, row);
+    addVerdictCell(verdictLine, row, view);
   }
   for (const [measure, heading] of Object.entries(MEASURES)) {
     const line = addHeadedLine(body, heading);
