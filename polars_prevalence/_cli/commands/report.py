@@ -47,6 +47,7 @@ _PAGE_OPTIONS = ("target", "confidence", "method", "title", "strict", "shrink")
 @shared.prevalence("The prevalence that the page opens at (default 1%).")
 @click.option(
     "--target",
+    "--target-ppv",
     metavar="PPV",
     callback=values.number,
     help="The PPV that a test must reach to pass (default 80%).",
