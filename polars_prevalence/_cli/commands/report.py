@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -104,7 +103,7 @@ def _tests_and_model(
     files: Sequence[File], reading: ReadOptions, options: Mapping[str, Any]
 ) -> tuple[pl.LazyFrame, dict[str, Any]]:
     """Read the files. Return their rows, and the options for pooling as arguments of `report`."""
-    from polars_prevalence._catalogues.score_request import ScoreRequest
+    from polars_prevalence._catalogues.plan import ScoreRequest
     from polars_prevalence._jobs.scored import checked_tests
 
     are_studies = options["by"] or options["covariate"] is not None
@@ -142,16 +141,4 @@ def _match_columns(texts: Sequence[str], column_names: list[str], option: str) -
 def _notes_for_readers(notes: Sequence[Note], files: Sequence[File]) -> list[str]:
     """The notes to print on the page, without the author's folders or advice about options."""
     names = {file.name: file.relative.name for file in files}
-    notes = [_with_fields(note, files) for note in notes]
     return [note.sentence(names.get(note.file, "")) for note in notes if note.for_readers]
-
-
-def _with_fields(note: Note, files: Sequence[File]) -> Note:
-    """Tell apart the parts of a note from the file reader, which logs plain text."""
-    for file in files:
-        if note.startswith(f"{file.name}: "):
-            text = note.removeprefix(f"{file.name}: ")
-            # A note about what was detected ends with the option that overrides it.
-            finding = "" if text.endswith("`)") else re.sub(r"[.:] [\w ]*`\w+=.*", "", text)
-            return Note(text, for_readers=finding, file=file.name)
-    return note

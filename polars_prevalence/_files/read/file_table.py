@@ -157,7 +157,7 @@ class FileTable:
             plausibility.note_contradictions(reader)
         plausibility.note_if_no_row_is_complete(reader)
         if not options.strict and (advice := plausibility.percent_advice(queries, self.plan)):
-            notes.add(advice)
+            notes.add(advice, for_readers="")
 
     def _leave_out(self, row_numbers: list[int], what: str) -> None:
         """Remove some rows that are not data from `rows`, and say so."""

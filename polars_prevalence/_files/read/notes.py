@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from polars_prevalence._errors import log
+from polars_prevalence._errors import Note, log
 
 
 class Notes:
@@ -17,13 +17,18 @@ class Notes:
         self._overridable = overridable
         self._logged: set[str] = set()
 
-    def add(self, message: str, *, override: str = "") -> None:
-        """Log a note. `override` is the option that changes what it reports, as in ``sheet=``."""
+    def add(self, message: str, *, override: str = "", for_readers: str | None = None) -> None:
+        """Log a note. `override` is the option that changes what it reports, as in ``sheet=``.
+
+        `for_readers` is as in `Note`. A report leaves out a note that has an override.
+        """
+        if override:
+            for_readers = ""
         if override and (self._overridable or override.startswith("percent=")):
             message = f"{message} (`{override}`)"
         if self._file_name is not None and message not in self._logged:
             self._logged.add(message)
-            log.warning("%s: %s", self._file_name, message)
+            log.warning(Note(message, for_readers=for_readers, file=self._file_name))
 
 
 def column_override(role: str) -> str:

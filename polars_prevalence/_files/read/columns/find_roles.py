@@ -178,7 +178,8 @@ class _RoleFinder:
             except PrevalenceError as error:
                 if not has_rates:
                     raise
-                self._notes.add(f"the rates are used, and not the counts, because {error}")
+                finding = "the rates are used, and not the counts"
+                self._notes.add(f"{finding}, because {error}", for_readers=finding)
                 return
             if name:
                 sizes[size] = name
