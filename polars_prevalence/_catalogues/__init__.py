@@ -2,8 +2,8 @@
 
 A call of `score` passes through these files in turn:
 
-- `requests` checks the arguments, and parses the names of the metrics.
-- `catalogue` turns the table's columns into tests, by way of `row_kinds` and `role_reader`.
+- `_limits/requests` checks the arguments, and parses the names of the metrics.
+- `_evidence/catalogue` turns the table's columns into tests. `from_columns` stops after the next.
 - `scenarios` reads the prevalence at which the tests will be used.
 - `planning` builds a term (a formula) for each new column, and names it.
 - `plan` holds those terms, and runs them.

@@ -135,8 +135,10 @@ def _from_table(catalogue: Catalogue) -> TargetPrevalence:
     if name is None:
         return TargetPrevalence(None)
     if not catalogue.has_true_negatives:
-        warn(f"without true negatives the column {name!r} cannot be used, and is ignored")
-        return TargetPrevalence(None)
+        raise PrevalenceError(
+            f"without true negatives, the counts cannot be moved to the prevalence in {name!r}. "
+            "Give tn, or use their own with `columns={'prevalence': None}`"
+        )
     # An expression in `columns=` lives in a temporary column, which the result does not keep.
     from_expression = name in reader.roles.computed
     return _from_column(name, reader)._replace(needs_column=from_expression)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_prevalence._catalogues.plan import ScorePlan
+from polars_prevalence._catalogues.planning import STUDY_PREVALENCE
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import (
     InvalidValueError,
@@ -106,14 +107,16 @@ class ScoredFiles:
         self._files = files
         self._counts = Summary()
         self._counts_lock = threading.Lock()
-        if job.prevalence is None:
-            _note_missing_prevalences(self.tables)
 
         self._layouts = [_layout(table) for table in self.tables]
         first_with_layout: dict[str, FileTable] = {}
         for layout, table in zip(self._layouts, self.tables, strict=True):
             first_with_layout.setdefault(layout, table)
         self._plans = _plan_each_layout(job, first_with_layout)
+        if job.prevalence is None and any(
+            STUDY_PREVALENCE in plan.results for plan in self._plans.values()
+        ):
+            _refuse_missing_prevalences(self.tables)
         self._prefix = _prefix_for_all(list(self._plans.values()))
         self._fault_columns = {fault: f"{self._prefix}{fault}" for fault in _FAULTS}
 
@@ -288,13 +291,13 @@ def _prefix_for_all(plans: Sequence[ScorePlan]) -> str:
     return temporary_prefix(names)
 
 
-def _note_missing_prevalences(tables: Sequence[FileTable]) -> None:
-    """Note the files that have no prevalence column, if others have one."""
+def _refuse_missing_prevalences(tables: Sequence[FileTable]) -> None:
+    """Raise if only some files have a prevalence, so that one column would mix two meanings."""
     lacking = [table.file.name for table in tables if not table.plan.columns.get(Role.PREVALENCE)]
     if 0 < len(lacking) < len(tables):
-        log.warning(
-            "unlike the other inputs, %s: no prevalence column, so the counts' own is used",
-            listing(lacking, 5),
+        raise PrevalenceError(
+            f"unlike the other inputs, {listing(lacking, 5)}: no prevalence column. Add one, give "
+            "`prevalence=` for all, or use each study's own with `columns={'prevalence': None}`"
         )
 
 

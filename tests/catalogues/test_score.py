@@ -181,6 +181,7 @@ def test_finding_columns():
         (RATES.drop("specificity"), {}, "no column for specificity"),
         (COUNTS.drop("fp"), {}, "no column for fp"),
         (COUNTS.drop("tn"), {"prevalence": 0.1}, "true negatives"),
+        (COUNTS.drop("tn").with_columns(prevalence=0.1), {}, "'prevalence': None"),
         (COUNTS.drop("tn"), {"metrics": ["mcc"]}, "true negatives"),
     ],
 )

@@ -32,8 +32,12 @@ def test_scenarios_name_no_option_that_does_not_reach_them(run):
 def test_a_prevalence_that_is_not_used_is_noted(run):
     assert "not taken as" in run("tp,fp,fn,tn,Prevalence in town\n7,1,3,19,0.02\n").stderr
     Path("other.csv").write_text("tp,fp,fn,tn\n7,1,3,19\n")
-    said = run("tp,fp,fn,tn,prevalence\n7,1,3,19,0.02\n", "other.csv").stderr
+    table = "tp,fp,fn,tn,prevalence\n7,1,3,19,0.02\n"
+    said = run(table, "other.csv", status=1).stderr
     assert "'other.csv': no prevalence column" in said
+    assert "--column prevalence=" in said
+    assert run(table, "other.csv", "--column", "prevalence=").frame["ppv"].to_list() == [7 / 8] * 2
+    assert run(table, "other.csv", "-m", "youden").frame.height == 2
 
 
 @pytest.mark.parametrize("output", ["x.parquet", "folder"])
