@@ -26,7 +26,7 @@ from polars_prevalence._rankings.class_lists import (
 )
 from polars_prevalence._rankings.class_means import ClassMeans, Source, summarise_classes
 from polars_prevalence._rankings.group_prevalence import GroupPrevalence
-from polars_prevalence._rows.list_struct import list_items, summarise, summarise_as_terms
+from polars_prevalence._rows.list_struct import Fields, list_items, summarise, summarise_as_terms
 from polars_prevalence._rows.rows import Rows
 
 
@@ -37,7 +37,7 @@ def average_precision(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | 
     tp = positives.size_at_least(positives.scores)
     fp = negatives.size_at_least(positives.scores)
     tests = _test_at_each_threshold(rows, tp, fp, prevalence)
-    mean = summarise([_gather(rows, score, prevalence)], positives.mean(_precision(tests)))
+    mean = summarise(_gather(rows, score, prevalence), positives.mean(_precision(tests)))
     return defined(opaque(mean).clip(0, 1))  # sums of weights can round to just outside [0, 1]
 
 
@@ -64,7 +64,8 @@ def average_precision_interval(
     tp = list_items("tp")
     precision = list_items("precision")
     tests = _test_at_each_threshold(rows, tp, list_items("fp"), prevalence)
-    gather, *later_steps = _steps_to_precisions(rows, score, prevalence)
+    first_step, *later_steps = _steps_to_precisions(rows, score, prevalence)
+    gather = dict(first_step)
     summaries = {
         "estimate": positives.mean(precision).clip(0, 1),
         "variance": positives.variance_of_mean(_influence(positives, precision, tp)),
@@ -116,12 +117,12 @@ def average_precision_interval(
 
 def _steps_to_precisions(
     rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None
-) -> list[dict[str, pl.Expr]]:
+) -> list[Fields]:
     """Return the steps that give the lists `tp`, `fp` and `precision`, at each positive's score."""
     positives, negatives = class_lists(rows)
     tests = _test_at_each_threshold(rows, list_items("tp"), list_items("fp"), prevalence)
     return [
-        _gather(rows, score, prevalence),
+        *_gather(rows, score, prevalence),
         {
             "tp": positives.size_at_least(positives.scores).implode(),
             "fp": negatives.size_at_least(positives.scores).implode(),
@@ -145,12 +146,9 @@ def _influences_by_class(
     return means
 
 
-def _gather(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> dict[str, pl.Expr]:
-    """Return the first fields of the struct: both classes, sorted, and any prevalence."""
-    fields = sorted_classes(rows, score)
-    if prevalence is not None:
-        fields |= prevalence.as_fields()
-    return fields
+def _gather(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> list[Fields]:
+    """Return the first steps, which give both classes, sorted, and any prevalence."""
+    return sorted_classes(rows, score, None if prevalence is None else prevalence.as_fields())
 
 
 def _test_at_each_threshold(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_prevalence._rows.list_struct import Fields, list_items
+from polars_prevalence._rows.list_struct import Fields, ListFrame, list_items
 from polars_prevalence._rows.rows import Rows
 from polars_prevalence._rows.sampling import CheckedSampling
 
@@ -73,15 +73,6 @@ class ClassList(NamedTuple):
         """Return the fields that hold this class, in the order of its rows."""
         fields = {f"{self.name}_{name}": column.implode() for name, column in design.items()}
         return {self.name: scores.implode(), **fields}
-
-    def sorted_fields(self, scores: pl.Expr, design: Fields) -> dict[str, pl.Expr]:
-        """Return the fields that hold this class, from its lowest score to its highest."""
-        must_agree = len(design) > 1  # on the order of tied rows
-        in_order = {
-            name: column.sort_by(scores, maintain_order=must_agree)
-            for name, column in design.items()
-        }
-        return self.fields(scores.sort(), in_order)
 
     @property
     def cluster_count(self) -> pl.Expr:
@@ -147,9 +138,17 @@ def class_lists(rows: Rows, suffix: str = "") -> tuple[ClassList, ClassList]:
     return positives, negatives
 
 
-def sorted_classes(rows: Rows, score: pl.Expr) -> dict[str, pl.Expr]:
-    """Return the fields that hold both classes, each sorted by score."""
-    fields: dict[str, pl.Expr] = {}
+def sorted_classes(rows: Rows, score: pl.Expr, others: Fields | None = None) -> list[Fields]:
+    """Return the steps that gather any other fields, and both classes from the lowest score up."""
+    gather = dict(others or {})
+    sorting: list[Fields] = []
     for class_list, members in zip(class_lists(rows), split_by_class(rows, score), strict=True):
-        fields |= class_list.sorted_fields(members.scores[0], members.design)
-    return fields
+        (scores,) = members.scores
+        if not rows.sampling.is_clustered:  # there is at most one column to sort beside the scores
+            weights = {name: column.sort_by(scores) for name, column in members.design.items()}
+            gather |= class_list.fields(scores.sort(), weights)
+            continue
+        fields = class_list.fields(scores, members.design)
+        gather |= fields
+        sorting += ListFrame([], list(fields)).sort([class_list.name]).steps
+    return [gather, *sorting]

@@ -59,7 +59,7 @@ class AucEstimate(NamedTuple):
 def roc_auc(rows: Rows, score: pl.Expr) -> Term:
     """Return the AUC of the scores."""
     rows = rows.as_independent
-    auc = summarise([sorted_classes(rows, score)], _auc(*class_lists(rows)))
+    auc = summarise(sorted_classes(rows, score), _auc(*class_lists(rows)))
     return defined(opaque(auc).clip(0, 1))  # sums of weights can round to just outside [0, 1]
 
 
@@ -74,7 +74,7 @@ def roc_auc_with_variance(rows: Rows, score: pl.Expr) -> AucEstimate:
         missed_negative = _variance_from_a_missed_row(negatives, positives, overlap=one_minus_v10)
         extra_variance = missed_positive + missed_negative
     return from_placements(
-        [sorted_classes(rows, score)],
+        sorted_classes(rows, score),
         _auc(positives, negatives).clip(0, 1),
         (positives, negatives),
         (one_minus_v10, v01),
