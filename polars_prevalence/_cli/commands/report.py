@@ -103,7 +103,7 @@ def _tests_and_model(
     files: Sequence[File], reading: ReadOptions, options: Mapping[str, Any]
 ) -> tuple[pl.LazyFrame, dict[str, Any]]:
     """Read the files. Return their rows, and the options for pooling as arguments of `report`."""
-    from polars_prevalence._catalogues.plan import ScoreRequest
+    from polars_prevalence._catalogues.score_request import ScoreRequest
     from polars_prevalence._jobs.scored import checked_tests
 
     are_studies = options["by"] or options["covariate"] is not None
