@@ -15,6 +15,7 @@ import polars as pl
 
 from benchmarks.coverage import (
     algorithms,
+    aucs,
     audits,
     classifiers,
     clusters,
@@ -138,6 +139,8 @@ def _width_figures(cells: pl.DataFrame) -> list[str]:
 
 TABLES: dict[str, Callable[[], str]] = {
     **{name: functools.partial(coverage_table, designs) for name, designs in DESIGNS.items()},
+    "auc with few cases": aucs.limit_table,
+    "equal aucs": aucs.p_value_table,
     "judges": judges.judge_table,
     "threshold rules": thresholds.threshold_table,
     "prevalence error": classifiers.error_table,

@@ -170,5 +170,5 @@ def auc_differences() -> pl.DataFrame:
             cell=pl.lit(f"{cases}/{controls}, {apart}; correlation {correlation}"),
         )
         of_x, of_z = norm.cdf(np.array(gaps) / 2**0.5)
-        parts.append(held(draws, pl.col("gap"), pl.lit(of_x - of_z), "roc_auc", "paired DeLong"))
+        parts.append(held(draws, pl.col("gap"), pl.lit(of_x - of_z), "roc_auc", "paired t"))
     return pl.concat(parts)

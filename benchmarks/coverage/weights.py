@@ -46,7 +46,7 @@ def _coverage(keep: Callable[[Any, Any], Any], seed: int, replicates: int) -> pl
             parts.append(of_tests(draws, pp.counts(weighted=True), true, _METRICS))
         draws = rows.group_by("sample").agg(auc=ranked.roc_auc_interval(), cell=pl.lit(where))
         parts.append(
-            held(draws, pl.col("auc"), pl.lit(norm.cdf(_SEPARATION / 2**0.5)), "roc_auc", "DeLong")
+            held(draws, pl.col("auc"), pl.lit(norm.cdf(_SEPARATION / 2**0.5)), "roc_auc", "logit")
         )
     return pl.concat(parts)
 

@@ -12,7 +12,7 @@ from polars_prevalence._evidence.diagnostic_test import Test, read_prevalence
 from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._expressions.compare_tests import pair_tests
 from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._expressions.ranking import RankingAtPrevalence
+from polars_prevalence._expressions.ranking import RankingAtPrevalence, check_auc_method
 from polars_prevalence._expressions.rates import Rates
 from polars_prevalence._graph import native
 from polars_prevalence._graph.backends import to_struct
@@ -36,7 +36,7 @@ from polars_prevalence._rankings.losses import (
     mean_loss_interval,
     paired_loss_difference,
 )
-from polars_prevalence._rankings.roc_auc import roc_auc_with_variance
+from polars_prevalence._rankings.roc_auc import AucMethod, roc_auc_with_variance
 from polars_prevalence._rows.rows import are_the_same_rows
 
 
@@ -75,13 +75,24 @@ class Comparison:
         return Comparison(_origin=origin, _tests=(first, second), _pairing=self._pairing)
 
     def difference(
-        self, metric: MetricName | str, *, confidence: float = 0.95, **parameters: Input
+        self,
+        metric: MetricName | str,
+        *,
+        confidence: float = 0.95,
+        method: AucMethod = None,
+        **parameters: Input,
     ) -> pl.Expr:
         """The first's metric less the second's: a struct named ``<metric>_difference``.
 
         It has `estimate`, `lower`, `upper` and `p_value`. The p-value is McNemar's exact one for a
-        paired rate (Obuchowski's in clusters), DeLong's for ``roc_auc``, and otherwise null.
+        paired rate (Obuchowski's in clusters), a t test's for ``roc_auc``, and otherwise null.
         Rankings have ``roc_auc``, ``brier`` and ``log_loss``.
+
+        Parameters
+        ----------
+        method
+            For ``roc_auc``, ``"delong"`` gives DeLong's normal limits and test, as R's pROC does.
+            With few cases, its p-value is far too small.
 
         Examples
         --------
@@ -92,9 +103,11 @@ class Comparison:
         call = parse_metric(metric)
         confidence = read_confidence(confidence)
         name = f"{call.name}_difference"
+        check_auc_method(call.name, method)
         if call.name == "roc_auc" and self._rankings is not None:
             call.bind([], **parameters)  # it raises if there are any
-            return native.to_struct(_auc_difference(*self._rankings, confidence)._asdict(), name)
+            contrast = _auc_difference(*self._rankings, confidence, method)
+            return native.to_struct(contrast._asdict(), name)
         if call.name in LOSSES and self._rankings is not None:
             given = call.bind(["prevalence"], **parameters).get("prevalence")
             interval = _loss_difference(LOSSES[call.name], *self._rankings, given, confidence)
@@ -212,13 +225,14 @@ def _identity(prevalence: GroupPrevalence | None) -> list[Term]:
 
 
 def _auc_difference(
-    first: RankingAtPrevalence, second: RankingAtPrevalence, confidence: float
+    first: RankingAtPrevalence, second: RankingAtPrevalence, confidence: float, method: AucMethod
 ) -> Contrast:
     """Return the first AUC less the second, as paired if they are of the same rows."""
     if are_the_same_rows(first._rows, second._rows):
-        return paired_auc_difference(first._rows, first._score, second._score, confidence)
+        return paired_auc_difference(first._rows, first._score, second._score, confidence, method)
     return separate_auc_difference(
         roc_auc_with_variance(first._rows, first._score),
         roc_auc_with_variance(second._rows, second._score),
         confidence,
+        method,
     )

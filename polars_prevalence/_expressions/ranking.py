@@ -27,7 +27,12 @@ from polars_prevalence._rankings.average_precision import (
 )
 from polars_prevalence._rankings.group_prevalence import GroupPrevalence, read_group_prevalence
 from polars_prevalence._rankings.losses import LOSSES, mean_loss, mean_loss_interval
-from polars_prevalence._rankings.roc_auc import roc_auc, roc_auc_interval, roc_auc_with_variance
+from polars_prevalence._rankings.roc_auc import (
+    AucMethod,
+    roc_auc,
+    roc_auc_interval,
+    roc_auc_with_variance,
+)
 from polars_prevalence._rows.label_rule import Label, LabelRule, Labels
 from polars_prevalence._rows.rows import (
     PredictedRows,
@@ -169,7 +174,12 @@ class RankingAtPrevalence:
         return to_expr(mean_loss(LOSSES[name], self._rows, self._probability, checked), name)
 
     def interval(
-        self, metric: RankingMetricName | str, *, confidence: float = 0.95, **parameters: Input
+        self,
+        metric: RankingMetricName | str,
+        *,
+        confidence: float = 0.95,
+        method: AucMethod = None,
+        **parameters: Input,
     ) -> pl.Expr:
         """A metric with its confidence limits: a struct of `estimate`, `lower` and `upper`.
 
@@ -183,6 +193,9 @@ class RankingAtPrevalence:
             class's mean loss, which allow for a confident mistake that the sample missed.
         confidence
             The two-sided level.
+        method
+            For ``roc_auc``, ``"delong"`` gives DeLong's normal limits, as R's pROC does. With a few
+            dozen cases they are too high, so use them only to match a protocol or a publication.
         **parameters
             The metric's own: ``interval("brier", prevalence=0.01)``.
 
@@ -192,7 +205,7 @@ class RankingAtPrevalence:
         >>> rows.select(pp.ranking("y", "s").at(0.01).interval("brier")).item()
         {'estimate': 0.18..., 'lower': 0.15..., 'upper': 0.22...}
         """
-        name, interval = self._interval(metric, confidence, parameters)
+        name, interval = self._interval(metric, confidence, method, parameters)
         return interval.to_expr(name, "native")
 
     def verdict(
@@ -202,6 +215,7 @@ class RankingAtPrevalence:
         at_least: Input | None = None,
         at_most: Input | None = None,
         confidence: float = 0.95,
+        method: AucMethod = None,
         **parameters: Input,
     ) -> pl.Expr:
         """Whether the evidence shows that a metric meets a bar.
@@ -216,7 +230,7 @@ class RankingAtPrevalence:
         >>> rows.select(pp.ranking("y", "s").verdict("roc_auc", at_least=0.6)).item()
         'pass'
         """
-        name, interval = self._interval(metric, confidence, parameters)
+        name, interval = self._interval(metric, confidence, method, parameters)
         greatest = LOSSES[name].greatest if name in LOSSES else 1.0
         bars = verdicts.read_bars(
             name, (0.0, greatest), at_least, at_most, strict=self._rows.strict
@@ -224,7 +238,7 @@ class RankingAtPrevalence:
         return to_expr(verdicts.verdict(interval, bars), f"{name}_verdict")
 
     def _interval(
-        self, metric: str, confidence: float, parameters: dict[str, Input]
+        self, metric: str, confidence: float, method: AucMethod, parameters: dict[str, Input]
     ) -> tuple[str, Interval]:
         """Check a request for a metric, and return the metric's name and its interval."""
         call = parse_metric(metric)
@@ -232,10 +246,11 @@ class RankingAtPrevalence:
         if name not in get_args(RankingMetricName):
             raise _not_of_a_ranking(name)
         confidence = read_confidence(confidence)
+        check_auc_method(name, method)
         if name == "roc_auc":
             call.bind([], **parameters)  # it raises if there are any
             auc = roc_auc_with_variance(self._rows, self._score)
-            return name, roc_auc_interval(auc, confidence)
+            return name, roc_auc_interval(auc, confidence, method)
 
         given = call.bind(["prevalence"], **parameters).get("prevalence")
         prevalence = self._prevalence_for(given)
@@ -244,14 +259,15 @@ class RankingAtPrevalence:
         loss = LOSSES[name]
         return name, mean_loss_interval(loss, self._rows, self._probability, prevalence, confidence)
 
-    def roc_auc_interval(self, confidence: float = 0.95) -> pl.Expr:
-        """`roc_auc` with DeLong's limits: a struct of `estimate`, `lower` and `upper`.
+    def roc_auc_interval(self, confidence: float = 0.95, *, method: AucMethod = None) -> pl.Expr:
+        """`roc_auc` with its limits: a struct of `estimate`, `lower` and `upper`.
 
-        The limits need two rows of each class. Where DeLong's variance is 0, as at an AUC of 1,
-        they rest on the k independent pairs that the smaller class gives: at 1, the lower limit is
-        ``(α/2)^(1/k)``.
+        They take DeLong's variance to the logit scale, with Student's t, and need two rows of each
+        class. Where the variance is 0, as at an AUC of 1, they rest on the k independent pairs that
+        the smaller class gives: at 1, the lower limit is ``(α/2)^(1/k)``. `method` is as in
+        `interval`.
         """
-        return self.interval("roc_auc", confidence=confidence)
+        return self.interval("roc_auc", confidence=confidence, method=method)
 
     def average_precision_interval(
         self, prevalence: Input | None = None, confidence: float = 0.95
@@ -300,6 +316,18 @@ class Ranking(RankingAtPrevalence):
         0.019801...
         """
         return self._counts_at(threshold)
+
+
+def check_auc_method(metric: str, method: object) -> None:
+    """Raise unless the method is the default, or is DeLong's for the AUC."""
+    if method is None:
+        return
+    if metric != "roc_auc":
+        raise OptionError(f"{metric} has no choice of method here: leave out `method=`")
+    if not isinstance(method, str) or method != "delong":
+        raise OptionError(
+            f"`method={method!r}` does not suit roc_auc: use 'delong', or leave it out"
+        )
 
 
 def _not_of_a_ranking(name: str) -> UnavailableError:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import polars as pl
 
 from polars_prevalence._evidence.mover import Interval, bounded_interval
-from polars_prevalence._evidence.proportions import (
-    lower_limit_of_all_successes,
-)
+from polars_prevalence._evidence.proportions import USUAL_LEVEL, lower_limit_of_all_successes
+from polars_prevalence._evidence.quantiles import t_quantile
 from polars_prevalence._graph.terms import Term, defined, either, opaque, smallest, where
 from polars_prevalence._limits.contrasts import Contrast
 from polars_prevalence._limits.p_values import normal_p_value
@@ -19,6 +18,7 @@ from polars_prevalence._rankings.class_lists import (
 )
 from polars_prevalence._rankings.roc_auc import (
     AucEstimate,
+    AucMethod,
     from_placements,
     placements,
     roc_auc_interval,
@@ -27,16 +27,27 @@ from polars_prevalence._rows.list_struct import Fields, list_items
 from polars_prevalence._rows.rows import Rows
 
 
-def separate_auc_difference(first: AucEstimate, second: AucEstimate, confidence: float) -> Contrast:
+def separate_auc_difference(
+    first: AucEstimate, second: AucEstimate, confidence: float, method: AucMethod
+) -> Contrast:
     """Return the difference of two AUCs from separate studies."""
-    interval = separate_difference(
-        roc_auc_interval(first, confidence), roc_auc_interval(second, confidence), 1
-    )
-    degrees = [
-        auc.degrees_of_freedom for auc in (first, second) if auc.degrees_of_freedom is not None
-    ]
+
+    def interval_at(level: float) -> Interval:
+        return separate_difference(
+            roc_auc_interval(first, level, method), roc_auc_interval(second, level, method), 1
+        )
+
+    degrees = [auc.degrees_of_freedom for auc in (first, second) if not auc.is_normal(method)]
     fewest = smallest(*degrees) if degrees else None
-    return _with_p_value(interval, first.variance + second.variance, fewest)
+    error = (first.variance + second.variance).sqrt()
+    if method is None:
+        # A small study with an AUC near 1 has far too low a variance, which its limits allow for.
+        # So the standard error is taken from the limit that faces 0.
+        assert fewest is not None
+        usual = interval_at(USUAL_LEVEL)
+        limit = either(usual.estimate > 0, usual.lower, usual.upper)
+        error = abs(limit - usual.estimate) / t_quantile(USUAL_LEVEL, fewest)
+    return _with_p_value(interval_at(confidence), error, fewest)
 
 
 def separate_difference(first: Interval, second: Interval, span: float) -> Interval:
@@ -53,25 +64,26 @@ def separate_difference(first: Interval, second: Interval, span: float) -> Inter
 
 
 def paired_auc_difference(
-    rows: Rows, first_score: pl.Expr, second_score: pl.Expr, confidence: float
+    rows: Rows, first_score: pl.Expr, second_score: pl.Expr, confidence: float, method: AucMethod
 ) -> Contrast:
-    """Return the difference of the AUCs of two scores on the same rows, with DeLong's interval."""
+    """Return the difference of the AUCs of two scores on the same rows, by DeLong's variance."""
     difference = _paired_estimate(rows, first_score, second_score)
     estimate = defined(difference.estimate)
     # With no variance, allow for the largest share of pairs that the sample could have missed.
     half_width = either(
         difference.variance.sqrt() < ROUNDING,
         1 - lower_limit_of_all_successes(difference.independent_pairs, confidence),
-        difference.half_width(confidence),
+        difference.half_width(confidence, method),
     )
     limits = (estimate - half_width, estimate + half_width)
     interval = bounded_interval(estimate, limits, (-1, 1), difference.variance.is_known())
-    return _with_p_value(interval, difference.variance, difference.degrees_of_freedom)
+    degrees = None if difference.is_normal(method) else difference.degrees_of_freedom
+    return _with_p_value(interval, difference.variance.sqrt(), degrees)
 
 
-def _with_p_value(interval: Interval, variance: Term, degrees_of_freedom: Term | None) -> Contrast:
-    """Add the p-value of the z test or, for clustered rows, the t test, unless it is 0 / 0."""
-    statistic = interval.estimate / where(variance.sqrt() >= ROUNDING, variance.sqrt())
+def _with_p_value(interval: Interval, error: Term, degrees_of_freedom: Term | None) -> Contrast:
+    """Add the p-value of the t test, or else the z test, unless the standard error is 0."""
+    statistic = interval.estimate / where(error >= ROUNDING, error)
     if degrees_of_freedom is None:
         return Contrast.of(interval, normal_p_value(statistic))
     return Contrast.of(interval, opaque(_t_p_value, statistic, degrees_of_freedom))

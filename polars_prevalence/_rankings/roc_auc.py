@@ -16,17 +16,15 @@ added (Obuchowski, 1997).
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_prevalence._evidence.evidence import Share
 from polars_prevalence._evidence.mover import Interval, bounded_interval
 from polars_prevalence._evidence.proportions import (
-    effective_size,
+    Limits,
     lower_limit_of_all_successes,
     normal_quantile,
-    wilson,
 )
 from polars_prevalence._evidence.quantiles import t_quantile
 from polars_prevalence._graph.terms import Term, defined, either, largest, opaque, smallest
@@ -40,6 +38,9 @@ from polars_prevalence._rankings.class_means import summarise_classes
 from polars_prevalence._rows.list_struct import Fields, summarise
 from polars_prevalence._rows.rows import Rows
 
+AucMethod: TypeAlias = Literal["delong"] | None
+"""DeLong's normal limits and test, or None for the default, which allows for a small class."""
+
 
 class AucEstimate(NamedTuple):
     """An AUC, or a difference of two, with what its interval needs."""
@@ -47,11 +48,16 @@ class AucEstimate(NamedTuple):
     estimate: Term
     variance: Term
     independent_pairs: Term
-    degrees_of_freedom: Term | None = None  # of the variance, if the rows are clustered
+    degrees_of_freedom: Term  # of the variance
+    is_clustered: bool = False
 
-    def half_width(self, confidence: float) -> Term:
-        """Return the standard error times z or, for clustered rows, times t."""
-        if self.degrees_of_freedom is None:
+    def is_normal(self, method: AucMethod) -> bool:
+        """Return whether the variance is taken as exact. That of clustered rows never is."""
+        return method == "delong" and not self.is_clustered
+
+    def half_width(self, confidence: float, method: AucMethod) -> Term:
+        """Return the standard error times Student's t or, if it `is_normal`, times z."""
+        if self.is_normal(method):
             return self.variance.sqrt() * normal_quantile(confidence)
         return self.variance.sqrt() * t_quantile(confidence, self.degrees_of_freedom)
 
@@ -96,7 +102,7 @@ def from_placements(
     # How many pairs of a positive and a negative can be made with no row used twice.
     pairs = smallest(means.rows("cases"), means.rows("controls"))
     if means.clusters is None:
-        return AucEstimate(found["estimate"], delong + found["extra"], pairs)
+        return AucEstimate(found["estimate"], delong + found["extra"], pairs, largest(pairs - 1, 1))
 
     # The positives' placements are 1 - V10, so their covariance with V01 is subtracted.
     variances = means.clustered_variance("cases") + means.clustered_variance("controls")
@@ -106,42 +112,43 @@ def from_placements(
     effective_pairs = pairs * smallest(delong / variance, 1)
     pairs = either(variance > ROUNDING**2, largest(effective_pairs, clusters), clusters)
     degrees = means.clusters.degrees_of_freedom(clusters)
-    return AucEstimate(found["estimate"], variance + found["extra"], pairs, degrees)
+    return AucEstimate(
+        found["estimate"], variance + found["extra"], pairs, degrees, is_clustered=True
+    )
 
 
-def roc_auc_interval(auc: AucEstimate, confidence: float) -> Interval:
-    """Return DeLong's interval, AUC ± z √S, widened for clusters or a variance near 0."""
+def roc_auc_interval(auc: AucEstimate, confidence: float, method: AucMethod = None) -> Interval:
+    """Return the AUC with limits on the logit scale, or with DeLong's, which are AUC ± z √S."""
     estimate = auc.estimate
-    half_width = auc.half_width(confidence)
+    half_width = auc.half_width(confidence, method)
 
     # The lower limit of a perfect ranking, which has won each of its independent pairs.
     limit_if_perfect = lower_limit_of_all_successes(auc.independent_pairs, confidence)
 
-    # A flawed ranking gets no higher a lower limit than a perfect one. The upper limit mirrors it.
-    lower = smallest(estimate - half_width, limit_if_perfect)
-    upper = largest(estimate + half_width, 1 - limit_if_perfect)
-
-    if auc.degrees_of_freedom is not None:
-        # A sample that lacks the few hard clusters has both a high AUC and a low variance, so
-        # symmetric limits are too high. Wilson's, for a proportion with this variance, reach
-        # further towards 0.5.
-        won, lost = Share.of(estimate)
-        size = effective_size(
-            (won, lost),
-            auc.variance,
-            least=auc.independent_pairs,
-            degrees_of_freedom=auc.degrees_of_freedom,
-            confidence=confidence,
-        )
-        skewed_lower, skewed_upper = wilson(won * size, lost * size, confidence)
-        lower = smallest(lower, skewed_lower)
-        upper = largest(upper, skewed_upper)
+    if method == "delong":
+        lower, upper = estimate - half_width, estimate + half_width
+    else:
+        lower, upper = _logit_limits(estimate, half_width)
+        # A flawed ranking gets no higher a lower limit than a perfect one. The upper mirrors it.
+        lower = smallest(lower, limit_if_perfect)
+        upper = largest(upper, 1 - limit_if_perfect)
 
     # With no variance, scale the shares of pairs won and lost as a perfect ranking's share is.
     no_variance = half_width < ROUNDING
     lower = either(no_variance, estimate * limit_if_perfect, lower)
     upper = either(no_variance, 1 - (1 - estimate) * limit_if_perfect, upper)
     return bounded_interval(defined(estimate), (lower, upper), (0, 1), half_width.is_known())
+
+
+def _logit_limits(estimate: Term, half_width: Term) -> Limits:
+    """Return the limits logit(AUC) ± half_width / (AUC (1 - AUC)), as AUCs.
+
+    A sample that lacks the few hard cases has both a high AUC and a low variance, so symmetric
+    limits are too high. These reach further towards 0.5.
+    """
+    odds_against = (1 - estimate) / estimate
+    factor = (half_width / (estimate * (1 - estimate))).exp()
+    return 1 / (1 + odds_against * factor), 1 / (1 + odds_against / factor)
 
 
 def placements(own: ClassList, *, among: ClassList) -> pl.Expr:

@@ -64,7 +64,7 @@ def test_contingencytables_and_dtcompair(reference):
 def test_proc(reference):
     for row in reference("expected/proc_paired").iter_rows(named=True):
         both = pp.compare(*(pp.ranking("malignant", row[name]) for name in ("first", "second")))
-        found = reference("data/wdbc").select(both.difference("roc_auc")).item()
+        found = reference("data/wdbc").select(both.difference("roc_auc", method="delong")).item()
         assert list(found.values()) == pytest.approx(
             [row[name] for name in ("difference", "lower", "upper", "p_value")], rel=1e-8, abs=0
         )
@@ -117,8 +117,8 @@ def test_paired_aucs_by_brute_force(weight):
     expected = pytest.approx(
         [
             gap.mean(),
-            *stats.norm.interval(0.95, gap.mean(), error),
-            2 * stats.norm.sf(abs(gap.mean()) / error),
+            *stats.t.interval(0.95, min(gap.shape) - 1, gap.mean(), error),
+            2 * stats.t.sf(abs(gap.mean()) / error, min(gap.shape) - 1),
         ]
     )
     assert list(rows.select(expr).item().values()) == expected

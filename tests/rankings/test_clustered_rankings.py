@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import special, stats
-from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
 from tests.evidence.test_clusters import DESIGNS, ends, jackknife_error, synthetic_patients
@@ -52,11 +51,10 @@ def obuchowski(frame, signs):
 def test_the_auc_has_obuchowskis_variance():
     area, error, degrees = obuchowski(FEW, {"p": 1})
     found = ends(pp.ranking("y", "p", cluster="id").roc_auc_interval(), FEW)
-    # The side towards 0.5 has Wilson's limit for a proportion with that standard error.
-    t_over_z = stats.t.ppf(0.975, degrees) / stats.norm.ppf(0.975)
-    size = area * (1 - area) / (error * t_over_z) ** 2
-    lower, _ = proportion_confint(area * size, size, method="wilson")
-    _, upper = stats.t.interval(0.95, degrees, area, error)
+    logits = stats.t.interval(0.95, degrees, special.logit(area), error / (area * (1 - area)))
+    lower, upper = special.expit(logits)
+    symmetric = ends(pp.ranking("y", "p", cluster="id").roc_auc_interval(method="delong"), FEW)
+    assert symmetric == pytest.approx(stats.t.interval(0.95, degrees, area, error))
     assert found == pytest.approx((lower, upper))
     mirrored = pp.ranking("y", "p", cluster="id", lower_is_positive=True)
     assert ends(mirrored.roc_auc_interval(), FEW) == pytest.approx((1 - upper, 1 - lower))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from scipy import stats
+from scipy import special, stats
 from sklearn.metrics import brier_score_loss, log_loss
 from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
@@ -92,11 +92,16 @@ def test_auc_and_delong_by_brute_force():
     wins = (positive[:, None] > negative) + 0.5 * (positive[:, None] == negative)
     variance = wins.mean(1).var(ddof=1) / len(positive) + wins.mean(0).var(ddof=1) / len(negative)
     half = 1.6448536269514722 * math.sqrt(variance)
-    expr = pp.ranking("y", "s").roc_auc_interval(0.9)
+    expr = pp.ranking("y", "s").roc_auc_interval(0.9, method="delong")
     expected = {"estimate": wins.mean(), "lower": wins.mean() - half, "upper": wins.mean() + half}
     assert ROWS.select(expr)["roc_auc_interval"][0] == pytest.approx(expected, rel=1e-12)
     assert ROWS.group_by(all=pl.col("g") * 0).agg(expr)[0, 1] == pytest.approx(expected, rel=1e-12)
     assert ROWS.select(expr.over(pl.col("g") * 0))[5, 0] == pytest.approx(expected, rel=1e-12)
+    area = wins.mean()
+    error_of_logit = math.sqrt(variance) / (area * (1 - area))
+    logits = stats.t.interval(0.9, min(wins.shape) - 1, special.logit(area), error_of_logit)
+    default = pp.ranking("y", "s").roc_auc_interval(0.9)
+    assert ends(default, ROWS) == pytest.approx(special.expit(logits))
     few = pl.DataFrame({"y": [1, 0, 0], "s": [3, 1, 2]})
     assert few.select(expr).item() == {"estimate": 1, "lower": None, "upper": None}
 
@@ -132,7 +137,9 @@ def datasets(reference):
 def test_proc(reference, datasets):
     for row in reference("expected/proc_auc").iter_rows(named=True):
         found = (
-            datasets[row["dataset"]].select(pp.ranking("y", row["score"]).roc_auc_interval()).item()
+            datasets[row["dataset"]]
+            .select(pp.ranking("y", row["score"]).roc_auc_interval(method="delong"))
+            .item()
         )
         assert list(found.values()) == pytest.approx(
             [row["auc"], row["lower"], row["upper"]], rel=1e-10
@@ -315,7 +322,9 @@ def test_a_wrong_certainty_makes_the_log_loss_surely_infinite():
         (lambda r: r.interval("auc"), "no metric 'auc': it has roc_auc"),
         (lambda r: r.interval("ppv"), r"needs a threshold: ask ranking\.cut"),
         (lambda r: r.at(0.1).precision(), "needs a threshold"),
-        (lambda r: r.interval("roc_auc", method="wilson"), "takes no parameters"),
+        (lambda r: r.interval("roc_auc", method="wilson"), "use 'delong', or leave it out"),
+        (lambda r: r.verdict("brier", at_most=1, method="delong"), "no choice of method"),
+        (lambda r: r.interval("roc_auc", beta=2), "takes no parameters"),
         (lambda r: r.interval("brier", confidence=95), "give 0.95"),
         (lambda r: r.verdict("brier"), "needs a bar"),
         (lambda r: r.verdict("roc_auc", at_least=80), "divide by 100"),
