@@ -95,7 +95,7 @@ _JUDGED = {"Highest PPV": "ppv", "Most sensitive": "sensitivity", "Cheapest": "p
 _STUDIES = ("100/300", "mixed")
 
 
-def _winners(table: pl.DataFrame, goal: str) -> pl.DataFrame:
+def _winners(table: pl.DataFrame, goal: str, *, shrink: bool) -> pl.DataFrame:
     """Return each catalogue's best algorithm, if it has one, with its true sensitivity and PPV."""
     best = pp.best_algorithms(
         table,
@@ -103,6 +103,7 @@ def _winners(table: pl.DataFrame, goal: str) -> pl.DataFrame:
         dependence=_DEPENDENCE,
         cost="price" if goal == "Cheapest" else None,
         max_tests=3,
+        shrink=shrink,
         confidence=0.95,
         top=1,
         label="test",
@@ -144,7 +145,7 @@ def winners(
     sizes: Iterable[int] = shrinkage.TESTS,
     draws: int = 30,
 ) -> pl.DataFrame:
-    """Return a row for each search's winner, without `shrink` and with it.
+    """Return a row for each search's winner, with `shrink=False` and by default.
 
     `holds` says whether the lower limit of the metric in `_JUDGED` is at or below the truth.
     """
@@ -152,10 +153,9 @@ def winners(
     designs = table.select("catalogue", "spread", "tests", "studies").unique()
     results = []
     with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
-        versions = {False: table, True: pp.shrink(table, by="catalogue")}
-        for goal, is_shrunk in itertools.product(goals, versions):
+        for goal, is_shrunk in itertools.product(goals, (False, True)):
             metric = _JUDGED[goal]
-            judged = _winners(versions[is_shrunk], goal).select(
+            judged = _winners(table, goal, shrink=is_shrunk).select(
                 "catalogue",
                 goal=pl.lit(goal),
                 shrunk=is_shrunk,

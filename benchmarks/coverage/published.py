@@ -145,7 +145,6 @@ TABLES: dict[str, Callable[[], str]] = {
     "threshold rules": thresholds.threshold_table,
     "prevalence error": classifiers.error_table,
     "shrinkage": shrinkage.shrinkage_table,
-    "dud warning": shrinkage.dud_warning_table,
     "algorithm winners": lambda: algorithms.winners_table(algorithms.winners()),
     "pooling models": reviews.model_table,
     "pooled predictions": reviews.prediction_table,

@@ -6,6 +6,7 @@ limit of PPV, which is how the charts and the report rank.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import logging
 import warnings
@@ -17,7 +18,6 @@ import polars as pl
 from scipy.special import expit, logit
 
 import polars_prevalence as pp
-from polars_prevalence._catalogues.shrink_duds import dud_clusters
 
 PREVALENCE = 0.01
 DRAWS = 1000
@@ -33,8 +33,8 @@ def _equal(_random: np.random.Generator, rows: int) -> Any:
     return np.zeros((2, rows))
 
 
-def _with_duds(random: np.random.Generator, rows: int) -> Any:
-    is_dud = random.random(rows) < 0.15
+def _with_duds(share: float, random: np.random.Generator, rows: int) -> Any:
+    is_dud = random.random(rows) < share
     return random.normal(np.where(is_dud, -2.5, 0), 0.25, (2, rows))
 
 
@@ -48,7 +48,8 @@ SPREADS: dict[str, Callable[[np.random.Generator, int], Any]] = {
     "close": lambda random, rows: random.normal(0, 0.25, (2, rows)),
     "spread": lambda random, rows: random.normal(0, 0.8, (2, rows)),
     "heavy-tailed": lambda random, rows: 0.4 * random.standard_t(3, (2, rows)),
-    "15% duds": _with_duds,
+    "3% duds": functools.partial(_with_duds, 0.03),
+    "15% duds": functools.partial(_with_duds, 0.15),
     "traded off": _traded_off,
 }
 """How far the logits of the tests' true rates lie from those of the typical test."""
@@ -112,11 +113,6 @@ def as_pooled(counts: pl.DataFrame) -> pl.DataFrame:
     return pp.pool(studies, by=["catalogue", "test", "true_sensitivity", "true_specificity"])
 
 
-def without_duds(counts: pl.DataFrame) -> pl.DataFrame:
-    """Drop the tests whose specificity was found to be under 90%."""
-    return counts.filter(pl.col("tn") >= 9 * pl.col("fp"))
-
-
 def judged(table: pl.DataFrame) -> pl.DataFrame:
     """Return one row of results for simulated catalogues as they are, and one after `shrink`."""
     with warnings.catch_warnings(action="ignore", category=pp.PrevalenceWarning):
@@ -161,31 +157,6 @@ def results(
     )
 
 
-def share_warned(counts: pl.DataFrame) -> float:
-    """Return the share of catalogues in which `shrink` warns of duds."""
-    warned: set[int] = set()
-    for rate, hit, miss in (("sensitivity", "tp", "fn"), ("specificity", "tn", "fp")):
-        rows = counts.lazy().rename({hit: f"{rate} hits", miss: f"{rate} misses"})
-        warned.update(dud_clusters(rows, ["catalogue"], rate)["catalogue"])
-    return len(warned) / counts["catalogue"].n_unique()
-
-
-def dud_warning_table() -> str:
-    """Return how often `shrink` warns of duds: from the lowest to the highest of `STUDIES`."""
-    lines = [
-        f"| True rates | {' | '.join(f'{size} tests' for size in TESTS)} |",
-        "|---" * (len(TESTS) + 1) + "|",
-    ]
-    for spread in SPREADS:
-        texts = []
-        for size in TESTS:
-            shares = [share_warned(catalogues(spread, size, DRAWS, study)) for study in STUDIES]
-            ends = dict.fromkeys(f"{share:.0%}" for share in (min(shares), max(shares)))
-            texts.append(" to ".join(ends))
-        lines.append(f"| {spread.capitalize()} | {' | '.join(texts)} |")
-    return "\n".join(lines)
-
-
 def _line(title: str, cells: pl.DataFrame) -> str:
     """Write one row of the table of docs/shrinkage.md."""
     figures = [
@@ -219,7 +190,6 @@ def shrinkage_table() -> str:
     for spread in SPREADS:
         lines.append(_line(spread.capitalize(), results(spreads=[spread])))
     others = {
-        "15% duds, dropped first": results(without_duds, spreads=["15% duds"]),
         "Published limits": results(as_published, studies=["100/300"]),
         "Weighted counts": results(as_weighted, studies=["100/300"]),
         "Pooled": results(as_pooled, tests=[20], studies=["30/80"], draws=200),

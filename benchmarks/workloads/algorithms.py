@@ -79,7 +79,10 @@ _RULES: dict[str, tuple[_Chance, list[_Chance], str]] = {
 
 
 def _tests(tests: int) -> pl.DataFrame:
-    """A synthetic catalogue. It is shrunk, so no perfect rate makes the search easy."""
+    """A synthetic catalogue. It is shrunk, so no perfect rate makes the search easy.
+
+    That is done beforehand, so that every contestant gets the same rates and none fits a prior.
+    """
     return pp.shrink(priced(catalogues("spread", tests, 1, "mixed")).select(*CELLS, "price"))
 
 

@@ -23,7 +23,7 @@ from polars_prevalence._catalogues.search.goal import COST, Goal, number_of, rea
 from polars_prevalence._catalogues.search.rules import MOST_TESTS, count_algorithms, families
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, listing, warn
 from polars_prevalence._graph.checks import PROBABILITY
-from polars_prevalence._graph.inputs import Input, read_number
+from polars_prevalence._graph.inputs import Input, check_flags, read_number
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, collect, to_polars
 from polars_prevalence._tables.groups import By
@@ -54,6 +54,7 @@ def best_algorithms(
     cost: Input | None = None,
     max_tests: int = 2,
     distinct: Column | None = None,
+    shrink: bool = True,
     confidence: float | None = None,
     top: int = 10,
     label: Naming = None,
@@ -74,16 +75,14 @@ def best_algorithms(
     decided. Orders that differ only in cost, such as X confirmed by Y and Y confirmed by X, count
     as one algorithm. It is listed once, in its cheapest order.
 
-    Rows that lack a rate or a cost are left out, with a warning. So are the rows of a shrunk table
-    that have no counts or usable limits. A group that gives more than ten billion ordered
-    algorithms is refused: the most tests are 1,127 for ``max_tests=3``, and 70,710 for 2.
+    Rows that lack a rate or a cost are left out, with a warning. So are rows without counts or
+    usable limits, if others of their group are shrunk. A group that gives more than ten billion
+    ordered algorithms is refused: the most tests are 1,127 for ``max_tests=3``, and 70,710 for 2.
 
     Parameters
     ----------
     tests
-        A table of tests, as for `score`. A search favours the tests whose studies happened to go
-        well, so its winners look better than they are: `shrink` the table first to correct for
-        that. A LazyFrame is collected.
+        A table of tests, as for `score`. A LazyFrame is collected.
     prevalence
         A number, a list or a table of scenarios, as in `score`. A column must have one value in
         each group.
@@ -104,6 +103,11 @@ def best_algorithms(
     distinct
         A column, such as the maker, whose value no two tests of an algorithm may share. Letter
         case and outer spaces are ignored, and a missing value is shared with none.
+    shrink
+        Pull each test's rates towards those of the others in its `by` group, as the function
+        `shrink` does. A search favours the tests whose studies happened to go well, so without
+        this its winners look better than they are. Bare rates and a group of one test are searched
+        as they are. A table that has priors keeps them, whether this is true or false.
     confidence
         Add limits, and apply floors to the lower limit and ceilings to the upper. Rows without
         limits cannot then meet one, and are left out. What is minimised or maximised is still
@@ -160,6 +164,7 @@ def best_algorithms(
     if max_tests > MOST_TESTS:
         raise OptionError(f"`max_tests=` must be 1, 2 or 3, got {max_tests}")
     top = _read_count(top, "top")
+    check_flags(shrink=shrink)
     if not (progress is None or callable(progress)):
         raise ArgumentTypeError(f"`progress=` must be a function, got {progress!r}")
     options = TableOptions(
@@ -170,6 +175,7 @@ def best_algorithms(
         by=by,
         columns=columns,
         percent=percent,
+        shrink=shrink,
         strict=strict,
     )
     frame = to_polars(tests)

@@ -1,13 +1,17 @@
-"""Fit priors to the groups of one or several tables of tests, and add them as columns."""
+"""Fit priors to the groups of one or several tables of tests, and add them as columns.
+
+One beta distribution cannot describe two clusters. Beside a cluster of very poor tests, or *duds*,
+it becomes so wide that the good tests are hardly shrunk, and the best of them keeps its luck. So
+the duds of a group get a prior of their own.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from polars_prevalence._catalogues.shrink_duds import warn_of_duds
 from polars_prevalence._errors import PrevalenceError, listing, rows_text, warn
 from polars_prevalence._evidence.catalogue import Catalogue
 from polars_prevalence._evidence.priors import counts_to_fit
@@ -15,6 +19,7 @@ from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.state import ROUNDING
+from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.groups import By, Groups, check_spellings
 from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.query_errors import as_prevalence_errors
@@ -34,6 +39,13 @@ from polars_prevalence._tables.stacking import stack
 
 _PRIOR_COLUMNS = [str(PRIOR_OF[cell]) for cell in (Role.TP, Role.FN, Role.FP, Role.TN)]
 
+_DUD_ODDS_RATIO = 4  # a dud's odds of an error are over this many times the median test's
+_STANDARD_ERRORS = 2  # by which a clear dud is past that
+_FENCE = 4  # gaps between the median and the lower quartile: Tukey's fence, if symmetric
+_FEWEST_DUDS = 2
+# Smaller shares of a group are only the tail of a wide spread.
+_LEAST_SHARE = {"clear": 0.05, "outlying": 0.01}
+
 
 class TableToShrink:
     """A table of tests, with each row's group and its effective counts.
@@ -52,11 +64,15 @@ class TableToShrink:
         self, frame: pl.LazyFrame, by: By, columns: Columns, percent: Percent, *, strict: bool
     ) -> None:
         schema = frame.collect_schema()
-        prefix = temporary_prefix(schema)
+        self.prefix = prefix = temporary_prefix(schema)
         self.own_columns = schema.names()
         self.groups = Groups(frame, by)
         source, roles = find_roles(frame, columns)
-        _refuse_earlier_priors(self.own_columns, roles)
+        if earlier := earlier_priors(self.own_columns, roles):
+            raise PrevalenceError(
+                f"the table is shrunk already: use it as it is, or drop {listing(earlier)} to fit "
+                "new priors"
+            )
         reader = RoleReader(
             schema=source.collect_schema(),
             roles=roles,
@@ -82,30 +98,35 @@ class TableToShrink:
         return pl.when(size.is_finite() & (size > 0)).then(size)
 
 
-def _refuse_earlier_priors(names: Sequence[str], roles: Roles) -> None:
-    """Raise if the table has priors, which new ones would overwrite or be confused with."""
+def earlier_priors(names: Sequence[str], roles: Roles) -> list[str]:
+    """Return a table's columns of priors, which new ones would overwrite or be confused with."""
     usual = Roles(names)
-    earlier = [roles[prior] or usual[prior] for prior in PRIOR_OF.values()]
-    if any(earlier):
-        raise PrevalenceError(
-            f"the table is shrunk already: use it as it is, or drop "
-            f"{listing(filter(None, earlier))} to fit new priors"
-        )
+    found = (roles[prior] or usual[prior] for prior in PRIOR_OF.values())
+    return [name for name in found if name]
 
 
 @dataclass(frozen=True)
 class FittedPriors:
-    """The priors of each group. `fit_priors` makes them, and they can be sent to a worker."""
+    """The priors of each group. `fit_priors` makes them, and they can be sent to a worker.
 
-    keys: pl.DataFrame  # a row for each group; without `by`, it has no columns
-    priors: pl.DataFrame  # the same rows, with a column for each cell
+    Attributes
+    ----------
+    keys
+        A row for each group. Without `by`, it has no columns.
+    priors
+        The same rows, with a column for each cell. If any group has duds in a rate, there are also
+        "<cell> of duds" for its two cells, and "<rate> cut_off", as in `_is_dud`.
+    """
+
+    keys: pl.DataFrame
+    priors: pl.DataFrame
 
     def add_to(self, table: TableToShrink) -> pl.LazyFrame:
         """Return a table with its four columns of priors. A rate without evidence gets none."""
         if not table.has_evidence:  # it is a file of bare rates, among others that have counts
             return table.frame.select(map(column, table.own_columns))
-        names = {cell: f"{name}_prior" for cell, name in table.cells.items()}
-        priors = self.priors.select(pl.col(cell).alias(name) for cell, name in names.items())
+        names = {name: f"{table.prefix}prior {name}" for name in self.priors.columns}
+        priors = self.priors.rename(names)
         keys = table.groups.keys
         if keys:
             # Files that were fitted together may hold one key in different types.
@@ -123,73 +144,141 @@ class FittedPriors:
             )
         added = {}
         for rate, cells in CELLS_OF.items():
+            hits, misses = (pl.col(table.cells[cell]) for cell in cells)
             for cell in cells:
-                added[str(PRIOR_OF[cell])] = pl.when(table.size(rate) > 0).then(names[cell])
+                prior = pl.col(names[cell])
+                if f"{rate} cut_off" in names:
+                    is_dud = _is_dud(hits, misses, pl.col(names[f"{rate} cut_off"]))
+                    prior = pl.when(is_dud).then(names[f"{cell} of duds"]).otherwise(prior)
+                added[str(PRIOR_OF[cell])] = pl.when(table.size(rate) > 0).then(prior)
         return frame.select(
             *map(column, table.own_columns), *(added[name].alias(name) for name in _PRIOR_COLUMNS)
         )
 
 
-def fit_priors(tables: Sequence[TableToShrink]) -> FittedPriors:
-    """Read the tables through, and fit one prior for each rate to each group of all their rows."""
+def fit_priors(tables: Sequence[TableToShrink], *, for_search: bool = False) -> FittedPriors:
+    """Read the tables through, and fit priors for each rate to each group of all their rows.
+
+    A search checks its own rows and groups, so `for_search` warns only of a fit that fails.
+    """
     if not any(table.has_evidence for table in tables):
         raise PrevalenceError(
             "shrinking needs counts, or limits such as sens_lower: rates alone do not say how "
             "much of a test's result may be luck"
         )
     groups = tables[0].groups
-    rows = stack([_under_plain_names(table, groups.keys) for table in tables])
     keys = groups.keys or ["everything"]
-    if not groups.keys:
-        rows = rows.with_columns(everything=pl.lit(0))
-    tallies = _tallies(rows, keys)
-    found = tallies["sensitivity size"].select(keys).unique().sort(keys, nulls_last=True)
-    numbered = found.with_row_index("group")
-    check_spellings(groups.named(found.lazy()).collect(), groups.names)
-
-    priors = found.select(pl.repeat(None, pl.len(), dtype=pl.Float64).alias(c) for c in COUNTS)
+    priors = []
+    without_evidence = {}
     for rate in RATES:
-        of_rate = []
-        for part in ("hits", "misses", "size"):
-            tally = tallies[f"{rate} {part}"].drop_nulls("value")
-            # Sorting by value too makes the sums, and so the priors, the same on every run.
-            of_rate.append(tally.join(numbered, on=keys, nulls_equal=True).sort("group", "value"))
-        fitted = _fit_rate(*of_rate)
-        for cell, shape in zip(CELLS_OF[rate], ("alpha", "beta"), strict=True):
-            filled = priors[cell].scatter(fitted["group"], fitted[shape])
-            priors = priors.with_columns(filled)
-        _warn_of_unfitted(rate, fitted.join(numbered, on="group"), groups)
-    _warn_of_rows_without_evidence(tallies)
-    warn_of_duds(rows, keys, groups)
-    return FittedPriors(found.select(groups.keys), priors)
+        with as_prevalence_errors():
+            rows = collect(stack([_counts(table, rate, keys) for table in tables]))
+        found = _groups_with_cut_offs(rows, keys)
+        fitted = _fit_rate(*_tallies(rows, found, keys))
+        priors += _prior_columns(rate, fitted, found["cut_off"])
+        if for_search:
+            fitted = fitted.filter(pl.col("rows") > 1)
+        _warn_of_unfitted(rate, fitted.hstack(found[fitted["part"] // 2].select(keys)), groups)
+        without_evidence[rate] = rows["hits"].null_count()
+    if not for_search:
+        check_spellings(groups.named(found.lazy().select(keys)).collect(), groups.names)
+        _warn_of_rows_without_evidence(without_evidence)
+    return FittedPriors(found.select(groups.keys), pl.DataFrame(priors))
 
 
-def _under_plain_names(table: TableToShrink, keys: Sequence[str]) -> pl.LazyFrame:
-    """Return a table's groups under the names in `keys`, and each rate's hits, misses and size."""
-    selected = [pl.col(own).alias(key) for own, key in zip(table.groups.keys, keys, strict=True)]
-    for rate, (hits, misses) in CELLS_OF.items():
-        size = table.size(rate)
-        selected.append(pl.when(size > 0).then(table.cells[hits]).alias(f"{rate} hits"))
-        selected.append(pl.when(size > 0).then(table.cells[misses]).alias(f"{rate} misses"))
-        selected.append(size.alias(f"{rate} size"))
-    return table.frame.select(selected)
+def _counts(table: TableToShrink, rate: Role, keys: Sequence[str]) -> pl.LazyFrame:
+    """Return a table's groups under the names in `keys`, and a rate's `hits` and `misses`."""
+    own_keys = [pl.col(key) for key in table.groups.keys] or [pl.lit(0)]
+    hits, misses = (
+        pl.when(table.size(rate) > 0).then(table.cells[cell]) for cell in CELLS_OF[rate]
+    )
+    return table.frame.select(**dict(zip(keys, own_keys, strict=True)), hits=hits, misses=misses)
 
 
-def _tallies(rows: pl.LazyFrame, keys: Sequence[str]) -> dict[str, pl.DataFrame]:
-    """Summarise each column that is no key as a few values, each with a number of `rows`.
+def _is_dud(hits: pl.Expr, misses: pl.Expr, cut_off: pl.Expr) -> pl.Expr:
+    """Return whether a row's odds of a hit are under a cut-off, which is null without duds."""
+    return (hits < cut_off * misses).fill_null(False)
 
-    The fit computes a smooth function of every value many times. So the values of a group are put
+
+def _groups_with_cut_offs(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Return each group's keys, in order, with a `cut_off` if it has a cluster of duds.
+
+    A cluster is a fair share of clear duds, or a few that lie far outside the group's spread.
+    """
+    hits = pl.col("hits")
+    misses = pl.col("misses")
+    # Half a person keeps the odds finite for a test without an error.
+    odds = (hits + 0.5) / (misses + 0.5)
+    log_error = (1 / (hits + 0.5) + 1 / (misses + 0.5)).sqrt()
+    highest_odds = odds * (_STANDARD_ERRORS * log_error).exp()
+
+    with_odds = rows.lazy().with_columns(odds=odds, highest_odds=highest_odds)
+
+    median = pl.median("odds")
+    cut_off = median / _DUD_ODDS_RATIO
+    fence = median * (pl.col("odds").quantile(0.25, "linear") / median) ** _FENCE
+    is_dud = _is_dud(hits, misses, cut_off)
+    highest_of_duds = pl.col("highest_odds").filter(misses > 0)
+    groups = with_odds.group_by(keys).agg(
+        cut_off=cut_off,
+        tests=hits.count(),
+        clear=(highest_of_duds < cut_off).sum(),
+        outlying=(highest_of_duds < pl.min_horizontal(cut_off, fence)).sum(),
+        others_that_err=(misses > 0).sum() - is_dud.sum(),
+    )
+    clear, outlying = (
+        pl.col(duds) >= pl.max_horizontal(_FEWEST_DUDS, share * pl.col("tests"))
+        for duds, share in _LEAST_SHARE.items()
+    )
+    # Unless one of the other tests errs, no prior can be fitted to them alone.
+    has_cluster = (clear | outlying) & (pl.col("others_that_err") > 0)
+    judged = groups.select(*keys, pl.when(has_cluster).then("cut_off"))
+    return collect(judged.sort(keys, nulls_last=True), in_memory=True)
+
+
+def _prior_columns(rate: Role, fitted: pl.DataFrame, cut_offs: pl.Series) -> list[pl.Series]:
+    """Return one rate's columns of `FittedPriors.priors`."""
+    has_duds = cut_offs.is_not_null().any()
+    columns = [cut_offs.alias(f"{rate} cut_off")] if has_duds else []
+    for cell, shape in zip(CELLS_OF[rate], ("alpha", "beta"), strict=True):
+        of_parts = cut_offs.clear(2 * len(cut_offs)).scatter(fitted["part"], fitted[shape])
+        columns.append(of_parts.gather_every(2).alias(cell))
+        if has_duds:
+            columns.append(of_parts.gather_every(2, offset=1).alias(f"{cell} of duds"))
+    return columns
+
+
+def _tallies(rows: pl.DataFrame, groups: pl.DataFrame, keys: Sequence[str]) -> list[pl.DataFrame]:
+    """Summarise the hits, the misses and the sizes of each `part` as a few values with `rows`.
+
+    Each part gets a prior. Group n has the part 2n + 1 for its duds, and 2n for its other rows.
+
+    The fit computes a smooth function of every value many times. So the values of a part are put
     into narrow bins, and each bin is replaced by at most two values with its mean and variance.
     """
-    queries = {}
-    for name in rows.drop(keys).collect_schema():
-        value = pl.col(name)
-        queries[name] = rows.group_by(*keys, _bin_number(value).alias("bin")).agg(
-            mean=value.mean(), mean_square=(value * value).mean(), rows=pl.len()
-        )
-    with as_prevalence_errors():
-        bins = pl.collect_all(queries.values(), engine="streaming")
-    return {name: _as_two_values(each) for name, each in zip(queries, bins, strict=True)}
+    hits = pl.col("hits")
+    misses = pl.col("misses")
+    usable = rows.lazy().drop_nulls("hits")
+    binned_by = list(keys)
+    part = 2 * pl.col("group")
+    if groups["cut_off"].is_not_null().any():
+        usable = usable.join(groups.lazy(), on=keys, nulls_equal=True)
+        usable = usable.with_columns(is_dud=_is_dud(hits, misses, pl.col("cut_off")))
+        binned_by.append("is_dud")
+        part += pl.col("is_dud")
+    numbered = groups.lazy().select(keys).with_row_index("group")
+    queries = [
+        usable.group_by(*binned_by, _bin_number(value).alias("bin"))
+        .agg(mean=value.mean(), mean_square=(value * value).mean(), rows=pl.len())
+        .join(numbered, on=keys, nulls_equal=True)
+        .select("mean", "mean_square", "rows", part=part)
+        for value in (hits, misses, hits + misses)
+    ]
+    # Sorting by value too makes the sums, and so the priors, the same on every run.
+    return [
+        _as_two_values(bins).sort("part", "value")
+        for bins in pl.collect_all(queries, engine="streaming")
+    ]
 
 
 def _bin_number(count: pl.Expr) -> pl.Expr:
@@ -212,22 +301,22 @@ def _as_two_values(bins: pl.DataFrame) -> pl.DataFrame:
         halves.with_columns(value=mean - variance.sqrt()),
         halves.with_columns(value=mean + variance.sqrt()),
     ]
-    return pl.concat(parts).drop("bin", "mean", "mean_square")
+    return pl.concat(parts).drop("mean", "mean_square")
 
 
 def _fit_rate(hits: pl.DataFrame, misses: pl.DataFrame, sizes: pl.DataFrame) -> pl.DataFrame:
-    """Return the `rows`, `alpha` and `beta` of each `group` that has evidence about a rate."""
+    """Return the number of `rows`, the `alpha` and the `beta` of each `part` that has rows."""
     from polars_prevalence._numerics import beta_binomial
 
     def as_arrays(tally: pl.DataFrame) -> beta_binomial.Tally:
-        lengths = tally["group"].rle().struct.field("len").cast(pl.Int64)
+        lengths = tally["part"].rle().struct.field("len").cast(pl.Int64)
         return beta_binomial.Tally(
             lengths.to_numpy(), tally["value"].to_numpy(), tally["rows"].to_numpy()
         )
 
     samples = beta_binomial.Samples(as_arrays(hits), as_arrays(misses), as_arrays(sizes))
     alpha, beta = beta_binomial.fit_priors(samples, pl.thread_pool_size())
-    counted = sizes.group_by("group", maintain_order=True).agg(pl.col("rows").sum())
+    counted = sizes.group_by("part", maintain_order=True).agg(pl.col("rows").sum())
     return counted.with_columns(
         alpha=pl.Series(alpha, nan_to_null=True), beta=pl.Series(beta, nan_to_null=True)
     )
@@ -235,7 +324,7 @@ def _fit_rate(hits: pl.DataFrame, misses: pl.DataFrame, sizes: pl.DataFrame) -> 
 
 def _warn_of_unfitted(rate: Role, fitted: pl.DataFrame, groups: Groups) -> None:
     """Warn of the groups in which a rate has evidence, but got no prior."""
-    unfitted = fitted.filter(pl.col("alpha").is_null()).sort("group")
+    unfitted = fitted.filter(pl.col("alpha").is_null())
     reasons = {
         "one row has no others to be compared with": pl.col("rows") == 1,
         "no prior could be fitted, as when no test makes an error or the tests have nothing in "
@@ -247,16 +336,13 @@ def _warn_of_unfitted(rate: Role, fitted: pl.DataFrame, groups: Groups) -> None:
             continue
         place = ""
         if groups.keys:
-            place = f" in {listing(affected.select(groups.label).to_series(), 5)}"
+            labels = affected.select(groups.label).to_series().unique(maintain_order=True)
+            place = f" in {listing(labels, 5)}"
         warn(f"the {rate} is left as it is{place}: {reason}")
 
 
-def _warn_of_rows_without_evidence(tallies: dict[str, pl.DataFrame]) -> None:
+def _warn_of_rows_without_evidence(rows: Mapping[Role, int]) -> None:
     """Warn of the rows whose rates cannot be shrunk, because nothing says how sure they are."""
-    lacking = []
-    for rate in RATES:
-        rows = int(tallies[f"{rate} size"].filter(pl.col("value").is_null())["rows"].sum())
-        if rows:
-            lacking.append(f"the {rate} of {rows_text(rows)}")
+    lacking = [f"the {rate} of {rows_text(number)}" for rate, number in rows.items() if number]
     if lacking:
         warn(f"left as they are, for want of counts or usable limits: {' and '.join(lacking)}")

@@ -29,8 +29,8 @@ def shrink(
 
     Weighted counts, published limits and results of `pool` count at their effective sample size. A
     rate gets no prior, with a warning, if its row has no counts or usable limits, if it is alone in
-    its group, or if the group's fit fails. A cluster of very poor tests weakens the shrinking of
-    the others, and draws a warning too.
+    its group, or if the group's fit fails. A cluster of very poor tests gets priors of its own, so
+    that it does not weaken the shrinking of the others.
 
     Parameters
     ----------

@@ -148,6 +148,7 @@ def random_call(random, seed):
         "max_tests": int(random.choice([1, 2, 3, 3, 3, 3])),
         "distinct": "maker" if random.random() < 0.3 else None,
         "confidence": confidence,
+        "shrink": False,
         "top": int(random.choice([1, 4, 10])),
     }
     for name in random.choice(usable(WITH_LIMITS if confidence else FIGURES), random.integers(3)):
@@ -197,7 +198,9 @@ def test_it_says_how_near_the_best_came(seed):
     prevalence, dependence = SETTINGS[seed]
     call = CHEAPEST | {"prevalence": prevalence, "dependence": dependence, "max_tests": 3}
     with pytest.warns(pp.PrevalenceWarning, match="no algorithm qualifies for prevalence") as said:
-        found = pp.best_algorithms(catalogue(seed), at_least=bars, confidence=0.95, **call)
+        found = pp.best_algorithms(
+            catalogue(seed), at_least=bars, confidence=0.95, shrink=False, **call
+        )
     assert found.select("prevalence", "rank", "rule").rows() == [(prevalence, None, None)]
     reached = re.findall(r"(\w+)_lower ([\d.e-]+) \(the bar is", str(said[0].message))
     miss = max(1 - float(value) / bars[name] for name, value in reached)
@@ -221,7 +224,9 @@ def test_no_algorithm_beats_the_bound_of_its_box_on_any_metric(dependence, preva
             bars[f"{name}({arguments})"] = 1
     goal = read_goal("testing_cost", None, bars, bars, confidence)
     unset = dict.fromkeys(["distinct", "label", "by", "columns"])
-    options = TableOptions(prevalence=prevalence, cost="price", percent=False, strict=True, **unset)
+    options = TableOptions(
+        prevalence=prevalence, cost="price", percent=False, shrink=False, strict=True, **unset
+    )
     (problem,) = Candidates(catalogue(7, 64), goal, options).problems(dependence)
     setting = problem.setting
     boxes = Boxes(setting.columns, [setting.columns["fnr"], setting.columns["fpr"]])
@@ -246,6 +251,7 @@ def test_pooled_tests_keep_their_correlation(grouping):
     studies = pl.DataFrame({"test": list("ABC") * 6, "tp": tp, "fn": 200 - tp, "tn": tn})
     pooled = pp.pool(studies.with_columns(fp=200 - pl.col("tn")), **grouping)
     call = {"prevalence": 0.1, "dependence": 0.2, "maximize": "sensitivity", "confidence": 0.9}
+    call["shrink"] = False
     best = pp.best_algorithms(pooled, at_least={"ppv": 0.5}, **call).row(0, named=True)
     first, second = (pooled.filter(test=best[place]) for place in PLACES[:2])
     both = first.hstack(second.select(pl.all().name.suffix("_2")))
@@ -261,6 +267,7 @@ def test_clustered_rows_keep_their_wider_limits():
     rows = pl.select(test=row // 400, patient=row // 4, truth=row // 4 % 4 == 0)
     rows = rows.with_columns(guess=pl.col("truth") ^ (pl.col("patient") % 7 == 0))
     call = {"prevalence": 0.1, "dependence": 0.1, "maximize": "ppv", "confidence": 0.95, "top": 1}
+    call["shrink"] = False
     plain, clustered = (
         pp.best_algorithms(pp.evaluate(rows, "truth", predicted="guess", by="test", **how), **call)
         for how in ({}, {"cluster": "patient"})
@@ -277,6 +284,62 @@ def test_one_test_has_the_figures_of_score_and_shrunk_rates_are_noted(caplog):
     scored = pp.score(shrunk, ["sensitivity", "ppv"], prevalence=0.02, confidence=0.95)
     names = ["sensitivity", "sensitivity_lower", "ppv", "ppv_lower", "ppv_upper"]
     assert_frame_equal(found[names], scored[found["first"].cast(int)][names])
+
+
+def test_a_table_with_evidence_is_shrunk_unless_that_is_turned_off(caplog):
+    for tests in (catalogue(1), published(catalogue(1))):
+        caplog.clear()
+        found = pp.best_algorithms(tests, **CHEAPEST)
+        assert caplog.text.count("shrunk") == 1
+        for shrink in (True, False):
+            assert_frame_equal(
+                pp.best_algorithms(pp.shrink(tests), shrink=shrink, **CHEAPEST), found
+            )
+        as_studied = pp.best_algorithms(tests, shrink=False, max_tests=1, label="test", **CHEAPEST)
+        rates = catalogue(1).select(pl.col("tp") / (pl.col("tp") + pl.col("fn"))).to_series()
+        assert as_studied["sensitivity"].to_list() == pytest.approx(
+            rates[as_studied["first"].cast(int)].to_list()
+        )
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        KITS,
+        catalogue(1).head(1),
+        KITS.with_columns(pl.lit(None, pl.Int64).alias(cell) for cell in CELLS),
+        pl.concat([KITS, catalogue(1).head(1)], how="diagonal"),
+    ],
+    ids=["bare rates", "one row", "no counts", "one row of counts"],
+)
+def test_a_table_that_cannot_be_shrunk_is_searched_as_it_is(tests, caplog):
+    with warnings.catch_warnings(action="error"):
+        found = pp.best_algorithms(tests, **CHEAPEST)
+    assert not caplog.messages
+    assert_frame_equal(found, pp.best_algorithms(tests, shrink=False, **CHEAPEST))
+
+
+def test_a_rate_in_which_no_test_errs_is_left_with_a_warning():
+    with pytest.warns(pp.PrevalenceWarning, match="the specificity is left as it is"):
+        found = pp.best_algorithms(catalogue(1).with_columns(fp=0), **CHEAPEST)
+    assert set(found["specificity"]) == {1}
+
+
+def test_each_group_is_shrunk_as_it_would_be_alone():
+    groups = [catalogue(1), catalogue(2), catalogue(3).head(1), KITS.drop("kit")]
+    groups = [tests.with_columns(use=number) for number, tests in enumerate(groups)]
+    with warnings.catch_warnings(action="error"):
+        found = pp.best_algorithms(pl.concat(groups, how="diagonal"), by="use", **CHEAPEST)
+    alone = pl.concat(pp.best_algorithms(tests, by="use", **CHEAPEST) for tests in groups)
+    assert_frame_equal(found.drop(PLACES), alone.drop(PLACES), rel_tol=1e-3)
+
+
+def test_no_fda_kit_is_perfect_by_luck(reference):
+    tests = reference("data/fda_serology").filter("headline")
+    call = {"prevalence": 0.005, "dependence": 0, "minimize": "testing_cost", "cost": 1, "top": 1}
+    best = pp.best_algorithms(tests, at_least={"ppv": 0.99}, **call).row(0, named=True)
+    assert best["rule"] == "A and B"
+    assert best["ppv"] < 1
 
 
 def test_each_group_in_each_scenario_is_its_own_search():
@@ -325,6 +388,11 @@ def test_a_claim_that_could_not_be_shrunk_does_not_beat_the_shrunk_rows():
     with pytest.warns(pp.PrevalenceWarning, match="1 row left out .* shrinking needs: '99'"):
         found = pp.best_algorithms(shrunk, **call)
     assert_frame_equal(found, pp.best_algorithms(pp.shrink(studied), **call))
+    mixed = pl.concat([studied, claim], how="diagonal")
+    with pytest.warns(pp.PrevalenceWarning, match="`shrink=False` turns it off.*'99'") as caught:
+        assert_frame_equal(pp.best_algorithms(mixed, **call), found)
+    assert len(caught) == 1
+    assert pp.best_algorithms(mixed, shrink=False, **call)["first"][0] == "99"
 
 
 def test_a_row_that_is_alone_in_its_group_of_priors_is_still_searched():
@@ -413,6 +481,8 @@ def test_progress_ends_at_the_number_of_algorithms():
         (KITS, {"prevalence": pl.DataFrame({"prevalence": [0.1]}).clear()}, "has no rows"),
         (KITS.clear(), {}, "the table has no rows"),
         (KITS.with_columns(sensitivity=90), {}, "row index 0: sensitivity"),
+        (catalogue(0).with_columns(fp=-1), {}, "row index 0: fp"),
+        (KITS, {"shrink": "no"}, "shrink"),
         (catalogue(0).drop("tn"), {}, "needs true negatives"),
     ],
 )

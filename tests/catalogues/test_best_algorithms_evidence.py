@@ -23,6 +23,7 @@ SEARCH = {
     "max_tests": 3,
     "confidence": 0.95,
     "label": "test",
+    "shrink": False,
 }
 
 

@@ -203,25 +203,46 @@ def test_a_lone_row_and_a_failed_fit_are_left_with_a_warning():
     assert scored["sensitivity"][0] == 0.9 > scored["sensitivity"][1]
 
 
-def test_a_cluster_of_duds_draws_a_warning_until_it_is_set_apart():
-    fp = pl.Series([4, 5, 6, 6, 7, 8, 6, 60, 70])
-    tests = pl.select(tp=90, fn=10, fp=fp, tn=300 - fp)
-    # The median test's odds are 294.5 to 6.5, and a quarter of that is a specificity of 91.9%.
-    with pytest.warns(pp.PrevalenceWarning, match="2 of 9 tests have a specificity .* 91.9%"):
-        pp.shrink(tests)
-    stacked = pl.concat(
-        [tests.head(7).with_columns(kind=pl.lit("a")), tests.with_columns(kind=pl.lit("b"))]
-    )
-    with pytest.warns(pp.PrevalenceWarning, match="2 of 9 tests in 'b' have"):
-        pp.shrink(stacked, by="kind")
+def specificity_priors(fp, controls=300, **options):
+    tests = pl.DataFrame({"fp": fp, "n": controls}).with_columns(tp=90, fn=10)
+    tests = tests.with_columns(tn=pl.col("n") - pl.col("fp"))
+    return pp.shrink(tests, **options)["tn_prior", "fp_prior"].to_numpy()
+
+
+def test_a_cluster_of_duds_is_fitted_apart():
+    good = np.array([4, 5, 6, 6, 7, 8, 6])
+    duds = np.array([60, 70])
+    apart = [lightest_supported_prior(300 - fp, fp) for fp in (good, duds)]
     with warnings.catch_warnings(action="error"):
-        pp.shrink(tests, by=pl.col("fp") > 30)
-        pp.shrink(tests.head(8))  # one poor test is no cluster
+        found = specificity_priors([*good, *duds])
+    np.testing.assert_allclose(found, np.repeat(apart, [7, 2], axis=0), rtol=2e-3)
+    # The first group has no duds, and the second has those above.
+    is_second = pl.int_range(pl.len()) >= 7
+    grouped = specificity_priors([*good, *good, *duds], by=is_second)
+    np.testing.assert_allclose(grouped, np.repeat(apart, [14, 2], axis=0), rtol=2e-3)
 
 
-def test_the_warning_of_duds_tells_them_from_a_wide_spread():
-    assert shrinkage.share_warned(shrinkage.catalogues("15% duds", 200, 100, "mixed")) > 0.95
-    assert shrinkage.share_warned(shrinkage.catalogues("spread", 200, 100, "mixed")) < 0.05
+def test_a_small_study_without_an_error_is_no_dud():
+    found = specificity_priors([0, 4, 5, 6, 6, 7, 8, 6, 60, 70], [3, *[300] * 9])
+    assert list(found[0]) == list(found[1]) != list(found[-1])
+
+
+@pytest.mark.parametrize("fp", [[4, 5, 6, 6, 7, 8, 6, 60], [0, 0, 0, 0, 0, 60, 70]])
+def test_one_dud_is_no_cluster_and_nor_are_the_only_tests_that_err(fp):
+    expected = lightest_supported_prior(300 - np.array(fp), np.array(fp))
+    np.testing.assert_allclose(specificity_priors(fp), [expected] * len(fp), rtol=2e-3)
+
+
+def test_the_tail_of_a_wide_spread_is_seldom_taken_for_duds():
+    shrunk = pp.shrink(shrinkage.catalogues("spread", 200, 100, "mixed"), by="catalogue")
+    assert shrunk.select(PRIORS).n_unique() < 110
+
+
+def test_the_winner_keeps_its_lower_limit_among_duds():
+    found = shrinkage.results(
+        spreads=["3% duds", "15% duds"], tests=[200], studies=["mixed"], draws=200
+    )
+    assert found.filter("shrunk")["winner_holds"].min() >= 0.93
 
 
 def test_a_rate_without_evidence_gets_no_prior_and_moves_no_other():

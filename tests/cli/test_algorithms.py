@@ -30,7 +30,7 @@ def assert_same(printed, expected):
 def test_it_gives_what_the_function_gives(command):
     KITS.write_csv("kits.csv", separator=";", decimal_comma=True)
     bars = ["--at-least", "ppv=60%", "--at-most", "testing_cost=9", "--confidence", "0.95"]
-    more = ["--max-tests", 3, "--distinct", "maker", "--top", 4, "--label", "kit", "--shrink"]
+    more = ["--max-tests", 3, "--distinct", "maker", "--top", 4, "--label", "kit"]
     result = command("algorithms", "kits.csv", "-p", "1%,5%", *CHEAPEST, *bars, *more)
     expected = pp.best_algorithms(
         pp.shrink(KITS),
@@ -48,6 +48,31 @@ def test_it_gives_what_the_function_gives(command):
     assert "shrunk" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("flags", "prepare"),
+    [
+        (["--shrink"], pp.shrink),
+        (["--no-shrink"], pl.DataFrame.clone),
+        (["--shrink-by", "kind"], lambda tests: pp.shrink(tests, by="Kind")),
+    ],
+)
+def test_the_ways_to_shrink(command, flags, prepare):
+    tests = KITS.with_columns(Kind=pl.Series(list("aabb")))
+    tests.write_csv("kits.csv")
+    result = command("algorithms", "kits.csv", "-p", "1%", *CHEAPEST, *flags)
+    expected = pp.best_algorithms(prepare(tests), prevalence=0.01, shrink=False, **ARGUMENTS)
+    assert_same(result.frame, expected)
+
+
+def test_bare_rates_and_a_shrunk_table_are_searched_as_they_are(command):
+    rates = pp.score(KITS, ["sensitivity", "specificity"]).drop("tp", "fn", "fp", "tn")
+    for tests, notes in ((rates, 0), (pp.shrink(KITS), 1)):
+        tests.write_parquet("kits.parquet")
+        result = command("algorithms", "kits.parquet", "-p", "1%", *CHEAPEST)
+        assert len(result.stderr.splitlines()) == notes
+        assert_same(result.frame, pp.best_algorithms(tests, prevalence=0.01, **ARGUMENTS))
+
+
 def test_scenarios_groups_and_a_column_of_prevalences(command):
     tests = KITS.with_columns(pl.Series("Local (%)", [2, 2, 10, 30]))
     tests.write_csv("kits.csv")
@@ -63,7 +88,7 @@ def test_scenarios_groups_and_a_column_of_prevalences(command):
 
 def test_no_strict_leaves_out_an_invalid_row(command):
     KITS.with_columns(pl.col("tp").replace(30, -30)).write_csv("kits.csv")
-    call = ["algorithms", "kits.csv", "-p", "1%", *CHEAPEST, "--shrink"]
+    call = ["algorithms", "kits.csv", "-p", "1%", *CHEAPEST]
     assert "--no-strict" in command(*call, status=1).stderr
     result = command(*call, "--no-strict")
     assert "1 row left out" in result.stderr
@@ -73,7 +98,9 @@ def test_no_strict_leaves_out_an_invalid_row(command):
 def test_it_says_when_nothing_qualifies(command):
     KITS.head(2).write_csv("kits.csv")
     goal = ["--minimize", "testing_cost", "--cost", 1, "--at-least", "ppv=0.999"]
-    result = command("algorithms", "kits.csv", "-p", "1%", "--dependence", 0.2, *goal)
+    result = command(
+        "algorithms", "kits.csv", "-p", "1%", "--dependence", 0.2, *goal, "--no-shrink"
+    )
     assert "The nearest is 'A and B' of 'cassette', 'strip', with ppv 0.89" in result.stderr
     assert result.frame["rank"].to_list() == [None]
 
@@ -82,6 +109,7 @@ def test_it_says_when_nothing_qualifies(command):
     ("arguments", "status", "message"),
     [
         (["-p", "1%", "--maximize", "ppv"], 2, "--dependence"),
+        (["-p", "1%", *CHEAPEST, "--no-shrink", "--shrink-by", "Maker"], 2, "only one of"),
         (CHEAPEST, 2, "one of --prevalence and --scenarios"),
         (["-p", "1%", *CHEAPEST, "--at-least", "ppv=99"], 2, "divide by 100"),
         (["-p", "1%", *CHEAPEST[:4]], 2, "name its column with --cost"),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from polars_prevalence._catalogues.fitted_priors import TableToShrink, earlier_priors, fit_priors
 from polars_prevalence._catalogues.named_tests import Naming, read_tests
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.scenarios import Prevalence, read_prevalence
@@ -18,6 +19,7 @@ from polars_prevalence._catalogues.search.goal import COST, Goal
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, rows_text, warn
 from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
 from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.priors import Shrunk
 from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import Input, read
@@ -49,6 +51,7 @@ class TableOptions:
     by: By
     columns: Columns
     percent: Percent
+    shrink: bool
     strict: bool
 
 
@@ -117,6 +120,9 @@ class Candidates:
             terms = {"correlation": constant(0) if test.correlation is None else test.correlation}
             sensitivity, specificity = test.rate_evidence
             terms["has evidence"] = where(sensitivity.known & specificity.known, constant(1))
+            terms["is shrunk"] = (
+                terms["has evidence"] if isinstance(sensitivity, Shrunk) else UNKNOWN
+            )
             for columns, evidence in zip(RATES, test.rate_evidence, strict=True):
                 terms.update(zip(columns, evidence.share, strict=True))
                 for level in levels:
@@ -149,19 +155,24 @@ class Candidates:
 
     def _without_incomplete_rows(self) -> pl.DataFrame:
         """Return the rows that have all that the goal needs, and warn of the others."""
-        needs = {"a sensitivity or a specificity": [rate for rate, _ in RATES]}
+        has_rates = pl.all_horizontal(pl.col(rate).is_not_null() for rate, _ in RATES)
+        has_evidence = pl.col("has evidence").is_not_null()
+        needs = {"a sensitivity or a specificity": has_rates}
         if self._has_costs:
-            needs["a cost"] = ["cost"]
+            needs["a cost"] = pl.col("cost").is_not_null()
         if self._goal.judges_limits:
-            needs["counts or usable limits, which bars with `confidence=` need"] = ["has evidence"]
+            needs["counts or usable limits, which bars with `confidence=` need"] = has_evidence
         elif self._catalogue.is_shrunk:
             # A bare claim of 100% cannot be shrunk, so it would beat every row that was.
-            needs["counts or usable limits, which shrinking needs"] = ["has evidence"]
+            has_no_shrunk_rival = pl.col("is shrunk").is_null().all().over("group")
+            what = "counts or usable limits, which shrinking needs"
+            if not self._named.is_shrunk:
+                what += " (`shrink=False` turns it off)"
+            needs[what] = has_evidence | has_no_shrunk_rival
         usable = self._rows
-        for what, names in needs.items():
-            is_incomplete = pl.any_horizontal(pl.col(names).is_null())
-            left_out = usable.filter(is_incomplete)["row"]
-            usable = usable.filter(~is_incomplete)
+        for what, is_complete in needs.items():
+            left_out = usable.filter(~is_complete)["row"]
+            usable = usable.filter(is_complete)
             if usable.is_empty():
                 raise PrevalenceError(f"there is nothing to search: every row lacks {what}")
             if len(left_out):
@@ -250,8 +261,24 @@ def _read_catalogue(
         raise needs_true_negatives("an algorithm")
     if frame.is_empty():
         raise PrevalenceError("there is nothing to search: the table has no rows")
+    if options.shrink and not earlier_priors(frame.columns, roles):
+        shrunk = _with_priors(frame, options)
+        if shrunk is not None:
+            return _read_catalogue(shrunk, goal, options)
     note_if_shrunk(roles)
     return source, catalogue
+
+
+def _with_priors(frame: pl.DataFrame, options: TableOptions) -> pl.DataFrame | None:
+    """Return the table shrunk within its groups, or None if no prior can be fitted to it."""
+    # An invalid value is reported later, with its row.
+    table = TableToShrink(frame.lazy(), options.by, options.columns, options.percent, strict=False)
+    if not table.has_evidence:
+        return None
+    fitted = fit_priors([table], for_search=True)
+    if all(prior.is_null().all() for prior in fitted.priors):
+        return None
+    return collect(fitted.add_to(table), in_memory=True)
 
 
 def _refuse_arguments_in_scenarios(scenario_labels: Sequence[str]) -> None:

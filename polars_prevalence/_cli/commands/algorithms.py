@@ -76,7 +76,18 @@ if TYPE_CHECKING:
 )
 @shared.by("Search each group of this column separately. It may repeat.")
 @shared.confidence()
-@shared.shrinking
+@click.option(
+    "--shrink/--no-shrink",
+    default=True,
+    help="Pull each test's rates towards the others', to allow for the luck of the best. That is "
+    "the default for a table with counts or limits.",
+)
+@click.option(
+    "--shrink-by",
+    multiple=True,
+    metavar="COL",
+    help="Shrink within the groups of this column, in place of those of --by. It may repeat.",
+)
 @shared.strict
 @shared.output
 @shared.writing
@@ -98,6 +109,8 @@ def algorithms(*, inputs: tuple[str, ...], **options: Any) -> None:
     prevalence = options["prevalence"]
     if (prevalence is None) == (options["scenarios"] is None):
         raise OptionError("give one of --prevalence and --scenarios")
+    if options["shrink_by"] and not options["shrink"]:
+        raise OptionError("give only one of --shrink-by and --no-shrink")
     files = CommandFiles(options)
     test_files = files.find(inputs)
     if options["scenarios"] is not None:
@@ -115,8 +128,9 @@ def algorithms(*, inputs: tuple[str, ...], **options: Any) -> None:
 
     if cost is not None:
         cost = column_for("cost", cost) if is_column else parse_number(cost)
-    if options["shrink"] or options["shrink_by"]:
-        tests = shrink(tests, by=options["shrink_by"], strict=options["strict"]).lazy()
+    if options["shrink_by"]:
+        groups = [column_for("shrink-by", text) for text in options["shrink_by"]]
+        tests = shrink(tests, by=groups, strict=options["strict"]).lazy()
     best = best_algorithms(
         tests,
         # The reader has made a column of prevalences into fractions, under its usual name.
@@ -125,6 +139,7 @@ def algorithms(*, inputs: tuple[str, ...], **options: Any) -> None:
         cost=cost,
         max_tests=options["max_tests"],
         distinct=column_for("distinct", options["distinct"]),
+        shrink=options["shrink"],
         top=options["top"],
         label=[column_for("label", text) for text in options["label"]],
         by=[column_for("by", text) for text in options["by"]],
@@ -164,7 +179,7 @@ def _read_tests(
     from polars_prevalence._jobs.scored import checked_tests
 
     prevalence = options["prevalence"]
-    needs_evidence = options["confidence"] or options["shrink"] or options["shrink_by"]
+    needs_evidence = options["confidence"] or options["shrink_by"]
     trial = ScoreRequest(
         metrics=["ppv", "npv"],
         prevalence=prevalence if isinstance(prevalence, str) else 0.5,
