@@ -21,7 +21,7 @@ from polars_prevalence._catalogues.search.candidates import (
 )
 from polars_prevalence._catalogues.search.goal import COST, Goal, number_of, read_goal
 from polars_prevalence._catalogues.search.rules import MOST_TESTS, count_algorithms, families
-from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, listing, warn
+from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, warn
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, check_flags, read_number
 from polars_prevalence._tables.columns import Column
@@ -101,8 +101,8 @@ def best_algorithms(
     max_tests
         The most tests in one algorithm: 1, 2 or 3.
     distinct
-        A column, such as the maker, whose value no two tests of an algorithm may share. Letter
-        case and outer spaces are ignored, and a missing value is shared with none.
+        A column, such as the maker, whose value no two tests of an algorithm may share. Spaces,
+        letter case and Unicode form are ignored, and a missing value is shared with none.
     shrink
         Pull each test's rates towards those of the others in its `by` group, as the function
         `shrink` does. A search favours the tests whose studies happened to go well, so without
@@ -115,7 +115,8 @@ def best_algorithms(
     top
         How many algorithms to return from each search.
     label
-        The column, or the columns, that name the tests.
+        The column, or the columns, that name the tests. Rows with one name are taken for one
+        test, and are never combined. Names are compared as in `distinct`.
     by
         The columns whose groups are searched separately, such as the condition tested for.
     columns, percent
@@ -187,8 +188,6 @@ def best_algorithms(
     with progress("algorithms", lambda: total) if progress else contextlib.nullcontext() as advance:
         counter = _ProgressCounter(advance)
         found = [_search(problem, max_tests, top, counter) for problem in problems]
-    if distinct is None:
-        _warn_of_a_test_used_twice(problems, found)
     return _result(problems, found, goal)
 
 
@@ -242,21 +241,6 @@ def _search(problem: Problem, max_tests: int, top: int, counter: _ProgressCounte
     if problem.setting.test_count == 0:
         return []
     return Search(problem.setting, top, counter).run(families(max_tests))
-
-
-def _warn_of_a_test_used_twice(problems: Sequence[Problem], found: Sequence[list[Found]]) -> None:
-    """Warn if an algorithm of the result combines rows of one name: they may be the same test."""
-    repeated: dict[str, None] = {}
-    for problem, best in zip(problems, found, strict=True):
-        for algorithm in best:
-            names = [problem.names[test] for test in algorithm.tests]
-            repeated |= {name: None for name in names if name and names.count(name) > 1}
-    if repeated:
-        warn(
-            f"the result combines rows that have the same name, {listing(repeated, 3)}, as if "
-            "they were different tests. If they are one test, keep one row for each test, or "
-            "give the column of names as `distinct=`"
-        )
 
 
 def _result(problems: Sequence[Problem], found: Sequence[list[Found]], goal: Goal) -> pl.DataFrame:

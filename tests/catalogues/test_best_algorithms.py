@@ -411,23 +411,54 @@ def test_without_strict_an_invalid_row_is_left_out():
     assert_frame_equal(found, pp.best_algorithms(KITS, **CHEAPEST))
 
 
-def test_a_test_that_confirms_itself_draws_a_warning():
+def test_a_test_never_confirms_itself():
     twice = pl.concat([KITS, KITS])
     call = {"prevalence": 0.02, "dependence": 0.1, "maximize": "ppv", "top": 1}
-    with pytest.warns(pp.PrevalenceWarning, match="the same name, 'lab', .* `distinct=`"):
-        pp.best_algorithms(twice, **call)
-    found = pp.best_algorithms(twice, distinct="kit", **call)
+    with warnings.catch_warnings(action="error"):
+        found = pp.best_algorithms(twice, label="kit", **call)
     assert found.select("first", "second").row(0) == ("cassette (row 2)", "lab (row 3)")
+    with pytest.warns(pp.PrevalenceWarning, match="share a name, .*'lab'.* `label=`"):
+        assert_frame_equal(pp.best_algorithms(twice, **call), found)
 
 
-def test_makers_that_differ_only_in_case_are_one_and_unknown_ones_are_not():
-    def pairs(makers):
-        tests = KITS.with_columns(maker=pl.Series(makers))
-        found = pp.best_algorithms(tests, distinct="maker", **CHEAPEST).drop_nulls("second")
-        return set(found.select("first", "second").rows())
+def test_a_column_of_groups_is_not_taken_for_the_names_of_the_tests():
+    tests = KITS.with_columns(kit=pl.lit("for HIV"))
+    with warnings.catch_warnings(action="error"):
+        assert pp.best_algorithms(tests, by="kit", **CHEAPEST).height == 9
 
-    assert pairs(["Acme", "ACME ", "Other"]) == {("strip", "lab"), ("cassette", "lab")}
-    assert len(pairs([None, None, ""])) == 3
+
+@pytest.mark.usefixtures("_small_steps")
+@pytest.mark.parametrize("seed", range(2))
+def test_shared_names_and_makers_rule_out_only_their_own_algorithms(seed):
+    call = {"maximize": "youden", "at_least": {}, "at_most": {}, "confidence": None, "top": 1000}
+    call |= {"cost": "price", "max_tests": 3, "distinct": "maker"}
+    kits = pl.col("rows").list.eval(pl.element() // 2)
+    expected = brute_force(seed, call).filter(kits.list.n_unique() == pl.col("size"))
+    tests = catalogue(seed).with_columns(kit=pl.col("test") // 2)
+    prevalence, dependence = SETTINGS[seed]
+    found = pp.best_algorithms(
+        tests, prevalence=prevalence, dependence=dependence, label="kit", shrink=False, **call
+    )
+    assert_frame_equal(*(each["rule", "youden", "testing_cost"] for each in (found, expected)))
+
+
+@pytest.mark.parametrize("option", ["distinct", "label"])
+@pytest.mark.parametrize(
+    ("one", "other", "algorithms"),
+    [
+        ("Acme", "ACME ", 7),
+        ("Bio Rad", "BioRad", 7),
+        ("Bio\u00a0Rad", "Bio  Rad\u200b", 7),
+        ("M\u00e9rieux", "ME\u0301RIEUX", 7),
+        ("Gro\u00df", "GROSS", 7),
+        ("Acme", "Acme 2", 9),
+        (None, None, 9),
+        ("", " ", 9),
+    ],
+)
+def test_two_spellings_are_one_value_and_unknown_ones_are_not(option, one, other, algorithms):
+    tests = KITS.with_columns(maker=pl.Series([one, other, "Other"]))
+    assert pp.best_algorithms(tests, **{option: "maker"}, **CHEAPEST).height == algorithms
 
 
 def test_equal_tests_do_not_make_it_try_every_algorithm(monkeypatch):

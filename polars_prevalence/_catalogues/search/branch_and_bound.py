@@ -176,13 +176,14 @@ class Search:
             allowed &= boxes[slot] <= boxes[slot + 1]
         if level == self._boxes.depth:
             allowed &= self._boxes.sizes(level)[boxes].all(axis=0)
-        # Tests with the same `distinct_id` may not be combined. That rules out a branch if two of
-        # its boxes each hold only that id. A box with several ids gets NaN, which equals nothing.
-        least = self._boxes.extreme(level, "least distinct_id")
-        greatest = self._boxes.extreme(level, "greatest distinct_id")
-        only_id = np.where(least == greatest, least, np.nan)
-        for one, other in itertools.combinations(only_id[boxes], 2):
-            allowed &= one != other
+        # Tests with the same id may not be combined. That rules out a branch if two of its boxes
+        # each hold only that id. A box with several ids gets NaN, which equals nothing.
+        for name in self._setting.ids:
+            least = self._boxes.extreme(level, f"least {name}")
+            greatest = self._boxes.extreme(level, f"greatest {name}")
+            only_id = np.where(least == greatest, least, np.nan)
+            for one, other in itertools.combinations(only_id[boxes], 2):
+                allowed &= one != other
         return allowed
 
     def _queue(

@@ -28,7 +28,7 @@ from polars_prevalence._graph.terms import UNKNOWN, Term, constant, defined, whe
 from polars_prevalence._metrics.state import needs_true_negatives
 from polars_prevalence._numerics.arrays import Floats
 from polars_prevalence._tables.columns import Column, require_columns, resolve_column
-from polars_prevalence._tables.frames import collect, is_text
+from polars_prevalence._tables.frames import as_list, collect, is_text
 from polars_prevalence._tables.groups import By, Groups, check_spellings
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
 from polars_prevalence._tables.roles import Columns, Percent, find_roles, percent_roles
@@ -59,8 +59,7 @@ class Problem(NamedTuple):
     """What one search is given: the tests of one `by` group, in one scenario."""
 
     identity: pl.DataFrame  # one row: the group's keys, the scenario's labels and the prevalence
-    names: Sequence[str | None]  # of its tests, as the table gives them
-    labels: Sequence[str]  # the same, made distinct
+    labels: Sequence[str]  # the names of its tests, made distinct
     setting: Setting
 
 
@@ -92,11 +91,14 @@ class Candidates:
         # From here on, only our own columns are kept. `row` counts the table's rows from 0.
         rows = self._computed(terms, self._source, None, frame.height).with_row_index("row")
         self._keys = frame.with_columns(self._groups.exprs).select(self._groups.keys)
-        self._rows = rows.with_columns(
-            distinct_id=_distinct_ids(frame, options.distinct),
-            group=_group_numbers(self._keys, frame.height),
-        )
+        self._ids = {"name id": _ids(self._identifying_names(options.label))}
+        if options.distinct is not None:
+            name, expr = resolve_column(frame.schema, "distinct", options.distinct)
+            self._ids["distinct id"] = _ids(frame.with_columns(expr.alias(name))[name])
+        self._rows = rows.with_columns(**self._ids, group=_group_numbers(self._keys, frame.height))
         self._usable = self._without_incomplete_rows()
+        if not as_list(options.label):
+            self._warn_of_shared_names()
 
     @property
     def group_sizes(self) -> list[int]:
@@ -108,6 +110,24 @@ class Candidates:
         """The number of scenarios."""
         scenarios = self._target.scenarios
         return 1 if scenarios is None else int(collect(scenarios.select(pl.len())).item())
+
+    def _identifying_names(self, label: Naming) -> pl.Series:
+        """Return the rows' names. They are null if a `by` column was guessed to hold them."""
+        names = self._names["name"]
+        is_of_group = any(
+            is_text(key.dtype) and names.equals(key.cast(pl.String)) for key in self._keys
+        )
+        return names.clear(len(names)) if is_of_group and not as_list(label) else names
+
+    def _warn_of_shared_names(self) -> None:
+        """Warn if rows share a name from a guessed column, which may not name the tests at all."""
+        shared = self._usable.filter(pl.struct("group", "name id").is_duplicated())
+        if shared.height:
+            names = self._names["name"][shared["row"]].unique(maintain_order=True)
+            warn(
+                f"rows that share a name, such as {listing(names, 3)}, are taken for one test and "
+                "never combined: give the columns that name the tests as `label=`"
+            )
 
     def _evidence(self) -> dict[str, Term]:
         """Return the terms of all that an algorithm needs to know of each of its tests."""
@@ -205,7 +225,6 @@ class Candidates:
 
         for whole_group in self._rows.select("row", "group").sort("group").partition_by("group"):
             rows = usable_rows.get(whole_group["group"][0], self._usable.clear())
-            names = self._names["name"][rows["row"]].to_list()
             labels = self._labels(rows["row"])
             columns = _arrays(rows) | {"row": np.arange(rows.height, dtype=float)}
             for scenario in range(scenarios):
@@ -220,8 +239,10 @@ class Candidates:
                 if "prevalence" not in self._groups.names:
                     identity.append(pl.Series("prevalence", [numbers["prevalence"]]))
                 costs = dict.fromkeys(self._goal.columns_of(COST), columns["cost"])
-                setting = Setting(formulas, columns, _arrays(figures) | costs, numbers)
-                yield Problem(pl.DataFrame(identity), names, labels, setting)
+                setting = Setting(
+                    formulas, columns, _arrays(figures) | costs, numbers, list(self._ids)
+                )
+                yield Problem(pl.DataFrame(identity), labels, setting)
 
     def _figures_alone(self) -> pl.DataFrame:
         """Score each row by itself in each scenario, with the intervals that suit its evidence."""
@@ -292,16 +313,14 @@ def _refuse_arguments_in_scenarios(scenario_labels: Sequence[str]) -> None:
             )
 
 
-def _distinct_ids(frame: pl.DataFrame, distinct: Column | None) -> pl.Series:
-    """Give each value of `distinct` a number. A row without a value gets a number of its own."""
-    own_number = -1 - pl.int_range(frame.height, dtype=pl.Int64)
-    if distinct is None:
-        return pl.select(own_number).to_series()
-    name, expr = resolve_column(frame.schema, "distinct", distinct)
-    values = frame.with_columns(expr.alias(name))[name]
+def _ids(values: pl.Series) -> pl.Series:
+    """Give each distinct value a number. A row without a value gets a number of its own."""
     if is_text(values.dtype):
-        # One maker may be typed as "Acme" and as "ACME ".
-        values = values.cast(pl.String).str.strip_chars().str.to_lowercase().replace("", None)
+        # One maker may be typed as "Bio Rad" and as "BIORAD". Upper case also turns ß into SS.
+        visible = values.cast(pl.String).str.replace_all(r"[\s\p{Cc}\p{Cf}]", "")
+        values = visible.str.normalize("NFKC").str.to_uppercase().str.normalize("NFKC")
+        values = values.replace("", None)
+    own_number = -1 - pl.int_range(len(values), dtype=pl.Int64)
     return pl.select(pl.coalesce(values.rank("dense").cast(pl.Int64), own_number)).to_series()
 
 

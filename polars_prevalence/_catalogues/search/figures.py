@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ class Setting:
     columns: Mapping[str, Floats]  # a value for each test
     alone: Mapping[str, Floats]  # the figures of each test by itself, as `score` gives them
     numbers: Mapping[str, np.float64]  # the dependence, and the prevalence with any limits
+    ids: Sequence[str]  # the columns in which the tests of one algorithm must all differ
 
     @property
     def test_count(self) -> int:
