@@ -14,6 +14,7 @@ from polars_prevalence._catalogues.named_tests import Naming
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.search.branch_and_bound import Found, Search
 from polars_prevalence._catalogues.search.candidates import (
+    SHOWS_SETTINGS,
     TEST_COLUMNS,
     Candidates,
     Problem,
@@ -24,6 +25,7 @@ from polars_prevalence._catalogues.search.rules import MOST_TESTS, count_algorit
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, warn
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, check_flags, read_number
+from polars_prevalence._limits.requests import limit_names
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, collect, to_polars
 from polars_prevalence._tables.groups import By
@@ -111,7 +113,8 @@ def best_algorithms(
     confidence
         Add limits, and apply floors to the lower limit and ceilings to the upper. Rows without
         limits cannot then meet one, and are left out. What is minimised or maximised is still
-        the estimate.
+        the estimate. In a result of `pool`, the metrics also get ``_prediction_lower`` and
+        ``_prediction_upper``, for a new setting. Their bars apply to those, as a verdict does.
     top
         How many algorithms to return from each search.
     label
@@ -188,7 +191,7 @@ def best_algorithms(
     with progress("algorithms", lambda: total) if progress else contextlib.nullcontext() as advance:
         counter = _ProgressCounter(advance)
         found = [_search(problem, max_tests, top, counter) for problem in problems]
-    return _result(problems, found, goal)
+    return _result(problems, found, candidates.goal)
 
 
 def _read_count(value: object, option: str) -> int:
@@ -280,6 +283,12 @@ def _table(problem: Problem, best: Sequence[Found], goal: Goal) -> pl.DataFrame:
         for name, tests in zip(TEST_COLUMNS, figures.tests, strict=False):
             part[name] = [problem.labels[test] for test in tests]
         part |= {name: figures.values[name] for name in goal.columns}
+        if goal.predicts:
+            # As in `score`, tests that rest on one study each say nothing of how settings differ.
+            is_predicted = (problem.setting.columns[SHOWS_SETTINGS][chosen_tests] == 1).any(axis=0)
+            for figure in goal.metrics:
+                for name in limit_names(f"{figure}_prediction"):
+                    part[name] = np.where(is_predicted, figures.values[name], np.nan)
         parts.append(pl.DataFrame(part, schema=schema, nan_to_null=True))
     return pl.concat(parts).sort("rank")
 
@@ -300,5 +309,7 @@ def _why_nothing_qualifies(problem: Problem, nearest: pl.DataFrame, goal: Goal) 
     values = []
     for bar in goal.bars:
         name = goal.judged_column(bar)
+        if row[name] is None:  # none of its tests has prediction limits
+            name = bar.column(by_limit=True)
         values.append(f"{name} {row[name]:.6g} (the bar is {number_of(bar.value):g})")
     return f"{start}. The nearest is {row['rule']!r} of {tests}, with {', '.join(values)}"

@@ -18,6 +18,7 @@ from polars_prevalence._evidence.evidence import (
     ShareLimits,
     either_share,
 )
+from polars_prevalence._evidence.pooled import Pooled
 from polars_prevalence._evidence.proportions import USUAL_LEVEL, effective_size, normal_quantile
 from polars_prevalence._graph.terms import Term, either, largest, smallest, where
 from polars_prevalence._metrics.state import ROUNDING
@@ -141,7 +142,22 @@ class Shrunk(Estimated):
         predicted = self.observed.in_new_setting
         if predicted is self.observed:
             return self
-        return replace(predicted, share=self.share, correlated_with={})
+        assert isinstance(predicted, Pooled)
+        # A rate of 1 in every study has no standard error to move with it. It takes the limits of
+        # one study of the average size. A row of one study keeps the size that its prior gave it.
+        lacks_error = self.applies & predicted.known & ~predicted.error.is_known()
+        size = self.posterior.hits + self.posterior.misses
+        return replace(
+            predicted,
+            share=self.share,
+            correlated_with={},
+            studies=either(lacks_error, 1, predicted.studies),
+            people=either(self.applies & predicted.is_counted, size, predicted.people),
+        )
+
+    @property
+    def shows_settings(self) -> Term:
+        return self.observed.shows_settings
 
     @property
     def binomials(self) -> Sequence[Counted]:

@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.special import expit
 
 import polars_prevalence as pp
 from benchmarks.coverage import shrinkage
 from polars_prevalence._catalogues.search import branch_and_bound
+from polars_prevalence._tables.roles import Role
 
 TESTS = 6
 CELLS = ("tp", "fn", "fp", "tn")
@@ -60,6 +62,10 @@ def pooled():
     return table, side_by_side(table), [pp.pooled(suffix=str(n)) for n in range(TESTS)]
 
 
+def pooled_and_shrunk():
+    return pp.shrink(pooled()[0]), None, None
+
+
 def clustered():
     """Each test has its own study of 60 patients, with a patient effect on both of its rates."""
     random = np.random.default_rng(0)
@@ -106,12 +112,62 @@ def test_the_limits_are_those_of_the_same_algorithm(kind, rule, figures):
         )
 
 
-@every_kind
+@pytest.mark.parametrize("kind", [shrunk, published, pooled, pooled_and_shrunk, clustered])
 def test_bars_on_the_limits_rule_out_no_algorithm_that_meets_them(kind, monkeypatch):
     monkeypatch.setattr(branch_and_bound, "_FIRST_LEVEL", 1)
     table, _, _, everything = every_algorithm(kind)
-    bars = {name: everything[f"{name}_lower"].quantile(0.3) for name in ("ppv", "npv")}
-    expected = everything.filter(pl.col(f"{name}_lower") >= bar for name, bar in bars.items())
+    end = "prediction_lower" if kind in (pooled, pooled_and_shrunk) else "lower"
+    bars = {name: everything[f"{name}_{end}"].quantile(0.3) for name in ("ppv", "npv")}
+    expected = everything.filter(pl.col(f"{name}_{end}") >= bar for name, bar in bars.items())
     assert expected.height > 10
     found = pp.best_algorithms(table, at_least=bars, top=1000, **SEARCH)
     assert_frame_equal(found.drop("rank"), expected.drop("rank"))
+
+
+def reviews():
+    """Four synthetic reviews. That of test 2 has no false positive, and that of 3 is one study."""
+    random = np.random.default_rng(0)
+    tp, tn = (random.binomial(100, expit(random.normal(mean, 0.7, 19))) for mean in (2, 3))
+    test = np.arange(19) // 6
+    tn[test == 2] = 100
+    return pl.DataFrame({"test": test, "tp": tp, "fn": 100 - tp, "fp": 100 - tn, "tn": tn})
+
+
+REVIEWED = {"prevalence": 0.1, "dependence": 0.1, "maximize": "youden", "confidence": 0.95}
+
+
+@pytest.mark.parametrize("shrink", [False, True])
+def test_the_bars_on_pooled_tests_agree_with_verdicts(shrink):
+    table = pp.pool(reviews(), by="test")
+    call = REVIEWED | {"label": "test", "top": 100, "shrink": shrink}
+    everything = pp.best_algorithms(table, **call)
+    bar = everything["ppv_prediction_lower"].median()
+    found = pp.best_algorithms(table, at_least={"ppv": bar}, **call)
+
+    read = pp.shrink(table) if shrink else table
+    pairs = read.join(read, how="cross", suffix="_b").filter(pl.col("test") < pl.col("test_b"))
+    roles = [name for name in read.columns if name in set(Role)]
+    tests = {
+        "A": pp.from_columns(pairs, columns={role: role for role in roles}),
+        "B": pp.from_columns(pairs, columns={role: f"{role}_b" for role in roles}),
+    }
+    alone = read.filter(pp.from_columns(read).at(0.1).verdict("ppv", at_least=bar) == "pass")
+    passing = {("A", str(test), None) for test in alone["test"]}
+    for rule in ("A and B", "A or B"):
+        verdict = pp.algorithm(rule, tests, dependence=0.1).at(0.1).verdict("ppv", at_least=bar)
+        judged = pairs.select("test", "test_b", verdict=verdict)
+        assert judged["verdict"].null_count() == 0
+        passing |= {(rule, str(a), str(b)) for a, b, said in judged.rows() if said == "pass"}
+    assert set(found["rule", "first", "second"].rows()) == passing
+    assert (everything["ppv_lower"] >= bar).sum() > len(passing) > 3
+
+    names = ["ppv_prediction_lower", "ppv_prediction_upper"]
+    scored = pp.score(read, "ppv", prevalence=0.1, confidence=0.95)
+    assert_frame_equal(everything.filter(rule="A").sort("first")[names], scored[names])
+    assert scored[names[0]].is_null().to_list() == [False, False, False, True]
+
+
+def test_a_fixed_model_cannot_meet_a_bar():
+    table = pp.pool(reviews().head(12), by="test", model="fixed")
+    with pytest.raises(pp.PrevalenceError, match="every row lacks prediction limits"):
+        pp.best_algorithms(table, at_least={"ppv": 0.1}, **REVIEWED)

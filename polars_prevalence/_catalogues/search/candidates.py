@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from polars_prevalence._catalogues.named_tests import Naming, read_tests
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.scenarios import Prevalence, read_prevalence
 from polars_prevalence._catalogues.search.figures import Setting
-from polars_prevalence._catalogues.search.formulas import RATES, Formulas, limit_column
+from polars_prevalence._catalogues.search.formulas import NEW_SETTING, RATES, Formulas, limit_column
 from polars_prevalence._catalogues.search.goal import COST, Goal
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, rows_text, warn
 from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
@@ -24,7 +24,7 @@ from polars_prevalence._evidence.role_reader import RoleReader
 from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import Input, read
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._graph.terms import UNKNOWN, Term, constant, defined, where
+from polars_prevalence._graph.terms import ONE, UNKNOWN, Term, constant, defined, every, where
 from polars_prevalence._metrics.state import needs_true_negatives
 from polars_prevalence._numerics.arrays import Floats
 from polars_prevalence._tables.columns import Column, require_columns, resolve_column
@@ -35,6 +35,9 @@ from polars_prevalence._tables.roles import Columns, Percent, find_roles, percen
 
 TEST_COLUMNS = ("first", "second", "third")
 """The result's columns that name an algorithm's tests, in the order in which they are run."""
+
+SHOWS_SETTINGS = "shows settings"
+"""The column that is 1 for a test that pools several studies, and otherwise missing."""
 
 _PREVALENCES = ("prevalence", "prevalence_lower", "prevalence_upper")
 _SAME_IN_EVERY_SCENARIO = ("dependence", "cost", "confidence", "max_tests", "top")
@@ -64,15 +67,19 @@ class Problem(NamedTuple):
 
 
 class Candidates:
-    """The rows of a table that an algorithm can use. The others are left out, with a warning."""
+    """The rows of a table that an algorithm can use. The others are left out, with a warning.
+
+    `goal` is the given one, with prediction limits if it has a confidence and the table is pooled.
+    """
 
     def __init__(self, frame: pl.DataFrame, goal: Goal, options: TableOptions) -> None:
-        self._goal = goal
         self._has_costs = options.cost is not None
         self._prefix = temporary_prefix(frame.schema)
-        own_columns = ["rank", "rule", *TEST_COLUMNS, *goal.columns]
-        self._groups = Groups(frame.lazy(), options.by, reserved=own_columns)
         self._source, self._catalogue = _read_catalogue(frame, goal, options)
+        is_pooled = any(kind.test.is_average for kind in self._catalogue.kinds)
+        self.goal = replace(goal, predicts=is_pooled and goal.confidence is not None)
+        own_columns = ["rank", "rule", *TEST_COLUMNS, *self.goal.columns]
+        self._groups = Groups(frame.lazy(), options.by, reserved=own_columns)
         names = ColumnNames(frame.schema, own_columns)
         self._target = read_prevalence(options.prevalence, self._catalogue, names, self._prefix)
         if self._target.term is None:
@@ -131,24 +138,22 @@ class Candidates:
 
     def _evidence(self) -> dict[str, Term]:
         """Return the terms of all that an algorithm needs to know of each of its tests."""
-        confidence = self._goal.confidence
+        confidence = self.goal.confidence
         # The correlation of two combined rates is found from limits at the usual level.
         levels = [] if confidence is None else list(dict.fromkeys([confidence, 0.95]))
         names: list[str] = []
 
         def of_test(test: Test) -> tuple[Term, ...]:
-            terms = {"correlation": constant(0) if test.correlation is None else test.correlation}
-            sensitivity, specificity = test.rate_evidence
-            terms["has evidence"] = where(sensitivity.known & specificity.known, constant(1))
-            terms["is shrunk"] = (
-                terms["has evidence"] if isinstance(sensitivity, Shrunk) else UNKNOWN
-            )
+            terms: dict[str, Term] = {}
             for columns, evidence in zip(RATES, test.rate_evidence, strict=True):
                 terms.update(zip(columns, evidence.share, strict=True))
-                for level in levels:
-                    for end, share in evidence.ends(level)._asdict().items():
-                        for name, term in zip(columns, share, strict=True):
-                            terms[limit_column(name, end, level)] = where(evidence.known, term)
+            terms |= _limits(test, levels, "")
+            is_shrunk = isinstance(test.sensitivity_evidence, Shrunk)
+            terms["is shrunk"] = terms["has evidence"] if is_shrunk else UNKNOWN
+            if self.goal.predicts:
+                terms |= _limits(test.in_new_setting, levels, NEW_SETTING)
+                shows_settings = every(rate.shows_settings for rate in test.rate_evidence)
+                terms[SHOWS_SETTINGS] = where(shows_settings, ONE) if test.is_average else UNKNOWN
             names[:] = terms
             return tuple(terms.values())
 
@@ -180,7 +185,7 @@ class Candidates:
         needs = {"a sensitivity or a specificity": has_rates}
         if self._has_costs:
             needs["a cost"] = pl.col("cost").is_not_null()
-        if self._goal.judges_limits:
+        if self.goal.judges_limits:
             needs["counts or usable limits, which bars with `confidence=` need"] = has_evidence
         elif self._catalogue.is_shrunk:
             # A bare claim of 100% cannot be shrunk, so it would beat every row that was.
@@ -189,6 +194,9 @@ class Candidates:
             if not self._named.is_shrunk:
                 what += " (`shrink=False` turns it off)"
             needs[what] = has_evidence | has_no_shrunk_rival
+        if any(map(self.goal.judges_predictions, self.goal.bars)):
+            what = "prediction limits, which bars with `confidence=` need and a fixed model lacks"
+            needs[what] = pl.col(f"has evidence{NEW_SETTING}").is_not_null()
         usable = self._rows
         for what, is_complete in needs.items():
             left_out = usable.filter(~is_complete)["row"]
@@ -206,11 +214,12 @@ class Candidates:
 
     def problems(self, dependence: float) -> Iterator[Problem]:
         """Yield each group, in the order of its keys, in each scenario."""
+        is_correlated = pl.any_horizontal(pl.col("^correlation.*$") != 0)
         formulas = Formulas(
-            goal=self._goal,
+            goal=self.goal,
             is_dependent=dependence > 0,
             has_costs=self._has_costs,
-            has_correlations=bool((self._usable["correlation"] != 0).any()),
+            has_correlations=self._usable.select(is_correlated.any()).item(),
             has_prevalence_limits=self._target.limits is not None,
         )
         alone = self._figures_alone()
@@ -238,7 +247,7 @@ class Candidates:
                 ]
                 if "prevalence" not in self._groups.names:
                     identity.append(pl.Series("prevalence", [numbers["prevalence"]]))
-                costs = dict.fromkeys(self._goal.columns_of(COST), columns["cost"])
+                costs = dict.fromkeys(self.goal.columns_of(COST), columns["cost"])
                 setting = Setting(
                     formulas, columns, _arrays(figures) | costs, numbers, list(self._ids)
                 )
@@ -246,7 +255,7 @@ class Candidates:
 
     def _figures_alone(self) -> pl.DataFrame:
         """Score each row by itself in each scenario, with the intervals that suit its evidence."""
-        goal = self._goal
+        goal = self.goal
         target = self._target
         assert target.term is not None
         prevalence = target.term
@@ -254,8 +263,8 @@ class Candidates:
         def of_test(test: Test) -> tuple[Term, ...]:
             test = test.at(prevalence, target.limits)
             terms = [test.youden]
-            for request in goal.metrics.values():
-                terms += request.terms(test, goal.confidence, None)
+            for metric in goal.metrics:
+                terms += goal.terms_of(metric, test).values()
             return tuple(terms)
 
         names = ["youden", *(name for metric in goal.metrics for name in goal.columns_of(metric))]
@@ -263,6 +272,21 @@ class Candidates:
         given = zip(_PREVALENCES, (prevalence, *(target.limits or ())), strict=False)
         terms |= {f"given {name}": term for name, term in given}
         return self._computed(terms, self._source, target.scenarios, self._rows.height)
+
+
+def _limits(test: Test, levels: Sequence[float], setting: str) -> dict[str, Term]:
+    """Return the limits of a test's rates at these levels, with what else an interval needs."""
+    sensitivity, specificity = test.rate_evidence
+    terms = {
+        f"has evidence{setting}": where(sensitivity.known & specificity.known, ONE),
+        f"correlation{setting}": constant(0) if test.correlation is None else test.correlation,
+    }
+    for columns, evidence in zip(RATES, test.rate_evidence, strict=True):
+        for level in levels:
+            for end, share in evidence.ends(level)._asdict().items():
+                for name, term in zip(columns, share, strict=True):
+                    terms[limit_column(name, end, level, setting)] = where(evidence.known, term)
+    return terms
 
 
 def _read_catalogue(

@@ -33,9 +33,13 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
-def limit_column(rate: str, end: str, confidence: float) -> str:
+NEW_SETTING = " in a new setting"
+"""It ends the name of a column that describes a test's predictions, and not its average."""
+
+
+def limit_column(rate: str, end: str, confidence: float, setting: str = "") -> str:
     """Name the column of a rate, or a complement, when the rate is at its lower or upper limit."""
-    return f"{rate} at {end} {confidence}"
+    return f"{rate} at {end} {confidence}{setting}"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,6 +48,11 @@ class _Tabulated(Evidence):
 
     limits: Callable[[float], ShareLimits]
     confidence: float | None
+    predicted: Evidence | None
+
+    @property
+    def in_new_setting(self) -> Evidence:
+        return self.predicted or self
 
     def ends(self, confidence: float) -> ShareLimits:
         return self.limits(confidence)
@@ -88,8 +97,10 @@ class Formulas:
         for criterion in self.goal.criteria:
             if criterion.figure != COST:
                 name = self.goal.judged_column(criterion)
-                with_limits = name != criterion.figure
-                terms[name] = self._metric(test, criterion.figure, with_limits)[name]
+                if name == criterion.figure:
+                    terms[name] = self._estimate(name, test)
+                else:
+                    terms[name] = self.goal.terms_of(criterion.figure, test)[name]
         return ArrayProgram(terms)
 
     @_kept
@@ -98,13 +109,11 @@ class Formulas:
         test = self._population(family.rule)
         terms: dict[str, Term] = {}
         for figure in self.goal.metrics:
-            terms |= self._metric(test, figure, with_limits=True)
+            terms |= self.goal.terms_of(figure, test)
         return ArrayProgram(terms)
 
-    def _metric(self, test: Test, figure: str, with_limits: bool) -> dict[str, Term]:
-        confidence = self.goal.confidence if with_limits else None
-        terms = self.goal.metrics[figure].terms(test, confidence, None)
-        return dict(zip(self.goal.columns_of(figure), terms, strict=False))
+    def _estimate(self, figure: str, test: Test) -> Term:
+        return self.goal.metrics[figure].terms(test, None, None)[0]
 
     @_kept
     def costs(self, family: Family) -> ArrayProgram:
@@ -168,7 +177,7 @@ class Formulas:
         if wants_better_test is None:
             return UNKNOWN
         corner = self._corner(family, best=wants_better_test)
-        return self._metric(corner, criterion.figure, with_limits=False)[criterion.figure]
+        return self._estimate(criterion.figure, corner)
 
     def _limit_bound(self, family: Family, criterion: Criterion) -> Term:
         """Return a value that the less favourable limit of a metric cannot beat.
@@ -179,7 +188,7 @@ class Formulas:
         confidence = self.goal.confidence
         if confidence is None or self.has_correlations or not self._wants_better_test(criterion):
             return UNKNOWN
-        corner = self._corner(family, best=True)
+        corner = self._corner(family, best=True).in_new_setting
         moves: list[Moves] = []
         for rate in corner.rate_evidence:
             assert isinstance(rate, Combined)
@@ -187,10 +196,7 @@ class Formulas:
         if self.has_prevalence_limits:
             prevalence = corner.evidence[-1]
             moves += [{prevalence: end} for end in prevalence.ends(confidence)]
-        values = [
-            self._metric(corner.moved(move), criterion.figure, with_limits=False)[criterion.figure]
-            for move in moves
-        ]
+        values = [self._estimate(criterion.figure, corner.moved(move)) for move in moves]
         return smallest(*values) if criterion.wants_high else largest(*values)
 
     def _cost_bound(self, family: Family, *, high: bool) -> Term:
@@ -239,17 +245,38 @@ class Formulas:
     @_kept
     def _test(self, slot: int, highest: tuple[bool, bool] | None = None) -> Test:
         """Return the test in a slot; or, for a box, one with each rate at its highest or lowest."""
+        predicted: Sequence[Evidence | None] = (None, None)
+        if self.goal.predicts:
+            predicted = self._rates(slot, highest, NEW_SETTING, predicted)
+        return Test.of(*self._rates(slot, highest, "", predicted), strict=True)
+
+    def _rates(
+        self,
+        slot: int,
+        highest: tuple[bool, bool] | None,
+        setting: str,
+        predicted: Sequence[Evidence | None],
+    ) -> tuple[Evidence, Evidence]:
+        """Return the evidence about the two rates of `_test`, on average or in a new setting."""
+        each_rate = zip(RATES, highest or (None, None), predicted, strict=True)
         sensitivity, specificity = (
-            self._rate(slot, columns, is_highest)
-            for columns, is_highest in zip(RATES, highest or (None, None), strict=True)
+            self._rate(slot, columns, is_highest, setting, prediction)
+            for columns, is_highest, prediction in each_rate
         )
         if self.has_correlations and highest is None:
-            correlation = from_column(f"{slot}: correlation")
+            correlation = from_column(f"{slot}: correlation{setting}")
             specificity = replace(specificity, correlated_with={sensitivity: correlation})
-        return Test.of(sensitivity, specificity, strict=True)
+        return sensitivity, specificity
 
-    def _rate(self, slot: int, columns: tuple[str, str], is_highest: bool | None) -> Evidence:
-        """Return the evidence about one rate of `_test`."""
+    def _rate(
+        self,
+        slot: int,
+        columns: tuple[str, str],
+        is_highest: bool | None,
+        setting: str,
+        predicted: Evidence | None,
+    ) -> Evidence:
+        """Return the evidence about one of `_rates`."""
         extremes = {None: ("", ""), True: ("greatest ", "least "), False: ("least ", "greatest ")}
 
         def share(rate: str, complement: str) -> Share:
@@ -261,9 +288,14 @@ class Formulas:
 
         def limits(confidence: float) -> ShareLimits:
             lower, upper = (
-                share(*(limit_column(name, end, confidence) for name in columns))
+                share(*(limit_column(name, end, confidence, setting) for name in columns))
                 for end in ShareLimits._fields
             )
             return ShareLimits(lower, upper)
 
-        return _Tabulated(share=share(*columns), limits=limits, confidence=self.goal.confidence)
+        return _Tabulated(
+            share=share(*columns),
+            limits=limits,
+            confidence=self.goal.confidence,
+            predicted=predicted,
+        )

@@ -16,9 +16,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError
+from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._graph.inputs import read_confidence, read_number
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits.requests import MetricRequest, numeric_metric
+from polars_prevalence._limits.requests import MetricRequest, numeric_metric, result_names
 from polars_prevalence._limits.verdicts import Bar, named_bars, read_bar
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import Needs
@@ -82,6 +83,7 @@ class Goal:
     bars: list[Bar]
     metrics: dict[str, MetricRequest]  # by column
     confidence: float | None
+    predicts: bool = False  # whether metrics also get prediction limits, as pooled tests need
 
     @property
     def criteria(self) -> list[Criterion]:
@@ -99,13 +101,28 @@ class Goal:
         """Return the name of the value by which a criterion judges an algorithm."""
         if isinstance(criterion, Objective):
             return criterion.figure
+        if self.judges_predictions(criterion):
+            criterion = criterion._replace(figure=f"{criterion.figure}_prediction")
         return criterion.column(by_limit=self.judges_limits)
+
+    def judges_predictions(self, criterion: Criterion) -> bool:
+        """Return whether a criterion must hold in a new setting, as a verdict on a metric must."""
+        return self.predicts and isinstance(criterion, Bar) and criterion.figure != COST
 
     def columns_of(self, figure: str) -> list[str]:
         """Return the names of a figure's estimate and, if they are wanted, of its limits."""
         if self.confidence is None:
             return [figure]
-        return [figure, f"{figure}_lower", f"{figure}_upper"]
+        names = list(result_names(figure))
+        return names if self.predicts and figure != COST else names[:3]
+
+    def terms_of(self, figure: str, test: Test) -> dict[str, Term]:
+        """Return the terms of a metric's columns."""
+        metric = self.metrics[figure]
+        terms = list(metric.terms(test, self.confidence, None))
+        if self.predicts:
+            terms += metric.terms(test.in_new_setting, self.confidence, None)[1:]
+        return dict(zip(self.columns_of(figure), terms, strict=True))
 
     @property
     def columns(self) -> list[str]:
