@@ -143,6 +143,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "equal aucs": aucs.p_value_table,
     "judges": judges.judge_table,
     "threshold rules": thresholds.threshold_table,
+    "chosen thresholds": thresholds.chosen_limits_table,
     "prevalence error": classifiers.error_table,
     "shrinkage": shrinkage.shrinkage_table,
     "algorithm winners": lambda: algorithms.winners_table(algorithms.winners()),

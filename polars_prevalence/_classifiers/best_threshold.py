@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
+from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._classifiers.sweep import LOWER_IS_POSITIVE
 from polars_prevalence._errors import OptionError
 from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.proportions import normal_quantile
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._graph.terms import from_column
+from polars_prevalence._graph.terms import Term, from_column
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import MetricRequest, numeric_metric
 from polars_prevalence._limits.verdicts import Bar, named_bars, read_bar
@@ -28,6 +32,7 @@ from polars_prevalence._tables.naming import temporary_prefix
 from polars_prevalence._tables.roles import COUNTS, LIMITS, VARIANCE_OF, Role, Roles
 
 _TIE = 1e-12
+_WIDENING = 1.4  # of the normal quantile, for figures at a chosen threshold; set by simulation
 
 
 @frame_function
@@ -62,8 +67,9 @@ def best_threshold(
     prevalence
         As in `score`.
     confidence
-        Apply floors to the lower limit, and ceilings to the upper. Scanning many thresholds
-        weakens the stated level, so confirm the choice on fresh rows.
+        Add limits, and judge floors and ceilings as a verdict does: the whole interval must meet
+        them. The best of many thresholds is partly the luckiest, so the limits in the result are
+        about 1.4 times as wide as those of `score`, but reach past no floor or ceiling.
     method
         For those limits, where it suits.
     by
@@ -103,23 +109,34 @@ def best_threshold(
         confidence=confidence,
         method=method,
     )
-    plan = plan_scores(candidates, request)
+    plan = plan_scores(
+        candidates, replace(request, confidence=confidence_after_choice(request.confidence))
+    )
 
-    merit = column(plan.results[objective.column])
-    if minimize:
-        merit = -merit
-    conditions = []
-    for _, bar in bars:
-        judged = plan.results[bar.column(by_limit=confidence is not None)]
-        conditions.append(to_expr(bar.is_met(from_column(judged)), "is_met"))
+    # Every threshold gets only what the choice needs, and the chosen ones get the results.
+    merit = _term_of(plan, objective.column)
+    merit_column = f"{plan.prefix}merit"
+    if confidence is None or not bars:
+        judged = [_term_of(plan, bar.figure) for _, bar in bars]
+    else:
+        judged = _judged_limits(candidates, request, bars, plan.prefix)
+    judged_by_name = {f"{plan.prefix}judged{number}": term for number, term in enumerate(judged)}
+    scored = _with_only(plan, {merit_column: 0 - merit if minimize else merit, **judged_by_name})
+    meets_bars = [
+        to_expr(bar.is_met(from_column(name)), "is_met")
+        for name, (_, bar) in zip(judged_by_name, bars, strict=True)
+    ]
+
     # One row is chosen for each group in each scenario.
     # Windows and joins need a key, so without either a constant stands in.
     has_keys = bool(groups.keys or plan.scenario_columns)
-    scenarios = Groups(plan.lazy(), plan.scenario_columns if has_keys else pl.lit(True))
-    scored = plan.lazy().with_columns(scenarios.exprs)
+    scenarios = Groups(scored, plan.scenario_columns if has_keys else pl.lit(True))
+    scored = scored.with_columns(scenarios.exprs)
     keys = [*groups.keys, *scenarios.keys]
-    qualifying = scored.filter(merit.is_not_null(), *conditions)
-    best = _best_rows(qualifying, keys, merit, calls_nothing)
+    qualifying = scored.filter(pl.col(merit_column).is_not_null(), *meets_bars)
+    best = _best_rows(qualifying, keys, pl.col(merit_column), calls_nothing)
+    best = replace(plan, source=best, scenarios=None, order=[*plan.order, *scenarios.keys]).lazy()
+    best = best.with_columns(limits_within_bars(plan.results, [bar for _, bar in bars]))
 
     # The join keeps a row of nulls for a group in which no threshold qualifies.
     scenario_labels = [column(name) for name in plan.scenario_columns]
@@ -131,6 +148,71 @@ def best_threshold(
     )
     shown = [name for name in plan.order if name not in (calls_nothing, *groups.keys)]
     return result.select(named_keys.get(name, column(name)) for name in shown)
+
+
+def confidence_after_choice(confidence: float | None) -> float | None:
+    """Return the level at which to compute limits at a threshold that the same rows chose.
+
+    The best of many thresholds is partly the luckiest. Limits at this higher level hold as often
+    as `confidence` says: 0.95 becomes 0.994.
+    """
+    if confidence is None:
+        return None
+    z = _WIDENING * normal_quantile(confidence)
+    return min(math.erf(z / math.sqrt(2)), math.nextafter(1, 0))
+
+
+def limits_within_bars(columns: Mapping[str, str], bars: Iterable[Bar]) -> list[pl.Expr]:
+    """Return the widened limits of a chosen threshold, cut off at the bars that it has passed.
+
+    Passing a bar shows, at the stated confidence, that the figure lies on the right side of it.
+    `columns` leads from the usual name of each result to its column.
+    """
+    limits: dict[str, pl.Expr] = {}
+    for bar in bars:
+        value = to_expr(bar.value, "bar")
+        for figure in (bar.figure, f"{bar.figure}_prediction"):
+            name = columns.get(bar._replace(figure=figure).column(by_limit=True))
+            if name is not None:
+                limit = limits.get(name, column(name))
+                limits[name] = (
+                    limit.clip(value, None) if bar.wants_high else limit.clip(None, value)
+                )
+    return list(limits.values())
+
+
+def _term_of(plan: ScorePlan, usual_name: str) -> Term:
+    """Return a result of a plan, which may be one of the curve's own columns."""
+    name = plan.results[usual_name]
+    return plan.terms[name] if name in plan.terms else from_column(name)
+
+
+class _InNewSetting(MetricRequest):
+    """A metric with the limits that a verdict judges: for a pooled row, its prediction limits."""
+
+    def terms(self, test: Test, confidence: float | None, method: str | None) -> tuple[Term, ...]:
+        return super().terms(test.in_new_setting, confidence, method)
+
+
+def _judged_limits(
+    candidates: pl.LazyFrame,
+    request: ScoreRequest,
+    bars: Sequence[tuple[MetricRequest, Bar]],
+    prefix: str,
+) -> list[Term]:
+    """Return the limit that must meet each bar, at the request's own confidence."""
+    metrics = [_InNewSetting(*metric._replace(column=prefix + metric.column)) for metric, _ in bars]
+    plan = plan_scores(candidates, replace(request, metrics=metrics))
+    return [_term_of(plan, prefix + bar.column(by_limit=True)) for _, bar in bars]
+
+
+def _with_only(plan: ScorePlan, terms: Mapping[str, Term]) -> pl.LazyFrame:
+    """Return a plan's rows in each scenario, with these terms in place of its results."""
+    inputs = plan.source.collect_schema().names()
+    if plan.scenarios is not None:
+        inputs += plan.scenarios.collect_schema().names()
+    labels = {name: plan.terms[name] for name in plan.scenario_columns if name in plan.terms}
+    return replace(plan, terms=labels, order=list(dict.fromkeys([*inputs, *labels]))).lazy(terms)
 
 
 def read_bars(
@@ -153,14 +235,24 @@ def _refuse_merged_curves(
     if cells is not None:
         tp, fp, _, _ = (column(name).cast(pl.Float64) for name in cells.values())
         columns["calls"] = tp + fp
-    points = curve.select(*groups.keys, **columns)
+    points = curve.select(*groups.keys, **columns).drop_nulls("threshold")
     thresholds = pl.col("threshold")
     calls = pl.col("calls")
-    if groups.keys:  # each group is usually in order already, although the whole frame is not
+
+    # Sorting is slow, and a group that runs as `sweep` leaves it is one curve.
+    earlier = thresholds.shift()
+    is_reversed = LOWER_IS_POSITIVE in curve.collect_schema()
+    follows = thresholds > earlier if is_reversed else thresholds < earlier
+    if cells is not None:
+        follows &= calls >= calls.shift()
+    if groups.keys:
+        orders = points.group_by(groups.keys).agg(is_in_order=follows.all())
+        others = orders.filter(~pl.col("is_in_order"))
+        points = others.join(points, on=groups.keys, nulls_equal=True)
         calls = calls.sort_by(thresholds)
         thresholds = thresholds.sort()
     else:
-        points = points.sort(thresholds)
+        points = points.filter(~follows.all()).sort(thresholds)
 
     is_merged = (thresholds.diff() == 0).any()
     if cells is not None:
@@ -179,14 +271,8 @@ def _refuse_merged_curves(
     )
     # A join needs a key, so without groups a constant stands in.
     keys = [pl.col(key) for key in groups.keys] or [pl.lit(True)]
-    is_one_curve = groups.aggregate(points, refusal.is_null().alias("is_one_curve"))
-    return rows.join(
-        is_one_curve.filter("is_one_curve"),
-        on=keys,
-        how="semi",
-        nulls_equal=True,
-        maintain_order="left",
-    )
+    merged = groups.aggregate(points, refusal.is_not_null().alias("is_merged")).filter("is_merged")
+    return rows.join(merged, on=keys, how="anti", nulls_equal=True, maintain_order="left")
 
 
 def _best_rows(
@@ -194,10 +280,11 @@ def _best_rows(
 ) -> pl.LazyFrame:
     """Return each group's row of highest merit. A tie goes to the strictest real threshold."""
     strictness = pl.col("threshold") * _direction(qualifying)
-    has_real_threshold = (~pl.col(calls_nothing)).any().over(keys)
-    is_best = merit >= merit.max().over(keys) - _TIE
+    # This is null for a group in which no real threshold qualifies, which thus loses all its rows.
+    best_real_merit = pl.when(~pl.col(calls_nothing)).then(merit).max().over(keys)
     return (
-        qualifying.filter(has_real_threshold, is_best)
+        qualifying.filter(merit >= best_real_merit - _TIE)
+        .filter(merit >= merit.max().over(keys) - _TIE)
         .sort(calls_nothing, strictness, descending=[False, True], maintain_order=True)
         .unique(keys, keep="first", maintain_order=True)
     )
@@ -237,9 +324,12 @@ def _with_rows_that_call_nothing(
     copied = dict.fromkeys([*groups.keys, *swept_by, *groups.names, *prevalence_columns])
 
     direction = _direction(curve)
-    strictness = pl.col("threshold") * direction
+    strictness = pl.col("threshold")
+    if LOWER_IS_POSITIVE in schema:
+        strictness *= direction
+    top = curve.filter(strictness == groups.within(strictness.max()))
     # An infinite score reaches even an infinite threshold, so its group gets no such row.
-    top = curve.filter(strictness == groups.within(strictness.max()), strictness < math.inf)
+    top = top.filter(strictness < math.inf)
     new_rows = top.select(
         *(column(name) for name in copied if name is not None),
         *counts,

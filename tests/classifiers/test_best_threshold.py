@@ -6,10 +6,13 @@ import warnings
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.stats import norm
 from sklearn import metrics
+from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
 from benchmarks.coverage import thresholds
+from tests.catalogues.test_best_algorithms_evidence import reviews
 from tests.classifiers.binormal import VALIDATION, Y
 from tests.synthetic import ROWS
 
@@ -57,7 +60,16 @@ def test_best_threshold_by_brute_force(confidence):
         )
         allowed = [r for r in scored.iter_rows(named=True) if r[floor] >= 0.3 and r[ceiling] <= 0.4]
         if allowed:
-            assert row == max(allowed, key=lambda r: (r["recall"], r["threshold"]))
+            expected = max(allowed, key=lambda r: (r["recall"], r["threshold"]))
+            for name, value in expected.items():
+                if name.endswith("_lower"):
+                    assert row[name] <= value
+                elif name.endswith("_upper"):
+                    assert row[name] >= value
+                else:
+                    assert row[name] == value
+            assert row[floor] >= 0.3
+            assert row[ceiling] <= 0.4
         else:
             assert row["threshold"] is None
     assert best["threshold"].is_not_null().any()
@@ -169,3 +181,41 @@ def test_a_floor_on_the_lower_limit_is_missed_far_less_often():
     plain, cautious = (missed for _, missed, _ in thresholds.threshold_rules(200).values())
     assert plain > 0.4
     assert cautious < 0.1
+
+
+def test_the_limits_at_a_chosen_threshold_allow_for_the_choice():
+    found = thresholds.chosen_limits(500, ["youden"], [(100, 100)], [0.5, 1.5])
+    assert found["missed_if_fixed"].max() > 0.1
+    assert found["missed"].max() <= 0.05
+    assert found["widening"].max() <= 1.5
+
+
+def test_the_widened_limits_are_wilsons_and_stop_at_a_bar_that_was_passed():
+    rule = {"at_least": {"specificity": 0.7, "recall": 0.1}, "confidence": 0.95}
+    row = pp.best_threshold(pp.sweep(VALIDATION, "y", "x"), "recall", **rule).row(0, named=True)
+    alpha = 2 * norm.sf(1.4 * norm.isf(0.025))
+    expected = proportion_confint(row["tp"], row["tp"] + row["fn"], alpha, "wilson")
+    assert (row["recall_lower"], row["recall_upper"]) == pytest.approx(expected)
+    assert row["specificity_lower"] == 0.7
+
+
+@pytest.mark.parametrize("confidence", [None, 0.95, 1 - 1e-12])
+def test_two_bars_may_have_one_value(confidence):
+    curve = pp.sweep(VALIDATION, "y", "x", by="g")
+    bars = {"recall": 0.2, "specificity": 0.2}
+    best = pp.best_threshold(curve, "youden", at_least=bars, confidence=confidence, by="g")
+    assert best["threshold"].null_count() == 0
+
+
+@pytest.mark.filterwarnings("ignore::polars_prevalence.PrevalenceWarning")
+def test_the_bars_on_pooled_thresholds_agree_with_verdicts():
+    table = pp.pool(reviews(), by="test").rename({"test": "threshold"})
+    usual = {"prevalence": 0.1, "confidence": 0.95}
+    chosen = set()
+    for bar in (0.1, 0.3, 0.4, 0.5, 0.6, 0.99):
+        scored = pp.score(table, ["npv", f"verdict(ppv, at_least={bar})"], **usual)
+        passing = scored.filter(ppv_verdict="pass").sort("npv", descending=True)["threshold"]
+        best = pp.best_threshold(table, "npv", at_least={"ppv": bar}, **usual)
+        assert best["threshold"].item() == passing.first()
+        chosen.add(passing.first())
+    assert len(chosen) > 2
