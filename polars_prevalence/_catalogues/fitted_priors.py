@@ -212,19 +212,26 @@ def _groups_with_cut_offs(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFra
     log_error = (1 / (hits + 0.5) + 1 / (misses + 0.5)).sqrt()
     highest_odds = odds * (_STANDARD_ERRORS * log_error).exp()
 
-    with_odds = rows.lazy().with_columns(odds=odds, highest_odds=highest_odds)
-
-    median = pl.median("odds")
+    # Only a test that errs can be a dud.
+    with_odds = rows.lazy().with_columns(
+        odds=odds, errs=misses > 0, highest_odds=pl.when(misses > 0).then(highest_odds)
+    )
+    # The median is slow, so it is computed once, as a column.
+    median = pl.col("median")
     cut_off = median / _DUD_ODDS_RATIO
-    fence = median * (pl.col("odds").quantile(0.25, "linear") / median) ** _FENCE
-    is_dud = _is_dud(hits, misses, cut_off)
-    highest_of_duds = pl.col("highest_odds").filter(misses > 0)
-    groups = with_odds.group_by(keys).agg(
-        cut_off=cut_off,
+    with_medians = with_odds.with_columns(median=pl.median("odds").over(keys))
+    marked = with_medians.with_columns(
+        is_clear=pl.col("highest_odds") < cut_off,
+        is_other_that_errs=pl.col("errs") & ~_is_dud(hits, misses, cut_off),
+    )
+    quartile = pl.col("odds").quantile(0.25, "linear")
+    fence = median.first() * (quartile / median.first()) ** _FENCE
+    groups = marked.group_by(keys).agg(
+        cut_off=median.first() / _DUD_ODDS_RATIO,
         tests=hits.count(),
-        clear=(highest_of_duds < cut_off).sum(),
-        outlying=(highest_of_duds < pl.min_horizontal(cut_off, fence)).sum(),
-        others_that_err=(misses > 0).sum() - is_dud.sum(),
+        clear=pl.sum("is_clear"),
+        outlying=(pl.col("highest_odds").filter("is_clear") < fence).sum(),
+        others_that_err=pl.sum("is_other_that_errs"),
     )
     clear, outlying = (
         pl.col(duds) >= pl.max_horizontal(_FEWEST_DUDS, share * pl.col("tests"))
