@@ -45,6 +45,7 @@ from polars_prevalence._tables.roles import (
     ExactRoles,
     Percent,
     Role,
+    Roles,
     find_roles,
     percent_roles,
     read_columns,
@@ -89,6 +90,19 @@ class NamedTests:
     def shrunk_note(self) -> str:
         """A sentence that says that the rates are shrunk. It is empty if they are not."""
         return SHRUNK_NOTE if self.is_shrunk else ""
+
+    @property
+    def catalogue(self) -> Catalogue:
+        """The kinds of test in the frame's rows."""
+        schema = self.frame.collect_schema()
+        reader = RoleReader(
+            schema=schema,
+            roles=Roles(schema, self.columns),
+            percent=self.percent,
+            strict=self.strict,
+            wants_limits=True,
+        )
+        return Catalogue(reader)
 
     def without_priors(self) -> NamedTests:
         """Return the tests as their own studies found them."""

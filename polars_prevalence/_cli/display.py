@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import ast
 import logging
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import polars as pl
 
-from polars_prevalence._cli.flags import with_flags
-from polars_prevalence._errors import rows_text
+from polars_prevalence._errors import OPTION, rows_text
 from polars_prevalence._files.write.writing import as_flat
 from polars_prevalence._jobs.summary import Summary
 from polars_prevalence._tables.frames import as_list, naming_column
@@ -22,6 +23,45 @@ _COLUMN_GAP = 2
 _LEAST_WIDTH_BESIDE_KEYS = 24
 # Control characters, and those that change the direction of text.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+# The flag for one entry of an argument that is a dictionary.
+_FLAG_FOR_ONE_ENTRY = {"columns": "column"}
+
+
+def with_flags(message: str) -> str:
+    """The message with each option as a flag: `strict=False` becomes ``--no-strict``."""
+    return OPTION.sub(_respell, message)
+
+
+def _respell(option: re.Match[str]) -> str:
+    try:
+        value = ast.literal_eval(option["value"] or "None")
+    except (SyntaxError, ValueError):  # a user's text that only looks like an option
+        return option[0]
+    return _as_flags(option["name"], value)
+
+
+def _as_flags(name: str, value: object) -> str:
+    """What to type on the command line to give this argument this value."""
+    flag = name.replace("_", "-")
+    if name == "storage_options":
+        flag = "storage-option"
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    if value == []:
+        return f"--no-{flag}"
+    if value is None:
+        return f"--{flag}"
+    if isinstance(value, dict):
+        flag = _FLAG_FOR_ONE_ENTRY.get(name, flag)
+        entries = [f"{key}={'' if item is None else item}" for key, item in value.items()]
+        return " ".join(f"--{flag} {shlex.quote(entry)}" for entry in entries)
+    if isinstance(value, list):
+        if name == "percent":
+            flag = "percent-in"
+        value = ",".join(map(str, value))
+    return f"--{flag} {shlex.quote(str(value))}"
 
 
 def printable(text: str) -> str:

@@ -12,16 +12,16 @@ from typing import IO, Any
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._errors import OptionError, require
+from polars_prevalence._errors import OptionError, log, require
 from polars_prevalence._files.storage.addresses import Address, Location
 from polars_prevalence._files.storage.footers import METADATA_KEY
 from polars_prevalence._files.storage.formats import EXTENSIONS, extension
 from polars_prevalence._files.storage.inputs import File
-from polars_prevalence._files.write.formulas import with_formulas_escaped
 from polars_prevalence._files.write.objects import check_address, streaming, uploading
 from polars_prevalence._files.write.targets import atomically, check_target
 from polars_prevalence._files.write.workbook import write_sheet
 from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._tables.frames import is_text
 from polars_prevalence._version import __version__
 
 COMPRESSIONS = ("zstd", "lz4", "snappy", "gzip", "brotli", "uncompressed")
@@ -198,3 +198,43 @@ def _has_empty_struct(dtype: Any) -> bool:
     if isinstance(dtype, pl.Struct):
         return not dtype.fields or any(_has_empty_struct(field.dtype) for field in dtype.fields)
     return dtype.is_nested() and _has_empty_struct(dtype.inner)
+
+
+# The report's export has the same two rules, in `download.js`.
+_LIKE_A_FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
+# Labels such as + and +/-, and numbers such as -2.5, which a spreadsheet does not run.
+_HARMLESS = r"^ *(?:[+\-/]+|[+-](?:[0-9][0-9.,]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)? ?%?) *$"
+
+
+def with_formulas_escaped(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """Put an apostrophe before each cell and header that a spreadsheet would run, and say so."""
+    is_noted = False
+
+    def escaped(cells: pl.Series) -> pl.Series:
+        nonlocal is_noted
+        texts = cells.alias("text").cast(pl.String)  # Polars would take some names for patterns
+        would_run = texts.str.contains(_LIKE_A_FORMULA)
+        if would_run.any():
+            would_run &= ~texts.str.contains(_HARMLESS)
+        if not would_run.any():
+            return texts.alias(cells.name)
+        if not is_noted:
+            is_noted = True
+            log.warning(
+                "text that a spreadsheet would run, such as %r, is written after an apostrophe "
+                "(`escape_formulas=False`)",
+                texts.filter(would_run)[0][:40],
+            )
+        return ("'" + texts).zip_with(would_run.fill_null(False), texts).alias(cells.name)
+
+    def escape_batch(batch: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame(
+            escaped(series) if is_text(series.dtype) else series for series in batch
+        )
+
+    schema = frame.collect_schema()
+    if any(map(is_text, schema.dtypes())):
+        as_text = {name: pl.String if is_text(dtype) else dtype for name, dtype in schema.items()}
+        frame = frame.map_batches(escape_batch, schema=as_text, streamable=True)
+    names = pl.Series(schema.names(), dtype=pl.String)
+    return frame.rename(dict(zip(names, escaped(names), strict=True)))

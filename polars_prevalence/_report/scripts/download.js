@@ -1,7 +1,7 @@
 // Rows of the ranking as a CSV file.
 
 const BYTE_ORDER_MARK = "\ufeff"; // without it, Excel does not read UTF-8
-// `_files/write/formulas.py` has the same two rules.
+// `_files/write/writing.py` has the same two rules.
 const HARMLESS = /^ *([+\-/]+|[+-](\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)? ?%?) *$/;
 const LIKE_A_FORMULA = /^(\s*[=+\-@]|[\t\r])/;
 

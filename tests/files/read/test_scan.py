@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_prevalence as pp
-from polars_prevalence._cli.flags import with_flags
+from polars_prevalence._cli.display import with_flags
 from polars_prevalence._tables.naming import temporary_prefix
 from tests.files.read.samples import CLEAN, EXPECTED
 
