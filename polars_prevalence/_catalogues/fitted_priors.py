@@ -15,7 +15,7 @@ import polars as pl
 from polars_prevalence._errors import PrevalenceError, listing, rows_text, warn
 from polars_prevalence._evidence.catalogue import Catalogue
 from polars_prevalence._evidence.priors import counts_to_fit
-from polars_prevalence._evidence.role_reader import RoleReader
+from polars_prevalence._evidence.role_reader import open_table
 from polars_prevalence._graph.backends import with_terms
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.state import ROUNDING
@@ -32,8 +32,6 @@ from polars_prevalence._tables.roles import (
     Percent,
     Role,
     Roles,
-    find_roles,
-    percent_roles,
 )
 from polars_prevalence._tables.stacking import stack
 
@@ -67,19 +65,12 @@ class TableToShrink:
         self.prefix = prefix = temporary_prefix(schema)
         self.own_columns = schema.names()
         self.groups = Groups(frame, by)
-        source, roles = find_roles(frame, columns)
-        if earlier := earlier_priors(self.own_columns, roles):
+        source, reader = open_table(frame, columns, percent, strict=strict, wants_limits=True)
+        if earlier := earlier_priors(self.own_columns, reader.roles):
             raise PrevalenceError(
                 f"the table is shrunk already: use it as it is, or drop {listing(earlier)} to fit "
                 "new priors"
             )
-        reader = RoleReader(
-            schema=source.collect_schema(),
-            roles=roles,
-            percent=percent_roles(percent),
-            strict=strict,
-            wants_limits=True,
-        )
         catalogue = Catalogue(reader)
         if not catalogue.has_true_negatives:
             raise PrevalenceError(

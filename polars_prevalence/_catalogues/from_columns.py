@@ -8,14 +8,14 @@ from dataclasses import replace
 
 from polars_prevalence._catalogues.scenarios import read_prevalence
 from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
-from polars_prevalence._evidence.role_reader import RoleReader
+from polars_prevalence._evidence.role_reader import open_table
 from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._graph.inputs import check_flags
 from polars_prevalence._graph.terms import either
 from polars_prevalence._tables.frames import Table, to_polars
 from polars_prevalence._tables.naming import ColumnNames
-from polars_prevalence._tables.roles import Columns, Percent, find_roles, percent_roles
+from polars_prevalence._tables.roles import Columns, Percent
 
 _OF_ANOTHER_KIND = (
     "to be summed, combined or compared, the rows must all have the same kind of evidence, and "
@@ -49,16 +49,11 @@ def from_columns(
     {'estimate': 0.1, 'lower': 0.0..., 'upper': 0...}
     """
     check_flags(strict=strict)
-    source, roles = find_roles(to_polars(frame).lazy(), columns)
-    note_if_shrunk(roles)
-    reader = RoleReader(
-        schema=source.collect_schema(),
-        roles=roles,
-        percent=percent_roles(percent),
-        strict=strict,
-        wants_limits=True,
-        in_place=True,
+    _, reader = open_table(
+        to_polars(frame).lazy(), columns, percent, strict=strict, wants_limits=True
     )
+    note_if_shrunk(reader.roles)
+    reader = replace(reader, in_place=True)
     catalogue = Catalogue(reader)
     kinds = catalogue.kinds
     main = catalogue.main_test

@@ -20,7 +20,7 @@ from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._evidence.catalogue import SHRUNK_NOTE, Catalogue
 from polars_prevalence._evidence.proportions import USUAL_LEVEL
-from polars_prevalence._evidence.role_reader import RoleReader
+from polars_prevalence._evidence.role_reader import RoleReader, open_table
 from polars_prevalence._evidence.row_kinds import columns_used, design_columns
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._graph.polars_ops import column
@@ -46,7 +46,6 @@ from polars_prevalence._tables.roles import (
     Percent,
     Role,
     Roles,
-    find_roles,
     percent_roles,
     read_columns,
 )
@@ -209,14 +208,7 @@ def read_tests(
     frame = to_polars(table).lazy()
     schema = frame.collect_schema()
     labels = resolve_columns(schema, "label", label)
-    frame, roles = find_roles(frame, columns)
-    reader = RoleReader(
-        schema=frame.collect_schema(),
-        roles=roles,
-        percent=percent_roles(percent),
-        strict=strict,
-        wants_limits=True,
-    )
+    frame, reader = open_table(frame, columns, percent, strict=strict, wants_limits=True)
     used = columns_used(reader)
     is_pooled = Role.STUDIES in used
     design = design_columns(reader)

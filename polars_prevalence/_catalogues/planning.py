@@ -16,14 +16,14 @@ from polars_prevalence._errors import PrevalenceError, UnavailableError, warn
 from polars_prevalence._evidence.catalogue import Catalogue
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.proportions import Limits
-from polars_prevalence._evidence.role_reader import RoleReader
+from polars_prevalence._evidence.role_reader import open_table
 from polars_prevalence._graph.terms import Term, defined
 from polars_prevalence._limits.requests import MetricRequest, Panel, result_names
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
 from polars_prevalence._tables.columns import output_names, require_columns
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
-from polars_prevalence._tables.roles import LIMITS, RATES, Role, find_roles, percent_roles
+from polars_prevalence._tables.roles import LIMITS, RATES, Role
 
 STUDY_PREVALENCE = "study_prevalence"
 """The column that shows the prevalence of a row's own counts. It has no role."""
@@ -37,13 +37,13 @@ def plan_scores(frame: pl.DataFrame | pl.LazyFrame, request: ScoreRequest) -> Sc
     schema = frame.collect_schema()
     prefix = temporary_prefix(schema)
     names = ColumnNames(schema, request.reserved)
-    source, roles = find_roles(frame.lazy(), request.columns, request.headers)
-    reader = RoleReader(
-        schema=source.collect_schema() if roles.computed else schema,
-        roles=roles,
-        percent=percent_roles(request.percent),
+    source, reader = open_table(
+        frame.lazy(),
+        request.columns,
+        request.percent,
         strict=request.strict,
         wants_limits=request.wants_limits,
+        headers=request.headers,
     )
     catalogue = Catalogue(reader)
     target = read_prevalence(request.prevalence, catalogue, names, prefix)

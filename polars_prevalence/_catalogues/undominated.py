@@ -6,13 +6,13 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
-from polars_prevalence._evidence.role_reader import RoleReader
+from polars_prevalence._evidence.role_reader import open_table
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
 from polars_prevalence._tables.naming import temporary_prefix
-from polars_prevalence._tables.roles import RATES, Columns, Percent, find_roles, percent_roles
+from polars_prevalence._tables.roles import RATES, Columns, Percent
 
 _BANDS = 1024
 """The number of equal bands of sensitivity by which clear losers are found without a sort."""
@@ -71,15 +71,8 @@ def _with_keys_and_rates(
     frame: pl.LazyFrame, groups: Groups, columns: Columns, percent: Percent, prefix: str
 ) -> pl.LazyFrame:
     """Add the grouping keys, `<prefix>sensitivity` and `<prefix>specificity` to a frame."""
-    source, roles = find_roles(frame, columns)
-    note_if_shrunk(roles)
-    reader = RoleReader(
-        schema=source.collect_schema(),
-        roles=roles,
-        percent=percent_roles(percent),
-        strict=True,
-        wants_limits=False,
-    )
+    source, reader = open_table(frame, columns, percent, strict=True, wants_limits=False)
+    note_if_shrunk(reader.roles)
     # This builds one expression for each rate, which suits a row of counts and a row of rates
     # alike. The function is called once for each kind of row, and not for each row.
     terms = Catalogue(reader).for_each_row(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -18,10 +18,14 @@ from polars_prevalence._tables.roles import (
     LEVELS,
     LIMITS,
     PREVALENCE_AND_LIMITS,
+    Columns,
     ExactRoles,
+    Percent,
     Role,
     Roles,
     Unlisted,
+    find_roles,
+    percent_roles,
 )
 
 
@@ -167,3 +171,24 @@ class RoleReader:
         """Return whether a header states a unit, such as %, that nothing has converted."""
         is_settled = isinstance(self.percent, ExactRoles) or role in self.percent
         return not is_settled and stated_unit(name) > 0
+
+
+def open_table(
+    frame: pl.LazyFrame,
+    columns: Columns,
+    percent: Percent,
+    *,
+    strict: bool,
+    wants_limits: bool,
+    headers: Mapping[str, str] | None = None,
+) -> tuple[pl.LazyFrame, RoleReader]:
+    """Return the frame with any columns that `columns` computes, and the reader of that frame."""
+    source, roles = find_roles(frame, columns, headers)
+    reader = RoleReader(
+        schema=source.collect_schema(),
+        roles=roles,
+        percent=percent_roles(percent),
+        strict=strict,
+        wants_limits=wants_limits,
+    )
+    return source, reader

@@ -9,7 +9,7 @@ from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.evidence import Published
 from polars_prevalence._evidence.pooled import Pooled
 from polars_prevalence._graph.backends import with_terms
-from polars_prevalence._graph.terms import UNKNOWN, Term, either
+from polars_prevalence._graph.terms import UNKNOWN, Term, constant, either
 from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.roles import CELLS_OF, PRIOR_OF, RATES
 
@@ -50,7 +50,7 @@ def _rests_on(test: Test) -> tuple[Term, ...]:
     else:
         is_clustered = UNKNOWN.is_known() if table.clusters is None else table.clusters.are_given
         rows = {"weighted": known & ~is_clustered, "clustered": known & is_clustered}
-    return tuple(either(rows[kind], 1, 0) if kind in rows else UNKNOWN for kind in _KINDS)
+    return tuple(either(rows[kind], 1, 0) if kind in rows else constant(0) for kind in _KINDS)
 
 
 def count_not_shrunk(tests: NamedTests) -> int:

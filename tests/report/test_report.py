@@ -184,7 +184,10 @@ METHODS_TEXTS = {
     "exact (Clopper-Pearson) limits": (TABLES, "exact"),
     "effective sample size": (counted(weight="weight"), None),
     "in clusters": (counted(cluster="patient"), None),
-    "used as printed": (pl.select(sens=0.9, sens_lower=0.8, sens_upper=0.95, spec=0.9), None),
+    "taken to be 95% limits": (
+        pl.select(sens=0.9, sens_lower=0.8, sens_upper=0.95, spec=0.9),
+        None,
+    ),
     "no test has limits": (pl.select(sens=0.9, spec=0.9), None),
 }
 

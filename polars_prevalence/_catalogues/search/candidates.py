@@ -20,7 +20,7 @@ from polars_prevalence._errors import OptionError, PrevalenceError, listing, row
 from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.priors import Shrunk
-from polars_prevalence._evidence.role_reader import RoleReader
+from polars_prevalence._evidence.role_reader import open_table
 from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import Input, read
 from polars_prevalence._graph.polars_ops import column
@@ -31,7 +31,7 @@ from polars_prevalence._tables.columns import Column, require_columns, resolve_c
 from polars_prevalence._tables.frames import as_list, collect, is_text
 from polars_prevalence._tables.groups import By, Groups, check_spellings
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
-from polars_prevalence._tables.roles import Columns, Percent, find_roles, percent_roles
+from polars_prevalence._tables.roles import Columns, Percent
 
 TEST_COLUMNS = ("first", "second", "third")
 """The result's columns that name an algorithm's tests, in the order in which they are run."""
@@ -293,11 +293,10 @@ def _read_catalogue(
     frame: pl.DataFrame, goal: Goal, options: TableOptions
 ) -> tuple[pl.LazyFrame, Catalogue]:
     """Return the frame with any columns that its roles need, and the tests that it describes."""
-    source, roles = find_roles(frame.lazy(), options.columns)
-    reader = RoleReader(
-        schema=source.collect_schema(),
-        roles=roles,
-        percent=percent_roles(options.percent),
+    source, reader = open_table(
+        frame.lazy(),
+        options.columns,
+        options.percent,
         strict=options.strict,
         wants_limits=goal.confidence is not None,
     )
