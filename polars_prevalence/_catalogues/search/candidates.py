@@ -305,11 +305,11 @@ def _read_catalogue(
         raise needs_true_negatives("an algorithm")
     if frame.is_empty():
         raise PrevalenceError("there is nothing to search: the table has no rows")
-    if options.shrink and not earlier_priors(frame.columns, roles):
+    if options.shrink and not earlier_priors(frame.columns, reader.roles):
         shrunk = _with_priors(frame, options)
         if shrunk is not None:
             return _read_catalogue(shrunk, goal, options)
-    note_if_shrunk(roles)
+    note_if_shrunk(reader.roles)
     return source, catalogue
 
 
