@@ -15,15 +15,15 @@ from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._errors import PrevalenceError, UnavailableError, warn
 from polars_prevalence._evidence.catalogue import Catalogue
 from polars_prevalence._evidence.diagnostic_test import Test
-from polars_prevalence._evidence.proportions import Limits
+from polars_prevalence._evidence.proportions import USUAL_LEVEL, Limits
 from polars_prevalence._evidence.role_reader import open_table
-from polars_prevalence._graph.terms import Term, defined
+from polars_prevalence._graph.terms import Term, constant, defined
 from polars_prevalence._limits.requests import MetricRequest, Panel, result_names
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import Needs, needs_true_negatives
 from polars_prevalence._tables.columns import output_names, require_columns
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
-from polars_prevalence._tables.roles import LIMITS, RATES, Role
+from polars_prevalence._tables.roles import LEVELS, LIMITS, RATES, Role
 
 STUDY_PREVALENCE = "study_prevalence"
 """The column that shows the prevalence of a row's own counts. It has no role."""
@@ -167,6 +167,8 @@ class _Results:
         else:
             self.add(name, value)
             stem = self.columns[name]
+        if limits:
+            stem = self._record_level(rate, stem)
         # A pooled table's own prediction limits go with its confidence limits.
         roles = LIMITS[rate] * 2
         ends = zip(result_names(name)[1:], result_names(stem)[1:], roles, limits, strict=False)
@@ -178,6 +180,22 @@ class _Results:
                 self.columns[usual] = own
             else:
                 self.add(usual, limit, wanted)
+
+    def _record_level(self, rate: Role, stem: str) -> str:
+        """Keep new limits of a published rate from being read at a wrong level, if scored again.
+
+        It returns the stem of their names, which is another if the table records another level.
+        """
+        reader = self._catalogue.reader
+        confidence = self._request.confidence
+        would_be_read = stem == rate and not any(name in reader.schema for name in LIMITS[rate])
+        if self._catalogue.has_counts or not (would_be_read and self._catalogue.published):
+            return stem
+        if LEVELS[rate] in reader.schema:
+            return f"{stem}_scored"
+        if confidence is not None and confidence != USUAL_LEVEL:
+            self.add(LEVELS[rate], constant(confidence))
+        return stem
 
     def _is_prevalence_already_shown(self, item: MetricRequest) -> bool:
         """Return whether the item is the target prevalence, and a column shows that already."""

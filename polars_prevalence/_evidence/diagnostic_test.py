@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from polars_prevalence._errors import ArgumentTypeError
+import polars as pl
+
+from polars_prevalence._errors import ArgumentTypeError, PrevalenceError
 from polars_prevalence._evidence.clusters import ClusterSums
 from polars_prevalence._evidence.count_table import CountTable
 from polars_prevalence._evidence.evidence import (
@@ -25,6 +27,7 @@ from polars_prevalence._graph.checks import PROBABILITY, Domain, between, null_i
 from polars_prevalence._graph.inputs import Input, raise_if_literal_fails, read
 from polars_prevalence._graph.terms import ONE, UNKNOWN, Term, constant, either
 from polars_prevalence._metrics.state import CELLS, Cells, Needs, State, needs_true_negatives
+from polars_prevalence._tables.header_words import stated_unit
 
 NO_LIMITS = (UNKNOWN, UNKNOWN)
 
@@ -273,6 +276,14 @@ def read_prevalence(
     prevalence: Input, limits: tuple[Input, Input] | None, *, strict: bool
 ) -> tuple[Term, Limits | None]:
     """Check the arguments of `.at`, and return the prevalence and any limits as terms."""
+    name = prevalence
+    if isinstance(prevalence, pl.Expr) and prevalence.meta.is_column():
+        name = prevalence.meta.output_name()
+    if isinstance(name, str) and stated_unit(name):
+        raise PrevalenceError(
+            f"the prevalence's header {name!r} states a unit, but it must be a fraction: give an "
+            f"expression such as pl.col({name!r}) / {10 ** stated_unit(name)}, or rename the column"
+        )
     checked = read(prevalence, "prevalence", PROBABILITY, strict=strict)
     if limits is None:
         return checked, None

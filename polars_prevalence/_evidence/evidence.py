@@ -10,17 +10,28 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from polars_prevalence._evidence.proportions import (
     USUAL_LEVEL,
     BinomialInterval,
+    Limits,
     at_another_level,
     normal_quantile,
     wilson,
 )
-from polars_prevalence._graph.terms import SOURCES, Op, Term, constant, either, smallest, walk
+from polars_prevalence._graph.terms import (
+    SOURCES,
+    UNKNOWN,
+    Op,
+    Term,
+    constant,
+    either,
+    smallest,
+    walk,
+)
 from polars_prevalence._metrics.state import ROUNDING
 
 
@@ -202,6 +213,20 @@ class Published(Evidence):
     upper: Term
     level: Term | float | None = USUAL_LEVEL
     """The confidence level of the limits. With None, they are taken to be at any that is asked."""
+    prediction: Limits | None = None
+    """The limits of the rate in a new setting, in the rows whose source gives them."""
+
+    @cached_property
+    def in_new_setting(self) -> Evidence:
+        if self.prediction is None:
+            return self
+        pairs = zip(self.prediction, (self.lower, self.upper), strict=True)
+        lower, upper = (either(self.shows_settings, new, own) for new, own in pairs)
+        return replace(self, lower=lower, upper=upper, prediction=None)
+
+    @property
+    def shows_settings(self) -> Term:
+        return (self.prediction[0] if self.prediction else UNKNOWN).is_known()
 
     def ends(self, confidence: float) -> ShareLimits:
         # Symmetric intervals get printed with upper limits such as 100.6%.

@@ -15,8 +15,10 @@ from polars_prevalence._graph.terms import UNKNOWN, Op, Term, either, from_colum
 from polars_prevalence._graph.type_checks import NUMERIC_RULE
 from polars_prevalence._tables.header_words import stated_level, stated_unit
 from polars_prevalence._tables.roles import (
+    ALL_RATES,
     LEVELS,
     LIMITS,
+    PARSED,
     PREVALENCE_AND_LIMITS,
     Columns,
     ExactRoles,
@@ -128,22 +130,32 @@ class RoleReader:
         ]
         stated = next(filter(None, map(stated_level, headers)), USUAL_LEVEL)
         name = self.column_of(LEVELS[rate])
-        if name is None:
+        if name is None and self.prediction_limits(rate):  # what is left of a result of `pool`
+            name = self.column_of(Role.CONFIDENCE)
+        if name is None or (name != LEVELS[rate] and not self.schema[name].is_numeric()):
             return stated
         levels = self.read(LEVELS[rate], name, TARGET)
         return either(levels.is_known(), levels, stated)
+
+    def prediction_limits(self, rate: Role) -> Limits | None:
+        """Return a rate's prediction limits, if the table has those of `pool` without its model."""
+        names = [f"{rate}_prediction_{end}" for end in ("lower", "upper")]
+        if self.column_of(Role.LOGIT_COVARIANCE) or not all(name in self.schema for name in names):
+            return None
+        lower, upper = (opaque(column(name).cast(pl.Float64, strict=False)) for name in names)
+        return lower, upper
 
     def with_unit_of_prevalence(self, name: str) -> RoleReader:
         """Return the reader for this column of prevalences. Raise if its unit is in doubt."""
         unit = stated_unit(name)
         if not (unit and isinstance(self.percent, Unlisted)):
             return self
-        if unit == 2 and self.percent:  # the header and `percent=True` agree
+        if unit == 2 and self.percent is ALL_RATES:  # the header and `percent=True` agree
             return replace(self, percent=self.percent.union(PREVALENCE_AND_LIMITS))
-        remedy = "give `percent=['prevalence']`" if unit == 2 else "divide them first"
+        remedy = "list it, as in `percent=['prevalence']`" if unit == 2 else "divide them first"
         raise PrevalenceError(
             f"the header {name!r} states a unit. If the values are in that unit, {remedy}. If they "
-            "are fractions, so that 0.5 is one half, give `percent=False`"
+            "are fractions, so that 0.5 is one half, give `percent=False` or rename the column"
         )
 
     def all_or_none(self, roles: Sequence[Role], part: str, rest: str) -> dict[Role, str] | None:
@@ -184,10 +196,17 @@ def open_table(
 ) -> tuple[pl.LazyFrame, RoleReader]:
     """Return the frame with any columns that `columns` computes, and the reader of that frame."""
     source, roles = find_roles(frame, columns, headers)
+    in_percent = percent_roles(percent)
+    for role in () if isinstance(in_percent, ExactRoles) else sorted(in_percent):
+        if role + PARSED in roles.names and role not in roles.given:
+            raise PrevalenceError(
+                f"pp.scan has read the {role} already, into {role + PARSED!r}: give `percent=` to "
+                "it if need be, and not here"
+            )
     reader = RoleReader(
         schema=source.collect_schema(),
         roles=roles,
-        percent=percent_roles(percent),
+        percent=in_percent,
         strict=strict,
         wants_limits=wants_limits,
     )

@@ -19,7 +19,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from polars_prevalence._errors import PrevalenceError, UnavailableError, listing, warn
 from polars_prevalence._evidence.clusters import CLUSTER_DEGREES, ClusterSums
@@ -31,6 +31,7 @@ from polars_prevalence._evidence.diagnostic_test import (
     from_rates,
     from_rates_of_people,
 )
+from polars_prevalence._evidence.evidence import Published
 from polars_prevalence._evidence.pooled import OPTIONAL, read_pooled
 from polars_prevalence._evidence.priors import Prior, with_priors
 from polars_prevalence._evidence.role_reader import RoleReader
@@ -301,6 +302,12 @@ def _kinds_from_rates(
     )
     if pooled is not None:
         return _kinds_from_pool(reader, pooled, published, rows)
+    predictions = [reader.prediction_limits(rate) for rate in RATES] if reader.wants_limits else []
+    if any(predictions):
+        pairs = zip(cast("list[Published]", published.rate_evidence), predictions, strict=True)
+        published = Test.of(
+            *(replace(rate, prediction=new) for rate, new in pairs), strict=reader.strict
+        )
     has_limits = sensitivity_limits is not None or specificity_limits is not None
     kinds = [RowKind(published, None, has_evidence=has_limits)]
     sizes = size_columns(reader)

@@ -159,13 +159,11 @@ def _with_joint_results(tests: Sequence[Rates], *, all_positive: bool) -> list[R
     merged: list[Rates] = []
     for test in tests:
         for position, earlier in enumerate(merged):
-            if (
-                _are_counted_together(earlier, test)
-                and earlier._state.counts
-                and test._state.counts
-            ):
-                rows = earlier._counted_from[0].rows
-                are_the_same_rows(rows, test._counted_from[0].rows)  # raises if the designs differ
+            are_counts = earlier._state.counts and test._state.counts
+            if not (are_counts and _are_counted_together(earlier, test)):
+                continue
+            rows = earlier._counted_from[0].rows
+            if are_the_same_rows(rows, test._counted_from[0].rows):
                 called = joint(_calls(earlier), _calls(test))
                 merged[position] = counts_from_rows(PredictedRows(rows, Labels(called, called)))
                 break
@@ -182,8 +180,15 @@ def _calls(test: Rates) -> pl.Expr:
 
 def _are_counted_together(first: Rates, second: Rates) -> bool:
     """Return whether two tests rest on different predictions for the same rows."""
+
+    def truth_columns(counted: PredictedRows) -> set[str]:  # a truth can be written in many ways
+        return set(counted.rows.labels.loose.meta.root_names())
+
     return any(
-        one.rows.truth_identity == other.rows.truth_identity
+        (
+            one.rows.truth_identity == other.rows.truth_identity
+            or truth_columns(one) & truth_columns(other)
+        )
         and not one.predicted.loose.meta.eq(other.predicted.loose)
         for one, other in itertools.product(first._counted_from, second._counted_from)
     )

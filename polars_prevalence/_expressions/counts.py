@@ -29,7 +29,7 @@ from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import Input, as_expr, check_flags, read, read_confidence
 from polars_prevalence._graph.polars_errors import adds_up_rows, fail_where
 from polars_prevalence._graph.polars_ops import column, optional_column
-from polars_prevalence._graph.terms import Term, defined, opaque
+from polars_prevalence._graph.terms import Term, aggregation, defined, opaque
 from polars_prevalence._limits.surveys import is_possible, lang_reiczigel
 from polars_prevalence._metrics.declaration import unavailable
 from polars_prevalence._metrics.of_populations import CountMetrics
@@ -41,6 +41,10 @@ from polars_prevalence._rows.roll_up import roll_up
 _EVIDENCE_BESIDE = (
     "these counts are of rows with weights, clusters or strata, so their limits need the columns "
     "beside them: use pp.from_columns(frame), and its .sum() to add up rows"
+)
+_SEVERAL_PREVALENCES = (
+    "prevalence must be the same in every row of a sum: group by it or, if the rows are of "
+    "different people, give from_columns `columns={'prevalence': None}`"
 )
 _EVIDENCE_INSIDE = (
     "this struct has evidence of weights, clusters or strata, which its limits need: unnest it, "
@@ -123,12 +127,19 @@ class Counts(Population, CountMetrics):
         if self._counted_from or self._origin.function == "sum":
             raise PrevalenceError("these are the counts of all the rows already: leave out .sum()")
         table = self._table("sum")
-        test = roll_up(table, self._cell_names(), disjoint=disjoint, strict=self._state.strict)
+        strict = self._state.strict
         origin = self._origin.then("sum", disjoint=disjoint or None)
         if self._stored_prevalence is None:
-            return Counts(test, _origin=origin)
-        prevalence = read_group_prevalence(*self._stored_prevalence, strict=test.strict)  # type: ignore[arg-type]
-        moved = prevalence.apply_to(test)
+            return Counts(
+                roll_up(table, self._cell_names(), disjoint=disjoint, strict=strict), _origin=origin
+            )
+
+        # A table of scenarios has the same people once for each prevalence.
+        prevalence, limits = self._stored_prevalence
+        varies = native.to_expr(defined(prevalence), "prevalence").n_unique() > 1
+        check = aggregation(fail_where(varies, _SEVERAL_PREVALENCES))
+        test = roll_up(table, self._cell_names(), check, disjoint=disjoint, strict=strict)
+        moved = read_group_prevalence(prevalence, limits, strict=strict).apply_to(test)  # type: ignore[arg-type]
         return Counts(moved, _origin=origin, _kinds=(RowKind(moved, None, as_studied=test),))
 
     def _table(self, method: str) -> CountTable:

@@ -40,11 +40,16 @@ _IS_MIXED = "some of these counts have clusters and some do not: add up each kin
 _ROUNDING = 1e-6  # relative; it allows for evidence that was stored as text or as Float32
 
 
-def roll_up(table: CountTable, names: Sequence[str], *, disjoint: bool, strict: bool) -> Test:
-    """Return the test of a group's summed cells, which have these names."""
+def roll_up(
+    table: CountTable, names: Sequence[str], *checks: Term, disjoint: bool, strict: bool
+) -> Test:
+    """Return the test of a group's summed cells, which have these names.
+
+    The `checks` are aggregations that give null, or raise.
+    """
     cells = {name: _values(table.cells[name]) for name in names}
     is_whole = pl.all_horizontal(cell.is_not_nan() for cell in cells.values())
-    complaints = [_refuse_negative(list(cells.values()))]
+    complaints = [*checks, _refuse_negative(list(cells.values()))]
 
     clusters = None
     if table.clusters is not None:

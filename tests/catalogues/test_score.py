@@ -440,6 +440,12 @@ def test_a_percent_header_over_the_prevalence_must_be_settled():
             route()
         assert route(percent=False).item() == pytest.approx(90 / 95)
         assert route(percent=["prevalence"]).item() == pytest.approx(0.45 / (0.45 + 4.975))
+    with pytest.raises(pp.PrevalenceError, match="states a unit"):
+        pp.score(table, "ppv", percent=["sensitivity"])
+    with pytest.raises(pp.PrevalenceError, match="/ 100"):
+        pl.col("sensitivity").prevalence.ppv("specificity", "Prevalence (%)")
+    with pytest.raises(pp.PrevalenceError, match=r"pp\.scan has read"):
+        pp.score(rates.with_columns(sensitivity=90, sensitivity_parsed=0.9), percent=True)
     all_in_percent = table.with_columns(sensitivity=90, specificity=95)
     assert pp.score(all_in_percent, "ppv", percent=True)["ppv"].item() == pytest.approx(
         0.45 / 5.425

@@ -23,7 +23,7 @@ def published(level):
 
 
 def limits(scored):
-    return scored.select("sensitivity_lower", "sensitivity_upper").rows()
+    return scored.select("^sensitivity_(scored_)?(lower|upper)$").rows()
 
 
 @pytest.mark.parametrize("confidence", [0.8, 0.95, 0.999])
@@ -81,3 +81,15 @@ def test_a_file_states_the_level_in_a_header_or_in_its_cells(command):
             pp.score(pp.scan("t.csv"), "sensitivity", confidence=0.99).collect(),
         ):
             assert table[:, -2:].rows() == [wilson(27, 30, 0.99)] * table.height
+
+
+@pytest.mark.parametrize("level", [0.95, 0.9])
+def test_a_scored_table_is_read_again_at_the_right_level(level):
+    table = published(level)
+    if level != 0.95:
+        table = table.with_columns(sensitivity_limits_level=level)
+    once = pp.score(table, ["sensitivity", "specificity"], confidence=0.8)
+    again = pp.score(once, "fnr", confidence=0.95)
+    assert [(1 - upper, 1 - lower) for lower, upper in again[:, -2:].rows()] == [
+        wilson(*study, 0.95) for study in STUDIES
+    ]

@@ -224,3 +224,13 @@ def test_one_pooled_study_predicts_nothing_and_is_judged_as_its_counts_are():
     scored = pp.score(pp.pool(study), **asked)
     assert scored["ppv_prediction_lower"].item() is None
     assert scored["ppv_verdict"].item() == pp.score(study, **asked)["ppv_verdict"].item() == "pass"
+
+
+@pytest.mark.filterwarnings("ignore:.*_scored")
+def test_a_pooled_table_without_its_model_keeps_its_level_and_its_verdict():
+    pooled = pp.pool(differing_settings(30, seed=3)[0], confidence=0.8)
+    asked = {"metrics": ["fnr", "verdict(sensitivity, at_least=0.75)"], "confidence": 0.95}
+    whole, bare = (pp.score(table, **asked) for table in (pooled, pooled.drop("logit_covariance")))
+    assert bare["fnr_upper"].item() == pytest.approx(whole["fnr_upper"].item(), abs=0.003)
+    assert whole["fnr_upper"].item() < 0.25
+    assert bare["sensitivity_verdict"].item() == whole["sensitivity_verdict"].item() == "uncertain"

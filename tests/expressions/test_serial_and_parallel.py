@@ -157,6 +157,7 @@ def test_tests_on_the_same_rows_that_cannot_be_joined_are_refused():
     first, second = pp.labels("y", "a"), pp.labels("y", "b")
     for combine in (
         lambda: pp.serial(pp.parallel(first, study_of(9, 1, 1, 9)), second),
+        lambda: pp.serial(first, pp.labels(pl.col("y") == 1, "b")),
         lambda: pp.serial(pp.audit("y", "a"), pp.audit("y", "b")),
         lambda: pp.algorithm("A and B", {"A": first, "B": second}),
     ):

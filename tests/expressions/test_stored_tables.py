@@ -97,7 +97,7 @@ def test_a_sum_is_at_the_tables_prevalence():
     assert_same(days.select(answers(pp.from_columns(days).sum())), ROWS.select(answers(raw)))
     varying = days.with_columns(prevalence=pl.int_range(pl.len()) / 100)
     with pytest.raises(FAILS, match="same in every row"):
-        varying.select(pp.from_columns(varying).sum().ppv())
+        varying.select(pp.from_columns(varying).sum().sensitivity())
 
 
 @pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt8, pl.Int64, pl.Float32])

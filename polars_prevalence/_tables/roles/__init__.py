@@ -26,6 +26,7 @@ from polars_prevalence._tables.roles.definitions import (
 from polars_prevalence._tables.roles.finding import Columns, Roles, find_roles, read_columns
 from polars_prevalence._tables.roles.headers import all_names, usual_names
 from polars_prevalence._tables.roles.percent import (
+    ALL_RATES,
     SHARES_NOT_PEOPLE,
     ExactRoles,
     Percent,
@@ -34,6 +35,7 @@ from polars_prevalence._tables.roles.percent import (
 )
 
 __all__ = [
+    "ALL_RATES",
     "CELLS_OF",
     "COUNTS",
     "ERRORS",

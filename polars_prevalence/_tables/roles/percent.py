@@ -31,7 +31,11 @@ class ExactRoles(frozenset[str]):
 
 
 class Unlisted(frozenset[str]):
-    """The roles that `percent=None` or `percent=True` stands for. They omit the prevalence."""
+    """Roles in percent that leave the prevalence's unit open."""
+
+
+ALL_RATES = Unlisted(RATES_AND_LIMITS)
+"""What `percent=True` stands for."""
 
 
 def percent_roles(percent: Percent) -> frozenset[str]:
@@ -41,7 +45,7 @@ def percent_roles(percent: Percent) -> frozenset[str]:
     if percent is False:
         return frozenset()
     if percent is None or percent is True:
-        return Unlisted(RATES_AND_LIMITS if percent else ())
+        return ALL_RATES if percent else Unlisted()
     if not isinstance(percent, Iterable):
         raise ArgumentTypeError(
             f"`percent=` must be True, False or a list of roles, got {percent!r}"
@@ -55,4 +59,4 @@ def percent_roles(percent: Percent) -> frozenset[str]:
             raise OptionError(f"{role!r} cannot be a percentage: use {', '.join(allowed)}")
         roles.add(role)
         roles.update(LIMITS.get(Role(role), ()))
-    return frozenset(roles)
+    return Unlisted(roles) if roles and Role.PREVALENCE not in roles else frozenset(roles)
