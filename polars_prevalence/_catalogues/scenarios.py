@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias, cast
 
 import polars as pl
 
-from polars_prevalence._errors import ArgumentTypeError, PrevalenceError, listing, warn
+from polars_prevalence._errors import ArgumentTypeError, PrevalenceError, listing
 from polars_prevalence._evidence.catalogue import Catalogue
 from polars_prevalence._evidence.proportions import Limits
 from polars_prevalence._evidence.role_reader import RoleReader
@@ -83,15 +83,6 @@ def limit_columns(roles: Roles) -> dict[Role, str]:
             "is the other: add that one, or rename this"
         )
     return limits
-
-
-def warn_of_stated_unit(prevalence: Prevalence) -> None:
-    """Warn if the name of a column of prevalences states a unit, which is not applied."""
-    if isinstance(prevalence, str) and stated_unit(prevalence):
-        warn(
-            f"bare numbers in {prevalence!r} are read as fractions, whatever its name says: "
-            "1 percent must be 0.01"
-        )
 
 
 class TargetPrevalence(NamedTuple):

@@ -11,7 +11,7 @@ from polars_prevalence._classifiers.prevalences import (
     PREVALENCE,
     only_value,
     read_prevalence_column,
-    warn_of_stated_unit,
+    refuse_stated_unit,
     warn_of_unused_prevalence,
 )
 from polars_prevalence._errors import OptionError
@@ -34,6 +34,7 @@ from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_evidence import Clusters, add_evidence_of_calls
 from polars_prevalence._rows.label_rule import Label, LabelRule
+from polars_prevalence._rows.missing_rows import tally_by_bin
 from polars_prevalence._rows.rows import Rows, read_probability, read_rows
 from polars_prevalence._rows.sampling import Sampling
 from polars_prevalence._tables.columns import Column, require_columns
@@ -61,7 +62,7 @@ def calibration(
     bins: int | Iterable[float] = 10,
     prevalence: float | Column | None = None,
     by: By = None,
-    positive: Label | None = None,
+    positive: Label | Collection[Label] | None = None,
     negative: Label | Collection[Label] | None = None,
     weight: Input | None = None,
     frequency: bool = False,
@@ -114,18 +115,18 @@ def calibration(
     if prevalence is None:
         warn_of_unused_prevalence(groups.names)
     elif isinstance(prevalence, str | pl.Expr):
+        refuse_stated_unit(prevalence)
         columns[PREVALENCE] = read_prevalence_column(prevalence, strict=strict)
         target = from_column(PREVALENCE)
-        warn_of_stated_unit(prevalence)
     else:
         target = read(read_number(prevalence, "prevalence"), "prevalence", PROBABILITY)
 
     selected = frame.select(*groups.exprs, **columns)
-    if rows.sampling.weight is not None:
-        selected = selected.filter(pl.col("weight") > 0)
     table = _sum_by_bin(selected, rows, groups, binning.number)
     if rows.sampling.is_clustered:
         binned = selected.with_columns(bin=binning.number).drop_nulls(["bin", "truth"])
+        if rows.sampling.weight is not None:
+            binned = binned.filter(pl.col("weight") > 0)
         clusters = Clusters(frame, rows.sampling, groups.keys)
         table = table.with_columns(pl.col(f"{cell}_size").alias(cell) for cell in CELLS)
         table = add_evidence_of_calls(table, "bin", binned, clusters, running=False)
@@ -185,26 +186,19 @@ def _sum_by_bin(
     sum of `probability` and, under weights, a sum of their `squares`, as in `tp_size`.
     """
     probability = pl.col("probability")
-    weight = pl.col("weight")
-    if rows.sampling.weight is None:
-        sums = {"size": pl.len().cast(pl.Float64), "probability": probability.sum()}
-    else:
-        sums = {
-            "size": weight.sum(),
-            "squares": (weight * weight).sum(),
-            "probability": (probability * weight).sum(),
-        }
+    sums = {"size": pl.col("rows").cast(pl.Float64), "probability": probability}
+    if rows.sampling.weight is not None:
+        sums |= {"size": pl.col("weight"), "squares": pl.col("squares")}
+        probability *= pl.col("weight")
     carried = [PREVALENCE] if PREVALENCE in frame.collect_schema() else []
 
-    # One small key is far quicker to group by than two, so the truth is the key's last bit.
-    by_class = (
-        frame.with_columns(bin_and_truth=bin_number * 2 + pl.col("truth").cast(pl.Int32))
-        .group_by(*groups.keys, *carried, "bin_and_truth")
-        .agg(rows=pl.len().cast(pl.Int64), **sums)
-        .drop_nulls("bin_and_truth")
-        .with_columns(groups.within(only_value(pl.col(name))).alias(name) for name in carried)
+    by_class = tally_by_bin(
+        frame, groups, rows.sampling, bin_number, carried, probability=probability.sum()
     )
-    is_positive = pl.col("bin_and_truth") % 2 == 1
+    by_class = by_class.with_columns(**sums).with_columns(
+        groups.within(only_value(pl.col(name))).alias(name) for name in carried
+    )
+    is_positive = pl.col("truth")
     inside = []
     outside = []
     for name in sums:
@@ -213,8 +207,7 @@ def _sum_by_bin(
         outside.append(_sum_of_other_bins(f"tp_{name}", groups).alias(f"fn_{name}"))
         outside.append(_sum_of_other_bins(f"fp_{name}", groups).alias(f"tn_{name}"))
     return (
-        by_class.with_columns(bin=pl.col("bin_and_truth") // 2)
-        .group_by(*groups.keys, *carried, "bin")
+        by_class.group_by(*groups.keys, *carried, "bin")
         .agg(pl.sum("rows"), *inside)
         .with_columns(outside)
     )

@@ -8,10 +8,15 @@ import polars as pl
 
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._classifiers.arguments import each_column, may_be_several, one_column
-from polars_prevalence._classifiers.evaluation import Evaluation, Thresholds, threshold_of_each
+from polars_prevalence._classifiers.evaluation import (
+    Evaluation,
+    EvaluationMethod,
+    Thresholds,
+    threshold_of_each,
+)
 from polars_prevalence._classifiers.ids import one_id
 from polars_prevalence._classifiers.predictions import Predictions
-from polars_prevalence._limits.methods import Method
+from polars_prevalence._classifiers.prevalences import find_limit_columns, refuse_stated_unit
 from polars_prevalence._rows.label_rule import Indeterminate, Label
 from polars_prevalence._rows.sampling import Sampling
 from polars_prevalence._tables.columns import Column
@@ -26,7 +31,7 @@ def evaluate(
     predicted: Column | Sequence[Column] | None = None,
     score: Column | Sequence[Column] | None = None,
     by: By = None,
-    positive: Label | None = None,
+    positive: Label | Collection[Label] | None = None,
     negative: Label | Collection[Label] | None = None,
     indeterminate: Indeterminate | None = None,
     lower_is_positive: bool = False,
@@ -38,7 +43,7 @@ def evaluate(
     metrics: str | Sequence[str] | None = None,
     prevalence: Prevalence = None,
     confidence: float | None = None,
-    method: Method | None = None,
+    method: EvaluationMethod | None = None,
     threshold: Thresholds | None = None,
     maximize: str | None = None,
     minimize: str | None = None,
@@ -48,7 +53,8 @@ def evaluate(
 ) -> pl.DataFrame:
     """Count and score rows of predictions, by group: what ``polars-prevalence evaluate`` does.
 
-    It collects, so the result is a DataFrame, sorted by group.
+    It collects, so the result is a DataFrame, sorted by group. Rows without a truth or a result are
+    left out, unless that would clearly bias the figures: then it raises, as `labels` does.
 
     With a list of predictions or scores, each has a row, under ``model``, with its paired
     difference from the first: ``<metric>_difference`` and its ``_lower``, ``_upper`` and
@@ -66,7 +72,8 @@ def evaluate(
         and a row that has none is left out of the counts. For a threshold for each model, give a
         list in their order, or a mapping from their names. Without it, `best_threshold` chooses.
     maximize, minimize, at_least, at_most
-        The rule for that choice. By default it maximises F1.
+        The rule for that choice. By default it maximises F1. The best of many thresholds is partly
+        the luckiest, so its metrics always have limits, as wide as those of `best_threshold`.
     positive, frequency, strict
         As in `labels`.
     negative, indeterminate
@@ -92,7 +99,8 @@ def evaluate(
         `score`. By default, the rows' own.
     metrics, confidence, method
         As in `score`. With scores, `metrics` may also name ``brier`` and ``log_loss``. If it names
-        no metric of the four counts, those get the default panel.
+        no metric of the four counts, those get the default panel. ``method="delong"`` gives the
+        AUC and its difference the limits of R's pROC, and leaves the other metrics as they are.
 
     Examples
     --------
@@ -123,6 +131,7 @@ def evaluate(
     )
     if isinstance(prevalence, str | pl.Expr):
         prevalence = one_column(schema, "prevalence", prevalence)
+        refuse_stated_unit(prevalence, *find_limit_columns(schema.names(), prevalence).values())
     if threshold is not None:
         threshold = {
             model: one_column(schema, "threshold", given)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import polars as pl
 
@@ -14,7 +14,12 @@ from polars_prevalence._catalogues.score import score
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._classifiers.arguments import direction_advice, name_of
 from polars_prevalence._classifiers.audited import audit_panel, audit_sizes, audited_test
-from polars_prevalence._classifiers.best_threshold import best_threshold, read_bars
+from polars_prevalence._classifiers.best_threshold import (
+    best_threshold,
+    confidence_after_choice,
+    limits_within_bars,
+    read_bars,
+)
 from polars_prevalence._classifiers.combined_rows import (
     TRUTH_IS_INDETERMINATE,
     CombinedRows,
@@ -26,28 +31,27 @@ from polars_prevalence._classifiers.prevalences import (
     Scenario,
     only_value,
     read_scenarios,
-    warn_of_stated_unit,
     warn_of_unused_prevalence,
 )
 from polars_prevalence._classifiers.sweep import count_at_every_score
 from polars_prevalence._classifiers.verification_bias import (
-    warn_of_checks_by_score,
-    warn_of_partial_verification,
+    refuse_missing_rows,
     warn_of_unchecked_strata,
 )
-from polars_prevalence._errors import OptionError, listing, log, rows_text, warn
+from polars_prevalence._errors import OptionError, listing, log, rows_text
 from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS, VARIANCES
 from polars_prevalence._expressions.compare import Comparison, compare
-from polars_prevalence._expressions.ranking import Ranking, RankingAtPrevalence, RankingMetricName
+from polars_prevalence._expressions.ranking import RankingAtPrevalence, RankingMetricName
 from polars_prevalence._graph.inputs import check_flags, read_number
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import MetricRequest, Metrics, numeric_metric, read_requests
 from polars_prevalence._rankings.losses import LOSSES
+from polars_prevalence._rankings.roc_auc import AucMethod
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import as_list, collect
 from polars_prevalence._tables.groups import Groups, check_spellings
 from polars_prevalence._tables.naming import ColumnNames
-from polars_prevalence._tables.roles import Role, Roles
+from polars_prevalence._tables.roles.definitions import LEVELS, LIMITS, RATES
 
 Threshold: TypeAlias = float | Column
 """A number, or a column that has each row's threshold."""
@@ -55,6 +59,10 @@ Threshold: TypeAlias = float | Column
 Thresholds: TypeAlias = Threshold | Sequence[Threshold] | Mapping[str, Threshold]
 """One threshold for all the models, or one for each: in their order, or by their names."""
 
+EvaluationMethod: TypeAlias = Literal[Method, "delong"]
+"""A method for the metrics of the four counts, or DeLong's for the AUC."""
+
+_DEFAULT_CONFIDENCE = 0.95  # of the limits that are given unasked
 _COMPARED_BY_DEFAULT = ("sensitivity", "specificity", "ppv")
 
 
@@ -69,7 +77,7 @@ class Evaluation:
     metrics: Sequence[str] | None = None
     prevalence: Prevalence = None
     confidence: float | None = None
-    method: Method | None = None
+    method: EvaluationMethod | None = None
     threshold: Thresholds | None = None
     maximize: str | None = None
     minimize: str | None = None
@@ -94,10 +102,20 @@ class Evaluation:
                 f"{self._metrics_of_scores[0]} needs `score=` in place of `predicted=`"
             )
         check_flags(audit=self.audit)
+        if self.method == "delong" and (self.audit or not self.predictions.score):
+            raise OptionError(
+                "`method='delong'` is for the AUC, which needs `score=` and no `audit=True`: "
+                "leave it out"
+            )
         if self.audit:
             self._check_audit()
         # Making a request checks these options, before any row is read.
-        ScoreRequest(metrics=self._metrics_of_calls, confidence=self.confidence, method=self.method)
+        ScoreRequest(metrics=self._metrics_of_calls, confidence=self.confidence)
+        ScoreRequest(
+            metrics=self._metrics_of_calls,
+            confidence=self._confidence_of_calls,
+            method=self._method_of_calls,
+        )
 
     def _check_audit(self) -> None:
         """Refuse the options that an audit cannot allow for."""
@@ -129,6 +147,20 @@ class Evaluation:
     def _chooses_threshold(self) -> bool:
         return bool(self.predictions.score) and self.threshold is None
 
+    @property
+    def _confidence_of_calls(self) -> float | None:
+        """The level to compute the limits of calls at. A chosen threshold always has limits."""
+        if not self._chooses_threshold:
+            return self.confidence
+        return confidence_after_choice(self.confidence or _DEFAULT_CONFIDENCE)
+
+    @property
+    def _method_of_calls(self) -> Method | None:
+        return None if self.method == "delong" else self.method
+
+    def _method_of_scores(self, metric: str) -> AucMethod:
+        return "delong" if self.method == "delong" and metric == "roc_auc" else None
+
     @cached_property
     def _thresholds(self) -> dict[str, Threshold] | None:
         if self.threshold is None:
@@ -159,16 +191,10 @@ class Evaluation:
             log.warning("the threshold maximises f1 (`maximize=`, `minimize=`, `threshold=`)")
         if scenarios[0].value is None:
             warn_of_unused_prevalence(self.predictions.group_names)
-        warn_of_stated_unit(self.prevalence)
         if self.audit:
             warn_of_unchecked_strata(rows)
-        else:
-            self._warn_of_unused_limits([*rows.prevalence_columns, *scenarios[0].columns])
         for model in self.predictions.models:
-            if self.audit:
-                warn_of_checks_by_score(rows, model)
-            else:
-                warn_of_partial_verification(rows, model, has_calls=not self._chooses_threshold)
+            refuse_missing_rows(rows, model, is_audit=self.audit)
 
         evaluate_model = self._audit_model if self.audit else self._evaluate_model
         tables = [
@@ -215,9 +241,14 @@ class Evaluation:
             table,
             self._scored_metrics(),
             prevalence=scenario.for_score,
-            confidence=self.confidence,
-            method=self.method,
+            confidence=self._confidence_of_calls,
+            method=self._method_of_calls,
         )
+        if self._chooses_threshold and self.confidence is not None:
+            bars = [bar for _, bar in read_bars(self.at_least, self.at_most)]
+            table = table.with_columns(
+                limits_within_bars({name: name for name in table.columns}, bars)
+            )
         return self._with_differences(table, rows, model, scenario)
 
     def _audit_model(self, rows: CombinedRows, model: str, scenario: Scenario) -> pl.DataFrame:
@@ -227,7 +258,9 @@ class Evaluation:
             [*self._model_name(model), *self._given_threshold(model), *sizes, *_prevalences(rows)]
         )
         panel = audited_test(rows, model, scenario).metrics(
-            audit_panel(self.metrics, scenario), confidence=self.confidence, method=self.method
+            audit_panel(self.metrics, scenario),
+            confidence=self.confidence,
+            method=self._method_of_calls,
         )
         metrics = rows.aggregate([panel]).drop(self.predictions.keys)
         names = ColumnNames(table.columns)
@@ -236,6 +269,11 @@ class Evaluation:
             for constant in scenario.constants
         )
         table = table.hstack([column.alias(names.claim(column.name)) for column in metrics])
+        if self.confidence not in (None, 0.95):  # without counts, `score` reads the limits
+            levels = [LEVELS[rate] for rate in RATES if LIMITS[rate][0] in metrics]
+            table = table.with_columns(
+                pl.lit(self.confidence).alias(names.claim(str(level))) for level in levels
+            )
         names.warn_of_changes()
         return self._with_differences(table, rows, model, scenario)
 
@@ -260,7 +298,7 @@ class Evaluation:
             at_most=self.at_most,
             prevalence=scenario.for_score,
             confidence=self.confidence if uses_limits else None,
-            method=self.method if uses_limits else None,
+            method=self._method_of_calls if uses_limits else None,
             by=keys,
         )
         best = best.select(curve.columns).drop(rows.prevalence_columns)
@@ -300,14 +338,18 @@ class Evaluation:
         """Return aggregations for the metrics that need no threshold, if the model has scores."""
         if not self.predictions.score:
             return []
-        ranking = _at(rows.ranking(model), scenario)
+        ranking = _ranking_at(rows, model, scenario)
         names = ["roc_auc", "average_precision", *self._losses]
-        if self.confidence is None:
-            return [getattr(ranking, name)() for name in names]
-        return [
-            _with_field_names(ranking.interval(name, confidence=self.confidence), name)
-            for name in names
-        ]
+        summaries = []
+        for name in names:
+            method = self._method_of_scores(name)
+            if self.confidence is None and method is None:
+                summaries.append(getattr(ranking, name)())
+                continue
+            confidence = self.confidence or _DEFAULT_CONFIDENCE
+            interval = ranking.interval(name, confidence=confidence, method=method)
+            summaries.append(_with_field_names(interval, name))
+        return summaries
 
     def _note_reversed_scores(self, model: str, table: pl.DataFrame) -> None:
         """Log a note if a model's scores seem to run the other way than the caller said."""
@@ -331,13 +373,16 @@ class Evaluation:
         first = self.predictions.models[0]
         if model == first:
             return table
-        confidence = self.confidence or 0.95
+        confidence = self.confidence or _DEFAULT_CONFIDENCE
         keys = self.predictions.keys
         if self.predictions.score and not self.audit:
-            rankings = compare(*(_at(rows.ranking(each), scenario) for each in (model, first)))
+            rankings = compare(*(_ranking_at(rows, each, scenario) for each in (model, first)))
             differences = [
                 _with_field_names(
-                    rankings.difference(name, confidence=confidence), f"{name}_difference"
+                    rankings.difference(
+                        name, confidence=confidence, method=self._method_of_scores(name)
+                    ),
+                    f"{name}_difference",
                 )
                 for name in ("roc_auc", *self._losses)
             ]
@@ -359,7 +404,9 @@ class Evaluation:
         if self.audit:
             return compare(audited_test(rows, model, scenario), audited_test(rows, first, scenario))
         calls = compare(rows.counts(model), rows.counts(first))
-        return calls if scenario.value is None else calls.at(scenario.value)
+        if scenario.value is None:
+            return calls
+        return calls.at(scenario.value, limits=scenario.limits(rows.prevalence_columns))
 
     def _compared_metrics(self) -> list[MetricRequest]:
         """Return the metrics that get a difference: numbers that say which model is better."""
@@ -368,18 +415,6 @@ class Evaluation:
         return [
             item for item in distinct if item.entry.range and item.entry.best and item.bars is None
         ]
-
-    def _warn_of_unused_limits(self, prevalence_columns: Sequence[str]) -> None:
-        """Warn if the prevalence has limits that some of the result's intervals leave out."""
-        if Roles(prevalence_columns)[Role.PREVALENCE_LOWER] is None:
-            return
-        affected = []
-        if self.predictions.score and self.confidence is not None:
-            affected += ["the average precision", *self._losses]
-        if len(self.predictions.models) > 1 and (self._losses or not self._chooses_threshold):
-            affected.append("the differences between models")
-        if affected:
-            warn(f"the limits of {' and of '.join(affected)} take the prevalence as exact")
 
     def _with_group_names(self, result: pl.DataFrame, scenario: Scenario) -> pl.DataFrame:
         """Give the groups their own names. Another column of such a name gets a suffix."""
@@ -440,8 +475,11 @@ def _ranking_metric(metric: object) -> str | None:
     return None
 
 
-def _at(ranking: Ranking, scenario: Scenario) -> RankingAtPrevalence:
-    return ranking if scenario.value is None else ranking.at(scenario.value)
+def _ranking_at(rows: CombinedRows, model: str, scenario: Scenario) -> RankingAtPrevalence:
+    ranking = rows.ranking(model)
+    if scenario.value is None:
+        return ranking
+    return ranking.at(scenario.value, limits=scenario.limits(rows.prevalence_columns))
 
 
 def _prevalences(rows: CombinedRows) -> list[pl.Expr]:

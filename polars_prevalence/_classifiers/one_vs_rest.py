@@ -15,6 +15,7 @@ from polars_prevalence._graph.inputs import Input, as_expr, read_number
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._metrics.state import CELLS, ROUNDING
 from polars_prevalence._rows.cluster_evidence import Clusters
+from polars_prevalence._rows.missing_rows import checked_tally
 from polars_prevalence._rows.rows import has_ids, read_sampling
 from polars_prevalence._rows.sampling import CheckedSampling, Sampling
 from polars_prevalence._tables.columns import require_columns
@@ -46,7 +47,8 @@ def one_vs_rest(
     """The four counts of each class against all the others.
 
     The result has the `by` columns, ``class``, ``tp``, ``fp``, ``fn`` and ``tn``, sorted, with a
-    row for each class that occurs in the group. Rows with a missing label or weight are left out.
+    row for each class that occurs in the group. Rows with a missing label or weight are left out,
+    unless one class clearly lacks the other column more often than the rest: then it raises.
     With sampling weights, clusters, strata or priors the evidence of `Counts.cells` follows, for
     `score`'s limits.
 
@@ -75,8 +77,9 @@ def one_vs_rest(
     require_columns(frame.collect_schema(), "one_vs_rest", inputs)
     groups = Groups(frame, by, ("class", *CELLS, *EVIDENCE_COLUMNS))
     sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)
-    rows, design = _usable_rows(frame, truth, predicted, groups, sampling, strict)
+    rows, design = _selected_rows(frame, truth, predicted, groups, sampling, strict)
     matrix = _confusion_matrix(rows, groups, design)
+    rows = rows.filter(_TRUTH.is_not_null(), _PREDICTED.is_not_null(), _SIZE > 0)
     if priors is not None:
         matrix = _reweighted(matrix, priors, groups)
     cells_of: dict[str, Sequence[str]] = {"size": CELLS}
@@ -91,7 +94,7 @@ def one_vs_rest(
     return groups.named(tables)
 
 
-def _usable_rows(
+def _selected_rows(
     frame: pl.LazyFrame,
     truth: Input,
     predicted: Input,
@@ -99,7 +102,7 @@ def _usable_rows(
     sampling: Sampling,
     strict: bool,
 ) -> tuple[pl.LazyFrame, CheckedSampling]:
-    """Select the groups, classes, size and design of the rows that have them all."""
+    """Select the groups, classes, size and design."""
     true_class, predicted_class = _in_one_type(
         frame, as_expr(truth, "truth"), as_expr(predicted, "predicted")
     )
@@ -111,15 +114,27 @@ def _usable_rows(
     rows = frame.select(
         *groups.exprs, truth=true_class, predicted=predicted_class, size=size, **design.columns
     )
-    return rows.filter(_TRUTH.is_not_null(), _PREDICTED.is_not_null(), _SIZE > 0), design
+    return rows, design
 
 
 def _confusion_matrix(rows: pl.LazyFrame, groups: Groups, design: CheckedSampling) -> pl.LazyFrame:
     """Return a row for each group and each pair of a true and a predicted class."""
-    pairs = rows.group_by(*groups.keys, _TRUTH, _PREDICTED)
+    keys = ["truth", "predicted"]
+    tally = checked_tally(
+        rows,
+        groups,
+        design,
+        keys=keys,
+        truth=_TRUTH,
+        result=_PREDICTED,
+        kind="classes",
+        sums={"heaviest": _SIZE.max()} if design.has_sampling_weights else None,
+    )
+    pairs = tally.group_by(*groups.keys, *keys)
+    size = pl.sum("rows" if design.weight is None else "weight").alias("size")
     if design.has_sampling_weights:
-        return pairs.agg(_SIZE.sum(), squares=(_SIZE * _SIZE).sum(), heaviest=_SIZE.max())
-    return pairs.agg(_SIZE.sum()).with_columns(squares=_SIZE.cast(pl.Float64), heaviest=1.0)
+        return pairs.agg(size, _SQUARES.sum(), pl.max("heaviest"))
+    return pairs.agg(size).with_columns(squares=_SIZE.cast(pl.Float64), heaviest=1.0)
 
 
 def _with_weights_of_classes(

@@ -29,7 +29,7 @@ TRUTH = "truth"
 WEIGHT = "weight"
 SQUARED_WEIGHT = "squared_weight"
 ROW_COUNT = "row_count"  # how many of the original rows a reduced row stands for
-HAS_WEIGHT = "has_weight"
+HAS_WEIGHT = "has_weight"  # false for a weight of 0, and null for a missing one
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,7 +45,7 @@ class Predictions:
     by: Sequence[Column] = ()
     prevalence_column: Column | None = None
     row_thresholds: Mapping[str, Column] = field(default_factory=dict)  # by model, if it has any
-    positive: Label | None = None
+    positive: Label | Collection[Label] | None = None
     negative: Label | Collection[Label] | None = None
     indeterminate: Indeterminate | None = None
     lower_is_positive: bool = False
@@ -154,7 +154,7 @@ class Predictions:
         # Rows without a weight are counted apart, so that a note can say how many were left out.
         has_weight = (pl.col(WEIGHT) > 0).alias(HAS_WEIGHT)
         sums = rows.group_by(*columns, has_weight).agg(row_count, pl.sum(WEIGHT, SQUARED_WEIGHT))
-        return collect(sums.drop(HAS_WEIGHT))
+        return collect(sums)
 
     def _described_columns(self, frame: pl.LazyFrame) -> dict[str, pl.Expr]:
         """Return the groups, truth, models, design and any prevalence, under our own names."""

@@ -16,7 +16,6 @@ from polars_prevalence._catalogues.scenarios import (
     limit_columns,
     scenario_columns,
 )
-from polars_prevalence._catalogues.scenarios import warn_of_stated_unit as warn_of_stated_unit
 from polars_prevalence._errors import PrevalenceError, warn
 from polars_prevalence._graph.checks import LIMIT, PROBABILITY, Domain
 from polars_prevalence._graph.inputs import Input, is_number, read
@@ -25,6 +24,7 @@ from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.terms import defined
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import as_list, collect
+from polars_prevalence._tables.header_words import stated_unit
 from polars_prevalence._tables.roles import Role, Roles
 
 PREVALENCE = "prevalence"
@@ -100,6 +100,23 @@ def find_limit_columns(names: Sequence[str], prevalence: Column | None) -> dict[
     if not isinstance(prevalence, str):
         return {}
     return limit_columns(Roles(names, {Role.PREVALENCE: prevalence}))
+
+
+def refuse_stated_unit(prevalence: Column, *limits: str) -> None:
+    """Raise if a column of prevalences, or a limit of it, has a unit in its name.
+
+    A value of 0.5 there may mean 0.5% or 50%. A computed expression is always a fraction.
+    """
+    if isinstance(prevalence, pl.Expr):
+        if not prevalence.meta.is_column():
+            return
+        prevalence = prevalence.meta.output_name()
+    for name in (prevalence, *limits):
+        if unit := stated_unit(name):
+            raise PrevalenceError(
+                f"the column {name!r} states a unit, but a prevalence must be a fraction: use "
+                f"pl.col({name!r}) / {10**unit}, or a column of fractions whose name has no unit"
+            )
 
 
 def _checked(value: Column, role: str, domain: Domain, strict: bool) -> pl.Expr:

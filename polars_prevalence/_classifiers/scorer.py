@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
@@ -16,13 +18,15 @@ from polars_prevalence._errors import (
     listing,
     require,
 )
-from polars_prevalence._expressions.labels import labels
-from polars_prevalence._expressions.ranking import ranking
+from polars_prevalence._expressions.labels import counts_from_rows
+from polars_prevalence._expressions.ranking import Ranking
 from polars_prevalence._graph import native
 from polars_prevalence._graph.inputs import check_flags, read_number
 from polars_prevalence._limits.requests import numeric_metric
 from polars_prevalence._rows.label_rule import Label, read_labels
-from polars_prevalence._tables.frames import collect
+from polars_prevalence._rows.rows import PredictedRows, read_rows
+from polars_prevalence._rows.sampling import Sampling
+from polars_prevalence._tables.frames import as_list, collect
 
 
 class _RankingMetric(NamedTuple):
@@ -61,7 +65,7 @@ def scorer(
     prevalence
         Where the model will be used. By default, that of each fold.
     positive
-        The positive class, unless the labels are Boolean or 0/1.
+        The positive class, unless the labels are Boolean or 0/1. All others are negative.
     lower_is_positive
         Only for ``roc_auc`` and ``average_precision`` of an outlier detector, such as
         ``IsolationForest``. Its scores are lower for outliers, so give True if the outliers are
@@ -79,6 +83,8 @@ def scorer(
     make_scorer = require("sklearn.metrics", "sklearn").make_scorer
     if not isinstance(metric, str):
         raise ArgumentTypeError(f"metric must be a name such as 'ppv', got {metric!r}")
+    if len(as_list(positive)) > 1 or not isinstance(positive, Hashable):
+        raise ArgumentTypeError(f"positive must be one class, got {positive!r}")
     if prevalence is not None:
         prevalence = read_number(prevalence, "prevalence")
     # Building the expression finds a mistake now, and not in each fold.
@@ -216,12 +222,16 @@ def _build_expression(
     metric: str, prevalence: float | None, positive: Label | None, *, weighted: bool
 ) -> pl.Expr:
     """Return the metric as an aggregation of the columns `y`, `model` and any `weight`."""
-    weight = "weight" if weighted else None
+    sampling = Sampling(weight="weight" if weighted else None)
+    rows = read_rows("y", positive, sampling, strict=True)
+    # The labels are classes that a model was fitted to, so a third one is negative too.
+    rows = replace(rows, labels=rows.labels._replace(refusal=None))
     if metric in _RANKING_METRICS:
-        summary = getattr(ranking("y", "model", positive=positive, weight=weight), metric)
+        summary = getattr(Ranking(rows, pl.col("model")), metric)
         return cast(pl.Expr, summary() if metric == "roc_auc" else summary(prevalence))
     request = numeric_metric(metric)
-    counts = labels("y", "model", positive=positive, weight=weight)
+    predicted = read_labels("model", "predicted", positive, strict=True)
+    counts = counts_from_rows(PredictedRows(rows, predicted))
     test = counts if prevalence is None else counts.at(prevalence)
     return native.to_expr(request.entry.term(test._state, **request.parameters), metric)
 

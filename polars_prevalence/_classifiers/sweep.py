@@ -22,8 +22,9 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_evidence import Clusters, add_evidence_of_calls
 from polars_prevalence._rows.label_rule import Label, LabelRule
+from polars_prevalence._rows.missing_rows import refuse_gaps, tally_by_bin
 from polars_prevalence._rows.rows import Rows, like_scores, read_rows, read_score
-from polars_prevalence._rows.sampling import Sampling
+from polars_prevalence._rows.sampling import CLUSTER, CheckedSampling, Sampling
 from polars_prevalence._tables.columns import Column, require_columns
 from polars_prevalence._tables.frames import frame_function
 from polars_prevalence._tables.groups import By, Groups
@@ -43,7 +44,7 @@ def sweep(
     score: Input | Sequence[Column],
     *,
     by: By = None,
-    positive: Label | None = None,
+    positive: Label | Collection[Label] | None = None,
     negative: Label | Collection[Label] | None = None,
     lower_is_positive: bool = False,
     weight: Input | None = None,
@@ -61,7 +62,7 @@ def sweep(
     the evidence of `Counts.cells` follows, so that `score` and `best_threshold` allow for them.
 
     On a LazyFrame, a later filter on a `by` column reaches the scan, so that other partitions are
-    not read. A `positive` that is text prevents this, since its letter case depends on all rows.
+    not read. A `positive` without `negative` prevents this, since all the labels must then be seen.
     So does `strata`, which is as in `evaluate`.
 
     Parameters
@@ -121,7 +122,7 @@ def _curve(
     """Return the sweep of one model: at these rising thresholds, or else at every score."""
     scores = read_score(score, lower_is_positive=lower_is_positive)
     if cuts is None:
-        curve = count_at_every_score(frame, rows, scores, groups)
+        curve = count_at_every_score(frame, rows, scores, groups, refuses_gaps=True)
     else:
         if lower_is_positive:
             cuts = [-cut for cut in reversed(cuts)]
@@ -133,13 +134,22 @@ def _curve(
 
 
 def count_at_every_score(
-    frame: pl.LazyFrame, rows: Rows, scores: pl.Expr, groups: Groups
+    frame: pl.LazyFrame, rows: Rows, scores: pl.Expr, groups: Groups, *, refuses_gaps: bool = False
 ) -> pl.LazyFrame:
     """Return the counts with each distinct score of each group as the threshold.
 
     The scores have been through `read_score`.
     """
-    usable = _usable_rows(frame, rows, scores, groups)
+    selected = _selected(frame, rows, scores, groups)
+    if refuses_gaps:
+        design = CheckedSampling(
+            weight=None if rows.sampling.weight is None else _WEIGHT,
+            squared_weight=_WEIGHT * _WEIGHT if rows.sampling.has_sampling_weights else None,
+            cluster=None if rows.sampling.cluster is None else pl.col(CLUSTER),
+        )
+        refusal = refuse_gaps(_TRUTH, _SCORE, "scores", design)
+        selected = selected.filter(groups.within(refusal).is_null())
+    usable = _usable_rows(selected, rows)
     if groups.keys or rows.sampling.weight is not None:
         ordered = _sort_from_highest(usable, groups, "score")
     else:
@@ -168,11 +178,14 @@ def _count_at_thresholds(
     rounded: pl.Series,
 ) -> pl.LazyFrame:
     """Return the counts at rising thresholds, from sums over the bins between them."""
-    steps = _steps(rows)
-    summed = pl.col(list(steps))
     bin_number = _thresholds_reached(rounded.unique(maintain_order=True).to_list())
-    binned = _usable_rows(frame, rows, scores, groups).with_columns(**steps, bin=bin_number)
-    sums = binned.group_by(*groups.keys, "bin").agg(summed.sum())
+    selected = _selected(frame, rows, scores, groups)
+    selected = selected.with_columns(bin=pl.when(_SCORE.is_not_null()).then(bin_number))
+    binned = _usable_rows(selected, rows)
+    steps = _steps(rows, size=pl.col("rows"), squares=pl.col("squares"))
+    summed = pl.col(list(steps))
+    tally = tally_by_bin(selected, groups, rows.sampling, pl.col("bin")).with_columns(**steps)
+    sums = tally.group_by(*groups.keys, "bin").agg(summed.sum())
 
     # Every group needs every threshold, even if no row lies in its bin.
     grid = _bin_of_each_threshold(thresholds, rounded).lazy()
@@ -198,20 +211,32 @@ def _with_any_clusters(
     return add_evidence_of_calls(counts, step_key, usable, clusters, running=True)
 
 
-def _usable_rows(frame: pl.LazyFrame, rows: Rows, scores: pl.Expr, groups: Groups) -> pl.LazyFrame:
-    """Select the groups, score, truth and sampling design of the rows that have them all."""
-    columns = {"score": scores, "truth": rows.truth, **rows.sampling.columns}
-    usable = frame.select(*groups.exprs, **columns).drop_nulls(["score", "truth"])
+def _selected(frame: pl.LazyFrame, rows: Rows, scores: pl.Expr, groups: Groups) -> pl.LazyFrame:
+    """Select the groups, score, truth and sampling design."""
+    return frame.select(*groups.exprs, score=scores, truth=rows.truth, **rows.sampling.columns)
+
+
+def _usable_rows(selected: pl.LazyFrame, rows: Rows) -> pl.LazyFrame:
+    """Keep the rows that have a score, a truth and any weight."""
+    usable = selected.drop_nulls(["score", "truth"])
     return usable if rows.sampling.weight is None else usable.filter(_WEIGHT > 0)
 
 
-def _steps(rows: Rows) -> dict[str, pl.Expr]:
-    """Return what a row adds to `tp` and `fp`, and their variances, once it is called positive."""
+def _steps(
+    rows: Rows, size: pl.Expr | None = None, squares: pl.Expr = _WEIGHT * _WEIGHT
+) -> dict[str, pl.Expr]:
+    """Return what a row adds to `tp` and `fp`, and their variances, once it is called positive.
+
+    A row of a tally stands for `size` rows, whose squared weights add up to `squares`.
+    """
+    members = {"tp": _TRUTH, "fp": ~_TRUTH}
     if rows.sampling.weight is None:
-        return {"tp": _TRUTH.cast(pl.Int64), "fp": (~_TRUTH).cast(pl.Int64)}
-    steps = {"tp": _WEIGHT * _TRUTH.cast(pl.Float64), "fp": _WEIGHT * (~_TRUTH).cast(pl.Float64)}
+        ones = {cell: is_member.cast(pl.Int64) for cell, is_member in members.items()}
+        return ones if size is None else {cell: one * size for cell, one in ones.items()}
+    ones = {cell: is_member.cast(pl.Float64) for cell, is_member in members.items()}
+    steps = {cell: _WEIGHT * one for cell, one in ones.items()}
     if rows.sampling.has_sampling_weights:
-        steps |= {VARIANCES[cell]: step * _WEIGHT for cell, step in steps.items()}
+        steps |= {VARIANCES[cell]: squares * one for cell, one in ones.items()}
     return steps
 
 

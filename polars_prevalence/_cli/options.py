@@ -87,7 +87,11 @@ def threshold(help: str) -> Decorator:
 truth = together(
     click.option("--truth", required=True, metavar="COL", help="The true labels."),
     click.option(
-        "--positive", metavar="LABEL", help="The positive label, unless they are true/false or 0/1."
+        "--positive",
+        multiple=True,
+        metavar="LABEL",
+        callback=lambda context, option, labels: list(labels) or None,
+        help="The positive label, unless they are true/false or 0/1. It may repeat.",
     ),
 )
 output = click.option(

@@ -20,9 +20,8 @@ from polars_prevalence._rows.label_rule import (
     LabelRule,
     Labels,
     is_indeterminate,
-    read_predictions,
 )
-from polars_prevalence._rows.rows import PredictedRows, Rows, has_id, read_rows
+from polars_prevalence._rows.rows import PredictedRows, Rows, has_id, read_predictions, read_rows
 from polars_prevalence._rows.sampling import Sampling
 
 
@@ -30,7 +29,7 @@ def audit(
     truth: Input,
     predicted: Input,
     *,
-    positive: Label | None = None,
+    positive: Label | Collection[Label] | None = None,
     negative: Label | Collection[Label] | None = None,
     indeterminate: Indeterminate | None = None,
     strata: Input | None = None,
@@ -91,24 +90,19 @@ def audit_of(
         if rule.indeterminate == "wrong":
             is_counted |= is_unclear
         is_kept = has_id(sampling.strata, "strata", is_needed=is_counted, strict=strict)
-        predictions = _only_where(is_kept, predictions)
+        predictions = predictions.only_where(is_kept)
         is_unclear &= is_kept
 
     wrong = None
     if rule.indeterminate == "wrong":
         (wrong,) = count_groups(rows, [Labels(is_unclear, is_unclear)], [[True]])
-        predictions = _only_where(~is_unclear, predictions)
+        predictions = predictions.only_where(~is_unclear)
     elif rule.indeterminate in ("positive", "negative"):
         rows = _divided_by(rows, is_unclear)
     called_positive, called_negative = count_groups(rows, [predictions], [[True], [False]])
     test = from_audit(called_positive, called_negative, wrong, strict=strict)
     inputs = {"truth": truth, "predicted": predicted, **rule.keywords, **sampling.keywords}
     return Population(test, (PredictedRows(rows, predictions),), Origin("audit", inputs))
-
-
-def _only_where(condition: pl.Expr, labels: Labels) -> Labels:
-    """Return the labels, with null wherever the condition is not true."""
-    return Labels._make(pl.when(condition).then(reading) for reading in labels)
 
 
 def _divided_by(rows: Rows, key: pl.Expr | None) -> Rows:

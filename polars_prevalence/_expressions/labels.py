@@ -7,13 +7,8 @@ from collections.abc import Collection
 from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._graph.inputs import Input
-from polars_prevalence._rows.label_rule import (
-    Indeterminate,
-    Label,
-    LabelRule,
-    read_predictions,
-)
-from polars_prevalence._rows.rows import PredictedRows, read_rows
+from polars_prevalence._rows.label_rule import Indeterminate, Label, LabelRule
+from polars_prevalence._rows.rows import PredictedRows, read_predictions, read_rows
 from polars_prevalence._rows.sampling import Sampling
 
 
@@ -21,7 +16,7 @@ def labels(
     truth: Input,
     predicted: Input,
     *,
-    positive: Label | None = None,
+    positive: Label | Collection[Label] | None = None,
     negative: Label | Collection[Label] | None = None,
     indeterminate: Indeterminate | None = None,
     weight: Input | None = None,
@@ -31,7 +26,9 @@ def labels(
 ) -> Counts:
     """Counts as aggregations over rows of true and predicted labels.
 
-    Rows with a missing label or weight are left out.
+    Rows with a missing label or weight are left out. It raises if the share of rows without a truth
+    clearly depends on the prediction, or the reverse, since that would bias every figure. For rows
+    that were checked by their result, use `audit`.
 
     Parameters
     ----------
@@ -39,9 +36,9 @@ def labels(
         Boolean or 0/1, or those as text. Anything else needs `positive`. In text, spaces around
         a label do not count, and nothing, ``.``, ``NA``, ``N/A``, ``NaN`` or ``null`` is missing.
     positive
-        The positive label. Without `negative`, every other label is then negative. Letter case is
-        ignored, unless that would leave the truth with one class. A Boolean `predicted` may go
-        with it, and is true for positive.
+        The positive label, or a list of them. Without `negative`, a column may have one other
+        label, which is negative. Letter case is ignored, unless that would leave the truth with
+        one class. A Boolean `predicted` may go with it, and is true for positive.
     negative
         The negative label, or a list of them. Any third label, such as "equivocal" or "not done",
         is then indeterminate. A row with an indeterminate truth is left out.
@@ -72,7 +69,8 @@ def labels(
     rows = read_rows(truth, rule, sampling, strict=strict)
     predictions = read_predictions(predicted, rows.labels, rule, strict=strict)
     inputs = {"truth": truth, "predicted": predicted, **rule.keywords, **sampling.keywords}
-    return counts_from_rows(PredictedRows(rows, predictions), Origin("labels", inputs))
+    counted = PredictedRows(rows, predictions).refusing_gaps()
+    return counts_from_rows(counted, Origin("labels", inputs))
 
 
 def counts_from_rows(rows: PredictedRows, origin: Origin | None = None) -> Counts:

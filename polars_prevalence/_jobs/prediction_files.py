@@ -24,7 +24,8 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._jobs.cluster import for_each_file
 from polars_prevalence._jobs.scored import require_rows, restating
 from polars_prevalence._rankings.losses import LOSSES
-from polars_prevalence._tables.frames import as_list
+from polars_prevalence._tables.frames import as_list, collect
+from polars_prevalence._tables.header_words import stated_unit
 
 
 def evaluate_files(
@@ -161,7 +162,22 @@ def _reduce_labelled_file(
                 expected = [*reading.expected, *limits]
                 reading = replace(reading, expected=expected, numbers=[*reading.numbers, *limits])
                 table = FileTable(file, reading)
+            for name in (prevalence, *limits):
+                _refuse_bare_numbers_under_unit(table, name)
         return predictions.reduce(_select_as_asked(table.frame, reading)), table.bounds
+
+
+def _refuse_bare_numbers_under_unit(table: FileTable, name: str) -> None:
+    """Raise if a column of prevalences has a unit in its header, and a number with no % sign."""
+    if not stated_unit(name):
+        return
+    text = column(name).cast(pl.String)
+    is_bare = text.str.contains("[1-9]") & ~text.str.contains("%")
+    if collect(table.rows.frame.select(is_bare.any())).item():
+        raise PrevalenceError(
+            f"{name!r} states a unit, so its bare numbers may or may not be fractions: write 1 "
+            "percent as 1% in each cell, or as 0.01 under a header with no unit"
+        )
 
 
 def _reduce_live_file(monitor: Monitor, reading: ReadOptions, file: File) -> pl.DataFrame:

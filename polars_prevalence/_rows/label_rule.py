@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias, get_args
@@ -44,26 +45,27 @@ class LabelRule:
     Each public function makes one from its keywords, and passes it on whole.
     """
 
-    positive: Label | None = None
+    positive: Label | Collection[Label] | None = None
     negative: Label | Collection[Label] | None = None
     indeterminate: Indeterminate | None = None
 
     def __post_init__(self) -> None:
         if self.positive is not None:
-            _require_label("positive", self.positive)
+            self._check_positives()
         if self.negative is not None:
             self._check_negatives()
         if self.indeterminate is not None:
             self._check_indeterminate()
 
     @property
+    def positives(self) -> tuple[Label, ...]:
+        """The labels that were named as positive, if any were."""
+        return _each_label(self.positive)
+
+    @property
     def negatives(self) -> tuple[Label, ...]:
         """The labels that were named as negative, if any were."""
-        if self.negative is None:
-            return ()
-        if isinstance(self.negative, Collection) and not isinstance(self.negative, str):
-            return tuple(self.negative)
-        return (self.negative,)
+        return _each_label(self.negative)
 
     @property
     def keywords(self) -> dict[str, object]:
@@ -75,22 +77,32 @@ class LabelRule:
         }
 
     @property
-    def positive_or_one(self) -> Label:
-        """The positive label, which is 1 (or true) unless another was named."""
-        return 1 if self.positive is None else self.positive
+    def positives_or_one(self) -> tuple[Label, ...]:
+        """The positive labels, which are 1 (or true) unless others were named."""
+        return self.positives or (1,)
 
     @property
     def truth_identity(self) -> Hashable:
         """Equal for two rules that read a column of true labels alike."""
+        negatives = frozenset(self.negatives)
         if self.positive is None:  # 0 is then negative, whether or not it was named
-            return 1, frozenset(self.negatives) - {0}
-        return self.positive, frozenset(self.negatives)
+            negatives -= {0}
+        return frozenset(self.positives_or_one), negatives
+
+    def _check_positives(self) -> None:
+        if not self.positives:
+            raise OptionError("`positive=` is empty: give one label or several")
+        for label in self.positives:
+            _require_label("positive", label)
+        if len({isinstance(label, str) for label in self.positives}) > 1:
+            raise OptionError(
+                f"the positive labels are {self.positive!r}: give all as text, or all as numbers"
+            )
 
     def _check_negatives(self) -> None:
         if not self.negatives:
             raise OptionError("`negative=` is empty: give one label or several")
-        positive = self.positive_or_one
-        for label in self.negatives:
+        for label, positive in itertools.product(self.negatives, self.positives_or_one):
             _require_label("negative", label)
             if isinstance(label, str) != isinstance(positive, str):
                 raise OptionError(
@@ -115,6 +127,14 @@ class LabelRule:
             )
 
 
+def _each_label(given: Label | Collection[Label] | None) -> tuple[Label, ...]:
+    if given is None:
+        return ()
+    if isinstance(given, Collection) and not isinstance(given, str):
+        return tuple(given)
+    return (given,)
+
+
 def _require_label(keyword: str, label: object) -> None:
     if not (isinstance(label, str | bool) or is_number(label)):
         raise ArgumentTypeError(f"{keyword} must be text, a number or a Boolean, got {label!r}")
@@ -128,7 +148,31 @@ class Labels(NamedTuple):
     exact: pl.Expr
     """The reading that minds it. It is the same object unless the positive label is text."""
     written: pl.Expr | None = None
-    """The labels as text or Float64, like the positive one, if only that one is named."""
+    """The labels as text or Float64, like the positive one, if no negative one is named."""
+    is_missing: pl.Expr | None = None
+    """Whether each row has no label, if that is not `loose.is_null()` or is quicker to find."""
+    refusal: pl.Expr | None = None
+    """An aggregation that raises if the labels must not be counted, and is otherwise null.
+
+    That of some predictions covers their truth too.
+    """
+
+    @property
+    def gaps(self) -> pl.Expr:
+        """Whether each row has no label."""
+        return self.loose.is_null() if self.is_missing is None else self.is_missing
+
+    def with_refusal(self, refusal: pl.Expr) -> Labels:
+        """Return the same labels with a further reason to refuse them."""
+        if self.refusal is not None:
+            refusal = pl.coalesce(self.refusal, refusal)
+        return self._replace(refusal=refusal)
+
+    def only_where(self, is_kept: pl.Expr) -> Labels:
+        """Return the labels, with null in each row that is not kept."""
+        loose = pl.when(is_kept).then(self.loose)
+        exact = loose if self.exact is self.loose else pl.when(is_kept).then(self.exact)
+        return self._replace(loose=loose, exact=exact, is_missing=None)
 
     @property
     def case_matters(self) -> pl.Expr:
@@ -172,28 +216,20 @@ def read_labels(value: Input, role: str, rule: LabelRule | Label | None, *, stri
     """Read a column of labels as Booleans. The role is "truth" or "predicted".
 
     A bare label stands for the rule that names only that one, as positive. An indeterminate truth
-    is null, and so is a prediction that is to count as wrong: see `read_predictions`.
+    is null, and so is a prediction that is to count as wrong: see `rows.read_predictions`.
     """
     if not isinstance(rule, LabelRule):
         rule = LabelRule(positive=rule)
     column = as_expr(value, role)
     reader = _ColumnReader.of(value, role, rule, strict=strict)
     loose = with_known_type(column, reader.read)
+    is_missing = with_known_type(column, reader.is_missing)
     if rule.positive is None or rule.negatives:
-        return Labels(loose, loose)
+        return Labels(loose, loose, is_missing=is_missing)
     exact = loose
-    if isinstance(rule.positive, str):
+    if reader.is_text:
         exact = with_known_type(column, replace(reader, ignore_case=False).read)
-    return Labels(loose, exact, with_known_type(column, reader.written))
-
-
-def read_predictions(value: Input, truth: Labels, rule: LabelRule, *, strict: bool) -> Labels:
-    """Read predicted labels. One that is to count as wrong becomes the opposite of the truth."""
-    predicted = read_labels(value, "predicted", rule, strict=strict)
-    if rule.indeterminate != "wrong":
-        return predicted
-    called = wrong_where(is_indeterminate(value, "predicted", rule), truth.loose, predicted.loose)
-    return Labels(called, called)
+    return Labels(loose, exact, with_known_type(column, reader.written), is_missing)
 
 
 def wrong_where(is_unclear: pl.Expr, truth: pl.Expr, called: pl.Expr) -> pl.Expr:
@@ -219,7 +255,7 @@ class _ColumnReader:
     """
 
     subject: str  # what error messages call the column
-    positive: Label | None
+    positives: tuple[Label, ...]  # none for labels that are true/false or 0/1
     negatives: tuple[Label, ...]
     indeterminate: Indeterminate | None
     is_prediction: bool
@@ -229,28 +265,36 @@ class _ColumnReader:
     @classmethod
     def of(cls, value: Input, role: str, rule: LabelRule, *, strict: bool) -> _ColumnReader:
         """Make the reader of one input."""
-        positive = rule.positive_or_one if rule.negatives else rule.positive
-        negatives_in_lower_case = {str(label).strip().lower() for label in rule.negatives}
+        positives = rule.positives_or_one if rule.negatives else rule.positives
+
+        def in_lower_case(labels: tuple[Label, ...]) -> set[str]:
+            return {str(label).strip().lower() for label in labels}
+
         return cls(
             subject=describe(role, value),
-            positive=positive,
+            positives=positives,
             negatives=rule.negatives,
             indeterminate=rule.indeterminate,
             is_prediction=role == "predicted",
             strict=strict,
-            ignore_case=str(positive).strip().lower() not in negatives_in_lower_case,
+            ignore_case=in_lower_case(positives).isdisjoint(in_lower_case(rule.negatives)),
         )
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the labels were named as text."""
+        return any(isinstance(label, str) for label in self.positives)
 
     def read(self, label: pl.Expr) -> pl.Expr:
         """Return whether each label is positive. It raises if the column's type cannot serve."""
-        if self.positive is None:
+        if not self.positives:
             result = self._read_zero_or_one(label)
         elif self.negatives:
             result = self._match_named_classes(label)
-        elif isinstance(self.positive, str):
-            result = self._match_text(label, self.positive)
+        elif self.is_text:
+            result = self._match_text(label)
         else:
-            result = self._match_number(label, float(self.positive))
+            result = self._match_number(label)
 
         if self._could_be_given_probabilities:
             is_fraction = _is_fraction(label)
@@ -266,49 +310,64 @@ class _ColumnReader:
         return require_type(label, self._accepted_types, self.subject, self._remedy) & result
 
     def written(self, label: pl.Expr) -> pl.Expr:
-        """Return `Labels.written`. It checks nothing, since `read` does."""
-        is_text = isinstance(self.positive, str)
-        typed = label.cast(pl.String) if is_text else _as_number(label)
-        if not self._true_means_positive:
-            return typed
+        """Return `Labels.written`. It checks nothing, since `read` does, and omits Booleans."""
         is_boolean = pl.dtype_of(label).matches(cs.boolean())
-        if not is_text:
+        if self._true_means_positive and not self.is_text:
             is_boolean |= _text_contains(label, text_pattern(["true", "false"]))
+        typed = label.cast(pl.String) if self.is_text else _as_number(label)
         return pl.when(~is_boolean).then(typed)
+
+    def is_missing(self, label: pl.Expr) -> pl.Expr:
+        """Return `Labels.is_missing`. An indeterminate prediction is a result, and not a gap."""
+        is_null = self.read(label).is_null()
+        if self.negatives and self.is_prediction:
+            return is_null & ~self.is_indeterminate(label)
+        if self.negatives or not self.strict:
+            return is_null
+        # Any invalid label raises when it is read, so most types need not be read again.
+        if self.is_text:
+            return label.is_null() | _text_contains(label, _MISSING)
+        is_plain = pl.dtype_of(label).matches(cs.boolean() | cs.integer())
+        return pl.when(is_plain).then(label.is_null()).otherwise(is_null)
 
     @property
     def _could_be_given_probabilities(self) -> bool:
         """Whether scores, given as predictions by mistake, would silently count as negative."""
-        if not self.is_prediction or self.positive is None:
+        if not self.is_prediction or not self.positives:
             return False
-        named = (self.positive, *self.negatives)
+        named = (*self.positives, *self.negatives)
         return all(isinstance(label, str) or label % 1 == 0 for label in named)
 
     @property
+    def _names_only_booleans(self) -> bool:
+        """Whether each positive label, if there is any, is true, false, 1 or 0."""
+        return set(self.positives) <= {0, 1}
+
+    @property
     def _true_means_positive(self) -> bool:
-        """Whether a Boolean column is taken as it is, and is not compared with `positive`."""
-        return self.positive is None or (self.is_prediction and self.positive not in (0, 1))
+        """Whether a Boolean column is taken as it is, and is not compared with `positives`."""
+        return not self.positives or (self.is_prediction and not self._names_only_booleans)
 
     @property
     def _accepted_types(self) -> cs.Selector:
-        types = _TEXT if isinstance(self.positive, str) else cs.numeric() | _TEXT
-        if self.is_prediction or self.positive in (None, 0, 1):
+        types = _TEXT if self.is_text else cs.numeric() | _TEXT
+        if self.is_prediction or self._names_only_booleans:
             return types | cs.boolean()
         return types
 
     @property
     def _remedy(self) -> str:
-        """What to tell a caller whose labels do not go with `positive`."""
-        if self.positive is None:
+        """What to tell a caller whose labels do not go with `positives`."""
+        if not self.positives:
             return _NAME_THE_POSITIVE
         return (
-            f"it cannot hold `positive={self.positive!r}`. "
+            f"it cannot hold `positive={self.positives[0]!r}`. "
             "Give `positive=` as the labels are written"
         )
 
     def _as_boolean(self, label: pl.Expr) -> pl.Expr:
         """Cast labels that are Boolean, or integers of 0 and 1. Other types give anything."""
-        if self.positive is not None or label.meta.is_literal(allow_aliasing=True):
+        if self.positives or label.meta.is_literal(allow_aliasing=True):
             # Polars raises on casting one text to a Boolean, even in a branch that is not taken.
             label = label.to_physical().cast(pl.Int8, strict=False)
         return label.cast(pl.Boolean, strict=False)
@@ -316,7 +375,7 @@ class _ColumnReader:
     def _read_zero_or_one(self, label: pl.Expr) -> pl.Expr:
         """Read 1 as positive and 0 as negative, and refuse any other label."""
         number = _as_number(label)
-        is_other = is_label(label.cast(pl.String)) & number.ne_missing(0) & number.ne_missing(1)
+        is_other = _is_present(label) & number.ne_missing(0) & number.ne_missing(1)
         remedy = f"{self._remedy}, or {_GIVE_AS_SCORE}" if self.is_prediction else self._remedy
         refusal = self._refuse(label, is_other, remedy)
         checked = pl.when(number == 1).then(True).when(number == 0).then(False).otherwise(refusal)
@@ -327,20 +386,22 @@ class _ColumnReader:
         needs_check = ~pl.dtype_of(label).matches(_FITS_INT64) | (unsigned > 1)
         return pl.when(needs_check).then(checked).otherwise(self._as_boolean(label))
 
-    def _match_number(self, label: pl.Expr, positive: float) -> pl.Expr:
-        """Compare each label with a number, and refuse text that spells no number."""
+    def _match_number(self, label: pl.Expr) -> pl.Expr:
+        """Compare each label with numbers, and refuse text that spells no number."""
         number = _as_number(label)
-        is_word = is_label(label.cast(pl.String)) & number.is_null()
+        is_word = _is_present(label) & number.is_null()
         refusal = self._refuse(label, is_word, self._remedy)
-        is_positive = number.fill_nan(None) == positive
+        is_positive = pl.any_horizontal(
+            number.fill_nan(None) == float(positive) for positive in self.positives
+        )
         if self._true_means_positive:
             is_positive |= _text_contains(label, text_pattern(["true"]))
         return pl.when(number.is_null()).then(refusal).otherwise(is_positive)
 
-    def _match_text(self, label: pl.Expr, positive: str) -> pl.Expr:
-        """Compare each label with a text, ignoring spaces around either."""
+    def _match_text(self, label: pl.Expr) -> pl.Expr:
+        """Compare each label with texts, ignoring spaces around them."""
         text = label.cast(pl.String)
-        is_positive = self._is_one_of(label, [positive], or_boolean="true")
+        is_positive = self._is_one_of(label, self.positives, or_boolean="true")
         is_fault = text.str.contains(_SPREADSHEET_FAULT)
         refusal = self._refuse(label, is_fault, _MEND_THE_SHEET)
         return (
@@ -356,7 +417,7 @@ class _ColumnReader:
 
         Beside labels that are text, a prediction may also be a Boolean that is written as text.
         """
-        if not isinstance(self.positive, str):
+        if not self.is_text:
             return _as_number(label).is_in([float(number) for number in named])
         boolean = or_boolean if self.is_prediction else None
         pattern = text_pattern(named, or_boolean=boolean, ignore_case=self.ignore_case)
@@ -364,8 +425,7 @@ class _ColumnReader:
 
     def _named_class(self, label: pl.Expr) -> pl.Expr:
         """Return true for the positive label, false for a negative one, and null for any other."""
-        assert self.positive is not None
-        is_positive = self._is_one_of(label, [self.positive], or_boolean="true")
+        is_positive = self._is_one_of(label, self.positives, or_boolean="true")
         is_negative = self._is_one_of(label, self.negatives, or_boolean="false")
         return pl.when(is_positive).then(True).when(is_negative).then(False)
 
@@ -401,6 +461,13 @@ class _ColumnReader:
         shown = pl.when(is_text).then(" '" + text + "'").otherwise(" " + text)
         failure = fail_where(bad, f"{self.subject} has the label", shown, pl.lit(f": {remedy}"))
         return failure.cast(pl.Boolean)
+
+
+def _is_present(label: pl.Expr) -> pl.Expr:
+    """Return `is_label` for any type. Only text is searched, which is slow."""
+    is_text = pl.dtype_of(label).matches(_TEXT)
+    is_number = label.cast(pl.Float64, strict=False).is_not_nan()
+    return pl.when(is_text).then(is_label(label.cast(pl.String))).otherwise(is_number)
 
 
 def _is_fraction(label: pl.Expr) -> pl.Expr:

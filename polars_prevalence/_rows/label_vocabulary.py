@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_prevalence._errors import PrevalenceError, listing, log, prefixed, warn
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._rows.label_coding import advice_on_coding, is_coded_otherwise
+from polars_prevalence._rows.label_coding import advice_on_coding, is_miscoded
 from polars_prevalence._rows.label_rule import (
     Indeterminate,
     Label,
@@ -46,21 +46,21 @@ class LabelVocabulary:
         truth: LabelColumn,
         predicted: Sequence[LabelColumn],
         *,
-        positive: Label | None,
+        positive: Label | Collection[Label] | None,
         negative: Label | Collection[Label] | None,
         indeterminate: Indeterminate | None,
         strict: bool,
     ) -> None:
         self.truth = truth
         self.predicted = predicted
-        self._positive_as_given = positive
+        self._positives_as_given = as_list(positive)
         self._strict = strict
         self._labels = {
             source: {name: _distinct_text(part[source.stored_as]) for name, part in parts.items()}
             for source in (truth, *predicted)
         }
-        positive, negatives = self._typed(positive, None if negative is None else as_list(negative))
-        self.rule = LabelRule(positive=positive, negative=negatives, indeterminate=indeterminate)
+        positives, negatives = self._typed(positive, negative)
+        self.rule = LabelRule(positive=positives, negative=negatives, indeterminate=indeterminate)
         true_labels = read_labels("label", "truth", self.rule, strict=False)
         self._case_matters: bool = _apply(true_labels.case_matters, self._all_labels(truth)).item()
         if self.rule.positive is not None:
@@ -88,10 +88,11 @@ class LabelVocabulary:
         true_labels = self._all_labels(self.truth)
         if true_labels.is_empty():
             raise PrevalenceError(f"no row has a label in {truth!r}, so there is nothing to count")
-        positive = self._positive_as_given
-        if positive is not None and not self._is_positive(true_labels, "truth").any():
+        positives = self._positives_as_given
+        if positives and not self._is_positive(true_labels, "truth").any():
             raise PrevalenceError(
-                f"the label {positive!r} never occurs in {truth!r}, which has "
+                f"the label {' or '.join(map(repr, positives))} never occurs in {truth!r}, "
+                "which has "
                 f"{listing(true_labels, 10)}: give one of those as `positive=`"
             )
         for source in self._labels:
@@ -111,8 +112,6 @@ class LabelVocabulary:
             f"negative is {listing(negatives, 10) or 'no row'}"
         )
         if not self.rule.negatives:
-            if len(_spellings(negatives)) > 1:
-                note += ". If some of those are no result, name the negative ones with `negative=`"
             return note
         others = labels.filter(_apply(is_indeterminate("label", source.role, self.rule), labels))
         if others.is_empty():
@@ -145,77 +144,77 @@ class LabelVocabulary:
         is_named = ~is_indeterminate("label", role, self.rule)
         return labels.to_frame("label").select(pl.when(is_named).then(reading)).to_series()
 
-    def _typed(
-        self, positive: Label | None, negatives: list[Label] | None
-    ) -> tuple[Label | None, list[Label] | None]:
-        """Return the named labels, with text such as "1" as a number if the labels are numbers.
+    def _typed(self, *given: Label | Collection[Label] | None) -> list[list[Label] | None]:
+        """Return the positive and the negative labels, as numbers if the columns hold numbers.
 
-        Commands give only text.
+        Commands give only text, such as "1".
         """
-        named = [label for label in (positive, *(negatives or ())) if label is not None]
+        positives, negatives = (None if each is None else as_list(each) for each in given)
+        named = [*(positives or ()), *(negatives or ())]
         if not named or not all(isinstance(label, str) for label in named):
-            return positive, negatives
+            return [positives, negatives]
         numbers = _as_numbers(pl.Series(named))
         if numbers.count() < len(named):
-            return positive, negatives
+            return [positives, negatives]
         # Once the negative labels are named, a word among the labels is indeterminate.
         if negatives is None and any(
             _as_numbers(self._all_labels(source)).has_nulls() for source in self._labels
         ):
-            return positive, negatives
+            return [positives, negatives]
         number_of = dict(zip(named, numbers, strict=True))
-        return (
-            None if positive is None else number_of[positive],
-            negatives and [number_of[label] for label in negatives],
-        )
+        return [each and [number_of[label] for label in each] for each in (positives, negatives)]
 
     def _refuse_inconsistent_labels(self) -> None:
-        """Raise if a column has a repeated header, or labels that would all count as negative."""
-        # The true labels of the parts that have the positive one show how labels are written.
-        examples = [
-            labels
-            for labels in self._labels[self.truth].values()
-            if self._is_positive(labels, "truth").any()
+        """Raise if a column has a repeated header, or labels that would wrongly be negative."""
+        by_part = self._labels[self.truth]
+        usual = [
+            part for part, labels in by_part.items() if self._is_positive(labels, "truth").any()
         ]
-        for part in self._labels[self.truth]:
-            for source, by_part in self._labels.items():
+        if not usual:
+            return  # `report` says so
+        for source, labels_of in self._labels.items():
+            # The parts with a positive truth come first, so that the error names an odd one.
+            seen = pl.Series("label", dtype=pl.String)
+            for part in dict.fromkeys([*usual, *by_part]):
+                seen = pl.concat([seen, labels_of[part]]).unique().sort()
                 with prefixed(part):
-                    self._check_labels(source, by_part[part], examples)
+                    self._refuse_repeated_header(source, labels_of[part])
+                    if self._is_miscoded(source, labels_of[part], seen):
+                        raise PrevalenceError(
+                            f"{source.name!r} has the labels {listing(labels_of[part])}, "
+                            f"{advice_on_coding(self._positives_as_given)}"
+                        )
 
-    def _check_labels(
-        self, source: LabelColumn, labels: pl.Series, examples: list[pl.Series]
-    ) -> None:
-        """Check the labels of one column of one part against the examples of true labels."""
-        is_binary = _are_zeros_and_ones(labels)
-        if source.role == "predicted" and is_binary and not labels.str.contains("[01]").any():
-            return  # a prediction of true or false needs no `positive=`
-        if source.name in labels and labels.len() == 3:
+    def _refuse_repeated_header(self, source: LabelColumn, labels: pl.Series) -> None:
+        """Raise if a column's name is among its labels, and is the name of neither class."""
+        header = _spellings(pl.Series([source.name]))
+        if header.isdisjoint(_spellings(labels)):
+            return
+        others = _spellings(labels.filter(~self._is_positive(labels, source.role).fill_null(False)))
+        named = _spellings(pl.Series(map(str, self.rule.negatives), dtype=pl.String))
+        if header <= others - named and len(others) > 1:
             raise PrevalenceError(f"{source.name!r} has its header again below: delete that row")
-        if examples and self._is_coded_otherwise(source, labels, pl.concat(examples)):
-            raise PrevalenceError(
-                f"{source.name!r} has the labels {listing(labels)}, "
-                f"{advice_on_coding(self._positive_as_given)}"
-            )
 
-    def _is_coded_otherwise(self, source: LabelColumn, labels: pl.Series, known: pl.Series) -> bool:
-        """Whether some labels seem to name the classes in another way than the known ones."""
+    def _is_miscoded(self, source: LabelColumn, labels: pl.Series, seen: pl.Series) -> bool:
+        """Whether one part's labels, with those seen so far in their column, would be misread."""
         if self.rule.negatives:
             # Other labels are indeterminate, but a part that has only those is suspect.
             is_named = self._is_positive(labels, source.role).is_not_null()
             return _are_zeros_and_ones(labels) and not is_named.any()
-        # In lower case, each spelling of one label sorts beside the others.
-        truth, other = (
-            read_labels(
-                pl.lit(text.str.strip_chars().str.to_lowercase()), role, self.rule, strict=False
-            ).written
-            for text, role in ((known, "truth"), (labels, source.role))
+
+        def written(text: pl.Series, role: str) -> pl.Expr:
+            found = read_labels(pl.lit(text), role, self.rule, strict=False).written
+            assert found is not None
+            return found
+
+        if source.role == "truth":
+            return bool(
+                pl.select(is_miscoded(written(seen, "truth"), None, self.rule.positives)).item()
+            )
+        truth = written(self._all_labels(self.truth), "truth")
+        return bool(
+            pl.select(is_miscoded(truth, written(seen, "predicted"), self.rule.positives)).item()
         )
-        assert truth is not None
-        assert other is not None
-        differs = is_coded_otherwise(
-            truth, other, self.rule.positive_or_one, is_prediction=source.role == "predicted"
-        )
-        return bool(pl.select(differs).item())
 
 
 def _read_column(part: pl.DataFrame, source: LabelColumn, reading: pl.Expr) -> pl.Series:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -25,11 +25,20 @@ from polars_prevalence._graph.inputs import (
 )
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_errors import fail_where
-from polars_prevalence._graph.terms import Term, defined, opaque
+from polars_prevalence._graph.terms import Term, aggregation, defined, opaque
 from polars_prevalence._graph.type_checks import with_known_type
+from polars_prevalence._rows.aggregations import aggregated, of_aggregations
 from polars_prevalence._rows.cluster_sums import CELL_PATTERNS, Pattern, count_in_clusters, follows
-from polars_prevalence._rows.label_coding import refuse_other_coding
-from polars_prevalence._rows.label_rule import Label, LabelRule, Labels, read_labels
+from polars_prevalence._rows.label_coding import refuse_miscoding
+from polars_prevalence._rows.label_rule import (
+    Label,
+    LabelRule,
+    Labels,
+    is_indeterminate,
+    read_labels,
+    wrong_where,
+)
+from polars_prevalence._rows.missing_rows import Gaps, refuse_gaps, refuse_gaps_in_calls
 from polars_prevalence._rows.sampling import CheckedSampling, Sampling
 
 
@@ -42,7 +51,6 @@ class Rows:
     strict: bool
     truth_identity: Hashable = None
     """Equal for two sets of rows whose truth was read from the same inputs."""
-    positive: Label | None = None
 
     @property
     def truth(self) -> pl.Expr:
@@ -54,46 +62,86 @@ class Rows:
         """The same rows without their clusters and strata, which no estimate depends on."""
         return replace(self, sampling=replace(self.sampling, cluster=None, stratum=None))
 
+    def ranked_by(self, score: pl.Expr) -> Rows:
+        """Return the same rows, refused if truths are missing by score or scores by truth."""
+        truth = self.with_letter_case_rule(lambda truth: truth, checked=False)
+        gaps = Gaps(self.labels.gaps, score.is_null())
+        refusal = refuse_gaps(truth, score, "scores", self.sampling, gaps=gaps)
+        return replace(self, labels=self.labels.with_refusal(refusal))
+
     def count(
         self, pattern: Pattern, *predictions: Labels, squared_weights: bool = False
     ) -> pl.Expr:
         """Count the rows that follow a pattern or, if they have weights, sum those."""
+        # Eager Polars would check the labels again for each count. So only a count of rows in which
+        # all agree is checked, such as tp or tn. Every metric reads one of those.
+        all_agree = len(set(pattern) - {None}) == 1
+        count = self.count_where(
+            lambda *columns: follows(pattern, columns),
+            *predictions,
+            squared_weights=squared_weights,
+        )
+        refusal = self._refusal(predictions)
+        if refusal is None:
+            return count
+        values = {"count": count}
+        result = aggregated("count")
+        if all_agree and not squared_weights:
+            values["refusal"] = refusal
+            result = pl.when(aggregated("refusal").is_null()).then(result)
+        return of_aggregations([values], result)  # even alone, to keep its reading quick
+
+    def count_where(
+        self,
+        condition: Callable[..., pl.Expr],
+        *predictions: Labels,
+        squared_weights: bool = False,
+        among: pl.Expr | None = None,
+    ) -> pl.Expr:
+        """Count the rows that meet a condition on their truth and their predictions, unchecked.
+
+        Looking only `among` some rows is quick if there are none.
+        """
         weight = self.sampling.squared_weight if squared_weights else self.sampling.weight
 
         def count_matches(*columns: pl.Expr) -> pl.Expr:
-            matches = follows(pattern, columns)
-            if weight is None:
-                return matches.sum().cast(pl.Int64)
-            return pl.when(matches).then(weight).sum()
+            matches = condition(*columns)
+            amounts = matches if weight is None else pl.when(matches).then(weight)
+            if among is not None:
+                amounts = pl.when(among).then(amounts).filter(among)
+            return amounts.sum().cast(pl.Int64) if weight is None else amounts.sum()
 
-        return self.with_letter_case_rule(count_matches, *predictions)
+        return self.with_letter_case_rule(count_matches, *predictions, checked=False)
 
-    def with_calls(self, *predictions: Labels) -> list[pl.Expr]:
+    def with_calls(self, *predictions: Labels, checked: bool = True) -> list[pl.Expr]:
         """Return the truth and then each prediction, as Boolean expressions."""
-        calls = [self.with_letter_case_rule(lambda _, call: call, each) for each in predictions]
-        return [self.truth, *calls]
+        truth = self.with_letter_case_rule(lambda truth: truth, checked=checked and not predictions)
+        calls = [
+            self.with_letter_case_rule(lambda _, call: call, each, checked=checked)
+            for each in predictions
+        ]
+        return [truth, *calls]
 
     def with_letter_case_rule(
-        self, compute: Callable[..., pl.Expr], *predictions: Labels
+        self, compute: Callable[..., pl.Expr], *predictions: Labels, checked: bool = True
     ) -> pl.Expr:
         """Call `compute` on the truth and the predictions, as Boolean expressions.
 
-        The result is that of the reading which `Labels.case_matters` picks. It raises for
-        predictions that are coded otherwise than the truth.
+        The result is that of the reading which `Labels.case_matters` picks. If `checked`, it raises
+        for any `Labels.refusal`.
         """
         columns = [self.labels, *predictions]
         result = compute(*[labels.loose for labels in columns])
         if self.labels.loose is not self.labels.exact:  # the positive label is text
             minding_case = compute(*[labels.exact for labels in columns])
             result = pl.when(self.labels.case_matters).then(minding_case).otherwise(result)
-        # Labels of 0 and 1 are the usual ones, and comparing their codings would slow them down.
-        if self.labels.written is None or self.positive is None or self.positive in (0, 1):
-            return result
-        for predicted in predictions:
-            if predicted.written is not None:
-                refusal = refuse_other_coding(self.labels.written, predicted.written, self.positive)
-                result = pl.when(refusal.is_null()).then(result)
-        return result
+        refusal = self._refusal(predictions) if checked else None
+        return result if refusal is None else pl.when(refusal.is_null()).then(result)
+
+    def _refusal(self, predictions: Sequence[Labels]) -> pl.Expr | None:
+        """Return the refusals of some predictions, which cover the truth, or else the truth's."""
+        refusals = [labels.refusal for labels in predictions if labels.refusal is not None]
+        return pl.coalesce(refusals) if refusals else self.labels.refusal
 
 
 class PredictedRows(NamedTuple):
@@ -104,15 +152,25 @@ class PredictedRows(NamedTuple):
 
     def cells(self, *, squared_weights: bool = False) -> list[pl.Expr]:
         """Return the aggregations that count tp, fp, fn and tn."""
-        # Eager Polars checks the coding again for each cell. Every metric reads tp or tn.
-        unchecked = self.predicted._replace(written=None)
-        predictions = (self.predicted, unchecked, unchecked, self.predicted)
-        if squared_weights:
-            predictions = (unchecked, unchecked, unchecked, unchecked)
         return [
-            self.rows.count(pattern, predicted, squared_weights=squared_weights)
-            for pattern, predicted in zip(CELL_PATTERNS.values(), predictions, strict=True)
+            self.rows.count(pattern, self.predicted, squared_weights=squared_weights)
+            for pattern in CELL_PATTERNS.values()
         ]
+
+    def refusing_gaps(self) -> PredictedRows:
+        """Return the same rows, refused if truths are missing by result or results by truth."""
+        rows, predicted = self
+        gaps = Gaps(rows.labels.gaps, predicted.gaps)
+        if rows.sampling.has_sampling_weights or rows.sampling.cluster is not None:
+            truth, called = rows.with_calls(predicted, checked=False)
+            refusal = refuse_gaps(truth, called, "calls", rows.sampling, gaps=gaps)
+        else:
+            refusal = refuse_gaps_in_calls(
+                lambda condition, among: rows.count_where(condition, predicted, among=among),
+                gaps,
+                rows.sampling,
+            )
+        return PredictedRows(rows, predicted.with_refusal(refusal))
 
     def test(self) -> Test:
         """Return the test that these rows are a study of."""
@@ -122,7 +180,7 @@ class PredictedRows(NamedTuple):
             variances = [as_term(cell) for cell in self.cells(squared_weights=True)]
         clusters = None
         if self.rows.sampling.is_clustered:
-            labels = self.rows.with_calls(self.predicted)
+            labels = self.rows.with_calls(self.predicted, checked=False)  # the cells are checked
             clusters = count_in_clusters(self.rows.sampling, labels, CELL_PATTERNS, DENOMINATORS)
         return from_cells(cells, variances, clusters=clusters, strict=self.rows.strict)
 
@@ -141,7 +199,7 @@ def are_the_same_rows(first: Rows, second: Rows) -> bool:
 
 def as_term(aggregate: pl.Expr) -> Term:
     """Wrap a count or a sum as a Float64 term, so that formulas can use it."""
-    return opaque(aggregate.cast(pl.Float64))
+    return aggregation(aggregate)
 
 
 def read_rows(
@@ -155,10 +213,25 @@ def read_rows(
     labels = read_labels(truth, "truth", rule, strict=strict)
     if sampling.is_clustered:
         is_kept = has_ids(sampling, checked, is_needed=labels.loose.is_not_null(), strict=strict)
-        labels = _only_where(is_kept, labels)
+        labels = labels.only_where(is_kept)
+    if labels.written is not None:
+        labels = labels.with_refusal(refuse_miscoding(labels.written, None, rule.positives))
     # Terms, unlike expressions, can be compared with ==.
     identity = (opaque(as_expr(truth, "truth")), rule.truth_identity)
-    return Rows(labels, checked, strict, identity, rule.positive)
+    return Rows(labels, checked, strict, identity)
+
+
+def read_predictions(value: Input, truth: Labels, rule: LabelRule, *, strict: bool) -> Labels:
+    """Read predicted labels. One that is to count as wrong becomes the opposite of the truth."""
+    predicted = read_labels(value, "predicted", rule, strict=strict)
+    if truth.written is not None:
+        return predicted.with_refusal(
+            refuse_miscoding(truth.written, predicted.written, rule.positives)
+        )
+    if rule.indeterminate != "wrong":
+        return predicted
+    called = wrong_where(is_indeterminate(value, "predicted", rule), truth.loose, predicted.loose)
+    return predicted._replace(loose=called, exact=called)
 
 
 def read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:
@@ -175,13 +248,6 @@ def read_sampling(sampling: Sampling, *, strict: bool) -> CheckedSampling:
         stratum=given.get("strata"),
         identity=(*[(role, opaque(expr)) for role, expr in given.items()], sampling.frequency),
     )
-
-
-def _only_where(is_kept: pl.Expr, labels: Labels) -> Labels:
-    """Return the labels, with null in each row that is not kept."""
-    loose = pl.when(is_kept).then(labels.loose)
-    exact = loose if labels.exact is labels.loose else pl.when(is_kept).then(labels.exact)
-    return labels._replace(loose=loose, exact=exact)
 
 
 def has_ids(

@@ -103,8 +103,47 @@ def test_the_limits_of_a_prevalence_widen_those_of_the_metrics_as_in_score():
     for prevalence in ("local", scenario):
         found = pp.evaluate(rows, "y", predicted="guess", prevalence=prevalence, **options)
         assert_frame_equal(found.select("^ppv.*$"), expected)
-        with pytest.warns(pp.PrevalenceWarning, match="average precision take the prevalence as"):
-            pp.evaluate(rows, "y", score="s", prevalence=prevalence, **options)
+
+
+def test_the_limits_of_a_prevalence_reach_rankings_and_differences():
+    rows = ROWS.with_columns(pl.col("s").clip(0.01, 0.99))
+    rows = rows.with_columns(local=0.01, local_lower=0.002, local_upper=0.05, t=pl.col("s") ** 2)
+    options = {"threshold": 0.5, "metrics": ["ppv", "brier"], "confidence": 0.95}
+    found = pp.evaluate(rows, "y", score=["s", "t"], prevalence="local", **options)
+    t, s = (pp.ranking("y", name).at(0.01, limits=(0.002, 0.05)) for name in "ts")
+    for name, interval in {
+        "average_precision": t.interval("average_precision"),
+        "brier": t.interval("brier"),
+        "brier_difference": pp.compare(t, s).difference("brier"),
+        "ppv_difference": pp.compare(t.cut(0.5), s.cut(0.5)).difference("ppv"),
+    }.items():
+        expected = rows.select(interval).item()
+        limits = found.select(f"{name}_lower", f"{name}_upper").row(1)
+        assert limits == pytest.approx((expected["lower"], expected["upper"])), name
+
+
+@pytest.mark.parametrize("confidence", [None, 0.9])
+def test_a_chosen_threshold_has_the_limits_of_best_threshold(confidence):
+    found = pp.evaluate(ROWS, "y", score="s", prevalence=0.001, metrics="f1", confidence=confidence)
+    curve = pp.sweep(ROWS, "y", "s")
+    best = pp.best_threshold(curve, "f1", prevalence=0.001, confidence=confidence or 0.95)
+    assert_frame_equal(found.select("^f1.*$"), best.select("^f1.*$"))
+
+
+def test_delong_is_for_the_auc_alone():
+    options = {"score": ["s", "s2"], "threshold": 0.5, "confidence": 0.9, "metrics": "ppv"}
+    found = pp.evaluate(TWO, "y", method="delong", **options)
+    s2, s = pp.ranking("y", "s2"), pp.ranking("y", "s")
+    asked = {"confidence": 0.9, "method": "delong"}
+    auc, difference = TWO.select(
+        s2.interval("roc_auc", **asked), pp.compare(s2, s).difference("roc_auc", **asked)
+    ).row(0)
+    assert found.select("^roc_auc.*$").row(1) == pytest.approx(
+        (*auc.values(), *difference.values())
+    )
+    assert_frame_equal(
+        found.drop("^roc_auc.*$"), pp.evaluate(TWO, "y", **options).drop("^roc_auc.*$")
+    )
 
 
 @pytest.mark.parametrize(
@@ -142,8 +181,14 @@ def test_expressions_of_one_column_do_not_overwrite_each_other():
 
 def test_a_column_of_prevalences_with_a_unit_or_half_an_interval():
     rows = TWO.with_columns(pl.lit(0.5).alias("local (%)"), half=0.1, half_lower=0.05)
-    with pytest.warns(pp.PrevalenceWarning, match="read as fractions"):
-        pp.evaluate(rows, "y", predicted="guess", prevalence="local (%)")
+    for given in ("local (%)", pl.col("local (%)")):
+        with pytest.raises(pp.PrevalenceError, match=r"states a unit.* / 100"):
+            pp.evaluate(rows, "y", predicted="guess", prevalence=given)
+        with pytest.raises(pp.PrevalenceError, match=r"states a unit.* / 100"):
+            pp.calibration(rows, "y", "s", prevalence=given)
+    divided = pl.col("local (%)") / 100
+    assert pp.evaluate(rows, "y", predicted="guess", prevalence=divided)["prevalence"][0] == 0.005
+    pp.calibration(rows, "y", pl.col("s").clip(0, 1), prevalence=divided)
     with pytest.raises(pp.PrevalenceError, match="'half_lower' is one limit of 'half'"):
         pp.evaluate(rows, "y", predicted="guess", prevalence="half")
 

@@ -1,4 +1,4 @@
-"""`evaluate(audit=True)`, and the warning that suggests it."""
+"""`evaluate(audit=True)`, and the refusal that suggests it."""
 
 import warnings
 
@@ -121,21 +121,29 @@ def test_checks_that_depend_on_the_score_need_its_band_as_a_stratum():
         y=pl.when(pl.col("a") | pl.col("is_sampled")).then(pl.col("t") > 0)
     )
     options = {"score": "s", "threshold": 2, "audit": True, "metrics": "recall"}
-    with pytest.warns(pp.PrevalenceWarning, match="Give the band of the score"):
+    with pytest.raises(pp.PrevalenceError, match="Give the band of the score"):
         pp.evaluate(rows, "y", **options)
     with warnings.catch_warnings(action="error"):
         pp.evaluate(rows, "y", strata="a", **options)
 
 
 @pytest.mark.filterwarnings("error")
-def test_groups_that_are_checked_at_different_rates_draw_no_warning():
+def test_groups_that_are_checked_at_different_rates_pass():
     # Within a site, checking does not depend on the alert. Over both sites it does.
     site = {"y": [1, 0] * 200, "alert": [1, 1, 1, 1, 1, 1, 0, 0] * 50, "site": 1}
     other = {"y": [1, 0] * 20 + [None] * 360, "alert": [1, 0, 0, 0] * 100, "site": 2}
     rows = pl.concat([pl.DataFrame(site), pl.DataFrame(other)])
     assert pp.evaluate(rows, "y", predicted="alert", by="site")["tp"].to_list() == [150, 10]
-    with pytest.warns(pp.PrevalenceWarning, match="78% .* 32%"):
+    with pytest.raises(pp.PrevalenceError, match=r"77.5% .* 32.5%"):
         pp.evaluate(rows, "y", predicted="alert")
+
+
+def test_limits_at_another_level_say_so():
+    options = {"predicted": "alert", "audit": True, "metrics": ["sensitivity", "specificity"]}
+    assert "sensitivity_limits_level" not in pp.evaluate(ALERTS, "y", confidence=0.95, **options)
+    found = pp.evaluate(ALERTS, "y", confidence=0.8, **options)
+    again = pp.score(found, "fnr", confidence=0.8)
+    assert again["fnr_upper"].item() == pytest.approx(1 - found["sensitivity_lower"].item())
 
 
 def test_scores_and_frequencies_give_the_same():
@@ -163,13 +171,13 @@ def test_what_an_audit_cannot_do(options, message):
 
 
 @pytest.mark.parametrize("model", [{"predicted": "alert"}, {"score": "alert"}])
-def test_truths_that_are_missing_by_prediction_draw_a_warning(model):
-    with pytest.warns(pp.PrevalenceWarning, match="1,620 rows.* 100% .* 10% .*`audit=True`"):
+def test_truths_that_are_missing_by_prediction_are_refused(model):
+    with pytest.raises(pp.PrevalenceError, match=r"100% .* 10% .*`audit=True`"):
         pp.evaluate(ALERTS, "y", **model)
 
 
 @pytest.mark.filterwarnings("error")
-def test_truths_that_are_missing_at_random_or_weighted_for_do_not():
+def test_truths_that_are_missing_at_random_or_weighted_for_pass():
     shuffled = ALERTS.with_columns(pl.col("y").shuffle(0))
     assert (
         pp.evaluate(shuffled, "y", predicted="alert")

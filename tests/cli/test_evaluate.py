@@ -227,10 +227,24 @@ def test_indeterminate_results(run, positive, negative, options):
     assert "indeterminate is 'QNS'" in result.stderr
 
 
-@pytest.mark.parametrize(("third", "is_advised"), [("pending", True), (" well", False)])
-def test_a_second_negative_label_gets_advice(run, third, is_advised):
-    said = run(f"y,p\nSick,Sick\nWell,Well\n{third},Well\n", *LABELS, verb="evaluate").stderr
-    assert ("--negative" in said) == is_advised
+def test_a_third_label_must_be_named(run):
+    content = "y,p\nSick,Sick\nWell,Well\n well,Well\nSick,Weak\n"
+    assert "--negative" in run(content, *LABELS, verb="evaluate", status=1).stderr
+    found = run(content, *LABELS, "--positive", "Weak", verb="evaluate").frame
+    assert found["tp", "fp", "fn", "tn"].row(0) == (2, 0, 0, 2)
+
+
+@pytest.mark.parametrize("negative", [(), ("--negative", "Well", "--indeterminate", "exclude")])
+def test_a_header_that_is_repeated_in_another_case(run, negative):
+    content = "y,p\nSick,Sick\nY,P\nWell,Well\n"
+    assert "header again" in run(content, *LABELS, *negative, verb="evaluate", status=1).stderr
+
+
+def test_a_prevalence_under_a_percent_header(run):
+    content = "y,s,Prevalence (%)\n1,0.9,{0}\n0,0.1,{0}\n"
+    options = *SCORES, "--prevalence", "Prevalence (%)", "--method", "delong"
+    assert "as 1%" in run(content.format(0.5), *options, verb="evaluate", status=1).stderr
+    assert run(content.format("0.5%"), *options, verb="evaluate").frame["prevalence"][0] == 0.005
 
 
 def test_a_second_file_in_other_numbers_is_refused(run):
@@ -269,7 +283,7 @@ def test_the_brier_score(run):
 
 def test_an_audit(run):
     content = "y,p\n" + "1,1\n" * 8 + "0,1\n" * 12 + "1,0\n" + "0,0\n" * 19 + ",0\n" * 80
-    assert "give --audit" in run(content, *LABELS[:4], verb="evaluate").stderr
+    assert "with --audit" in run(content, *LABELS[:4], verb="evaluate", status=1).stderr
     result = run(content, *LABELS[:4], "--audit", "-m", "recall", verb="evaluate")
     assert result.frame.row(0) == pytest.approx((120, 40, 8 / 13))
     assert not result.stderr

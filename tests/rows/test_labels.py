@@ -56,8 +56,10 @@ def test_scikit_learn_in_every_context(weight):
 def test_text_labels_need_the_positive_one(dtype):
     truth = pl.Series(["sick"] * 4 + ["well"] * 4 + ["other", None], dtype=dtype)
     predicted = pl.Series(["sick"] * 3 + ["well"] * 6 + ["sick"], dtype=dtype)
-    assert cells(truth, predicted, positive="sick") == (3, 0, 1, 5)
-    assert cells(truth, predicted == "sick", positive="sick") == (3, 0, 1, 5)
+    named = {"positive": "sick", "negative": ["well", "other"]}
+    assert cells(truth, predicted, **named) == (3, 0, 1, 5)
+    assert cells(truth, predicted == "sick", **named) == (3, 0, 1, 5)
+    assert cells(truth, predicted, positive=["sick", "other"]) == (3, 0, 2, 4)
     for keywords in ({}, {"positive": 1}):
         with pytest.raises(RAISES, match="positive="):
             cells(truth, predicted, **keywords)
@@ -83,19 +85,21 @@ def test_other_numbers_need_the_positive_one(other):
 
 MISCODED = [
     (["pos", "neg", "pos"], ["Positive", "Negative", "Negative"], "pos", "'Negative', 'Positive'"),
-    (["pos", "neg", "NEG "], ["Positive", "neg", "NA"], "pos", "'Positive', 'neg'|'NA', "),
-    (["pos", "neg", "other"], ["1", "0", "0"], "pos", "'0', '1'"),
+    (["pos", "neg", "NEG "], ["Positive", "neg", "NA"], "pos", "'neg', 'positive'|'NA', "),
+    (["pos", "neg", "neg"], ["1", "0", "0"], "pos", "'0', '1'"),
     (["pos", "pos", None], ["1", "1", "1"], "pos", "'1'"),
     ([4, 2, 4], [1, 0, 1], 4, "'0', '1'"),
     ([4.0, 2.0, math.nan], [math.nan, 0.0, 1.0], 4, "'0"),
-    ([3, 2, 0], [1, 0, 0], 3, "'0', '1'"),
+    ([3, 2, 2], [0, 0, 0], 3, "'0'"),
 ]
 
 
 @pytest.mark.parametrize(("truth", "predicted", "positive", "shown"), MISCODED)
 def test_predictions_that_are_coded_otherwise_are_refused(truth, predicted, positive, shown):
     rows = pl.DataFrame({"y": truth, "z": predicted, "g": 1, "id": [1, 2, 3]})
-    message = rf"'z' has the labels ({shown}).*, but the positive one is {positive!r}: write all"
+    message = (
+        rf"(?i)'z' has the labels ({shown}).*, but the positive one is {positive!r}: write all"
+    )
     with pytest.raises(pp.PrevalenceError, match=message):
         pp.evaluate(rows, "y", predicted="z", positive=positive)
     counts = pp.labels("y", "z", positive=positive)
@@ -148,7 +152,35 @@ def test_classes_of_their_own_can_be_named():
     with pytest.raises(RAISES, match="name every negative label in `negative=`"):
         cells(truth, predicted, positive="cat")
     assert cells(truth, predicted, positive="cat", negative=["dog", "bird"]) == (0, 0, 1, 1)
-    assert cells([*truth, "bird"], [*predicted, "dog"], positive="cat") == (0, 0, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("positive", "labels"),
+    [("pos", ["pos", "NEG", "Not done", "neg"]), (1, [1, 0, 2, 0]), (2, [2.0, 1.0, 9.0, math.nan])],
+)
+def test_a_third_label_is_not_taken_as_negative(positive, labels):
+    rows = pl.DataFrame({"y": labels, "two": labels[:2] * 2, "s": 0.5, "g": 1})
+    named = {"positive": positive}
+    for route in (
+        lambda: rows.select(pp.labels("y", "two", **named).specificity()),
+        lambda: rows.lazy().group_by("g").agg(pp.labels("two", "y", **named).cells()).collect(),
+        lambda: rows.select(pp.ranking("y", "s", **named).roc_auc()),
+        lambda: rows.select(pp.audit("y", "two", **named).ppv()),
+        lambda: pp.evaluate(rows, "y", score="s", **named),
+        lambda: pp.evaluate(rows, "two", predicted="y", **named),
+        lambda: pp.sweep(rows, "y", "s", **named),
+        lambda: pp.calibration(rows, "y", "s", **named),
+    ):
+        with pytest.raises((RAISES, pp.PrevalenceError), match=r"'y' has the labels.*`negative=`"):
+            route()
+    several = {"positive": [positive, labels[2]]}
+    assert cells(labels[:3], labels[:3], **several) == (2, 0, 0, 1)
+    assert pp.evaluate(rows[:3], "y", predicted="two", **several).row(0)[:4] == (2, 0, 0, 1)
+
+
+def test_each_column_may_have_its_own_negative_label():
+    assert cells([1, -1, -1], [0, 0, 0], positive=1) == (0, 0, 1, 2)
+    assert cells(["ill", "well"], ["ill", "clear"], positive="ill") == (1, 0, 0, 1)
 
 
 def test_a_boolean_prediction_may_be_text_beside_numbers():
@@ -205,7 +237,7 @@ def test_it_prints_its_inputs():
     "mistake",
     [
         {"predicted": [1, 0]},
-        {"positive": ["a", "b"]},
+        {"positive": [["a"], "b"]},
         {"weight": {"a": 1}},
         {"weight": "w", "frequency": pl.col("n")},
         {"strict": "false"},

@@ -128,7 +128,16 @@ def _thresholds(
     callback=values.metric_bounds,
     help="A ceiling for that choice.",
 )
-@shared.scoring
+@shared.metrics
+@shared.confidence()
+@click.option(
+    "--method",
+    type=shared.Choices("_classifiers.evaluation:EvaluationMethod"),
+    help="The method for confidence intervals. delong is for the AUC alone.",
+)
+@shared.backend
+@shared.scheduler
+@shared.writing
 @shared.strict
 @shared.reading
 def evaluate(*, inputs: tuple[str, ...], scheduler: str | None, **options: Any) -> None:
