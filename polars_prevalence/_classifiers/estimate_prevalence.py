@@ -26,7 +26,7 @@ def estimate_prevalence(
     score: Column,
     by: By = None,
     match: By = None,
-    positive: Label | None = None,
+    positive: Label | Collection[Label] | None = None,
     negative: Label | Collection[Label] | None = None,
     lower_is_positive: bool = False,
     threshold: float | None = None,

@@ -344,7 +344,7 @@ def ranking(
     truth: Input,
     score: Input,
     *,
-    positive: Label | None = None,
+    positive: Label | Collection[Label] | None = None,
     negative: Label | Collection[Label] | None = None,
     lower_is_positive: bool = False,
     weight: Input | None = None,
