@@ -162,3 +162,55 @@ def paired(replicates: int = DRAWS) -> pl.DataFrame:
             interval = native.to_struct(limits._asdict(), name)
             found.append(held(draws, interval, true, name, f"paired {kind}"))
     return pl.concat(found)
+
+
+def _with_gaps(
+    groups: int, size: int, cluster_size: int, checked: tuple[float, float]
+) -> pl.DataFrame:
+    """Return groups of rows. `checked` has the chance of a truth without, and with, an alert.
+
+    The rows of a cluster are all alike, and are checked together.
+    """
+    random = np.random.default_rng(23)
+    clusters = groups * size // cluster_size
+    truth = random.random(clusters) < 0.3
+    score = random.normal(2.0 * truth)
+    is_checked = random.random(clusters) < np.where(score > 1, checked[1], checked[0])
+    rows = pl.DataFrame({"y": truth, "s": score, "is_checked": is_checked}).with_row_index("id")
+    rows = rows[np.repeat(np.arange(clusters), cluster_size)]
+    return rows.with_columns(y=pl.when("is_checked").then("y"), g=pl.int_range(pl.len()) // size)
+
+
+def _groups_refused(rows: pl.DataFrame, cluster: str | None) -> int:
+    """Count the groups that a sweep refuses. One refusal stops it, so it is run on halves."""
+    try:
+        pp.sweep(rows, "y", "s", by="g", cluster=cluster)
+    except pp.PrevalenceError:
+        first, last = rows["g"][0], rows["g"][-1]
+        if first == last:
+            return 1
+        halves = rows.with_columns(half=pl.col("g") > (first + last) // 2).partition_by("half")
+        return sum(_groups_refused(half, cluster) for half in halves)
+    return 0
+
+
+def refusal_table() -> str:
+    """How often truths that are missing at random, or by the score, are refused."""
+    lines = [
+        "| Checked: alerts, the rest | Rows a group | Rows a cluster | Groups | Refused |",
+        "|---" * 5 + "|",
+    ]
+    designs = [
+        (30_000, 100, 1, (0.5, 0.5)),
+        (3_000, 1_000, 1, (0.9, 0.9)),
+        (3_000, 400, 10, (0.7, 0.7)),
+        (20, 100, 1, (0.1, 1.0)),
+        (20, 100, 1, (0.5, 1.0)),
+        (20, 1_000, 1, (0.8, 1.0)),
+    ]
+    for groups, size, cluster_size, checked in designs:
+        rows = _with_gaps(groups, size, cluster_size, checked)
+        refused = _groups_refused(rows, "id" if cluster_size > 1 else None)
+        shares = f"{checked[1]:.0%}, {checked[0]:.0%}"
+        lines.append(f"| {shares} | {size:,} | {cluster_size} | {groups:,} | {refused} |")
+    return "\n".join(lines)

@@ -141,6 +141,7 @@ TABLES: dict[str, Callable[[], str]] = {
     **{name: functools.partial(coverage_table, designs) for name, designs in DESIGNS.items()},
     "auc with few cases": aucs.limit_table,
     "equal aucs": aucs.p_value_table,
+    "missing truths": audits.refusal_table,
     "judges": judges.judge_table,
     "threshold rules": thresholds.threshold_table,
     "chosen thresholds": thresholds.chosen_limits_table,
