@@ -22,7 +22,7 @@ import polars as pl
 
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._rows.aggregations import aggregated, of_aggregations
-from polars_prevalence._rows.list_struct import ListFrame, list_items, summarise
+from polars_prevalence._rows.list_struct import Fields, ListFrame, list_items, summarise
 from polars_prevalence._rows.sampling import CLUSTER, CheckedSampling
 from polars_prevalence._tables.groups import Groups
 
@@ -59,36 +59,49 @@ def refuse_gaps(
     """
     if gaps is None:
         gaps = Gaps(truth.is_null(), result.is_null())
-    columns = {"size": pl.lit(1) if rows is None else rows}
-    if sampling.squared_weight is not None:
-        assert sampling.weight is not None
-        # A row that was never checked need not have a weight.
-        is_counted = (sampling.weight > 0).fill_null(gaps.truth | gaps.result)
-        columns["size"] = pl.when(is_counted).then(columns["size"])
-        columns |= {"weight": sampling.weight, "squares": sampling.squared_weight}
-    elif sampling.weight is not None:
-        columns["size"] = sampling.weight
-    columns["size"] = columns["size"].cast(pl.Float64)
-    if sampling.cluster is not None:
-        columns[CLUSTER] = sampling.cluster
+    columns = {
+        "truth": truth,
+        "result": result,
+        "lacks_truth": gaps.truth,
+        "lacks_result": gaps.result,
+        "rows": rows,
+        "weight": sampling.weight,
+        "squares": sampling.squared_weight,
+        CLUSTER: sampling.cluster,
+    }
+    row = pl.struct(each.alias(name) for name, each in columns.items() if each is not None)
+    # Unlike a filter, a slice costs nothing for each row.
+    length = (gaps.truth | gaps.result).any().cast(pl.Int64) * pl.len()
+    steps: list[Fields] = [{"gathered": row.slice(0, length).implode()}]
 
-    def refuse(key: pl.Expr, key_kind: Results, is_gap: pl.Expr, words: _Words) -> pl.Expr:
-        has_gaps = is_gap.any()
-        read = {"key": key, "is_complete": ~is_gap, **columns}
-        row = pl.struct(pl.when(has_gaps).then(each).alias(name) for name, each in read.items())
-        table = ListFrame([{"rows": row.filter(has_gaps).implode()}])
-        table = table.select({name: list_items("rows").struct.field(name) for name in read})
+    def gathered(name: str) -> pl.Expr:
+        return list_items("gathered").struct.field(name)
+
+    size = gathered("lacks_truth").is_not_null() if rows is None else gathered("rows")
+    if sampling.has_sampling_weights:
+        # A row that was never checked need not have a weight.
+        is_incomplete = gathered("lacks_truth") | gathered("lacks_result")
+        size = pl.when((gathered("weight") > 0).fill_null(is_incomplete)).then(size)
+    elif sampling.weight is not None:
+        size = gathered("weight")
+    design = {
+        name: gathered(name) for name in ("weight", "squares", CLUSTER) if columns[name] is not None
+    }
+
+    def refuse(key: str, key_kind: Results, gap: str, words: _Words) -> None:
+        read = {"key": gathered(key), "is_complete": ~gathered(gap), "size": size.cast(pl.Float64)}
+        table = ListFrame([]).select(read | design)
         table = table.filter(list_items("key").is_not_null() & (list_items("size") > 0))
         table = _with_sums_of_sides(_with_sides(table, key_kind), sampling)
-        return summarise(table.steps, _refusal(pl.field, sampling, words))
+        steps.extend([*table.steps, {f"by_{key}": _refusal(pl.field, sampling, words)}])
 
     if is_audit:
-        return refuse(result, kind, gaps.truth, _OF_AUDITS)
+        refuse("result", kind, "lacks_truth", _OF_AUDITS)
+        return summarise(steps, pl.field("by_result"))
+    refuse("result", kind, "lacks_truth", _of_missing_truths(kind, sampling))
     truth_kind: Results = "classes" if kind == "classes" else "calls"
-    return pl.coalesce(
-        refuse(result, kind, gaps.truth, _of_missing_truths(kind, sampling)),
-        refuse(truth, truth_kind, gaps.result, _of_missing_results(kind)),
-    )
+    refuse("truth", truth_kind, "lacks_result", _of_missing_results(kind))
+    return summarise(steps, pl.coalesce(pl.field("by_result"), pl.field("by_truth")))
 
 
 def refuse_gaps_in_calls(
@@ -131,6 +144,13 @@ def refuse_gaps_in_calls(
     )
 
 
+def checked(rows: pl.LazyFrame, groups: Groups, refusal: pl.Expr, is_gap: pl.Expr) -> pl.LazyFrame:
+    """Return some rows, in a query that raises if the refusal does in a group that has a gap."""
+    suspects = rows.filter(groups.within(is_gap.any()))
+    refused = suspects.filter(groups.within(refusal).is_not_null())  # it raises, or has no rows
+    return pl.concat([rows, refused])
+
+
 def checked_tally(
     rows: pl.LazyFrame,
     groups: Groups,
@@ -161,7 +181,7 @@ def checked_tally(
         cluster=pl.col(CLUSTER) if clusters else None,
     )
     refusal = refuse_gaps(truth, result, kind, merged, rows=pl.col("rows"))
-    tally = tally.filter(groups.within(refusal).is_null())
+    tally = checked(tally, groups, refusal, truth.is_null() | result.is_null())
     return tally.filter(truth.is_not_null(), result.is_not_null())
 
 

@@ -111,11 +111,12 @@ def test_the_limits_of_a_prevalence_reach_rankings_and_differences():
     options = {"threshold": 0.5, "metrics": ["ppv", "brier"], "confidence": 0.95}
     found = pp.evaluate(rows, "y", score=["s", "t"], prevalence="local", **options)
     t, s = (pp.ranking("y", name).at(0.01, limits=(0.002, 0.05)) for name in "ts")
+    calls = pp.compare(*(pp.ranking("y", name).cut(0.5) for name in "ts"))
     for name, interval in {
         "average_precision": t.interval("average_precision"),
         "brier": t.interval("brier"),
         "brier_difference": pp.compare(t, s).difference("brier"),
-        "ppv_difference": pp.compare(t.cut(0.5), s.cut(0.5)).difference("ppv"),
+        "ppv_difference": calls.at(0.01, limits=(0.002, 0.05)).difference("ppv"),
     }.items():
         expected = rows.select(interval).item()
         limits = found.select(f"{name}_lower", f"{name}_upper").row(1)
