@@ -27,6 +27,7 @@ from polars_prevalence._rows.sampling import CLUSTER, CheckedSampling
 from polars_prevalence._tables.groups import Groups
 
 _CRITICAL_VALUE = 28
+_FEW_CLUSTERS = 20  # k clusters give a rough design effect, so it is raised by this over k
 _NOTABLE_GAP = math.log(1.05)
 _UNCHANGED_GAP = 0.9  # weights that leave this much of the gap do not explain it
 
@@ -271,6 +272,7 @@ def _with_sums_of_sides(table: ListFrame, sampling: CheckedSampling) -> ListFram
     shares = shares.filter(list_items(CLUSTER).is_not_null()).sort([CLUSTER])
     totals = shares.sum_by([CLUSTER], {"share": list_items("share")})
     effect = (list_items("share") ** 2).sum() / pl.field("independent")
+    effect *= 1 + _FEW_CLUSTERS / list_items("share").len().clip(lower_bound=1)
     return ListFrame([*totals.steps, {"design_effect": effect.clip(lower_bound=1)}])
 
 
