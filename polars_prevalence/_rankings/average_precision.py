@@ -182,7 +182,7 @@ def _influence(positives: ClassList, precision: pl.Expr, tp: pl.Expr) -> pl.Expr
     and the slope of precision in tp is precision * (1 - precision) / tp.
     """
     slope = precision * (1 - precision) / tp
-    return precision + positives.weighted(slope).cum_sum()
+    return precision + _sum_up_to(positives.scores, positives, slope)
 
 
 def _influence_of_negatives(
@@ -195,8 +195,13 @@ def _influence_of_negatives(
     """
     fp = list_items("fp")
     slope = pl.when(fp > 0).then(-precision * (1 - precision) / fp).otherwise(0.0)
+    return _sum_up_to(negatives.scores, positives, slope)
+
+
+def _sum_up_to(scores: pl.Expr, positives: ClassList, slope: pl.Expr) -> pl.Expr:
+    """For each score, sum the slopes at the thresholds that it reaches, with all that tie."""
     up_to_each_threshold = pl.lit(0.0).append(positives.weighted(slope).cum_sum())
-    return up_to_each_threshold.gather(positives.scores.search_sorted(negatives.scores, "right"))
+    return up_to_each_threshold.gather(positives.scores.search_sorted(scores, "right"))
 
 
 def _combined(
