@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_prevalence._rows.list_struct import Fields, ListFrame, list_items
+from polars_prevalence._rows.list_struct import Fields, ListFrame, as_boolean, list_items
 from polars_prevalence._rows.rows import Rows
 from polars_prevalence._rows.sampling import CheckedSampling
 
@@ -36,7 +36,8 @@ def split_by_class(rows: Rows, *scores: pl.Expr) -> tuple[ClassRows, ClassRows]:
         }
         return ClassRows([score.filter(kept) for score in scores], design)
 
-    return keep(rows.truth), keep(~rows.truth)
+    truth = as_boolean(rows.truth)
+    return keep(truth), keep(~truth)
 
 
 class ClassList(NamedTuple):
@@ -53,9 +54,9 @@ class ClassList(NamedTuple):
     def is_weighted(self) -> bool:
         return self.sampling.weight is not None
 
-    @property
-    def weight_field(self) -> str:
-        return f"{self.name}_weight"
+    def field(self, column: str) -> str:
+        """Name the field that holds one of `CheckedSampling.columns`."""
+        return f"{self.name}_{column}"
 
     @property
     def scores(self) -> pl.Expr:
@@ -63,15 +64,15 @@ class ClassList(NamedTuple):
 
     @property
     def weights(self) -> pl.Expr:
-        return list_items(self.weight_field)
+        return self.column("weight")
 
     def column(self, name: str) -> pl.Expr:
         """Return the class's weights, clusters or strata: one of `CheckedSampling.columns`."""
-        return list_items(f"{self.name}_{name}")
+        return list_items(self.field(name))
 
     def fields(self, scores: pl.Expr, design: Fields) -> dict[str, pl.Expr]:
         """Return the fields that hold this class, in the order of its rows."""
-        fields = {f"{self.name}_{name}": column.implode() for name, column in design.items()}
+        fields = {self.field(name): column.implode() for name, column in design.items()}
         return {self.name: scores.implode(), **fields}
 
     @property
@@ -85,7 +86,7 @@ class ClassList(NamedTuple):
     def size(self) -> pl.Expr:
         """The number of rows, or the sum of their weights."""
         if self.is_weighted:
-            return pl.field(self.weight_field).list.sum()
+            return pl.field(self.field("weight")).list.sum()
         return pl.field(self.name).list.len().cast(pl.Float64)
 
     @property

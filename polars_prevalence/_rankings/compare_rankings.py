@@ -7,7 +7,7 @@ import polars as pl
 from polars_prevalence._evidence.mover import Interval, bounded_interval
 from polars_prevalence._evidence.proportions import USUAL_LEVEL, lower_limit_of_all_successes
 from polars_prevalence._evidence.quantiles import t_quantile
-from polars_prevalence._graph.terms import Term, defined, either, opaque, smallest, where
+from polars_prevalence._graph.terms import Term, defined, either, opaque, smallest, total, where
 from polars_prevalence._limits.contrasts import Contrast
 from polars_prevalence._limits.p_values import normal_p_value
 from polars_prevalence._metrics.state import ROUNDING
@@ -23,7 +23,7 @@ from polars_prevalence._rankings.roc_auc import (
     placements,
     roc_auc_interval,
 )
-from polars_prevalence._rows.list_struct import Fields, list_items
+from polars_prevalence._rows.list_struct import Fields, list_items, reordered
 from polars_prevalence._rows.rows import Rows
 
 
@@ -39,7 +39,8 @@ def separate_auc_difference(
 
     degrees = [auc.degrees_of_freedom for auc in (first, second) if not auc.is_normal(method)]
     fewest = smallest(*degrees) if degrees else None
-    error = (first.variance + second.variance).sqrt()
+    unseen = [auc.unseen_variance for auc in (first, second) if auc.unseen_variance is not None]
+    error = total([first.variance, second.variance, *unseen]).sqrt()
     if method is None:
         # A small study with an AUC near 1 has far too low a variance, which its limits allow for.
         # So the standard error is taken from the limit that faces 0.
@@ -130,7 +131,7 @@ def _paired_estimate(rows: Rows, first_score: pl.Expr, second_score: pl.Expr) ->
     changes = (list_items("positive_change"), list_items("negative_change"))
     # A positive's placement is 1 - V10, so its mean change is the first AUC less the second.
     estimate = positives.mean(list_items("positive_change"))
-    return from_placements(steps, estimate, (positives, negatives), changes, pl.lit(0.0))
+    return from_placements(steps, estimate, (positives, negatives), changes)
 
 
 def _sort_by_each_score(
@@ -144,12 +145,11 @@ def _sort_by_each_score(
     first_score, second_score = scores
     gather_rows = first.fields(first_score, design) | second.fields(second_score, {})
     find_first_order = {_order_field(first): first_score.arg_sort().implode()}
-    sort_by_first = {name: _in_order_of(first, list_items(name)).implode() for name in gather_rows}
+    sort_by_first = {name: reordered(name, _order_field(first)) for name in gather_rows}
     find_second_order = {_order_field(second): second.scores.arg_sort().implode()}
-    sort_by_second = second.fields(
-        _in_order_of(second, second.scores),
-        {name: _in_order_of(second, first.column(name)) for name in design},
-    )
+    sort_by_second = {second.name: reordered(second.name, _order_field(second))}
+    for part in design:
+        sort_by_second[second.field(part)] = reordered(first.field(part), _order_field(second))
     return [gather_rows | find_first_order, sort_by_first, find_second_order, sort_by_second]
 
 

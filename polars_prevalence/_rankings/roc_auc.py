@@ -49,6 +49,8 @@ class AucEstimate(NamedTuple):
     variance: Term
     independent_pairs: Term
     degrees_of_freedom: Term  # of the variance
+    unseen_variance: Term | None = None
+    """Under sampling weights, what to allow besides for a heavy row that the sample missed."""
     is_clustered: bool = False
 
     def is_normal(self, method: AucMethod) -> bool:
@@ -74,17 +76,17 @@ def roc_auc_with_variance(rows: Rows, score: pl.Expr) -> AucEstimate:
     positives, negatives = class_lists(rows)
     one_minus_v10 = placements(positives, among=negatives)
     v01 = placements(negatives, among=positives)
-    extra_variance = pl.lit(0.0)
+    unseen_variance = None
     if rows.sampling.has_sampling_weights:
         missed_positive = _variance_from_a_missed_row(positives, negatives, overlap=1 - v01)
         missed_negative = _variance_from_a_missed_row(negatives, positives, overlap=one_minus_v10)
-        extra_variance = missed_positive + missed_negative
+        unseen_variance = missed_positive + missed_negative
     return from_placements(
         sorted_classes(rows, score),
         _auc(positives, negatives).clip(0, 1),
         (positives, negatives),
         (one_minus_v10, v01),
-        extra_variance,
+        unseen_variance,
     )
 
 
@@ -93,16 +95,19 @@ def from_placements(
     estimate: pl.Expr,
     classes: tuple[ClassList, ClassList],
     class_placements: tuple[pl.Expr, pl.Expr],
-    extra_variance: pl.Expr,
+    unseen_variance: pl.Expr | None = None,
 ) -> AucEstimate:
     """Return an estimate with the variance that follows from each class's `placements`."""
-    summaries = {"estimate": estimate, "extra": extra_variance}
+    summaries = {"estimate": estimate}
+    if unseen_variance is not None:
+        summaries["unseen"] = unseen_variance
     found, means = summarise_classes(steps, summaries, classes, class_placements)
     delong = means.independent_variance("cases") + means.independent_variance("controls")
     # How many pairs of a positive and a negative can be made with no row used twice.
     pairs = smallest(means.rows("cases"), means.rows("controls"))
     if means.clusters is None:
-        return AucEstimate(found["estimate"], delong + found["extra"], pairs, largest(pairs - 1, 1))
+        degrees = largest(pairs - 1, 1)
+        return AucEstimate(found["estimate"], delong, pairs, degrees, found.get("unseen"))
 
     # The positives' placements are 1 - V10, so their covariance with V01 is subtracted.
     variances = means.clustered_variance("cases") + means.clustered_variance("controls")
@@ -113,7 +118,7 @@ def from_placements(
     pairs = either(variance > ROUNDING**2, largest(effective_pairs, clusters), clusters)
     degrees = means.clusters.degrees_of_freedom(clusters)
     return AucEstimate(
-        found["estimate"], variance + found["extra"], pairs, degrees, is_clustered=True
+        found["estimate"], variance, pairs, degrees, found.get("unseen"), is_clustered=True
     )
 
 
@@ -129,14 +134,19 @@ def roc_auc_interval(auc: AucEstimate, confidence: float, method: AucMethod = No
         lower, upper = estimate - half_width, estimate + half_width
     else:
         lower, upper = _logit_limits(estimate, half_width)
-        # A flawed ranking gets no higher a lower limit than a perfect one. The upper mirrors it.
-        lower = smallest(lower, limit_if_perfect)
-        upper = largest(upper, 1 - limit_if_perfect)
 
     # With no variance, scale the shares of pairs won and lost as a perfect ranking's share is.
     no_variance = half_width < ROUNDING
     lower = either(no_variance, estimate * limit_if_perfect, lower)
     upper = either(no_variance, 1 - (1 - estimate) * limit_if_perfect, upper)
+
+    if auc.unseen_variance is not None:
+        lower, upper = _with_unseen_rows(estimate, (lower, upper), auc.unseen_variance, confidence)
+
+    if method is None:
+        # A flawed ranking gets no higher a lower limit than a perfect one. The upper mirrors it.
+        lower = smallest(lower, limit_if_perfect)
+        upper = largest(upper, 1 - limit_if_perfect)
     return bounded_interval(defined(estimate), (lower, upper), (0, 1), half_width.is_known())
 
 
@@ -149,6 +159,23 @@ def _logit_limits(estimate: Term, half_width: Term) -> Limits:
     odds_against = (1 - estimate) / estimate
     factor = (half_width / (estimate * (1 - estimate))).exp()
     return 1 / (1 + odds_against * factor), 1 / (1 + odds_against / factor)
+
+
+def _with_unseen_rows(estimate: Term, limits: Limits, variance: Term, confidence: float) -> Limits:
+    """Move out the limit towards 0.5, for heavy rows that the sample missed.
+
+    One such row would move the AUC by c, and add about c² to its variance. As in Wilson's interval,
+    the limit is judged by the variance that holds there. So its distance d from the estimate solves
+    d² = d₀² + z² c d, where d₀ is the distance without those rows.
+    """
+    half_shift = variance.sqrt() * (2 * estimate - 1) * (normal_quantile(confidence) ** 2 / 2)
+
+    def distance(limit: Term, shift: Term) -> Term:
+        outwards = largest(shift, 0)
+        return outwards + ((limit - estimate).squared() + outwards.squared()).sqrt()
+
+    lower, upper = limits
+    return estimate - distance(lower, half_shift), estimate + distance(upper, 0 - half_shift)
 
 
 def placements(own: ClassList, *, among: ClassList) -> pl.Expr:

@@ -34,7 +34,13 @@ from polars_prevalence._evidence.clusters import (
 from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS, DENOMINATORS
 from polars_prevalence._graph.polars_errors import fail_where
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._rows.list_struct import Fields, ListFrame, list_items, summarise_as_terms
+from polars_prevalence._rows.list_struct import (
+    Fields,
+    ListFrame,
+    as_boolean,
+    list_items,
+    summarise_as_terms,
+)
 from polars_prevalence._rows.sampling import CLUSTER, STRATUM, STRATUM_SIZE, CheckedSampling
 
 Pattern: TypeAlias = Sequence[bool | None]
@@ -121,7 +127,7 @@ def gather_patterns(
     sampling: CheckedSampling, labels: Sequence[pl.Expr], patterns: Mapping[str, Pattern]
 ) -> tuple[ListFrame, Fields]:
     """Return a table of the rows' Boolean labels and design, and whether each follows a pattern."""
-    columns = {f"label{number}": column for number, column in enumerate(labels)}
+    columns = {f"label{number}": as_boolean(column) for number, column in enumerate(labels)}
     gathered = [list_items(name) for name in columns]
     matches = {name: follows(pattern, gathered) for name, pattern in patterns.items()}
     return ListFrame.of(columns | sampling.columns), matches

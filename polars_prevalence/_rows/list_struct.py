@@ -42,6 +42,24 @@ def list_items(field: str) -> pl.Expr:
     return pl.field(field).explode(empty_as_null=False)
 
 
+def reordered(field: str, order: str) -> pl.Expr:
+    """Return one of the struct's lists, in the order of the positions that another holds."""
+    items = list_items(field)
+    positions = list_items(order)
+    # In a `group_by` that has no group, Polars gives a `gather` the type Null, which later steps
+    # refuse. The condition always holds, and serves only to keep the items' type.
+    return pl.when(positions.is_not_null()).then(items.gather(positions)).otherwise(items).implode()
+
+
+def as_boolean(labels: pl.Expr) -> pl.Expr:
+    """Return the same labels, in a form that stays Boolean in a `group_by` that has no group.
+
+    There, labels that depend on an aggregation get the type Null, which `&` and `~` refuse. Polars
+    would optimise away a cast straight to Boolean.
+    """
+    return labels.cast(pl.Int8).cast(pl.Boolean)
+
+
 def summarise(steps: Sequence[Fields], summary: pl.Expr) -> pl.Expr:
     """Build the struct step by step, and return a summary of it.
 
@@ -100,8 +118,9 @@ class ListFrame(NamedTuple):
         """Return the rows in the order of some columns."""
         ids = [list_items(key) for key in keys]
         sort_key = pl.struct(ids) if len(ids) > 1 else ids[0]  # bare ids sort faster than a struct
-        in_order = {name: list_items(name).gather(list_items("order")) for name in self.columns}
-        return self.select({"order": sort_key.arg_sort()}).select(in_order)
+        find_order = {"order": sort_key.arg_sort().implode()}
+        in_order = {name: reordered(name, "order") for name in self.columns}
+        return ListFrame([*self.steps, find_order, in_order], self.columns)
 
     def sum_by(self, keys: Sequence[str], values: Fields) -> ListFrame:
         """Return the keys and the sums of some Float64 values, for each run of equal keys."""

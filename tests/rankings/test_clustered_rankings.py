@@ -134,6 +134,30 @@ def test_one_cluster_gives_null_limits(metric):
     assert ends(interval, FEW.clear()) == (None, None)
 
 
+def test_an_empty_frame_has_no_groups():
+    first, second = (pp.ranking("y", name, cluster="id", weight="w") for name in "pq")
+    results = [
+        first.interval("roc_auc"),
+        first.interval("average_precision"),
+        first.interval("brier"),
+        first.cut(0.5).interval("sensitivity"),
+        pp.compare(first, second).difference("roc_auc"),
+        pp.compare(first.cut(0.5), second.cut(0.5)).difference("sensitivity"),
+    ]
+    weighted = pp.compare(*(pp.ranking("y", name, weight="w") for name in "pq"))
+    found = FEW.clear().group_by("g").agg(*results, weighted=weighted.difference("roc_auc"))
+    assert found.height == 0
+    assert found.schema["roc_auc_interval"] == FEW.select(results[0]).dtypes[0]
+
+
+@pytest.mark.parametrize("cluster", [None, "id"])
+def test_an_empty_stratified_frame_has_no_groups(cluster):
+    options = {"by": "g", "cluster": cluster, "strata": "site", "confidence": 0.95}
+    found = pp.evaluate(FEW.clear(), "y", score=["p", "q"], threshold=0.5, **options)
+    assert found.height == 0
+    assert found.schema["roc_auc_lower"] == pl.Float64
+
+
 def test_a_paired_rate_matches_r_survey(reference):
     expected = reference("expected/survey_paired").row(0, named=True)
     rows = reference("data/clustered_parathyroids")

@@ -184,6 +184,12 @@ def test_empty_frames_and_groups_with_one_class(weight):
     assert ROWS.clear().select(ranking.cut(0).cells()).row(0)[:4] == (0, 0, 0, 0)
 
 
+def test_an_empty_frame_of_text_labels_has_no_groups():
+    rows = ROWS.clear().with_columns(y=pl.lit("sick"))
+    ranking = pp.ranking("y", "s", positive="sick")
+    assert rows.group_by("g").agg(ranking.roc_auc_interval()).height == 0
+
+
 def test_at_moves_every_metric_but_the_auc():
     own = pp.ranking("y", "p", weight="w")
     rare = own.at(0.02)
