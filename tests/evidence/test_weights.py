@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy.stats import norm
 from statsmodels.stats.proportion import proportion_confint
 
 import polars_prevalence as pp
@@ -78,12 +79,55 @@ def test_weights_that_are_constant_in_a_class_leave_the_rates_limits():
     )
 
 
+def weighted_table(**cells):
+    """Rows from each cell's number of rows and their weight."""
+    labels = {"tp": (1, 1), "fp": (0, 1), "fn": (1, 0), "tn": (0, 0)}
+    rows = [(*labels[cell], weight) for cell, (n, weight) in cells.items() for _ in range(n)]
+    return pl.DataFrame(rows, ["y", "z", "w"], orient="row").with_row_index("id")
+
+
+@pytest.mark.parametrize("cluster", [None, "id"])
+@pytest.mark.parametrize("missed", [5, 40])
+def test_the_npv_of_down_sampled_negatives_rests_on_the_missed_cases(missed, cluster):
+    rows = weighted_table(tp=(90, 1), fn=(missed, 1), fp=(20, 50), tn=(400, 50))
+    # Among the sampled negative results, the odds of a case are 50 times the population's.
+    shares = np.array(proportion_confint(missed, missed + 400, method="wilson"))
+    expected = shares / (shares + 50 * (1 - shares))
+    counts = pp.labels("y", "z", weight="w", cluster=cluster)
+    assert ends(counts.interval("false_omission_rate"), rows) == pytest.approx(expected, rel=0.02)
+    assert ends(counts.interval("npv"), rows) == pytest.approx(1 - expected[::-1], abs=1e-4)
+
+
+@pytest.mark.parametrize("false_positives", [(0, 50), (20, 1), (20, 40)])
+def test_the_npv_allows_for_a_heavy_missed_case_unless_the_controls_rule_it_out(false_positives):
+    rows = weighted_table(tp=(90, 1), fn=(5, 1), fp=false_positives, tn=(400, 50))
+    lower, _ = ends(pp.labels("y", "z", weight="w").interval("npv"), rows)
+    assert lower < 20_000 / (20_000 + 5 + 3 * 50)
+
+
+def test_the_auc_allows_for_heavy_cases_that_sampling_by_risk_missed():
+    random = np.random.default_rng(3)
+    people = 200 * 20_000
+    y = random.random(people) < 0.05
+    score = random.normal(2.5 * y)
+    risk = random.normal(score, 0.5)
+    weight = np.select([risk > 2, risk > 1], [1, 5], 25)
+    rows = pl.DataFrame({"sample": np.arange(people) // 20_000, "y": y, "s": score, "w": weight})
+    rows = rows.filter(random.random(people) < 1 / weight)
+    found = rows.group_by("sample").agg(pp.ranking("y", "s", weight="w").roc_auc_interval())
+    lower = found["roc_auc_interval"].struct.field("lower")
+    assert (lower > norm.cdf(2.5 / 2**0.5)).mean() <= 0.05
+
+
 def test_frequency_weights_are_repeated_rows():
     rows = ROWS.with_columns(n=(pl.col("w") / 0.7).round().cast(int))
     repeated = rows[np.repeat(range(rows.height), rows["n"])]
     weighted, plain = pp.ranking("y", "s", weight="n", frequency=True), pp.ranking("y", "s")
     for interval in (lambda r: r.roc_auc_interval(), lambda r: r.cut(0.5).interval("mcc")):
         assert ends(interval(weighted), rows) == pytest.approx(ends(interval(plain), repeated))
+    for prevalence in (None, 0.01):
+        found = ends(weighted.average_precision_interval(prevalence), rows)
+        assert found == pytest.approx(ends(plain.average_precision_interval(prevalence), repeated))
     assert_frame_equal(
         pp.sweep(rows, "y", "s", weight="n", frequency=True),
         pp.sweep(repeated, "y", "s"),
