@@ -19,6 +19,7 @@ from benchmarks.coverage.counting import held, interval_in_columns
 _ROWS_OF_A_CLUSTER = 10
 _POPULATION_ROWS = 600_000
 _SHARE_OF_MINORITY = 0.3
+_IDS_OF_A_CELL = 10**9
 
 
 def _draw(random: Any, samples: int, clusters: int, strata: int, size: int) -> pl.DataFrame:
@@ -56,18 +57,19 @@ def _coverage(
     truth = pp.evaluate(population, "y", **options).row(-1, named=True)
 
     parts = []
-    for clusters, strata in itertools.product((24, 60, 120), (2, 6)):
+    for number, (clusters, strata) in enumerate(itertools.product((24, 60, 120), (2, 6))):
         rows = _draw(random, replicates, clusters, strata, _ROWS_OF_A_CLUSTER)
-        by = ["is_minority", "sample"]
-        found = pp.evaluate(
-            rows, "y", by=by, cluster="id", strata="stratum", confidence=0.95, **options
-        )
-        found = found.unique(by, keep="last")
-        share = pl.when("is_minority").then(_SHARE_OF_MINORITY).otherwise(1 - _SHARE_OF_MINORITY)
-        in_subgroup = (share * clusters).round().cast(pl.Int64)
-        cell = pl.format(f"about {{}} of {clusters} clusters, {strata} strata", in_subgroup)
-        parts.append(found.with_columns(cell=cell, clusters=in_subgroup))
-    draws = pl.concat(parts)
+        # All the cells are evaluated in one query, because planning it takes seconds.
+        ids = pl.col("id", "stratum") + number * _IDS_OF_A_CELL
+        parts.append(rows.with_columns(ids, all_clusters=clusters, strata=strata))
+    by = ["all_clusters", "strata", "is_minority", "sample"]
+    found = pp.evaluate(
+        pl.concat(parts), "y", by=by, cluster="id", strata="stratum", confidence=0.95, **options
+    )
+    share = pl.when("is_minority").then(_SHARE_OF_MINORITY).otherwise(1 - _SHARE_OF_MINORITY)
+    in_subgroup = (share * pl.col("all_clusters")).round().cast(pl.Int64)
+    cell = pl.format("about {} of {} clusters, {} strata", in_subgroup, "all_clusters", "strata")
+    draws = found.unique(by, keep="last").with_columns(cell=cell, clusters=in_subgroup)
 
     cells = pl.concat(
         held(draws, interval_in_columns(metric), pl.lit(truth[metric]), metric, method)
