@@ -130,10 +130,12 @@ def roc_auc_interval(auc: AucEstimate, confidence: float, method: AucMethod = No
     # The lower limit of a perfect ranking, which has won each of its independent pairs.
     limit_if_perfect = lower_limit_of_all_successes(auc.independent_pairs, confidence)
 
-    if method == "delong":
-        lower, upper = estimate - half_width, estimate + half_width
-    else:
-        lower, upper = _logit_limits(estimate, half_width)
+    lower, upper = estimate - half_width, estimate + half_width
+    if method is None:
+        logit_lower, logit_upper = _logit_limits(estimate, half_width)
+        # With unequal clusters, the logit's shorter side fails too often, so it is not shortened.
+        lower = smallest(lower, logit_lower) if auc.is_clustered else logit_lower
+        upper = largest(upper, logit_upper) if auc.is_clustered else logit_upper
 
     # With no variance, scale the shares of pairs won and lost as a perfect ranking's share is.
     no_variance = half_width < ROUNDING
