@@ -22,7 +22,7 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.state import CELLS
 from polars_prevalence._rows.cluster_evidence import Clusters, add_evidence_of_calls
 from polars_prevalence._rows.label_rule import Label, LabelRule
-from polars_prevalence._rows.missing_rows import checked, refuse_gaps, tally_by_bin
+from polars_prevalence._rows.missing_rows import refuse_gaps, tally_by_bin
 from polars_prevalence._rows.rows import Rows, like_scores, read_rows, read_score
 from polars_prevalence._rows.sampling import CLUSTER, CheckedSampling, Sampling
 from polars_prevalence._tables.columns import Column, require_columns
@@ -149,7 +149,7 @@ def count_at_every_score(
             cluster=None if rows.sampling.cluster is None else pl.col(CLUSTER),
         )
         refusal = refuse_gaps(_TRUTH, _SCORE, "scores", design)
-        selected = checked(selected, groups, refusal, _TRUTH.is_null() | _SCORE.is_null())
+        selected = selected.filter(groups.within(refusal).is_null())
     usable = _usable_rows(selected, rows)
     if groups.keys or rows.sampling.weight is not None:
         ordered = _sort_from_highest(usable, groups, "score")

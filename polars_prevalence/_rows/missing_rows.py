@@ -145,13 +145,6 @@ def refuse_gaps_in_calls(
     )
 
 
-def checked(rows: pl.LazyFrame, groups: Groups, refusal: pl.Expr, is_gap: pl.Expr) -> pl.LazyFrame:
-    """Return some rows, in a query that raises if the refusal does in a group that has a gap."""
-    suspects = rows.filter(groups.within(is_gap.any()))
-    refused = suspects.filter(groups.within(refusal).is_not_null())  # it raises, or has no rows
-    return pl.concat([rows, refused])
-
-
 def checked_tally(
     rows: pl.LazyFrame,
     groups: Groups,
@@ -182,7 +175,7 @@ def checked_tally(
         cluster=pl.col(CLUSTER) if clusters else None,
     )
     refusal = refuse_gaps(truth, result, kind, merged, rows=pl.col("rows"))
-    tally = checked(tally, groups, refusal, truth.is_null() | result.is_null())
+    tally = tally.filter(groups.within(refusal).is_null())
     return tally.filter(truth.is_not_null(), result.is_not_null())
 
 
