@@ -68,7 +68,6 @@ _NEIGHBOURS = {
     "tn": _Neighbours("fp", "fn", "tp"),
 }
 _MUCH_HEAVIER = 2  # an unseen row counts if it weighs over this many times a cell's typical row
-_SAME_WEIGHT = 1e-6  # typical weights this close, as a share of either, differ only by rounding
 
 
 class CountTable(NamedTuple):
@@ -114,33 +113,13 @@ class CountTable(NamedTuple):
         That size is the smaller of Kish's (1965), (Σw)² / Σw², and the size at which a binomial
         proportion would have this one's linearised variance. Either alone is far too large in some
         designs.
-
-        Kish's size guards against heavy misses that were not sampled. Where the weights depend on
-        the class alone, there are none. The NPV then takes the linearised size: with down-sampled
-        negatives, Kish's would make its interval ten times too wide.
         """
         rate, complement = counted.share
         hit_weight = self._typical_weight(hit_cells)
         miss_weight = self._typical_weight(miss_cells)
         kish_weight = rate * hit_weight + complement * miss_weight
         linearised_weight = complement * hit_weight + rate * miss_weight
-        cautious = largest(kish_weight, linearised_weight)
-        if {*hit_cells, *miss_cells} != {*DENOMINATORS["negatives"]}:
-            return cautious
-        return either(self._is_weighted_by_class(), linearised_weight, cautious)
-
-    def _is_weighted_by_class(self) -> Term:
-        """Return whether the cells show that the prediction has no bearing on a row's weight.
-
-        The controls must show it, so both their cells need rows. Sampling by risk can leave only
-        light cases in both of theirs, so the cases can only speak against it.
-        """
-        assert self.variances is not None
-        typical = {name: self.variances[name] / size for name, size in self.cells.items()}
-        controls_agree = abs(typical["fp"] / typical["tn"] - 1) <= _SAME_WEIGHT
-        case_ratio = typical["tp"] / typical["fn"]
-        cases_agree = abs(either(case_ratio.is_known(), case_ratio, 1) - 1) <= _SAME_WEIGHT
-        return controls_agree & cases_agree & (self._sum(DENOMINATORS["cases"]) > 0)
+        return largest(kish_weight, linearised_weight)
 
     def _clustered(
         self, independent: Counted, hit_cells: Sequence[str], miss_cells: Sequence[str]
@@ -163,7 +142,7 @@ class CountTable(NamedTuple):
         least = smallest(effective_clusters, size_if_independent)
         # No variance can show an unseen row, so its effect on independent rows is kept.
         has_unseen_row = total(self._unseen_weight(cell) for cell in cells) > 0
-        most = largest(size_if_independent, either(has_unseen_row, 0, self._rows_in(cells)))
+        most = either(has_unseen_row, size_if_independent, self._rows_in(cells))
 
         errors = residual(independent.share, hit_cells, miss_cells)
         variance = clusters.variance(errors) / whole.squared()

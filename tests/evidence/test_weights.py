@@ -83,23 +83,11 @@ def weighted_table(**cells):
     """Rows from each cell's number of rows and their weight."""
     labels = {"tp": (1, 1), "fp": (0, 1), "fn": (1, 0), "tn": (0, 0)}
     rows = [(*labels[cell], weight) for cell, (n, weight) in cells.items() for _ in range(n)]
-    return pl.DataFrame(rows, ["y", "z", "w"], orient="row").with_row_index("id")
-
-
-@pytest.mark.parametrize("cluster", [None, "id"])
-@pytest.mark.parametrize("missed", [5, 40])
-def test_the_npv_of_down_sampled_negatives_rests_on_the_missed_cases(missed, cluster):
-    rows = weighted_table(tp=(90, 1), fn=(missed, 1), fp=(20, 50), tn=(400, 50))
-    # Among the sampled negative results, the odds of a case are 50 times the population's.
-    shares = np.array(proportion_confint(missed, missed + 400, method="wilson"))
-    expected = shares / (shares + 50 * (1 - shares))
-    counts = pp.labels("y", "z", weight="w", cluster=cluster)
-    assert ends(counts.interval("false_omission_rate"), rows) == pytest.approx(expected, rel=0.02)
-    assert ends(counts.interval("npv"), rows) == pytest.approx(1 - expected[::-1], abs=1e-4)
+    return pl.DataFrame(rows, ["y", "z", "w"], orient="row")
 
 
 @pytest.mark.parametrize("false_positives", [(0, 50), (20, 1), (20, 40)])
-def test_the_npv_allows_for_a_heavy_missed_case_unless_the_controls_rule_it_out(false_positives):
+def test_the_npv_allows_for_a_heavy_missed_case(false_positives):
     rows = weighted_table(tp=(90, 1), fn=(5, 1), fp=false_positives, tn=(400, 50))
     lower, _ = ends(pp.labels("y", "z", weight="w").interval("npv"), rows)
     assert lower < 20_000 / (20_000 + 5 + 3 * 50)

@@ -58,7 +58,7 @@ WORST_CELL = {
 # bounds of their own: a tenth above what this file's replicates give, rounded up to 0.05.
 USUAL_WIDTH = 1.5
 WIDTH = {
-    "Negatives kept 1 in 50": {"log": 1.2, "logit": 1.2, "mover": 1.6, "wilson": 1.55},
+    "Negatives kept 1 in 50": {"log": 1.2, "logit": 1.2, "mover": 1.6, "wilson": 3.05},
     "Sampled by risk band": {"log": 2.25, "logit": 2.6, "mover": 2.1, "wilson": 1.6},
     "Pooled": {"t, log": 1.7, "t, logit": 1.6, "t, mover": 1.55},
     "Rankings": {"Obuchowski": 1.25, "gamma": 1.1, "mover": 2.05},
