@@ -104,14 +104,17 @@ class Comparison:
         confidence = read_confidence(confidence)
         name = f"{call.name}_difference"
         check_auc_method(call.name, method)
-        if call.name == "roc_auc" and self._rankings is not None:
-            call.bind([], **parameters)  # it raises if there are any
-            contrast = _auc_difference(*self._rankings, confidence, method)
-            return native.to_struct(contrast._asdict(), name)
-        if call.name in LOSSES and self._rankings is not None:
-            given = call.bind(["prevalence"], **parameters).get("prevalence")
-            interval = _loss_difference(LOSSES[call.name], *self._rankings, given, confidence)
-            return native.to_struct(Contrast.of(interval)._asdict(), name)
+        if self._rankings is not None and call.name in ("roc_auc", *LOSSES):
+            first, second = self._rankings
+            if call.name == "roc_auc":
+                call.bind([], **parameters)  # it raises if there are any
+                contrast = _auc_difference(first, second, confidence, method)
+            else:
+                given = call.bind(["prevalence"], **parameters).get("prevalence")
+                contrast = Contrast.of(
+                    _loss_difference(LOSSES[call.name], first, second, given, confidence)
+                )
+            return first._checked(second._checked(native.to_struct(contrast._asdict(), name)))
 
         self._require_tests(call.name)
         contrast = self._difference_of_tests(*call.resolve(**parameters), confidence)

@@ -18,7 +18,7 @@ from polars_prevalence._limits.contrasts import ClusteredPairing, Pairing, Pairs
 from polars_prevalence._limits.p_values import normal_p_value
 from polars_prevalence._rows.cluster_sums import count_in_clusters
 from polars_prevalence._rows.label_rule import Labels
-from polars_prevalence._rows.rows import PredictedRows, are_the_same_rows, as_term
+from polars_prevalence._rows.rows import PredictedRows, are_the_same_rows
 
 # By the truth, the first test's result and the second's.
 _PAIRED_TOTALS = {
@@ -144,7 +144,7 @@ def _joint_results(first: PredictedRows, second: PredictedRows, *, truth: bool) 
     def count_cells(*, squared_weights: bool) -> list[Term]:
         predictions = (first.predicted, second.predicted)
         return [
-            as_term(first.rows.count((truth, *pair), *predictions, squared_weights=squared_weights))
+            first.rows.count((truth, *pair), *predictions, squared_weights=squared_weights)
             for pair in results
         ]
 

@@ -56,6 +56,7 @@ class RankingAtPrevalence:
     _origin: Origin = field(default_factory=lambda: Origin("ranking"))
     _prevalence: GroupPrevalence | None = None  # None for the rows' own
     _lower_is_positive: bool = False
+    _may_have_gaps: bool = False  # whether missing rows have yet to be checked
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self._origin}>"
@@ -82,6 +83,12 @@ class RankingAtPrevalence:
                 "negative, rank `1 - pl.col(...)` instead"
             )
         return read_probability(self._score_input, strict=self._rows.strict)
+
+    def _checked(self, result: pl.Expr) -> pl.Expr:
+        """Return a result that raises if truths are missing by score, or scores by truth."""
+        if not self._may_have_gaps:
+            return result
+        return pl.when(self._rows.refuse_gaps_in(self._score).is_null()).then(result)
 
     def _prevalence_for(self, given: Input | None) -> GroupPrevalence | None:
         """Return the prevalence that a method was given, or else the ranking's."""
@@ -113,7 +120,12 @@ class RankingAtPrevalence:
         checked = read_group_prevalence(prevalence, limits, strict=self._rows.strict)
         origin = self._origin.then("at", prevalence=prevalence, limits=limits)
         return RankingAtPrevalence(
-            self._rows, self._score_input, origin, checked, self._lower_is_positive
+            self._rows,
+            self._score_input,
+            origin,
+            checked,
+            self._lower_is_positive,
+            self._may_have_gaps,
         )
 
     def roc_auc(self) -> pl.Expr:
@@ -127,7 +139,7 @@ class RankingAtPrevalence:
         >>> rows.select(pp.ranking("y", "s").roc_auc()).item()
         0.75
         """
-        return to_expr(roc_auc(self._rows, self._score), "roc_auc")
+        return self._checked(to_expr(roc_auc(self._rows, self._score), "roc_auc"))
 
     def average_precision(self, prevalence: Input | None = None) -> pl.Expr:
         """The precision at each distinct score, weighted by the rise in recall there.
@@ -146,7 +158,7 @@ class RankingAtPrevalence:
         (0.8333..., 0.5099...)
         """
         value = average_precision(self._rows, self._score, self._prevalence_for(prevalence))
-        return to_expr(value, "average_precision")
+        return self._checked(to_expr(value, "average_precision"))
 
     def brier(self, prevalence: Input | None = None) -> pl.Expr:
         """The mean squared error of the scores as probabilities, which must be from 0 to 1.
@@ -170,8 +182,10 @@ class RankingAtPrevalence:
         return self._mean_loss("log_loss", prevalence)
 
     def _mean_loss(self, name: str, prevalence: Input | None) -> pl.Expr:
-        checked = self._prevalence_for(prevalence)
-        return to_expr(mean_loss(LOSSES[name], self._rows, self._probability, checked), name)
+        loss = mean_loss(
+            LOSSES[name], self._rows, self._probability, self._prevalence_for(prevalence)
+        )
+        return self._checked(to_expr(loss, name))
 
     def interval(
         self,
@@ -206,7 +220,7 @@ class RankingAtPrevalence:
         {'estimate': 0.18..., 'lower': 0.15..., 'upper': 0.22...}
         """
         name, interval = self._interval(metric, confidence, method, parameters)
-        return interval.to_expr(name, "native")
+        return self._checked(interval.to_expr(name, "native"))
 
     def verdict(
         self,
@@ -235,7 +249,7 @@ class RankingAtPrevalence:
         bars = verdicts.read_bars(
             name, (0.0, greatest), at_least, at_most, strict=self._rows.strict
         )
-        return to_expr(verdicts.verdict(interval, bars), f"{name}_verdict")
+        return self._checked(to_expr(verdicts.verdict(interval, bars), f"{name}_verdict"))
 
     def _interval(
         self, metric: str, confidence: float, method: AucMethod, parameters: dict[str, Input]
@@ -294,6 +308,8 @@ class RankingAtPrevalence:
             self._score_input, threshold, lower_is_positive=self._lower_is_positive
         )
         rows = PredictedRows(self._rows, Labels(is_positive, is_positive))
+        if self._may_have_gaps:
+            rows = rows.refusing_gaps()
         return counts_from_rows(rows, self._origin.then("cut", threshold=threshold))
 
 
@@ -384,4 +400,10 @@ def ranking(
         **sampling.keywords,
     }
     origin = Origin("ranking", inputs)
-    return Ranking(rows, as_expr(score, "score"), origin, _lower_is_positive=lower_is_positive)
+    return Ranking(
+        rows,
+        as_expr(score, "score"),
+        origin,
+        _lower_is_positive=lower_is_positive,
+        _may_have_gaps=True,
+    )

@@ -19,6 +19,7 @@ from polars_prevalence._evidence.proportions import Limits, effective_size, norm
 from polars_prevalence._graph.terms import (
     Operand,
     Term,
+    aggregation,
     choose,
     defined,
     either,
@@ -34,7 +35,7 @@ from polars_prevalence._rankings.class_lists import (
 from polars_prevalence._rankings.class_means import CLASSES, ClassMeans, Source, summarise_classes
 from polars_prevalence._rankings.group_prevalence import GroupPrevalence
 from polars_prevalence._rows.list_struct import Fields
-from polars_prevalence._rows.rows import Rows, as_term
+from polars_prevalence._rows.rows import Rows
 
 
 class Loss(NamedTuple):
@@ -158,7 +159,7 @@ class _ClassLosses(NamedTuple):
 
     def sum_and_size(self) -> tuple[Term, Term]:
         weighted = self.losses * self.design["weight"] if "weight" in self.design else self.losses
-        return as_term(weighted.sum()), as_term(self.size)
+        return aggregation(weighted.sum()), aggregation(self.size)
 
 
 def _losses_by_class(loss: Loss, rows: Rows, *probabilities: pl.Expr) -> list[_ClassLosses]:

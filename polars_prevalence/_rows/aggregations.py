@@ -19,9 +19,14 @@ def aggregated(name: str) -> pl.Expr:
     return pl.element().struct.field(name)
 
 
+def named_struct(fields: Mapping[str, pl.Expr]) -> pl.Expr:
+    """Return a struct of these fields, whatever their names."""
+    return pl.struct(each.alias(name) for name, each in fields.items())
+
+
 def of_aggregations(steps: Sequence[Mapping[str, pl.Expr]], result: pl.Expr) -> pl.Expr:
     """Return a result of some steps. The first aggregates rows, and the rest use `aggregated`."""
-    first, *later = (pl.struct(each.alias(name) for name, each in step.items()) for step in steps)
+    first, *later = map(named_struct, steps)
     values = pl.concat_list(first)
     for step in (*later, result):
         values = values.list.eval(step)

@@ -10,7 +10,7 @@ from polars_prevalence._graph.terms import Term, opaque
 from polars_prevalence._rows.cluster_sums import gather_patterns, unit_totals
 from polars_prevalence._rows.label_rule import Labels
 from polars_prevalence._rows.list_struct import list_items, summarise_as_terms
-from polars_prevalence._rows.rows import Rows, as_term
+from polars_prevalence._rows.rows import Rows
 from polars_prevalence._rows.sampling import STRATUM
 
 # The truth of the rows in each field of `AuditCounts`. None stands for any, or none.
@@ -27,7 +27,7 @@ def count_groups(
     if rows.sampling.stratum is None:
         return [
             AuditCounts._make(
-                as_term(rows.count((truth, *calls), *predictions)) for truth in _TRUTHS.values()
+                rows.count((truth, *calls), *predictions) for truth in _TRUTHS.values()
             )
             for calls in groups
         ]

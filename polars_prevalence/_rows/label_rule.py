@@ -307,6 +307,14 @@ class _ColumnReader:
             is_boolean = pl.dtype_of(label).matches(cs.boolean())
             result = pl.when(is_boolean).then(self._as_boolean(label)).otherwise(result)
 
+        if self.is_text and self.negatives:
+            # If all the labels are spelt just as they were named, no pattern need be matched.
+            is_positive, is_negative = (
+                pl.any_horizontal(label.cast(pl.String) == text for text in named)
+                for named in (self.positives, self.negatives)
+            )
+            result = pl.when(is_positive | is_negative).then(is_positive).otherwise(result)
+
         return require_type(label, self._accepted_types, self.subject, self._remedy) & result
 
     def written(self, label: pl.Expr) -> pl.Expr:
@@ -319,16 +327,14 @@ class _ColumnReader:
 
     def is_missing(self, label: pl.Expr) -> pl.Expr:
         """Return `Labels.is_missing`. An indeterminate prediction is a result, and not a gap."""
+        if self.strict and (self.is_prediction or not self.negatives):
+            return ~_is_present(label).fill_null(False)  # any invalid label raises when it is read
         is_null = self.read(label).is_null()
-        if self.negatives and self.is_prediction:
-            return is_null & ~self.is_indeterminate(label)
-        if self.negatives or not self.strict:
-            return is_null
-        # Any invalid label raises when it is read, so most types need not be read again.
-        if self.is_text:
-            return label.is_null() | _text_contains(label, _MISSING)
-        is_plain = pl.dtype_of(label).matches(cs.boolean() | cs.integer())
-        return pl.when(is_plain).then(label.is_null()).otherwise(is_null)
+        return (
+            is_null & ~self.is_indeterminate(label)
+            if self.is_prediction and self.negatives
+            else is_null
+        )
 
     @property
     def _could_be_given_probabilities(self) -> bool:
@@ -375,7 +381,7 @@ class _ColumnReader:
     def _read_zero_or_one(self, label: pl.Expr) -> pl.Expr:
         """Read 1 as positive and 0 as negative, and refuse any other label."""
         number = _as_number(label)
-        is_other = _is_present(label) & number.ne_missing(0) & number.ne_missing(1)
+        is_other = _is_present(label) & ~number.is_in([0.0, 1.0], nulls_equal=True)
         remedy = f"{self._remedy}, or {_GIVE_AS_SCORE}" if self.is_prediction else self._remedy
         refusal = self._refuse(label, is_other, remedy)
         checked = pl.when(number == 1).then(True).when(number == 0).then(False).otherwise(refusal)
@@ -465,9 +471,14 @@ class _ColumnReader:
 
 def _is_present(label: pl.Expr) -> pl.Expr:
     """Return `is_label` for any type. Only text is searched, which is slow."""
-    is_text = pl.dtype_of(label).matches(_TEXT)
-    is_number = label.cast(pl.Float64, strict=False).is_not_nan()
-    return pl.when(is_text).then(is_label(label.cast(pl.String))).otherwise(is_number)
+    dtype = pl.dtype_of(label)
+    return (
+        pl.when(dtype.matches(_TEXT))
+        .then(is_label(label.cast(pl.String)))
+        .when(dtype.matches(cs.float()))
+        .then(label.cast(pl.Float64, strict=False).is_not_nan())
+        .otherwise(label.is_not_null())
+    )
 
 
 def _is_fraction(label: pl.Expr) -> pl.Expr:

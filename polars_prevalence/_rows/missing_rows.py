@@ -21,8 +21,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_prevalence._graph.polars_errors import fail_where
-from polars_prevalence._rows.aggregations import aggregated, of_aggregations
-from polars_prevalence._rows.list_struct import Fields, ListFrame, list_items, summarise
+from polars_prevalence._rows.aggregations import aggregated, named_struct, of_aggregations
 from polars_prevalence._rows.sampling import CLUSTER, CheckedSampling
 from polars_prevalence._tables.groups import Groups
 
@@ -30,6 +29,8 @@ _CRITICAL_VALUE = 28
 _FEW_CLUSTERS = 20  # k clusters give a rough design effect, so it is raised by this over k
 _NOTABLE_GAP = math.log(1.05)
 _UNCHANGED_GAP = 0.9  # weights that leave this much of the gap do not explain it
+
+_KEY, _SIZE, _IS_KEPT = map(aggregated, ("key", "size", "is_kept"))
 
 Results: TypeAlias = Literal["calls", "scores", "classes"]
 """What the results are: Booleans, numbers of which higher is more positive, or any labels."""
@@ -70,79 +71,79 @@ def refuse_gaps(
         "squares": sampling.squared_weight,
         CLUSTER: sampling.cluster,
     }
-    row = pl.struct(each.alias(name) for name, each in columns.items() if each is not None)
-    # Unlike a filter, a slice costs nothing for each row.
-    length = (gaps.truth | gaps.result).any().cast(pl.Int64) * pl.len()
-    steps: list[Fields] = [{"gathered": row.slice(0, length).implode()}]
+    row = named_struct({name: each for name, each in columns.items() if each is not None})
+    gathered = row.filter((gaps.truth | gaps.result).any()).implode()
 
-    def gathered(name: str) -> pl.Expr:
-        return list_items("gathered").struct.field(name)
-
-    size = gathered("lacks_truth").is_not_null() if rows is None else gathered("rows")
+    size = aggregated("lacks_truth").is_not_null() if rows is None else aggregated("rows")
     if sampling.has_sampling_weights:
         # A row that was never checked need not have a weight.
-        is_incomplete = gathered("lacks_truth") | gathered("lacks_result")
-        size = pl.when((gathered("weight") > 0).fill_null(is_incomplete)).then(size)
+        is_incomplete = aggregated("lacks_truth") | aggregated("lacks_result")
+        size = pl.when((aggregated("weight") > 0).fill_null(is_incomplete)).then(size)
     elif sampling.weight is not None:
-        size = gathered("weight")
-    design = {
-        name: gathered(name) for name in ("weight", "squares", CLUSTER) if columns[name] is not None
-    }
+        size = aggregated("weight")
 
-    def refuse(key: str, key_kind: Results, gap: str, words: _Words) -> None:
-        read = {"key": gathered(key), "is_complete": ~gathered(gap), "size": size.cast(pl.Float64)}
-        table = ListFrame([]).select(read | design)
-        table = table.filter(list_items("key").is_not_null() & (list_items("size") > 0))
-        table = _with_sums_of_sides(_with_sides(table, key_kind), sampling)
-        steps.extend([*table.steps, {f"by_{key}": _refusal(pl.field, sampling, words)}])
+    def sides(key: str, key_kind: Results, gap: str, words: _Words) -> pl.Expr:
+        sized = {"key": aggregated(key), "size": size.cast(pl.Float64), "is_kept": ~aggregated(gap)}
+        table = _with_fields(aggregated("rows"), **sized)
+        is_usable = _KEY.is_not_null() & (_SIZE > 0)
+        table = table.list.eval(pl.element().filter(is_usable))
+        return _sums_of_sides(_split_at_clearest(table, key_kind), sampling, words)
 
-    if is_audit:
-        refuse("result", kind, "lacks_truth", _OF_AUDITS)
-        return summarise(steps, pl.field("by_result"))
-    refuse("result", kind, "lacks_truth", _of_missing_truths(kind, sampling))
     truth_kind: Results = "classes" if kind == "classes" else "calls"
-    refuse("truth", truth_kind, "lacks_result", _of_missing_results(kind))
-    return summarise(steps, pl.coalesce(pl.field("by_result"), pl.field("by_truth")))
+    if is_audit:
+        splits = [sides("result", kind, "lacks_truth", _OF_AUDITS)]
+    else:
+        splits = [
+            sides("result", kind, "lacks_truth", _of_missing_truths(kind, sampling)),
+            sides("truth", truth_kind, "lacks_result", _of_missing_results(kind)),
+        ]
+    # Without `max`, Polars would repeat the gathered rows for every row that the result meets.
+    return of_aggregations([{"rows": gathered}], _refusal(splits, sampling)).max()
 
 
 def refuse_gaps_in_calls(
-    count: Callable[[Callable[..., pl.Expr], pl.Expr | None], pl.Expr],
-    gaps: Gaps,
-    sampling: CheckedSampling,
+    count: Callable[[Callable[..., pl.Expr]], pl.Expr], gaps: Gaps, sampling: CheckedSampling
 ) -> pl.Expr:
     """Return `refuse_gaps` for calls without sampling weights or clusters, as sums that stream.
 
-    `count` gives the number of rows that meet a condition on their truth and their call: among
-    some rows, or else all.
+    `count` applies an aggregation to the rows' truths and calls. Only two of the sums cost anything
+    in rows without gaps, since the others filter first.
     """
 
-    def amounts(condition: pl.Expr) -> pl.Expr:
-        if sampling.weight is None:
-            return condition
-        return pl.when(condition).then(sampling.weight)
+    def number(condition: pl.Expr, among: pl.Expr | None = None) -> pl.Expr:
+        amounts = condition if sampling.weight is None else pl.when(condition).then(sampling.weight)
+        if among is not None:  # `when` reads no label if no row is among these
+            amounts = pl.when(among).then(amounts).filter(among)
+        return amounts.sum().cast(pl.Float64)
 
-    def refuse(position: int, words: _Words) -> pl.Expr:
-        has_key = ~gaps[position]
-        is_gap = gaps[1 - position]
-        sums = {
-            "all": amounts(has_key).sum(),
-            "lost": amounts(has_key & is_gap).filter(is_gap).sum(),
-            "high": count(lambda *labels: labels[position], None),
-            "high_lost": count(lambda *labels: labels[position], is_gap),
-        }
-        every, lost, high, high_lost = map(aggregated, sums)
-        sides = {
+    has_gap = gaps.truth | gaps.result
+    sums = {
+        "all": (pl.len() if sampling.weight is None else sampling.weight.sum()).cast(pl.Float64),
+        "incomplete": number(has_gap, has_gap),
+        "no_truth": number(~gaps.result, gaps.truth),
+        "no_result": number(~gaps.truth, gaps.result),
+        "high_no_truth": count(lambda _, called: number(called, gaps.truth)),
+        "high_no_result": count(lambda truth, _: number(truth, gaps.result)),
+        "with_result": count(lambda _, called: number(called)),
+        "with_truth": count(lambda truth, _: number(truth)),
+    }
+
+    def sides(key: str, lacking: str, words: _Words) -> pl.Expr:
+        kept = aggregated("all") - aggregated("incomplete")
+        high = aggregated(f"with_{key}")
+        sizes = {
+            "rows": kept + aggregated(f"no_{lacking}"),
+            "kept": kept,
             "high": high,
-            "low": every - high,
-            "high_kept": high - high_lost,
-            "low_kept": every - high - (lost - high_lost),
+            "high_kept": high - aggregated(f"high_no_{lacking}"),
         }
-        floats = {name: value.cast(pl.Float64) for name, value in sums.items()}
-        return of_aggregations([floats, sides], _refusal(aggregated, sampling, words))
+        return named_struct(sizes | words.fields)
 
-    return pl.coalesce(
-        refuse(1, _of_missing_truths("calls", sampling)), refuse(0, _of_missing_results("calls"))
-    )
+    splits = [
+        sides("result", "truth", _of_missing_truths("calls", sampling)),
+        sides("truth", "result", _of_missing_results("calls")),
+    ]
+    return of_aggregations([sums], _refusal(splits, sampling))
 
 
 def checked_tally(
@@ -207,81 +208,78 @@ def tally_by_bin(
     return tally.with_columns(truth=truth, bin=number)
 
 
-def _with_sides(table: ListFrame, kind: Results) -> ListFrame:
-    """Split the rows by their key, in the column `is_high`: at the clearest of all the splits."""
-    key = list_items("key")
-    is_high = key
-    steps = table.steps
-    if kind != "calls":
-        table = table.sort(["key"])
-        size = list_items("size")
-        amounts = {"run": size, "run_kept": size * list_items("is_complete").cast(pl.Float64)}
-        # `sum_by` replaces its key by one for each run, and the rows still need theirs.
-        runs = table.select({"cut": key}).sum_by(["cut"], amounts)
-        every, kept = map(list_items, amounts)
-        high, high_kept = every, kept
-        if kind == "scores":
-            high, high_kept = every.cum_sum(reverse=True), kept.cum_sum(reverse=True)
-        sides = {
-            "high": high,
-            "low": every.sum() - high,
-            "high_kept": high_kept,
-            "low_kept": kept.sum() - high_kept,
-        }
-        runs = runs.select(sides).select({"statistic": _g_squared(*map(list_items, sides))})
-        statistic = list_items("statistic")
-        cut = list_items("cut").filter(statistic == statistic.max()).first()
-        is_high = key >= cut if kind == "scores" else key == cut
-        steps = runs.steps
-    return ListFrame([*steps, {"is_high": is_high.implode()}], [*table.columns, "is_high"])
+def _with_fields(table: pl.Expr, **fields: pl.Expr) -> pl.Expr:
+    """Add fields to a list of rows."""
+    return table.list.eval(pl.element().struct.with_fields(**fields))
 
 
-def _with_sums_of_sides(table: ListFrame, sampling: CheckedSampling) -> ListFrame:
-    """Add the fields that `_refusal` reads."""
-    size, is_high, is_complete = map(list_items, ("size", "is_high", "is_complete"))
-    sums = {}
-    for side, is_member in (("high", is_high), ("low", ~is_high)):
-        sums[side] = size.filter(is_member).sum()
-        sums[f"{side}_kept"] = size.filter(is_member & is_complete).sum()
-        if sampling.has_sampling_weights:
+def _split_at_clearest(table: pl.Expr, kind: Results) -> pl.Expr:
+    """Make the `key` of a list of rows say which are on the high side of the clearest split."""
+    if kind == "calls":
+        return table
+    table = table.list.eval(pl.element().sort_by(_KEY))
+    kept = _SIZE * _IS_KEPT.cast(pl.Float64)
+    summed = _from_each_run if kind == "scores" else _in_each_run
+    statistic = _g_squared(_SIZE.sum(), kept.sum(), summed(_SIZE, _KEY), summed(kept, _KEY))
+    cut = _KEY.filter(_starts_run(_KEY)).max_by(statistic)
+    return _with_fields(table, key=cut <= _KEY if kind == "scores" else cut == _KEY)
+
+
+def _starts_run(keys: pl.Expr) -> pl.Expr:
+    return keys.ne_missing(keys.shift())
+
+
+def _from_each_run(values: pl.Expr, keys: pl.Expr) -> pl.Expr:
+    """Sum some values from the start of each run of equal keys to the last row."""
+    return values.cum_sum(reverse=True).filter(_starts_run(keys))
+
+
+def _in_each_run(values: pl.Expr, keys: pl.Expr) -> pl.Expr:
+    """Sum some values in each run of equal keys. Inside a list, `over` is far slower."""
+    sums = _from_each_run(values, keys)
+    return sums - sums.shift(-1, fill_value=0.0)
+
+
+def _sums_of_sides(table: pl.Expr, sampling: CheckedSampling, words: _Words) -> pl.Expr:
+    """Aggregate a list of rows to the struct that `_refusal` reads."""
+    sums = {
+        "rows": _SIZE.sum(),
+        "kept": _SIZE.filter(_IS_KEPT).sum(),
+        "high": _SIZE.filter(_KEY).sum(),
+        "high_kept": _SIZE.filter(_KEY & _IS_KEPT).sum(),
+    }
+    if sampling.has_sampling_weights:
+        for side, is_member in (("high", _KEY), ("low", ~_KEY)):
             for name in ("weight", "squares"):
-                sums[f"{side}_{name}"] = list_items(name).filter(is_member & is_complete).sum()
+                sums[f"{side}_{name}"] = aggregated(name).filter(is_member & _IS_KEPT).sum()
     if sampling.cluster is None:
-        return ListFrame([*table.steps, sums])
+        return table.list.agg(named_struct(sums | words.fields))
 
     def centred(values: pl.Expr) -> pl.Expr:
         values = values.cast(pl.Float64)
-        return values - (size * values).sum() / size.sum()
+        return values - (_SIZE * values).sum() / _SIZE.sum()
 
     # The design effect is the variance of the two columns' covariance, from the clusters' shares of
     # it, over its variance among independent rows. Rows with no cluster are no cluster together.
-    table = ListFrame([*table.steps, sums]).select(
-        {"by_side": centred(is_high), "by_gap": centred(is_complete)}
-    )
-    by_side, by_gap = map(list_items, table.columns)
-    independent = (size * by_side**2).sum() * (size * by_gap**2).sum() / size.sum()
-    table = ListFrame([*table.steps, {"independent": independent}])
-    shares = table.select({CLUSTER: list_items(CLUSTER), "share": size * centred(by_side * by_gap)})
-    shares = shares.filter(list_items(CLUSTER).is_not_null()).sort([CLUSTER])
-    totals = shares.sum_by([CLUSTER], {"share": list_items("share")})
-    effect = (list_items("share") ** 2).sum() / pl.field("independent")
-    effect *= 1 + _FEW_CLUSTERS / list_items("share").len().clip(lower_bound=1)
-    return ListFrame([*totals.steps, {"design_effect": effect.clip(lower_bound=1)}])
+    by_side, by_gap, cluster = map(aggregated, ("by_side", "by_gap", CLUSTER))
+    table = _with_fields(table, by_side=centred(_KEY), by_gap=centred(_IS_KEPT))
+    table = table.list.eval(pl.element().sort_by(cluster))  # nulls are first, and start no run
+    independent = (_SIZE * by_side**2).sum() * (_SIZE * by_gap**2).sum() / _SIZE.sum()
+    shares = _in_each_run(_SIZE * centred(by_side * by_gap), cluster)
+    effect = (shares**2).sum() / independent
+    effect *= 1 + _FEW_CLUSTERS / _starts_run(cluster).sum().clip(1)
+    return table.list.agg(named_struct(sums | words.fields | {"design_effect": effect.clip(1)}))
 
 
-def _g_squared(high: pl.Expr, low: pl.Expr, high_kept: pl.Expr, low_kept: pl.Expr) -> pl.Expr:
+def _g_squared(rows: pl.Expr, kept: pl.Expr, high: pl.Expr, high_kept: pl.Expr) -> pl.Expr:
     """Return the likelihood-ratio statistic for two sides having the same share of kept rows."""
 
-    def times_log(size: pl.Expr) -> pl.Expr:
-        return size * (size.abs() + 1e-300).log()  # 0 for a size of 0
+    def sum_of_n_log_n(*sizes: pl.Expr) -> pl.Expr:
+        size = pl.element()
+        return pl.concat_list(sizes).list.eval(size * (size.abs() + 1e-300).log()).list.sum()
 
-    high_lost = high - high_kept
-    low_lost = low - low_kept
-    cells = [high_kept, high_lost, low_kept, low_lost, high + low]
-    margins = [high, low, high_kept + low_kept, high_lost + low_lost]
-    return 2 * (
-        pl.sum_horizontal(map(times_log, cells)) - pl.sum_horizontal(map(times_log, margins))
-    )
+    cells = (high_kept, high - high_kept, kept - high_kept, rows - high - kept + high_kept)
+    return 2 * (sum_of_n_log_n(*cells, rows) - sum_of_n_log_n(high, rows - high, kept, rows - kept))
 
 
 class _Words(NamedTuple):
@@ -291,6 +289,11 @@ class _Words(NamedTuple):
     high_side: str
     remedy: str
 
+    @property
+    def fields(self) -> dict[str, pl.Expr]:
+        """The parts as literals, by their names."""
+        return {name: pl.lit(text) for name, text in self._asdict().items()}
+
 
 _OF_AUDITS = _Words(
     "among rows with one prediction and stratum, truths are missing by score",
@@ -299,36 +302,38 @@ _OF_AUDITS = _Words(
 )
 
 
-def _refusal(field: Callable[[str], pl.Expr], sampling: CheckedSampling, words: _Words) -> pl.Expr:
-    """Return the rule, on the fields of a struct: each side's number of rows, and of kept ones."""
-    high, low, high_kept, low_kept = map(field, ("high", "low", "high_kept", "low_kept"))
+def _refusal(splits: Sequence[pl.Expr], sampling: CheckedSampling) -> pl.Expr:
+    """Apply the rule to structs of `_Words` and the sums that `_sums_of_sides` gives."""
+    rows, kept, high, high_kept = map(aggregated, ("rows", "kept", "high", "high_kept"))
+    low = rows - high
     high_share = high_kept / high
-    low_share = low_kept / low
+    low_share = (kept - high_kept) / low
     gap = (high_share / low_share).log().abs()
-    design_effect = 1 if sampling.cluster is None else field("design_effect")
-    is_biased = (high > 0) & (low > 0) & (gap > _NOTABLE_GAP)
-    is_biased &= _g_squared(high, low, high_kept, low_kept) > _CRITICAL_VALUE * design_effect
+    design_effect = 1 if sampling.cluster is None else aggregated("design_effect")
+    is_biased = (gap > _NOTABLE_GAP) & (
+        _g_squared(rows, kept, high, high_kept) > _CRITICAL_VALUE * design_effect
+    )
 
     if sampling.has_sampling_weights:
         # If each weight is 1 over the chance of being kept, a side's weights add up to its rows.
-        high_weight, low_weight = field("high_weight"), field("low_weight")
+        high_weight, low_weight = aggregated("high_weight"), aggregated("low_weight")
         remaining = (high_weight / high / (low_weight / low)).log().abs()
-        variance = field("high_squares") / high_weight**2 - 1 / high
-        variance += field("low_squares") / low_weight**2 - 1 / low
+        variance = aggregated("high_squares") / high_weight**2 - 1 / high
+        variance += aggregated("low_squares") / low_weight**2 - 1 / low
         is_clear = (remaining > _NOTABLE_GAP) & (remaining**2 > _CRITICAL_VALUE * variance)
         is_biased &= is_clear | (remaining >= _UNCHANGED_GAP * gap)
 
     def percent(share: pl.Expr) -> pl.Expr:
         return (100 * share).round(1).cast(pl.String).str.strip_suffix(".0")
 
+    fault, high_side, remedy = map(aggregated, _Words._fields)
     unexplained = ", which the weights do not make up for" if sampling.has_sampling_weights else ""
-    return fail_where(
-        is_biased,
-        words.fault,
-        ": " + percent(high_share) + f"% of the rows {words.high_side} have one, and ",
-        percent(low_share) + f"% of the rest{unexplained}. Leaving the others out would bias the ",
-        pl.lit(f"figures. {words.remedy}"),
+    message = pl.format(
+        f", as {{}}: {{}}% of the rows {{}} have one, and {{}}% of the rest{unexplained}. {{}}",
+        *(fault, percent(high_share), high_side, percent(low_share), remedy),
     )
+    refusal = fail_where(is_biased, "leaving out incomplete rows would bias the figures", message)
+    return pl.concat_list(splits).list.eval(refusal).list.first()
 
 
 def _of_missing_truths(kind: Results, sampling: CheckedSampling) -> _Words:

@@ -62,54 +62,32 @@ class Rows:
         """The same rows without their clusters and strata, which no estimate depends on."""
         return replace(self, sampling=replace(self.sampling, cluster=None, stratum=None))
 
-    def ranked_by(self, score: pl.Expr) -> Rows:
-        """Return the same rows, refused if truths are missing by score or scores by truth."""
+    def refuse_gaps_in(self, score: pl.Expr) -> pl.Expr:
+        """Return an aggregation that raises if truths are missing by score, or scores by truth."""
         truth = self.with_letter_case_rule(lambda truth: truth, checked=False)
         gaps = Gaps(self.labels.gaps, score.is_null())
-        refusal = refuse_gaps(truth, score, "scores", self.sampling, gaps=gaps)
-        return replace(self, labels=self.labels.with_refusal(refusal))
+        return refuse_gaps(truth, score, "scores", self.sampling, gaps=gaps)
 
-    def count(
-        self, pattern: Pattern, *predictions: Labels, squared_weights: bool = False
-    ) -> pl.Expr:
-        """Count the rows that follow a pattern or, if they have weights, sum those."""
-        # Eager Polars would check the labels again for each count. So only a count of rows in which
-        # all agree is checked, such as tp or tn. Every metric reads one of those.
-        all_agree = len(set(pattern) - {None}) == 1
-        count = self.count_where(
-            lambda *columns: follows(pattern, columns),
-            *predictions,
-            squared_weights=squared_weights,
-        )
-        refusal = self._refusal(predictions)
-        if refusal is None:
-            return count
-        values = {"count": count}
-        result = aggregated("count")
-        if all_agree and not squared_weights:
-            values["refusal"] = refusal
-            result = pl.when(aggregated("refusal").is_null()).then(result)
-        return of_aggregations([values], result)  # even alone, to keep its reading quick
+    def count(self, pattern: Pattern, *predictions: Labels, squared_weights: bool = False) -> Term:
+        """Count the rows that follow a pattern or, if they have weights, sum those.
 
-    def count_where(
-        self,
-        condition: Callable[..., pl.Expr],
-        *predictions: Labels,
-        squared_weights: bool = False,
-        among: pl.Expr | None = None,
-    ) -> pl.Expr:
-        """Count the rows that meet a condition on their truth and their predictions, unchecked.
-
-        Looking only `among` some rows is quick if there are none.
+        A formula of several counts checks the labels once.
         """
         weight = self.sampling.squared_weight if squared_weights else self.sampling.weight
+        count = aggregation(self.unchecked_count(pattern, predictions, weight))
+        refusal = self.refusal(predictions)
+        return count if refusal is None else opaque(pl.coalesce, aggregation(refusal), count)
+
+    def unchecked_count(
+        self, pattern: Pattern, predictions: Sequence[Labels], weight: pl.Expr | None
+    ) -> pl.Expr:
+        """Return the aggregation behind `count`. Without weights it is Int64."""
 
         def count_matches(*columns: pl.Expr) -> pl.Expr:
-            matches = condition(*columns)
-            amounts = matches if weight is None else pl.when(matches).then(weight)
-            if among is not None:
-                amounts = pl.when(among).then(amounts).filter(among)
-            return amounts.sum().cast(pl.Int64) if weight is None else amounts.sum()
+            matches = follows(pattern, columns)
+            if weight is None:
+                return matches.sum().cast(pl.Int64)
+            return pl.when(matches).then(weight).sum()
 
         return self.with_letter_case_rule(count_matches, *predictions, checked=False)
 
@@ -135,10 +113,10 @@ class Rows:
         if self.labels.loose is not self.labels.exact:  # the positive label is text
             minding_case = compute(*[labels.exact for labels in columns])
             result = pl.when(self.labels.case_matters).then(minding_case).otherwise(result)
-        refusal = self._refusal(predictions) if checked else None
+        refusal = self.refusal(predictions) if checked else None
         return result if refusal is None else pl.when(refusal.is_null()).then(result)
 
-    def _refusal(self, predictions: Sequence[Labels]) -> pl.Expr | None:
+    def refusal(self, predictions: Sequence[Labels]) -> pl.Expr | None:
         """Return the refusals of some predictions, which cover the truth, or else the truth's."""
         refusals = [labels.refusal for labels in predictions if labels.refusal is not None]
         return pl.coalesce(refusals) if refusals else self.labels.refusal
@@ -150,12 +128,24 @@ class PredictedRows(NamedTuple):
     rows: Rows
     predicted: Labels
 
-    def cells(self, *, squared_weights: bool = False) -> list[pl.Expr]:
-        """Return the aggregations that count tp, fp, fn and tn."""
-        return [
-            self.rows.count(pattern, self.predicted, squared_weights=squared_weights)
-            for pattern in CELL_PATTERNS.values()
-        ]
+    def cells(self) -> list[pl.Expr]:
+        """Return the aggregations that count tp, fp, fn and tn, each as an expression."""
+        rows, predicted = self
+        refusal = rows.refusal([predicted])
+        cells = []
+        for name, pattern in CELL_PATTERNS.items():
+            count = rows.unchecked_count(pattern, [predicted], rows.sampling.weight)
+            if refusal is not None:
+                # Eager Polars checks again for each expression, and every metric reads tp or tn.
+                # The other two are wrapped all the same, which keeps their reading quick.
+                values = {"count": count}
+                result = aggregated("count")
+                if name in ("tp", "tn"):
+                    values["refusal"] = refusal
+                    result = pl.when(aggregated("refusal").is_null()).then(result)
+                count = of_aggregations([values], result)
+            cells.append(count)
+        return cells
 
     def refusing_gaps(self) -> PredictedRows:
         """Return the same rows, refused if truths are missing by result or results by truth."""
@@ -166,7 +156,7 @@ class PredictedRows(NamedTuple):
             refusal = refuse_gaps(truth, called, "calls", rows.sampling, gaps=gaps)
         else:
             refusal = refuse_gaps_in_calls(
-                lambda condition, among: rows.count_where(condition, predicted, among=among),
+                lambda count: rows.with_letter_case_rule(count, predicted, checked=False),
                 gaps,
                 rows.sampling,
             )
@@ -174,10 +164,13 @@ class PredictedRows(NamedTuple):
 
     def test(self) -> Test:
         """Return the test that these rows are a study of."""
-        cells = [as_term(cell) for cell in self.cells()]
+        patterns = CELL_PATTERNS.values()
+        cells = [self.rows.count(each, self.predicted) for each in patterns]
         variances = []
         if self.rows.sampling.has_sampling_weights:
-            variances = [as_term(cell) for cell in self.cells(squared_weights=True)]
+            variances = [
+                self.rows.count(each, self.predicted, squared_weights=True) for each in patterns
+            ]
         clusters = None
         if self.rows.sampling.is_clustered:
             labels = self.rows.with_calls(self.predicted, checked=False)  # the cells are checked
@@ -195,11 +188,6 @@ def are_the_same_rows(first: Rows, second: Rows) -> bool:
             "give both the same"
         )
     return True
-
-
-def as_term(aggregate: pl.Expr) -> Term:
-    """Wrap a count or a sum as a Float64 term, so that formulas can use it."""
-    return aggregation(aggregate)
 
 
 def read_rows(

@@ -8,8 +8,6 @@ import polars as pl
 import pytest
 
 import polars_prevalence as pp
-from polars_prevalence._rows.rows import read_rows, read_score
-from polars_prevalence._rows.sampling import Sampling
 
 REFUSALS = (pp.PrevalenceError, pl.exceptions.InvalidOperationError)
 
@@ -31,12 +29,15 @@ def lazily(rows, expr):
 
 
 def ranking(**design):
-    rows = read_rows("y", None, Sampling(**design), strict=True).ranked_by(read_score("z"))
-    return pp.Ranking(rows, pl.col("z"))
+    return pp.ranking("y", "z", **design)
 
 
 ROUTES = {
     "ranking": lambda rows, **o: lazily(rows, ranking(**o).roc_auc()),
+    "brier": lambda rows, **o: rows.select(ranking(**o).at(0.1).interval("brier")),
+    "rankings": lambda rows, **o: rows.select(
+        pp.compare(pp.ranking("y", "one", **o), ranking(**o)).difference("roc_auc")
+    ),
     "cut": lambda rows, **o: rows.select(ranking(**o).cut(1).ppv()),
     "labels": lambda rows, **o: rows.select(pp.labels("y", "z", **o).sensitivity()),
     "cells": lambda rows, **o: lazily(rows, pp.labels("y", "z", **o).cells()),
@@ -59,7 +60,7 @@ DESIGNS = [{"weight": "one"}, {"weight": "one", "frequency": True}, {"cluster": 
 
 CASES = [
     *[(route, {}) for route in ROUTES],
-    *itertools.product(["labels", "evaluate", "sweep", "calibration"], DESIGNS),
+    *itertools.product(["labels", "ranking", "evaluate", "sweep", "calibration"], DESIGNS),
 ]
 
 
