@@ -69,7 +69,7 @@ def by_numpy(rows, truth, call, *, cluster=None, strata=None, weight=None, frequ
             for cell, is_member in members.items()
         )
         contributing = totals.filter(pl.sum_horizontal(CELLS) > 0)
-        covariance = 0
+        covariance = 0.0
         for stratum in (totals if strata else contributing).partition_by("stratum"):
             matrix = stratum[CELLS].to_numpy()
             covariance += len(matrix) * np.cov(matrix.T) if len(matrix) > 1 else matrix.T @ matrix

@@ -51,7 +51,7 @@ def _thresholds(
 @negative
 @click.option(
     "--indeterminate",
-    type=click.Choice(["exclude", "negative", "positive", "wrong"]),
+    type=shared.Choices("_rows.label_rule:Indeterminate"),
     help="How a prediction counts that is neither --positive nor --negative.",
 )
 @click.option(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 import polars as pl
 
@@ -24,7 +24,8 @@ MAX_SHEET_CELLS = 50_000_000
 BOTH_LIMITS = {rate: f"{rate}_limits" for rate in LIMITS}
 """For each rate and the prevalence, the role of a column with both its limits in each cell."""
 
-FORMATS = ("parquet", "ipc", "csv", "jsonl", "excel")
+Format: TypeAlias = Literal["parquet", "ipc", "csv", "jsonl", "excel"]
+FORMATS = get_args(Format)
 
 _TYPES: dict[str, tuple[Any, str]] = {
     "percent": (bool | Iterable, "True, False or a list of roles"),

@@ -11,7 +11,7 @@ import polars as pl
 from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._files.read.file_table import FileTable
 from polars_prevalence._files.read.joined_files import open_files
-from polars_prevalence._files.read.options import ReadOptions, checked_columns
+from polars_prevalence._files.read.options import Format, ReadOptions, checked_columns
 from polars_prevalence._files.storage.inputs import Inputs, find_files
 from polars_prevalence._files.storage.storage_options import StorageOptions, StorageSettings
 from polars_prevalence._graph.polars_ops import column, divide_exactly
@@ -27,7 +27,7 @@ def scan(
     columns: Mapping[str, str | pl.Expr | None] | None = None,
     percent: bool | Sequence[str] | None = None,
     numbers: str | pl.Expr | Sequence[str | pl.Expr] = (),
-    format: Literal["parquet", "ipc", "csv", "jsonl", "excel"] | None = None,
+    format: Format | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
     separator: str | None = None,
