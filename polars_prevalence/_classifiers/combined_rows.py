@@ -106,10 +106,7 @@ class CombinedRows:
 
     def has_result(self, model: str) -> pl.Expr:
         """Return whether each row has a prediction that counts, whether or not it has a truth."""
-        has_call = self.is_called_positive(model).is_not_null()
-        if self.predictions.indeterminate == "wrong":  # such a call is null without a truth
-            return has_call | self.is_indeterminate(model)
-        return has_call
+        return self.is_called_positive(model).is_not_null()
 
     def ranking(self, model: str) -> Ranking:
         """Return what `pp.ranking` would for a model's scores."""

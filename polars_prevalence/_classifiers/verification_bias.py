@@ -34,7 +34,12 @@ def refuse_missing_rows(rows: CombinedRows, model: str, *, is_audit: bool) -> No
     gaps = Gaps(truth.is_null(), result.is_null())
     if predictions.indeterminate is not None:
         gaps = gaps._replace(result=gaps.result & ~rows.is_indeterminate(model))
-    if not rows.frame.select((gaps.truth | gaps.result).any()).item():
+    if model in predictions.row_thresholds:
+        gaps = gaps._replace(result=rows.is_called_positive(model).is_null())
+    is_left_out = gaps.truth | gaps.result
+    if predictions.sampling.has_sampling_weights:
+        is_left_out |= pl.col(WEIGHT).fill_null(0) == 0
+    if not rows.frame.select(is_left_out.any()).item():
         return
 
     sampling = rows.rows.sampling

@@ -102,6 +102,8 @@ class LabelRule:
     def _check_negatives(self) -> None:
         if not self.negatives:
             raise OptionError("`negative=` is empty: give one label or several")
+        if self.positive is None and any(isinstance(label, str) for label in self.negatives):
+            raise OptionError("`negative=` is text: name the positive label too, with `positive=`")
         for label, positive in itertools.product(self.negatives, self.positives_or_one):
             _require_label("negative", label)
             if isinstance(label, str) != isinstance(positive, str):
@@ -233,8 +235,11 @@ def read_labels(value: Input, role: str, rule: LabelRule | Label | None, *, stri
 
 
 def wrong_where(is_unclear: pl.Expr, truth: pl.Expr, called: pl.Expr) -> pl.Expr:
-    """Return the calls, with the opposite of the truth in place of each unclear one."""
-    return pl.when(is_unclear).then(~truth).otherwise(called)
+    """Return the calls, with the opposite of the truth in place of each unclear one.
+
+    Without a truth it is negative, so that the check of missing rows sees that it has a result.
+    """
+    return pl.when(is_unclear).then((~truth).fill_null(False)).otherwise(called)
 
 
 def is_indeterminate(value: Input, role: str, rule: LabelRule) -> pl.Expr:
@@ -372,7 +377,7 @@ class _ColumnReader:
         )
 
     def _as_boolean(self, label: pl.Expr) -> pl.Expr:
-        """Cast labels that are Boolean, or integers of 0 and 1. Other types give anything."""
+        """Cast labels that are Boolean. Other types give anything."""
         if self.positives or label.meta.is_literal(allow_aliasing=True):
             # Polars raises on casting one text to a Boolean, even in a branch that is not taken.
             label = label.to_physical().cast(pl.Int8, strict=False)
@@ -390,7 +395,7 @@ class _ColumnReader:
         # comparison finds every value other than 0 and 1.
         unsigned = label.to_physical().cast(pl.Int64, strict=False).reinterpret(signed=False)
         needs_check = ~pl.dtype_of(label).matches(_FITS_INT64) | (unsigned > 1)
-        return pl.when(needs_check).then(checked).otherwise(self._as_boolean(label))
+        return pl.when(needs_check).then(checked).otherwise(unsigned == 1)
 
     def _match_number(self, label: pl.Expr) -> pl.Expr:
         """Compare each label with numbers, and refuse text that spells no number."""

@@ -10,6 +10,8 @@ has the other column too. They are refused if all of these hold:
   gets there once in 8 million times, and the greatest of all the cuts of a score under once in
   10,000.
 - Any sampling weights fail to restore the balance of the two sides.
+
+A row that lacks its sampling weight is left out too, so it counts as one that lacks its truth.
 """
 
 from __future__ import annotations
@@ -61,6 +63,8 @@ def refuse_gaps(
     """
     if gaps is None:
         gaps = Gaps(truth.is_null(), result.is_null())
+    if sampling.has_sampling_weights and sampling.weight is not None:
+        gaps = gaps._replace(truth=gaps.truth | sampling.weight.is_null())
     columns = {
         "truth": truth,
         "result": result,
@@ -120,7 +124,7 @@ def refuse_gaps_in_calls(
     sums = {
         "all": (pl.len() if sampling.weight is None else sampling.weight.sum()).cast(pl.Float64),
         "incomplete": number(has_gap, has_gap),
-        "no_truth": number(~gaps.result, gaps.truth),
+        "no_truth": count(lambda _, called: number(called.is_not_null(), gaps.truth)),
         "no_result": number(~gaps.truth, gaps.result),
         "high_no_truth": count(lambda _, called: number(called, gaps.truth)),
         "high_no_result": count(lambda truth, _: number(truth, gaps.result)),
@@ -166,7 +170,8 @@ def checked_tally(
     weight = pl.col("weight")
     totals = {"rows": pl.len().cast(pl.Int64), **(sums or {})}
     if sampling.weight is not None:
-        rows = rows.filter((weight > 0).fill_null(truth.is_null() | result.is_null()))
+        rows = rows.filter((weight > 0).fill_null(True)).with_columns(has_weight=weight > 0)
+        keys = [*keys, "has_weight"]
         totals |= {"weight": weight.sum(), "squares": (weight * weight).sum()}
     clusters = [] if sampling.cluster is None else [CLUSTER]
     tally = rows.group_by(*groups.keys, *clusters, *keys).agg(**totals)
@@ -177,7 +182,8 @@ def checked_tally(
     )
     refusal = refuse_gaps(truth, result, kind, merged, rows=pl.col("rows"))
     tally = tally.filter(groups.within(refusal).is_null())
-    return tally.filter(truth.is_not_null(), result.is_not_null())
+    tally = tally.filter(truth.is_not_null(), result.is_not_null())
+    return tally if sampling.weight is None else tally.filter("has_weight")
 
 
 def tally_by_bin(
@@ -354,6 +360,8 @@ def _of_missing_truths(kind: Results, sampling: CheckedSampling) -> _Words:
         "scores": "with the more positive scores",
         "classes": "of one predicted class",
     }
+    if sampling.has_sampling_weights:
+        remedy += ". A row without a weight counts as unchecked"
     return _Words("truths are missing by result", sides[kind], remedy)
 
 

@@ -62,10 +62,13 @@ class Rows:
         """The same rows without their clusters and strata, which no estimate depends on."""
         return replace(self, sampling=replace(self.sampling, cluster=None, stratum=None))
 
-    def refuse_gaps_in(self, score: pl.Expr) -> pl.Expr:
+    def refuse_gaps_in(self, score: pl.Expr, threshold: pl.Expr | None = None) -> pl.Expr:
         """Return an aggregation that raises if truths are missing by score, or scores by truth."""
         truth = self.with_letter_case_rule(lambda truth: truth, checked=False)
-        gaps = Gaps(self.labels.gaps, score.is_null())
+        lacks_result = (
+            score.is_null() if threshold is None else score.is_null() | threshold.is_null()
+        )
+        gaps = Gaps(self.labels.gaps, lacks_result)
         return refuse_gaps(truth, score, "scores", self.sampling, gaps=gaps)
 
     def count(self, pattern: Pattern, *predictions: Labels, squared_weights: bool = False) -> Term:

@@ -41,7 +41,7 @@ def subjects(name):
 def test_no_metric_is_left_out():
     assert set(METRICS) == set(typing.get_args(pp.MetricName)) == set(ORACLES)
     others = {"at", "cells", "expected", "interval", "verdict", "true_prevalence_interval"}
-    others |= {"at_survey", "evidence", "metrics"}
+    others |= {"at_survey", "evidence", "metrics", "sum"}
     aliases = {"precision", "recall", "ppa", "npa"}
     public = {name for name in dir(pp.Counts) if not name.startswith("_")}
     assert public - others - aliases == set(ORACLES)

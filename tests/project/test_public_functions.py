@@ -277,7 +277,7 @@ def test_an_argument_of_the_wrong_type_is_our_error(function, arguments):
     [
         lambda: pp.rates([0.9], 0.9),
         lambda: pp.rates(sensitivity_limits=0.9),
-        lambda: pp.labels("y", "guess", positive=[1]),
+        lambda: pp.labels("y", "guess", positive=[[1]]),
         lambda: pp.counts().interval("ppv", confidence="95%"),
         lambda: pp.serial(0.9, TEST),
         lambda: pp.compare(TEST, 0.9),

@@ -88,7 +88,7 @@ def test_a_fault_is_not_indeterminate(label, message):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"negative": "neg"}, "both as text"),
+        ({"negative": "neg"}, "name the positive label"),
         ({"negative": []}, "is empty"),
         ({"negative": [None]}, "negative must be text"),
         ({"positive": "a", "negative": ["b", "a "]}, "both positive and negative"),

@@ -139,3 +139,38 @@ def test_whole_clusters_may_be_missing():
     pp.evaluate(rows, "y", predicted="z", by="g", cluster="id", metrics="f1")
     with pytest.raises(pp.PrevalenceError, match="missing by result"):
         pp.evaluate(rows, "y", predicted="z", by="g", metrics="f1")
+
+
+def test_a_cut_makes_the_checks_of_its_ranking():
+    third = pl.DataFrame({"y": ["pos", "pos", "neg", "not done"], "s": [0.9, 0.4, 0.1, 0.8]})
+    with pytest.raises(REFUSALS, match="not done"):
+        third.select(pp.ranking("y", "s", positive="pos").cut(0.5).specificity())
+    with pytest.raises(REFUSALS, match="missing by result"):
+        ALERTS.select(ranking().cut(0).ppv())  # all on one side of the threshold
+
+
+@pytest.mark.parametrize("route", ["labels", "ranking", "evaluate", "sweep", "calibration"])
+def test_a_row_without_a_weight_is_a_gap(route):
+    if_checked = pl.when(pl.col("y").is_not_null())
+    rows = ALERTS.with_columns(
+        pl.col("y").fill_null(0), w=if_checked.then("w"), one=if_checked.then(1.0)
+    )
+    ROUTES[route](rows, weight="w")
+    with pytest.raises(REFUSALS, match="without a weight"):
+        ROUTES[route](rows, weight="one")
+
+
+def test_a_row_without_a_threshold_is_a_gap():
+    rows = UNDETECTED.with_columns(t=pl.col("z"), z=1)
+    with pytest.raises(REFUSALS, match="missing by truth"):
+        pp.evaluate(rows, "y", score="z", threshold="t")
+    with pytest.raises(REFUSALS, match="missing by truth"):
+        rows.select(ranking().cut("t").ppv())
+
+
+@pytest.mark.parametrize("route", ["labels", "evaluate"])
+def test_unchecked_results_that_count_as_wrong_are_a_gap(route):
+    rows = pl.DataFrame({"y": [1, 0] * 100 + [None] * 100, "z": [1, 0] * 100 + [2] * 100, "g": 1})
+    ROUTES[route](rows, negative=0, indeterminate="exclude")
+    with pytest.raises(REFUSALS, match="missing by result"):
+        ROUTES[route](rows, negative=0, indeterminate="wrong")
