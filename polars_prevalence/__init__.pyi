@@ -16,6 +16,7 @@ from polars_prevalence._classifiers.match_events import match_events as match_ev
 from polars_prevalence._classifiers.one_vs_rest import one_vs_rest as one_vs_rest
 from polars_prevalence._classifiers.scorer import scorer as scorer
 from polars_prevalence._classifiers.sweep import sweep as sweep
+from polars_prevalence._classifiers.tally import tally as tally
 from polars_prevalence._errors import InvalidValueError as InvalidValueError
 from polars_prevalence._errors import MissingExtraError as MissingExtraError
 from polars_prevalence._errors import OptionError as OptionError
@@ -45,6 +46,10 @@ from polars_prevalence._files.read.scan import scan as scan
 from polars_prevalence._graph.backends import Config as Config
 from polars_prevalence._jobs.score_files import score_files as score_files
 from polars_prevalence._jobs.summary import Summary as Summary
+from polars_prevalence._metrics.own_metric import OwnMetric as OwnMetric
+from polars_prevalence._metrics.own_metric import Quantities as Quantities
+from polars_prevalence._metrics.own_metric import Quantity as Quantity
+from polars_prevalence._metrics.own_metric import metric as metric
 from polars_prevalence._metrics.registry import MetricName as MetricName
 from polars_prevalence._namespaces import col as col
 from polars_prevalence._report.report import report as report

@@ -58,6 +58,7 @@ FRAME_FUNCTIONS = (
     "shrink",
     "summary_of_findings",
     "sweep",
+    "tally",
     "undominated",
 )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import TypeAlias
 
@@ -26,6 +26,8 @@ from polars_prevalence._errors import ArgumentTypeError, OptionError, Prevalence
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, check_flags, read_number
 from polars_prevalence._limits.requests import limit_names
+from polars_prevalence._limits.verdicts import Bars
+from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import Table, collect, to_polars
 from polars_prevalence._tables.groups import By
@@ -49,10 +51,10 @@ def best_algorithms(
     *,
     prevalence: Prevalence,
     dependence: float,
-    minimize: str | None = None,
-    maximize: str | None = None,
-    at_least: Mapping[str, float] | None = None,
-    at_most: Mapping[str, float] | None = None,
+    minimize: NamedMetric | None = None,
+    maximize: NamedMetric | None = None,
+    at_least: Bars | None = None,
+    at_most: Bars | None = None,
     cost: Input | None = None,
     max_tests: int = 2,
     distinct: Column | None = None,

@@ -149,7 +149,7 @@ class _Results:
                 return
             raise
         self._panel.note_given(item)
-        if item.entry.name in RATES and not item.is_verdict:
+        if item.entry.is_one_of(*RATES) and not item.is_verdict:
             self._add_rate(item.column, Role(item.entry.name), value, limits)
             return
         self.add(item.column, value)
@@ -199,7 +199,11 @@ class _Results:
 
     def _is_prevalence_already_shown(self, item: MetricRequest) -> bool:
         """Return whether the item is the target prevalence, and a column shows that already."""
-        if item.entry.name != Role.PREVALENCE or item.is_verdict or self._target.term is None:
+        if (
+            not item.entry.is_one_of(Role.PREVALENCE)
+            or item.is_verdict
+            or self._target.term is None
+        ):
             return False
         return self._target.needs_column or bool(self._catalogue.reader.column_of(Role.PREVALENCE))
 

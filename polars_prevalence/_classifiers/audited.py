@@ -12,6 +12,7 @@ from polars_prevalence._classifiers.prevalences import PREVALENCE, Scenario
 from polars_prevalence._expressions.audit import audit_of
 from polars_prevalence._expressions.rates import Population
 from polars_prevalence._limits.requests import DEFAULT_PANEL
+from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._rows.label_rule import LabelRule
 from polars_prevalence._rows.sampling import STRATUM, Sampling
 
@@ -65,7 +66,7 @@ def audit_sizes(rows: CombinedRows, model: str) -> list[pl.Expr]:
     return [rows.number_of(is_used).alias("rows"), rows.number_of(is_checked).alias("checked")]
 
 
-def audit_panel(metrics: Sequence[str] | None, scenario: Scenario) -> list[str]:
+def audit_panel(metrics: Sequence[NamedMetric] | None, scenario: Scenario) -> list[NamedMetric]:
     """Return the metrics of an audit. By default they start with the estimated prevalence."""
     names = list(metrics or (PREVALENCE, *DEFAULT_PANEL))
     if scenario.value is None or names == [PREVALENCE]:

@@ -23,7 +23,8 @@ from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import Term, from_column
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import MetricRequest, numeric_metric
-from polars_prevalence._limits.verdicts import Bar, named_bars, read_bar
+from polars_prevalence._limits.verdicts import Bar, Bars, named_bars, read_bar
+from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._rows.cluster_evidence import evidence_when_nothing_is_called
 from polars_prevalence._tables.columns import require_columns
 from polars_prevalence._tables.frames import frame_function
@@ -38,11 +39,11 @@ _WIDENING = 1.4  # of the normal quantile, for figures at a chosen threshold; se
 @frame_function
 def best_threshold(
     curve: pl.LazyFrame,
-    maximize: str | None = None,
+    maximize: NamedMetric | None = None,
     *,
-    minimize: str | None = None,
-    at_least: Mapping[str, float] | None = None,
-    at_most: Mapping[str, float] | None = None,
+    minimize: NamedMetric | None = None,
+    at_least: Bars | None = None,
+    at_most: Bars | None = None,
     prevalence: Prevalence = None,
     confidence: float | None = None,
     method: Method | None = None,
@@ -87,7 +88,7 @@ def best_threshold(
     """
     if bool(maximize) == bool(minimize):
         raise OptionError("give one of `maximize=` and `minimize=`")
-    objective = numeric_metric(str(maximize or minimize))
+    objective = numeric_metric(maximize or minimize or "")
     bars = read_bars(at_least, at_most)
     schema = curve.collect_schema()
     require_columns(schema, "the curve must come from pp.sweep", ["threshold"])
@@ -215,13 +216,11 @@ def _with_only(plan: ScorePlan, terms: Mapping[str, Term]) -> pl.LazyFrame:
     return replace(plan, terms=labels, order=list(dict.fromkeys([*inputs, *labels]))).lazy(terms)
 
 
-def read_bars(
-    at_least: Mapping[str, float] | None, at_most: Mapping[str, float] | None
-) -> list[tuple[MetricRequest, Bar]]:
+def read_bars(at_least: Bars | None, at_most: Bars | None) -> list[tuple[MetricRequest, Bar]]:
     """Check the floors and the ceilings, and return each with its metric."""
     bars = []
     for option, name, value in named_bars(at_least, at_most):
-        metric = numeric_metric(str(name))
+        metric = numeric_metric(name)
         bars.append((metric, read_bar(option, metric.column, metric.entry.range, value)))
     return bars
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -17,6 +17,8 @@ from polars_prevalence._classifiers.evaluation import (
 from polars_prevalence._classifiers.ids import one_id
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._classifiers.prevalences import find_limit_columns, refuse_stated_unit
+from polars_prevalence._limits.verdicts import Bars
+from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._rows.label_rule import Indeterminate, Label
 from polars_prevalence._rows.sampling import Sampling
 from polars_prevalence._tables.columns import Column
@@ -40,15 +42,17 @@ def evaluate(
     cluster: Column | Sequence[Column] | None = None,
     strata: Column | Sequence[Column] | None = None,
     audit: bool = False,
-    metrics: str | Sequence[str] | None = None,
+    metrics: NamedMetric | Sequence[NamedMetric] | None = None,
     prevalence: Prevalence = None,
     confidence: float | None = None,
     method: EvaluationMethod | None = None,
     threshold: Thresholds | None = None,
-    maximize: str | None = None,
-    minimize: str | None = None,
-    at_least: Mapping[str, float] | None = None,
-    at_most: Mapping[str, float] | None = None,
+    maximize: NamedMetric | None = None,
+    minimize: NamedMetric | None = None,
+    at_least: Bars | None = None,
+    at_most: Bars | None = None,
+    margin: Bars | None = None,
+    simultaneous: bool = False,
     strict: bool = True,
 ) -> pl.DataFrame:
     """Count and score rows of predictions, by group: what ``polars-prevalence evaluate`` does.
@@ -58,8 +62,9 @@ def evaluate(
 
     With a list of predictions or scores, each has a row, under ``model``, with its paired
     difference from the first: ``<metric>_difference`` and its ``_lower``, ``_upper`` and
-    ``_p_value``. Those are of the AUC, of any ``brier`` or ``log_loss`` and, unless the threshold
-    was chosen on these rows, of the other `metrics` (by default sensitivity, specificity and PPV).
+    ``_p_value``. Those are of the AUC, of any other metric of scores that `metrics` names and,
+    unless the threshold was chosen on these rows, of the other `metrics` (by default sensitivity,
+    specificity and PPV).
 
     Parameters
     ----------
@@ -74,6 +79,13 @@ def evaluate(
     maximize, minimize, at_least, at_most
         The rule for that choice. By default it maximises F1. The best of many thresholds is partly
         the luckiest, so its metrics always have limits, as wide as those of `best_threshold`.
+    margin
+        How much worse than the first each other model may be, as in ``{"recall": 0.01}``. Each
+        metric gets ``<metric>_difference_verdict``: ``pass`` if the difference's whole interval is
+        within the margin, ``fail`` if none of it is, and otherwise ``uncertain``.
+    simultaneous
+        Give limits (by default at 95%), p-values and verdicts that hold for all the `by` groups
+        together, by Bonferroni's correction. Without it, one group in 20 misleads by chance.
     positive, frequency, strict
         As in `labels`.
     negative, indeterminate
@@ -150,6 +162,8 @@ def evaluate(
         minimize=minimize,
         at_least=at_least,
         at_most=at_most,
+        margin=margin,
+        simultaneous=simultaneous,
         audit=audit,
         always_name_model=may_be_several(predicted if predictions.predicted else score),
     )

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
 import polars as pl
+import polars.selectors as cs
 
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.score import score
@@ -40,11 +41,27 @@ from polars_prevalence._classifiers.verification_bias import (
 )
 from polars_prevalence._errors import OptionError, listing, log, rows_text
 from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS, VARIANCES
+from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._expressions.compare import Comparison, compare
-from polars_prevalence._expressions.ranking import RankingAtPrevalence, RankingMetricName
+from polars_prevalence._expressions.ranking import (
+    RankingAtPrevalence,
+    RankingMetricName,
+    greatest_value,
+)
+from polars_prevalence._graph.checks import Domain
 from polars_prevalence._graph.inputs import check_flags, read_number
+from polars_prevalence._graph.native import to_expr
+from polars_prevalence._graph.terms import constant, from_column
 from polars_prevalence._limits.methods import Method
-from polars_prevalence._limits.requests import MetricRequest, Metrics, numeric_metric, read_requests
+from polars_prevalence._limits.requests import (
+    MetricRequest,
+    Metrics,
+    limit_names,
+    numeric_metric,
+    read_requests,
+)
+from polars_prevalence._limits.verdicts import Bar, Bars, named_bars, verdict
+from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._rankings.losses import LOSSES
 from polars_prevalence._rankings.roc_auc import AucMethod
 from polars_prevalence._tables.columns import Column
@@ -74,15 +91,17 @@ class Evaluation:
     """
 
     predictions: Predictions
-    metrics: Sequence[str] | None = None
+    metrics: Sequence[NamedMetric] | None = None
     prevalence: Prevalence = None
     confidence: float | None = None
     method: EvaluationMethod | None = None
     threshold: Thresholds | None = None
-    maximize: str | None = None
-    minimize: str | None = None
-    at_least: Mapping[str, float] | None = None
-    at_most: Mapping[str, float] | None = None
+    maximize: NamedMetric | None = None
+    minimize: NamedMetric | None = None
+    at_least: Bars | None = None
+    at_most: Bars | None = None
+    margin: Bars | None = None
+    simultaneous: bool = False
     audit: bool = False
     always_name_model: bool = False  # whether even a single model gets a `model` column
 
@@ -101,7 +120,11 @@ class Evaluation:
             raise OptionError(
                 f"{self._metrics_of_scores[0]} needs `score=` in place of `predicted=`"
             )
-        check_flags(audit=self.audit)
+        check_flags(audit=self.audit, simultaneous=self.simultaneous)
+        if self._margins and len(self.predictions.models) < 2:
+            raise OptionError("`margin=` compares models: give the present one, and then the new")
+        if self._chooses_threshold and self._margins.keys() - set(self._metrics_of_scores):
+            raise OptionError("`margin=` on a metric of the calls needs a `threshold=`")
         if self.method == "delong" and (self.audit or not self.predictions.score):
             raise OptionError(
                 "`method='delong'` is for the AUC, which needs `score=` and no `audit=True`: "
@@ -170,16 +193,50 @@ class Evaluation:
     @property
     def _losses(self) -> list[str]:
         """The Brier score and the log loss, if they were asked for."""
-        return [name for name in dict.fromkeys(self._metrics_of_scores) if name in LOSSES]
+        return [name for name in self._metrics_of_scores if name in LOSSES]
 
     @property
     def _metrics_of_scores(self) -> list[str]:
         """The names of the metrics that were asked for, and need no threshold."""
-        names = map(_ranking_metric, self.metrics or ())
-        return [name for name in names if name is not None]
+        margins = [metric for _, metric, _ in named_bars(self.margin, None, "margin")]
+        names = map(_ranking_metric, [*(self.metrics or ()), *margins])
+        return list(dict.fromkeys(name for name in names if name is not None))
+
+    @cached_property
+    def _margins(self) -> dict[str, tuple[MetricRequest | None, Bar]]:
+        """By column: each metric with a margin, if it is of the calls, and its difference's bar."""
+        margins: dict[str, tuple[MetricRequest | None, Bar]] = {}
+        for _, metric, value in named_bars(self.margin, None, "margin"):
+            column = _ranking_metric(metric)
+            request = None
+            if column is not None:
+                best, span = "low" if column in LOSSES else "high", greatest_value(column)
+            else:
+                request = numeric_metric(metric)
+                if request.entry.best is None or request.entry.range is None:
+                    raise OptionError(f"{metric} does not say which is better, so it has no margin")
+                column, best = request.column, request.entry.best
+                span = request.entry.range[1] - request.entry.range[0]
+            allowed = Domain(0, span, f"between 0 and {span:g}", "divide by 100")
+            size = read_number(value, f"the margin of {column}", allowed)
+            bar = Bar(column, best == "high", constant(-size if best == "high" else size))
+            margins[column] = request, bar
+        return margins
 
     @property
-    def _metrics_of_calls(self) -> list[str] | None:
+    def _metrics_with_margins(self) -> list[MetricRequest]:
+        return [request for request, _ in self._margins.values() if request is not None]
+
+    def failures(self, result: pl.DataFrame) -> int:
+        """Count the rows of a result, other than the first model's, that do not pass a margin."""
+        passes = [pl.col(f"{name}_difference_verdict").eq_missing("pass") for name in self._margins]
+        if not passes:
+            return 0
+        is_compared = pl.int_range(pl.len()) % len(self.predictions.models) > 0
+        return result.filter(is_compared & ~pl.all_horizontal(passes)).height
+
+    @property
+    def _metrics_of_calls(self) -> list[NamedMetric] | None:
         """The other metrics that were asked for, or None if there are none."""
         return [item for item in self.metrics or () if _ranking_metric(item) is None] or None
 
@@ -196,7 +253,14 @@ class Evaluation:
         for model in self.predictions.models:
             refuse_missing_rows(rows, model, is_audit=self.audit)
 
-        evaluate_model = self._audit_model if self.audit else self._evaluate_model
+        groups = 1
+        evaluation = self
+        if self.simultaneous:
+            keys = self.predictions.keys
+            groups = max(rows.frame.n_unique(keys), 1) if keys else 1
+            confidence = 1 - (1 - (self.confidence or _DEFAULT_CONFIDENCE)) / groups
+            evaluation = replace(self, confidence=confidence)
+        evaluate_model = evaluation._audit_model if self.audit else evaluation._evaluate_model
         tables = [
             evaluate_model(rows, model, scenario)
             for scenario in scenarios
@@ -205,7 +269,10 @@ class Evaluation:
         if self.predictions.score and not self.audit:
             for model, table in zip(self.predictions.models, tables, strict=False):
                 self._note_reversed_scores(model, table)
-        result = pl.concat(tables, how="diagonal_relaxed")
+        result = pl.concat(tables, how="diagonal_relaxed").with_columns(
+            (cs.ends_with("_difference_p_value") * groups).clip(upper_bound=1),
+            *[_verdict_on_difference(bar) for _, bar in self._margins.values()],
+        )
         if self.predictions.keys:
             result = result.sort(self.predictions.keys, nulls_last=True, maintain_order=True)
         if self.predictions.design and not self.audit:
@@ -361,10 +428,10 @@ class Evaluation:
     def _scored_metrics(self) -> Metrics:
         """Return the metrics asked for, or else the default panel and the threshold's objective."""
         objective = self.minimize or self.maximize
-        if self._metrics_of_calls or not objective:
-            return self._metrics_of_calls
-        panel = [item for item in read_requests(None) if isinstance(item, MetricRequest)]
-        return [*panel, numeric_metric(objective)]
+        extra = self._metrics_with_margins
+        if objective and not self._metrics_of_calls:
+            extra = [numeric_metric(objective), *extra]
+        return [*read_requests(self._metrics_of_calls), *extra]
 
     def _with_differences(
         self, table: pl.DataFrame, rows: CombinedRows, model: str, scenario: Scenario
@@ -384,7 +451,7 @@ class Evaluation:
                     ),
                     f"{name}_difference",
                 )
-                for name in ("roc_auc", *self._losses)
+                for name in dict.fromkeys(["roc_auc", *self._metrics_of_scores])
             ]
             table = table.hstack(rows.aggregate(differences).drop(keys))
         # Thresholds that were fitted to these rows would bias the differences of the calls.
@@ -411,7 +478,9 @@ class Evaluation:
     def _compared_metrics(self) -> list[MetricRequest]:
         """Return the metrics that get a difference: numbers that say which model is better."""
         requested = ScoreRequest(metrics=self._metrics_of_calls or _COMPARED_BY_DEFAULT).named
-        distinct = {item.column: item for item in requested}.values()
+        distinct = {
+            item.column: item for item in [*requested, *self._metrics_with_margins]
+        }.values()
         return [
             item for item in distinct if item.entry.range and item.entry.best and item.bars is None
         ]
@@ -466,6 +535,12 @@ def _with_cluster_evidence(best: pl.DataFrame, rows: CombinedRows, model: str) -
     with_thresholds = replace(rows, frame=rows.joined(rows.frame, thresholds))
     called = rows.score(model) >= pl.col("threshold")
     return rows.joined(best, with_thresholds.cluster_evidence(called))
+
+
+def _verdict_on_difference(bar: Bar) -> pl.Expr:
+    name = f"{bar.figure}_difference"
+    interval = Interval._make(map(from_column, (name, *limit_names(name))))
+    return to_expr(verdict(interval, [bar]), f"{name}_verdict")
 
 
 def _ranking_metric(metric: object) -> str | None:

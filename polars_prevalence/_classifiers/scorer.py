@@ -15,6 +15,7 @@ from polars_prevalence._errors import (
     ArgumentTypeError,
     OptionError,
     PrevalenceError,
+    UnavailableError,
     listing,
     require,
 )
@@ -23,6 +24,7 @@ from polars_prevalence._expressions.ranking import Ranking
 from polars_prevalence._graph import native
 from polars_prevalence._graph.inputs import check_flags, read_number
 from polars_prevalence._limits.requests import numeric_metric
+from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._rows.label_rule import Label, read_labels
 from polars_prevalence._rows.rows import PredictedRows, read_rows
 from polars_prevalence._rows.sampling import Sampling
@@ -46,7 +48,7 @@ _RANKING_METRICS = {
 
 
 def scorer(
-    metric: str,
+    metric: NamedMetric,
     *,
     prevalence: float | None = None,
     positive: Label | None = None,
@@ -81,7 +83,7 @@ def scorer(
     0.01
     """
     make_scorer = require("sklearn.metrics", "sklearn").make_scorer
-    if not isinstance(metric, str):
+    if not (isinstance(metric, str) or callable(metric)):
         raise ArgumentTypeError(f"metric must be a name such as 'ppv', got {metric!r}")
     if len(as_list(positive)) > 1 or not isinstance(positive, Hashable):
         raise ArgumentTypeError(f"positive must be one class, got {positive!r}")
@@ -92,7 +94,7 @@ def scorer(
     check_flags(lower_is_positive=lower_is_positive)
     if lower_is_positive and metric not in ("roc_auc", "average_precision"):
         raise OptionError("`lower_is_positive=True` is only for roc_auc and average_precision")
-    if metric in _RANKING_METRICS:
+    if isinstance(metric, str) and metric in _RANKING_METRICS:
         routing = make_scorer(_score_fold)
         return _RankingScorer(metric, prevalence, positive, routing, lower_is_positive)
 
@@ -101,7 +103,7 @@ def scorer(
         raise OptionError(f"{metric} does not say which test is better, so it cannot score one")
     higher_is_better = entry.best == "high"
     lowest, highest = entry.range
-    return make_scorer(
+    of_labels = make_scorer(
         _score_fold,
         greater_is_better=higher_is_better,
         metric=metric,
@@ -109,6 +111,40 @@ def scorer(
         worst=lowest if higher_is_better else highest,
         pos_label=positive,
     )
+    return _LabelScorer(of_labels)
+
+
+class _LabelScorer:
+    """One of scikit-learn's scorers, with a check of the model that it is given."""
+
+    def __init__(self, scorer: Any) -> None:
+        self._scorer = scorer
+
+    def __repr__(self) -> str:
+        return repr(self._scorer)
+
+    def __call__(self, estimator: Any, X: Any, y_true: Any, **metadata: Any) -> float:
+        _refuse_recoded_labels(estimator)
+        return float(self._scorer(estimator, X, y_true, **metadata))
+
+    def set_score_request(self, **requests: Any) -> _LabelScorer:
+        """Ask for metadata such as `sample_weight`, as with scikit-learn's own scorers."""
+        self._scorer.set_score_request(**requests)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_scorer":  # while it is being unpickled
+            raise AttributeError(name)
+        return getattr(self._scorer, name)
+
+
+def _refuse_recoded_labels(estimator: Any) -> None:
+    """Raise for the stand-in model that ``RidgeClassifierCV`` scores when it has no `cv`."""
+    if type(estimator).__name__ == "_IdentityClassifier":
+        raise PrevalenceError(
+            "without `cv=`, RidgeClassifierCV does not give a scorer the true labels: for two "
+            "classes it gives only zeros. Give it `cv=5`"
+        )
 
 
 class _RankingScorer:
@@ -117,8 +153,6 @@ class _RankingScorer:
     The scorers that `make_scorer` gives share a model's scores within a search, whichever class
     each takes as positive, so one of them can get the scores of the wrong class.
     """
-
-    _lower_is_positive = False  # for a scorer that was pickled without it
 
     def __init__(
         self,
@@ -142,6 +176,7 @@ class _RankingScorer:
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         """Score a fitted model on one fold. Higher is better."""
+        _refuse_recoded_labels(estimator)
         kind = _RANKING_METRICS[self._metric]
         value = _score_fold(
             y_true,
@@ -190,7 +225,7 @@ class _RankingScorer:
     @property
     def _score_func(self) -> NoReturn:
         """Refuse ``TunedThresholdClassifierCV``, which reads this to score predicted labels."""
-        raise OptionError(
+        raise UnavailableError(  # an AttributeError, since LogisticRegressionCV only looks for it
             f"{self._metric} is the same at every threshold, so it cannot choose one: use a metric "
             "of predicted labels, such as f1 or expected_cost(5, 100)"
         )
@@ -219,21 +254,21 @@ def _place_of_positive_class(classes: list[Any], positive: Label | None) -> int:
 
 
 def _build_expression(
-    metric: str, prevalence: float | None, positive: Label | None, *, weighted: bool
+    metric: NamedMetric, prevalence: float | None, positive: Label | None, *, weighted: bool
 ) -> pl.Expr:
     """Return the metric as an aggregation of the columns `y`, `model` and any `weight`."""
     sampling = Sampling(weight="weight" if weighted else None)
     rows = read_rows("y", positive, sampling, strict=True)
     # The labels are classes that a model was fitted to, so a third one is negative too.
     rows = replace(rows, labels=rows.labels._replace(refusal=None))
-    if metric in _RANKING_METRICS:
+    if isinstance(metric, str) and metric in _RANKING_METRICS:
         summary = getattr(Ranking(rows, pl.col("model")), metric)
         return cast(pl.Expr, summary() if metric == "roc_auc" else summary(prevalence))
     request = numeric_metric(metric)
     predicted = read_labels("model", "predicted", positive, strict=True)
     counts = counts_from_rows(PredictedRows(rows, predicted))
     test = counts if prevalence is None else counts.at(prevalence)
-    return native.to_expr(request.entry.term(test._state, **request.parameters), metric)
+    return native.to_expr(request.entry.term(test._state, **request.parameters), "value")
 
 
 # Tuning a threshold scores each fold many times.
@@ -244,7 +279,7 @@ def _score_fold(
     y_true: Any,
     y_pred: Any,
     *,
-    metric: str,
+    metric: NamedMetric,
     prevalence: float | None,
     worst: float,
     pos_label: Label | None,

@@ -16,6 +16,7 @@ from polars_prevalence._cli.commands.monitor import monitor
 from polars_prevalence._cli.commands.pool import pool
 from polars_prevalence._cli.commands.report import report
 from polars_prevalence._cli.commands.score import score
+from polars_prevalence._cli.commands.tally import tally
 from polars_prevalence._version import __version__
 
 COMMANDS = [
@@ -26,6 +27,7 @@ COMMANDS = [
     pool,
     report,
     score,
+    tally,
 ]
 
 

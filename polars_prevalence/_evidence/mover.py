@@ -5,7 +5,7 @@ The main method is MOVER, the method of variance estimates recovery (Zou and Don
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import polars as pl
@@ -26,6 +26,8 @@ from polars_prevalence._graph.terms import (
     total,
     where,
 )
+
+_STEPS = 8
 
 Formula: TypeAlias = Callable[[Moves], Term]
 """A quantity as a function of its evidence. With no moves, ``formula({})``, it is the estimate."""
@@ -96,24 +98,48 @@ def mover(
     evidence: Sequence[Evidence],
     confidence: float,
     correlations: Correlations,
+    turning: Container[Evidence] = (),
 ) -> Limits:
     """Return the MOVER limits: estimate - √(Σ drop²) and estimate + √(Σ rise²).
 
     Each piece of evidence is moved to its two limits while the rest stay at their estimates. Its
     drop and its rise are the furthest that this takes the formula down and up. If the formula is
     undefined at one of those points, so are both limits.
+
+    With the pieces in `turning` it may rise and then fall, so the values between count too.
     """
     moved = {}
     for piece in evidence:
         lower, upper = piece.ends(confidence)
         moved[piece] = _Moved(formula({piece: lower}), formula({piece: upper}))
-    drops = {piece: estimate - smallest(estimate, *values) for piece, values in moved.items()}
-    rises = {piece: largest(estimate, *values) - estimate for piece, values in moved.items()}
+    reached: dict[Evidence, list[Term]] = {piece: [estimate, *moved[piece]] for piece in evidence}
+    turns = [piece for piece in evidence if piece in turning]
+    for piece in turns:  # to reach a peak in several pieces, all their intervals must hold it
+        reached[piece] += _extremes_between(formula, piece, 1 - (1 - confidence) / len(turns))
+    drops = {piece: estimate - smallest(*values) for piece, values in reached.items()}
+    rises = {piece: largest(*values) - estimate for piece, values in reached.items()}
     all_defined = every(value.is_known() for values in moved.values() for value in values)
     return (
         where(all_defined, estimate - _joint_distance(drops, moved, correlations)),
         where(all_defined, estimate + _joint_distance(rises, moved, correlations)),
     )
+
+
+def _extremes_between(formula: Formula, piece: Evidence, confidence: float) -> list[Term]:
+    """Return values that reach past each peak and trough of a formula between a piece's limits.
+
+    It is computed in even steps. Where it turns, it may go as far again as the larger step beside.
+    """
+    lower, upper = piece.ends(confidence)
+    # A point just inside each limit shows a turn in the first or the last step.
+    fractions = [0, 1e-6, *[step / _STEPS for step in range(1, _STEPS)], 1 - 1e-6, 1]
+    values = [formula({piece: part_way(lower, upper, fraction)}) for fraction in fractions]
+    extremes = []
+    for before, here, after in zip(values, values[1:], values[2:], strict=False):
+        rise, fall = here - before, here - after
+        beyond = either(abs(rise) > abs(fall), rise, fall)
+        extremes.append(where(rise * fall >= 0, here + beyond))
+    return extremes
 
 
 def _joint_distance(

@@ -27,7 +27,7 @@ from polars_prevalence._limits import verdicts
 from polars_prevalence._limits.algorithms import Tally, Tree
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import PanelRequest, limit_names, result_names
-from polars_prevalence._metrics.parsing import parse_metric
+from polars_prevalence._metrics.parsing import NamedMetric, parse_metric
 from polars_prevalence._metrics.registry import MetricName
 
 _OF_ALGORITHMS = ("inconclusive_rate", "runs", "testing_cost")
@@ -95,7 +95,7 @@ class Algorithm(Rates):
 
     def metrics(
         self,
-        metrics: str | Iterable[str] | None = None,
+        metrics: NamedMetric | Iterable[NamedMetric] | None = None,
         *,
         confidence: float | None = None,
         method: Method | None = None,
@@ -135,7 +135,7 @@ class Algorithm(Rates):
 
     def interval(
         self,
-        metric: MetricName | str,
+        metric: MetricName | NamedMetric,
         *,
         confidence: float = 0.95,
         method: Method | None = None,
@@ -150,7 +150,7 @@ class Algorithm(Rates):
 
     def verdict(
         self,
-        metric: MetricName | str,
+        metric: MetricName | NamedMetric,
         *,
         at_least: Input | None = None,
         at_most: Input | None = None,
@@ -176,10 +176,10 @@ class Algorithm(Rates):
         verdict = to_expr(verdicts.verdict(limits, bars), f"{quantity.name}_verdict")
         return self._origin.guarded(verdict)
 
-    def _asked_for(self, metric: str, parameters: Mapping[str, Input]) -> _Quantity | None:
+    def _asked_for(self, metric: NamedMetric, parameters: Mapping[str, Input]) -> _Quantity | None:
         """Return the quantity that a text such as "runs(a)" names, or None for any other metric."""
         call = parse_metric(metric)
-        if call.name not in _OF_ALGORITHMS:
+        if call.own or call.name not in _OF_ALGORITHMS:
             return None
         if call.name != "runs":
             call.bind([], **parameters)  # raises if there are any

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import get_args
 
 import polars as pl
 
@@ -12,28 +13,32 @@ from polars_prevalence._evidence.diagnostic_test import Test, read_prevalence
 from polars_prevalence._evidence.mover import Interval
 from polars_prevalence._expressions.compare_tests import pair_tests
 from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._expressions.ranking import RankingAtPrevalence, check_auc_method
+from polars_prevalence._expressions.ranking import (
+    RankingAtPrevalence,
+    RankingMetricName,
+    check_auc_method,
+    greatest_value,
+)
 from polars_prevalence._expressions.rates import Rates
 from polars_prevalence._graph import native
-from polars_prevalence._graph.backends import to_struct
+from polars_prevalence._graph.backends import Backend, to_struct
 from polars_prevalence._graph.inputs import Input, read_confidence
 from polars_prevalence._graph.terms import Term, opaque
-from polars_prevalence._limits import contrasts
+from polars_prevalence._limits import contrasts, verdicts
 from polars_prevalence._limits.contrasts import Contrast, Pairing
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._metrics.declaration import Metric
-from polars_prevalence._metrics.parsing import parse_metric
+from polars_prevalence._metrics.parsing import NamedMetric, parse_metric
 from polars_prevalence._metrics.registry import MetricName
 from polars_prevalence._rankings.compare_rankings import (
+    combined_difference,
     paired_auc_difference,
+    paired_precision_difference,
     separate_auc_difference,
-    separate_difference,
 )
 from polars_prevalence._rankings.group_prevalence import GroupPrevalence
 from polars_prevalence._rankings.losses import (
     LOSSES,
-    Loss,
-    mean_loss_interval,
     paired_loss_difference,
 )
 from polars_prevalence._rankings.roc_auc import AucMethod, roc_auc_with_variance
@@ -57,7 +62,7 @@ class Comparison:
         if self._tests is None:
             raise PrevalenceError(
                 f"a comparison of rankings has no {wanted}: take the difference of their roc_auc, "
-                "brier or log_loss, or .cut() each at a threshold first"
+                "average_precision, brier or log_loss, or .cut() each at a threshold first"
             )
         return self._tests
 
@@ -76,7 +81,7 @@ class Comparison:
 
     def difference(
         self,
-        metric: MetricName | str,
+        metric: MetricName | NamedMetric,
         *,
         confidence: float = 0.95,
         method: AucMethod = None,
@@ -86,7 +91,7 @@ class Comparison:
 
         It has `estimate`, `lower`, `upper` and `p_value`. The p-value is McNemar's exact one for a
         paired rate (Obuchowski's in clusters), a t test's for ``roc_auc``, and otherwise null.
-        Rankings have ``roc_auc``, ``brier`` and ``log_loss``.
+        Rankings have ``roc_auc``, ``average_precision``, ``brier`` and ``log_loss``.
 
         Parameters
         ----------
@@ -100,25 +105,65 @@ class Comparison:
         >>> pl.select(pp.compare(new, old).difference("specificity")).item()
         {'estimate': 0.06..., 'lower': 0.00..., 'upper': 0.14..., 'p_value': None}
         """
+        name, contrast, _ = self._difference(metric, confidence, method, parameters)
+        backend: Backend | None = "native" if self._rankings else None
+        return self._checked(to_struct(contrast._asdict(), name, backend))
+
+    def verdict(
+        self,
+        metric: MetricName | NamedMetric,
+        *,
+        at_least: Input | None = None,
+        at_most: Input | None = None,
+        confidence: float = 0.95,
+        method: AucMethod = None,
+        **parameters: Input,
+    ) -> pl.Expr:
+        """Whether the evidence shows that the `difference` meets a bar.
+
+        An Enum named ``<metric>_difference_verdict``, as in `Rates.verdict`. ``at_least=-0.01``
+        asks for non-inferiority: that the first is lower than the second by no more than 0.01.
+
+        Examples
+        --------
+        >>> new, old = pp.counts(tp=90, fn=10, fp=2, tn=98), pp.counts(tp=85, fn=15, fp=9, tn=91)
+        >>> pl.select(pp.compare(new, old).verdict("specificity", at_least=-0.01)).item()
+        'pass'
+        """
+        name, contrast, span = self._difference(metric, confidence, method, parameters)
+        bars = verdicts.read_bars(name, (-span, span), at_least, at_most, strict=True)
+        verdict = verdicts.verdict(Interval(*contrast[:3]), bars)
+        return self._checked(native.to_expr(verdict, f"{name}_verdict"))
+
+    def _checked(self, result: pl.Expr) -> pl.Expr:
+        """Return a result behind the checks of what is compared."""
+        for ranking in self._rankings or ():
+            result = ranking._checked(result)
+        return self._origin.guarded(result)
+
+    def _difference(
+        self,
+        metric: NamedMetric,
+        confidence: float,
+        method: AucMethod,
+        parameters: Mapping[str, Input],
+    ) -> tuple[str, Contrast, float]:
+        """Return a difference's name, its terms, and the most that it can be."""
         call = parse_metric(metric)
         confidence = read_confidence(confidence)
         name = f"{call.name}_difference"
         check_auc_method(call.name, method)
-        if self._rankings is not None and call.name in ("roc_auc", *LOSSES):
-            first, second = self._rankings
-            if call.name == "roc_auc":
-                call.bind([], **parameters)  # it raises if there are any
-                contrast = _auc_difference(first, second, confidence, method)
-            else:
-                given = call.bind(["prevalence"], **parameters).get("prevalence")
-                contrast = Contrast.of(
-                    _loss_difference(LOSSES[call.name], first, second, given, confidence)
-                )
-            return first._checked(second._checked(native.to_struct(contrast._asdict(), name)))
-
+        if self._rankings is not None and call.name in get_args(RankingMetricName):
+            assert isinstance(metric, str)
+            contrast = _difference_of_rankings(
+                *self._rankings, metric, confidence, method, parameters
+            )
+            return name, contrast, greatest_value(call.name)
         self._require_tests(call.name)
-        contrast = self._difference_of_tests(*call.resolve(**parameters), confidence)
-        return self._origin.guarded(to_struct(contrast._asdict(), name))
+        entry, given = call.resolve(**parameters)
+        contrast = self._difference_of_tests(entry, given, confidence)
+        assert entry.range is not None
+        return name, contrast, entry.range[1] - entry.range[0]
 
     def _difference_of_tests(
         self, entry: Metric, parameters: Mapping[str, Input], confidence: float
@@ -132,7 +177,7 @@ class Comparison:
             confidence,
         )
 
-    def ratio(self, metric: MetricName | str, *, confidence: float = 0.95) -> pl.Expr:
+    def ratio(self, metric: MetricName | NamedMetric, *, confidence: float = 0.95) -> pl.Expr:
         """The first's metric over the second's: a struct named ``<metric>_ratio``.
 
         It has the fields of `difference`. The metric is a likelihood ratio, or a proportion such
@@ -146,7 +191,7 @@ class Comparison:
         >>> pl.select(pp.compare(new, old).ratio("sensitivity")).item()
         {'estimate': 1.2, 'lower': 1.05..., 'upper': 1.3..., 'p_value': None}
         """
-        if not isinstance(metric, str):
+        if not isinstance(metric, NamedMetric):
             raise ArgumentTypeError(f"metric must be a name such as 'lr_positive', got {metric!r}")
         call = parse_metric(metric)
         confidence = read_confidence(confidence)
@@ -195,29 +240,35 @@ def compare(first: Rates | RankingAtPrevalence, second: Rates | RankingAtPrevale
     )
 
 
-def _loss_difference(
-    loss: Loss,
+def _difference_of_rankings(
     first: RankingAtPrevalence,
     second: RankingAtPrevalence,
-    prevalence: Input | None,
+    metric: str,
     confidence: float,
-) -> Interval:
-    """Return the first mean loss less the second, as paired if they are of the same rows."""
-    first_at = first._prevalence_for(prevalence)
-    second_at = second._prevalence_for(prevalence)
+    method: AucMethod,
+    parameters: Mapping[str, Input],
+) -> Contrast:
+    """Return the first's metric less the second's, as paired if they are of the same rows."""
+    (name, prevalence), (_, other) = (each._request(metric, parameters) for each in (first, second))
+    if name == "roc_auc":
+        return _auc_difference(first, second, confidence, method)
     if not are_the_same_rows(first._rows, second._rows):
-        return separate_difference(
-            mean_loss_interval(loss, first._rows, first._probability, first_at, confidence),
-            mean_loss_interval(loss, second._rows, second._probability, second_at, confidence),
-            loss.greatest,
+        one, two = (
+            each._interval(metric, confidence, None, parameters)[1] for each in (first, second)
         )
-    if prevalence is None and _identity(first_at) != _identity(second_at):
+        return Contrast.of(combined_difference(one, two, greatest_value(name)))
+    if _identity(prevalence) != _identity(other):
         raise PrevalenceError(
             "the two rankings of the same rows are at different prevalences: move both at once, "
             "with compare(first, second).at(prevalence)"
         )
-    probabilities = [first._probability, second._probability]
-    return paired_loss_difference(loss, first._rows, probabilities, first_at, confidence)
+    if name == "average_precision":
+        scores = [first._score, second._score]
+        return Contrast.of(paired_precision_difference(first._rows, scores, prevalence, confidence))
+    scores = [first._probability, second._probability]
+    return Contrast.of(
+        paired_loss_difference(LOSSES[name], first._rows, scores, prevalence, confidence)
+    )
 
 
 def _identity(prevalence: GroupPrevalence | None) -> list[Term]:

@@ -13,6 +13,7 @@ from polars_prevalence._expressions.ranking import Ranking, ranking
 from polars_prevalence._expressions.rates import Rates, rates
 from polars_prevalence._expressions.shift_prior import shift_prior
 from polars_prevalence._graph.inputs import Input
+from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._rows.label_rule import Indeterminate, Label
 
 
@@ -55,7 +56,7 @@ class PrevalenceNamespace(MetricMethods):
 
     def metrics(
         self,
-        metrics: str | Iterable[str] | None = None,
+        metrics: NamedMetric | Iterable[NamedMetric] | None = None,
         *,
         specificity: Input = "specificity",
         prevalence: Input | None = None,

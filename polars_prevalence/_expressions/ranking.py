@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
@@ -15,9 +16,18 @@ from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.labels import counts_from_rows
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population
-from polars_prevalence._graph.inputs import Input, as_expr, check_flags, read_confidence
-from polars_prevalence._graph.native import to_expr
+from polars_prevalence._graph.checks import Domain
+from polars_prevalence._graph.inputs import (
+    Input,
+    as_expr,
+    check_flags,
+    read_confidence,
+    read_number,
+)
+from polars_prevalence._graph.native import to_expr, to_struct
+from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits import verdicts
+from polars_prevalence._limits.requests import limit_names
 from polars_prevalence._metrics.declaration import SYNONYMS
 from polars_prevalence._metrics.parsing import parse_metric
 from polars_prevalence._metrics.registry import METRICS
@@ -25,6 +35,7 @@ from polars_prevalence._rankings.average_precision import (
     average_precision,
     average_precision_interval,
 )
+from polars_prevalence._rankings.fixed_rate import FixedRate
 from polars_prevalence._rankings.group_prevalence import GroupPrevalence, read_group_prevalence
 from polars_prevalence._rankings.losses import LOSSES, mean_loss, mean_loss_interval
 from polars_prevalence._rankings.roc_auc import (
@@ -41,10 +52,14 @@ from polars_prevalence._rows.rows import (
     read_probability,
     read_rows,
     read_score,
+    read_threshold,
 )
 from polars_prevalence._rows.sampling import Sampling
+from polars_prevalence._tables.frames import as_list
 
 RankingMetricName: TypeAlias = Literal["roc_auc", "average_precision", "brier", "log_loss"]
+
+_PERCENT = "divide by 100"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,7 +154,7 @@ class RankingAtPrevalence:
         >>> rows.select(pp.ranking("y", "s").roc_auc()).item()
         0.75
         """
-        return self._checked(to_expr(roc_auc(self._rows, self._score), "roc_auc"))
+        return self._expression("roc_auc")
 
     def average_precision(self, prevalence: Input | None = None) -> pl.Expr:
         """The precision at each distinct score, weighted by the rise in recall there.
@@ -157,8 +172,7 @@ class RankingAtPrevalence:
         >>> rows.select(ranking.average_precision(), rare=ranking.average_precision(0.01)).row(0)
         (0.8333..., 0.5099...)
         """
-        value = average_precision(self._rows, self._score, self._prevalence_for(prevalence))
-        return self._checked(to_expr(value, "average_precision"))
+        return self._expression("average_precision", prevalence)
 
     def brier(self, prevalence: Input | None = None) -> pl.Expr:
         """The mean squared error of the scores as probabilities, which must be from 0 to 1.
@@ -172,20 +186,14 @@ class RankingAtPrevalence:
         >>> rows.select(pp.ranking("y", "s").brier(0.01)).item()
         0.1585...
         """
-        return self._mean_loss("brier", prevalence)
+        return self._expression("brier", prevalence)
 
     def log_loss(self, prevalence: Input | None = None) -> pl.Expr:
         """The mean of -ln(the probability given to what happened), reweighted as in `brier`.
 
         Nothing is clipped, so a certainty that was wrong gives ``inf``.
         """
-        return self._mean_loss("log_loss", prevalence)
-
-    def _mean_loss(self, name: str, prevalence: Input | None) -> pl.Expr:
-        loss = mean_loss(
-            LOSSES[name], self._rows, self._probability, self._prevalence_for(prevalence)
-        )
-        return self._checked(to_expr(loss, name))
+        return self._expression("log_loss", prevalence)
 
     def interval(
         self,
@@ -245,29 +253,41 @@ class RankingAtPrevalence:
         'pass'
         """
         name, interval = self._interval(metric, confidence, method, parameters)
-        greatest = LOSSES[name].greatest if name in LOSSES else 1.0
         bars = verdicts.read_bars(
-            name, (0.0, greatest), at_least, at_most, strict=self._rows.strict
+            name, (0.0, greatest_value(name)), at_least, at_most, strict=self._rows.strict
         )
         return self._checked(to_expr(verdicts.verdict(interval, bars), f"{name}_verdict"))
 
+    def _request(
+        self, metric: str, parameters: Mapping[str, Input]
+    ) -> tuple[str, GroupPrevalence | None]:
+        """Check a request for a metric, and return the metric's name and its prevalence."""
+        call = parse_metric(metric)
+        if call.name not in get_args(RankingMetricName):
+            raise _not_of_a_ranking(call.name, is_own=call.own is not None)
+        given = call.bind([] if call.name == "roc_auc" else ["prevalence"], **parameters)
+        return call.name, self._prevalence_for(given.get("prevalence"))
+
+    def _estimate(self, name: str, prevalence: GroupPrevalence | None) -> Term:
+        if name == "roc_auc":
+            return roc_auc(self._rows, self._score)
+        if name == "average_precision":
+            return average_precision(self._rows, self._score, prevalence)
+        return mean_loss(LOSSES[name], self._rows, self._probability, prevalence)
+
+    def _expression(self, name: str, prevalence: Input | None = None) -> pl.Expr:
+        return self._checked(to_expr(self._estimate(name, self._prevalence_for(prevalence)), name))
+
     def _interval(
-        self, metric: str, confidence: float, method: AucMethod, parameters: dict[str, Input]
+        self, metric: str, confidence: float, method: AucMethod, parameters: Mapping[str, Input]
     ) -> tuple[str, Interval]:
         """Check a request for a metric, and return the metric's name and its interval."""
-        call = parse_metric(metric)
-        name = call.name
-        if name not in get_args(RankingMetricName):
-            raise _not_of_a_ranking(name)
+        name, prevalence = self._request(metric, parameters)
         confidence = read_confidence(confidence)
         check_auc_method(name, method)
         if name == "roc_auc":
-            call.bind([], **parameters)  # it raises if there are any
             auc = roc_auc_with_variance(self._rows, self._score)
             return name, roc_auc_interval(auc, confidence, method)
-
-        given = call.bind(["prevalence"], **parameters).get("prevalence")
-        prevalence = self._prevalence_for(given)
         if name == "average_precision":
             return name, average_precision_interval(self._rows, self._score, prevalence, confidence)
         loss = LOSSES[name]
@@ -295,6 +315,32 @@ class RankingAtPrevalence:
         ranked = self if prevalence is None else self.at(prevalence)
         return ranked.interval("average_precision", confidence=confidence)
 
+    def metrics(
+        self, metrics: str | Iterable[str] | None = None, *, confidence: float | None = None
+    ) -> pl.Expr:
+        """Several metrics at once, as one struct expression named ``metrics``.
+
+        By default they are ``roc_auc`` and ``average_precision``. `confidence` adds
+        ``<metric>_lower`` and ``<metric>_upper``.
+
+        Examples
+        --------
+        >>> rows = pl.DataFrame({"y": [1, 1, 0, 0], "s": [0.9, 0.4, 0.6, 0.1]})
+        >>> rows.select(pp.ranking("y", "s").metrics()).item()
+        {'roc_auc': 0.75, 'average_precision': 0.833...}
+        """
+        fields: dict[str, Term] = {}
+        for metric in ("roc_auc", "average_precision") if metrics is None else as_list(metrics):
+            column = parse_metric(metric).column
+            if confidence is None:
+                fields[column] = self._estimate(*self._request(metric, {}))
+            else:
+                _, interval = self._interval(metric, confidence, None, {})
+                fields.update(zip((column, *limit_names(column)), interval, strict=True))
+        if not fields:
+            raise OptionError("the list of metrics is empty: leave it out for the default two")
+        return self._checked(to_struct(fields, "metrics"))
+
     def cut(self, threshold: Input) -> Population:
         """The test that calls a score positive if it reaches `threshold`, at this prevalence."""
         counts = self._counts_at(threshold)
@@ -302,15 +348,52 @@ class RankingAtPrevalence:
         test = self._prevalence.apply_to(counts._state)
         return Population(test, counts._counted_from, counts._origin)
 
+    def at_fpr(self, fpr: float) -> Population:
+        """The test at the loosest threshold that keeps these rows within a false positive rate.
+
+        Its intervals allow for the threshold having been estimated. With too few controls to expect
+        about four false positives, the sensitivity's lower limit is 0. `compare` takes two such
+        tests as separate studies, which is cautious. For the threshold, use `best_threshold`.
+
+        Examples
+        --------
+        >>> rows = pl.DataFrame({"y": [1, 1, 0, 0] * 50, "s": [0.9, 0.4, 0.6, 0.1] * 50})
+        >>> rows.select(pp.ranking("y", "s").at_fpr(0.1).interval("sensitivity")).item()
+        {'estimate': 0.5, 'lower': 0.40..., 'upper': 0.59...}
+        """
+        rate = read_number(
+            fpr, "fpr", Domain(0, math.nextafter(1, 0), "from 0 to below 1", _PERCENT)
+        )
+        return self._at_rate(FixedRate(self._rows, self._score, rate, False), "at_fpr", fpr=fpr)
+
+    def at_sensitivity(self, sensitivity: float) -> Population:
+        """The test at the strictest threshold that reaches this sensitivity, as in `at_fpr`."""
+        rate = 1 - read_number(
+            sensitivity, "sensitivity", Domain(1e-9, 1, "above 0, up to 1", _PERCENT)
+        )
+        fixed = FixedRate(self._rows, self._score, rate, True)
+        return self._at_rate(fixed, "at_sensitivity", sensitivity=sensitivity)
+
+    def _at_rate(self, fixed: FixedRate, method: str, **arguments: float) -> Population:
+        test = fixed.allowing_for_threshold(self._counted(fixed.calls).test())
+        if self._prevalence is not None:
+            test = self._prevalence.apply_to(test)
+        return Population(test, _origin=self._origin.then(method, **arguments))
+
     def _counts_at(self, threshold: Input) -> Counts:
         """Count the rows, with a score that reaches the threshold as a positive prediction."""
         is_positive = reaches_threshold(
             self._score_input, threshold, lower_is_positive=self._lower_is_positive
         )
-        rows = PredictedRows(self._rows, Labels(is_positive, is_positive))
-        if self._may_have_gaps:
-            rows = rows.refusing_gaps()
+        rows = self._counted(is_positive, read_threshold(threshold))
         return counts_from_rows(rows, self._origin.then("cut", threshold=threshold))
+
+    def _counted(self, is_positive: pl.Expr, threshold: pl.Expr | None = None) -> PredictedRows:
+        """Return the rows with these calls, which raise as the ranking's own metrics would."""
+        calls = Labels(is_positive, is_positive, refusal=self._rows.labels.refusal)
+        if self._may_have_gaps:
+            calls = calls.with_refusal(self._rows.refuse_gaps_in(self._score, threshold))
+        return PredictedRows(self._rows, calls)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -334,6 +417,11 @@ class Ranking(RankingAtPrevalence):
         return self._counts_at(threshold)
 
 
+def greatest_value(metric: str) -> float:
+    """Return the top of the range of a ranking's metric. Each starts at 0."""
+    return LOSSES[metric].greatest if metric in LOSSES else 1.0
+
+
 def check_auc_method(metric: str, method: object) -> None:
     """Raise unless the method is the default, or is DeLong's for the AUC."""
     if method is None:
@@ -346,9 +434,9 @@ def check_auc_method(metric: str, method: object) -> None:
         )
 
 
-def _not_of_a_ranking(name: str) -> UnavailableError:
+def _not_of_a_ranking(name: str, *, is_own: bool = False) -> UnavailableError:
     """Return the error for asking a ranking for a metric that it does not have."""
-    if name in METRICS or name in SYNONYMS:
+    if is_own or name in METRICS or name in SYNONYMS:
         return UnavailableError(
             f"{name} needs a threshold: ask ranking.cut(0.5) for it, or use pp.sweep"
         )

@@ -41,7 +41,7 @@ from polars_prevalence._limits.requests import MetricRequest, Panel, PanelReques
 from polars_prevalence._metrics.declaration import unavailable
 from polars_prevalence._metrics.of_populations import PopulationMetrics
 from polars_prevalence._metrics.of_rates import RateMetrics
-from polars_prevalence._metrics.parsing import MetricCall, parse_metric
+from polars_prevalence._metrics.parsing import MetricCall, NamedMetric, parse_metric
 from polars_prevalence._metrics.registry import MetricName
 from polars_prevalence._metrics.state import Needs
 
@@ -147,7 +147,7 @@ class Rates(RateMetrics):
 
     def metrics(
         self,
-        metrics: str | Iterable[str] | None = None,
+        metrics: NamedMetric | Iterable[NamedMetric] | None = None,
         *,
         confidence: float | None = None,
         method: Method | None = None,
@@ -236,7 +236,7 @@ class Rates(RateMetrics):
 
     def interval(
         self,
-        metric: MetricName | str,
+        metric: MetricName | NamedMetric,
         *,
         confidence: float = 0.95,
         method: Method | None = None,
@@ -272,7 +272,7 @@ class Rates(RateMetrics):
 
     def verdict(
         self,
-        metric: MetricName | str,
+        metric: MetricName | NamedMetric,
         *,
         at_least: Input | None = None,
         at_most: Input | None = None,

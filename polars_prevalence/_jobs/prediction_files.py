@@ -1,4 +1,4 @@
-"""`evaluate` and `estimate_prevalence` on files. Each file is reduced on its own."""
+"""`evaluate`, `tally` and `estimate_prevalence` on files. Each file is reduced on its own."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from polars_prevalence._classifiers.evaluation import Evaluation
 from polars_prevalence._classifiers.monitor import Monitor, matched_columns
 from polars_prevalence._classifiers.predictions import Predictions
 from polars_prevalence._classifiers.prevalences import find_limit_columns
+from polars_prevalence._classifiers.tally import Tally
 from polars_prevalence._errors import OptionError, PrevalenceError
 from polars_prevalence._files.read.columns.cell_reader import ScoreBound
 from polars_prevalence._files.read.columns.header import is_among, match_name
@@ -34,7 +35,8 @@ def evaluate_files(
     """Run an evaluation on the rows of all the files, here or on a Dask cluster."""
     if scheduler and evaluation.predictions.score:
         raise OptionError(
-            "`scheduler=` works with `predicted=`: ranking needs all rows in one place"
+            "with `score=`, all the rows are ranked in one place: leave out `scheduler=`, or run "
+            "tally with it, and evaluate that with `weight=` rows and `frequency=True`"
         )
     predictions = evaluation.inputs
     task = functools.partial(_reduce_labelled_file, predictions, _reading_of(predictions, reading))
@@ -81,6 +83,28 @@ def _refuse_thresholds_beyond(bound: ScoreBound, thresholds: Iterable[float]) ->
                 f"{bound.column!r} has scores of {sign}{bound.value:g}, which may be on either "
                 f"side of {threshold!r}: give a `threshold=` of at {side} {bound.value:g}"
             )
+
+
+def tally_files(
+    files: Sequence[File], tally: Tally, reading: ReadOptions, scheduler: Any
+) -> pl.DataFrame:
+    """Tally the rows of all the files, here or on a Dask cluster: one task for each file."""
+    task = functools.partial(_tally_file, tally, _reading_of(tally.predictions, reading))
+    parts = for_each_file(task, files, scheduler)
+    require_rows(files, [part.height for part in parts])
+    return tally.finish(_by_name(files, parts))
+
+
+def _tally_file(tally: Tally, reading: ReadOptions, file: File) -> pl.DataFrame:
+    with naming_file(file), restating():
+        table = FileTable(file, reading)
+        counts = tally.reduce(_select_as_asked(table.frame, reading))
+        for bound in table.bounds:
+            raise PrevalenceError(
+                f"a tally needs exact scores, but {bound.column!r} has some that are only bounded: "
+                "evaluate the rows themselves"
+            )
+        return counts
 
 
 def monitor_files(

@@ -28,6 +28,7 @@ from polars_prevalence._graph.terms import (
     where,
 )
 from polars_prevalence._limits.intervals import interval
+from polars_prevalence._limits.metric_limits import allow_for_poles
 from polars_prevalence._limits.metric_of_test import MetricOfTest
 from polars_prevalence._limits.p_values import mcnemar_p_value, normal_p_value
 from polars_prevalence._limits.ratio_limits import log_variance, quotient
@@ -141,7 +142,10 @@ def difference(
 
     limits = estimate, estimate
     if samples:
-        limits = mover(estimate, formula, list(samples), confidence, correlations)
+        turning = [*first.turning, *second.turning]
+        limits = mover(estimate, formula, list(samples), confidence, correlations, turning)
+        for question in (first, second):
+            limits = allow_for_poles(question, limits, confidence)
     least, greatest = entry.range
     span = greatest - least
     known = [piece.known for pieces in samples.values() for piece in pieces]

@@ -82,11 +82,19 @@ def by_mover(question: MetricOfTest, confidence: float) -> Limits:
     if question.is_proportion:  # MOVER of a single proportion is that proportion's own interval
         return by_binomial(wilson, question, confidence)
 
-    limits = mover(estimate, question.formula, question.evidence, confidence, test.correlations)
+    limits = mover(
+        estimate,
+        question.formula,
+        question.evidence,
+        confidence,
+        test.correlations,
+        question.turning,
+    )
     limits = _allow_for_infinite_estimate(question, limits, confidence)
     limits = _allow_for_products(question, limits, confidence)
     limits = _allow_for_survey(question, limits, confidence)
-    return _allow_for_sign_change(question, limits, confidence)
+    limits = _allow_for_sign_change(question, limits, confidence)
+    return allow_for_poles(question, limits, confidence)
 
 
 def by_exact(question: MetricOfTest, confidence: float) -> Limits:
@@ -155,14 +163,16 @@ def _allow_for_products(question: MetricOfTest, limits: Limits, confidence: floa
 
     Moving one factor at a time cannot change a product of two zeros. A prevalence from outside the
     study multiplies the rates, so such limits are always widened. Those of a metric that
-    `multiplies_rates` are widened only where they have no width.
+    `multiplies_rates` are widened only where they have no width. A caller's own metric may be any
+    product, so its limits are always widened.
     """
     outside_prevalence = question.has_uncertain_prevalence and not question.at_own_prevalence
+    always = outside_prevalence or question.entry.shape is not None
     factors = len(question.evidence)
-    if factors < 2 or not (outside_prevalence or question.entry.multiplies_rates):
+    if factors < 2 or not (always or question.entry.multiplies_rates):
         return limits
     wider = widened(limits, *_values_at_corners(question, factors**-0.5, confidence))
-    if outside_prevalence:
+    if always:
         return wider
     return _replaced_if_no_width(limits, wider)
 
@@ -192,6 +202,19 @@ def _allow_for_sign_change(question: MetricOfTest, limits: Limits, confidence: f
     signed_lower, signed_upper = by_mover(signed, confidence)
     lower, upper = limits
     return either((signed_lower <= 0) & (signed_upper >= 0), 0, lower), upper
+
+
+def allow_for_poles(question: MetricOfTest, limits: Limits, confidence: float) -> Limits:
+    """Remove the limits of a caller's own metric where one of its divisors may be 0."""
+    shape = question.entry.shape
+    for divisor in shape.divisors if shape else ():
+        assert shape is not None
+        entry = question.entry._replace(
+            method=divisor, range=(-inf, inf), shape=shape._replace(divisors=())
+        )
+        lower, upper = by_mover(MetricOfTest(entry, question.test), confidence)
+        limits = either_limits((lower > 0) | (upper < 0), limits, (constant(-inf), constant(inf)))
+    return limits
 
 
 def _values_at_corners(question: MetricOfTest, fraction: float, confidence: float) -> list[Term]:

@@ -45,6 +45,14 @@ class MetricOfTest:
         return relevant(self.formula, self.test.evidence)
 
     @property
+    def turning(self) -> list[Evidence]:
+        """The evidence with which a caller's own metric may rise and then fall."""
+        turns_with = self.entry.shape.turns_with if self.entry.shape else frozenset()
+        if turns_with != {"prevalence"} or self.at_survey_prevalence:
+            return self.evidence if turns_with else []
+        return [piece for piece in self.evidence if piece not in self.test.rate_evidence]
+
+    @property
     def binomials(self) -> list[Counted]:
         """The binomial samples behind the test's rates and its prevalence."""
         sources = [source for piece in self.test.evidence for source in piece.sources]

@@ -17,13 +17,12 @@ from polars_prevalence._graph.terms import UNKNOWN, Term, every, where
 from polars_prevalence._limits import intervals, verdicts
 from polars_prevalence._limits.methods import METHODS, choose_method, methods_for
 from polars_prevalence._metrics.declaration import Metric
-from polars_prevalence._metrics.parsing import MetricCall, parse_metric
+from polars_prevalence._metrics.parsing import MetricCall, NamedMetric, parse_metric
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import CELLS
 
-Metrics: TypeAlias = (
-    "str | pl.Expr | Iterable[str | pl.Expr | MetricRequest | Iterable[pl.Expr]] | None"
-)
+_Item: TypeAlias = NamedMetric | pl.Expr
+Metrics: TypeAlias = "_Item | Iterable[_Item | MetricRequest | Iterable[pl.Expr]] | None"
 
 DEFAULT_PANEL = (
     "sensitivity",
@@ -109,6 +108,9 @@ def read_requests(metrics: Metrics) -> list[MetricRequest | pl.Expr]:
     for item in metrics:
         if isinstance(item, str):
             found += _parse(item)
+        elif callable(item):
+            call = parse_metric(item)
+            found.append(MetricRequest(call.column, *call.resolve()))
         elif isinstance(item, pl.Expr | MetricRequest):
             found.append(item)
         elif isinstance(item, Iterable):
@@ -120,7 +122,7 @@ def read_requests(metrics: Metrics) -> list[MetricRequest | pl.Expr]:
     return found
 
 
-def numeric_metric(metric: str) -> MetricRequest:
+def numeric_metric(metric: NamedMetric) -> MetricRequest:
     """Parse the name of a metric that must be one number, such as one to maximise."""
     item, *others = read_requests(metric)
     if others or not isinstance(item, MetricRequest) or item.bars or not item.entry.range:
@@ -217,6 +219,8 @@ class Panel:
         earlier = self.given.get(item.column)
         if earlier is None:
             return False
+        if earlier.entry != item.entry:
+            raise PrevalenceError(f"two metrics are named {item.column}: rename your own")
         if earlier.bars != item.bars or earlier.parameters != item.parameters:
             raise PrevalenceError(
                 f"{item.column} was asked for twice: give the second as an expression"

@@ -13,6 +13,8 @@ from polars_prevalence._graph.terms import Term, every, label, largest, smallest
 from polars_prevalence._metrics.state import ROUNDING
 
 BarOption: TypeAlias = Literal["at_least", "at_most"]
+Bars: TypeAlias = Mapping[Any, float]
+"""From each metric's name, or from a metric of the caller's own, to a number."""
 
 
 class Bar(NamedTuple):
@@ -41,14 +43,15 @@ class Bar(NamedTuple):
 
 
 def named_bars(
-    at_least: Mapping[str, float] | None, at_most: Mapping[str, float] | None
+    at_least: Bars | None, at_most: Bars | None, keyword: str = ""
 ) -> Iterator[tuple[BarOption, Any, Any]]:
     """Yield the option, the name and the value of each bar, as yet unchecked, in two mappings."""
     options: dict[BarOption, object] = {"at_least": at_least, "at_most": at_most}
     for option, given in options.items():
         if not isinstance(given, Mapping | None):
             raise ArgumentTypeError(
-                f"`{option}=` must map metrics to numbers, as in {{'ppv': 0.5}}, got {given!r}"
+                f"`{keyword or option}=` must map metrics to numbers, as in {{'ppv': 0.5}}, "
+                f"got {given!r}"
             )
         for name, value in (given or {}).items():
             yield option, name, value

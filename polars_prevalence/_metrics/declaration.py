@@ -40,6 +40,17 @@ RatioName: TypeAlias = Literal["lr_positive", "lr_negative", "dor"]
 Best: TypeAlias = Literal["high", "low"] | None
 
 
+class Shape(NamedTuple):
+    """How a caller's own metric rises and falls."""
+
+    best: Best
+    """Where it goes as the two rates rise, if it goes one way only."""
+    turns_with: frozenset[str]
+    """Those of the sensitivity, specificity and prevalence with which it rises and then falls."""
+    divisors: tuple[Callable[..., Term], ...]
+    """The formulas by which it divides, and which can pass through 0."""
+
+
 class Metric(NamedTuple):
     """A formula, and the facts about it that intervals and the docs need: see `metric`."""
 
@@ -47,19 +58,24 @@ class Metric(NamedTuple):
     method: Callable[..., Term]
     needs: Needs
     range: tuple[float, float] | None
-    proportion: tuple[str, str] | None
-    of_proportion: Callable[[Term], Term] | None
-    rises_with: RatioName | None
-    falls_with: RatioName | None
-    multiplies_rates: bool
-    square_of: str | None
-    survey_parameter: str | None
-    best: Best
+    proportion: tuple[str, str] | None = None
+    of_proportion: Callable[[Term], Term] | None = None
+    rises_with: RatioName | None = None
+    falls_with: RatioName | None = None
+    multiplies_rates: bool = False
+    square_of: str | None = None
+    survey_parameter: str | None = None
+    best: Best = None
+    shape: Shape | None = None  # only a caller's own metric has one
+
+    def is_one_of(self, *names: str) -> bool:
+        """Whether it is one of these built-in metrics. A caller's own may have such a name too."""
+        return self.shape is None and self.name in names
 
     @property
     def parameters(self) -> list[inspect.Parameter]:
         """The formula's parameters after `self`, such as the β of an F-score."""
-        return list(_signature(self.method).parameters.values())[1:]
+        return [] if self.shape else list(_signature(self.method).parameters.values())[1:]
 
     @property
     def required(self) -> list[str]:
@@ -77,7 +93,7 @@ class Metric(NamedTuple):
             return self.method(Formulas(state), *arguments, **keywords)
         if self.needs in state.has | Needs.TRUE_NEGATIVES:
             raise needs_true_negatives(self.name)
-        raise unavailable(self.name)
+        raise unavailable(self.name, self)
 
     def term(self, state: State, *arguments: Any, **keywords: Any) -> Term:
         """Return the metric as users get it: `formula`, with null in place of NaN."""
@@ -173,26 +189,27 @@ def metric(
 # What users may ask a test for besides its metrics, by what it needs.
 _METHODS_OF_COUNTS = ("cells", "evidence", "sum", "true_prevalence_interval")
 _METHODS_OF_POPULATIONS = ("expected",)
-_METHODS_OF_RANKINGS = ("roc_auc", "average_precision", "brier", "log_loss")
+METHODS_OF_RANKINGS = ("roc_auc", "average_precision", "brier", "log_loss")
 
 
-def unavailable(name: str) -> UnavailableError:
+def unavailable(name: str, entry: Metric | None = None) -> UnavailableError:
     """Return the error that says why a test has no metric of this name, and what to do."""
-    entry = DECLARED.get(SYNONYMS.get(name, name))
+    entry = entry or DECLARED.get(SYNONYMS.get(name, name))
     if (entry and Needs.COUNTS in entry.needs) or name in _METHODS_OF_COUNTS:
         return UnavailableError(
             f"{name} needs a study's own counts (tp, fp, fn, tn): call it on pp.counts(), "
             "before any .at(). An audit has none: its estimated table is .expected()"
         )
     if entry or name in _METHODS_OF_POPULATIONS:
+        call = f"{name}(test.at(0.01))" if entry and entry.shape else f"test.at(0.01).{name}()"
         return UnavailableError(
-            f"{name} depends on the prevalence, so give one: test.at(0.01).{name}(), "
-            "or score with `prevalence=0.01`"
+            f"{name} depends on the prevalence, so give one: {call}, or score with "
+            "`prevalence=0.01`"
         )
-    if name in _METHODS_OF_RANKINGS:
+    if name in METHODS_OF_RANKINGS:
         return UnavailableError(
             f"{name} needs rows of scores, not counts: use pp.ranking(truth, score).{name}(). "
-            "With `score=`, evaluate adds the AUC and the average precision by itself"
+            "It has .verdict() too. With `score=`, evaluate adds the AUC and the average precision"
         )
     import difflib
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from polars_prevalence._errors import OptionError
+from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._metrics.declaration import SYNONYMS, Metric, unavailable
+from polars_prevalence._metrics.own_metric import OwnMetric
 from polars_prevalence._metrics.registry import METRICS
+
+NamedMetric: TypeAlias = str | OwnMetric
+"""A metric's name, with any parameters, or a metric of the caller's own."""
 
 
 class MetricCall(NamedTuple):
@@ -15,6 +19,7 @@ class MetricCall(NamedTuple):
 
     name: str
     arguments: tuple[tuple[str | None, str], ...]  # each one's keyword, if it has one, and text
+    own: Metric | None = None
 
     @property
     def column(self) -> str:
@@ -23,7 +28,7 @@ class MetricCall(NamedTuple):
         Numbers stand in the order of the metric's parameters, however their keywords were given.
         """
         texts = [text for _keyword, text in self.arguments]
-        entry = METRICS.get(self.name)
+        entry = self.own or METRICS.get(self.name)
         all_numbers = all(parse_number(text) is not None for text in texts)
         if entry is not None and all_numbers:
             names = [parameter.name for parameter in entry.parameters]
@@ -50,6 +55,8 @@ class MetricCall(NamedTuple):
 
     def resolve(self, **extra: Any) -> tuple[Metric, dict[str, Any]]:
         """Return the registered metric, and its parameters by name."""
+        if self.own is not None:
+            return self.own, self.bind([], **extra)
         if self.name == "expected":
             raise OptionError("expected is four numbers: name one, such as expected_fp(1000)")
         entry = METRICS.get(SYNONYMS.get(self.name, self.name))
@@ -98,8 +105,12 @@ def split_commas(text: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def parse_metric(text: str) -> MetricCall:
+def parse_metric(text: NamedMetric) -> MetricCall:
     """Split a request into its name and arguments. Whether the metric exists is not checked."""
+    if isinstance(text, OwnMetric):
+        return MetricCall(text._entry.name, (), text._entry)
+    if callable(text):
+        raise ArgumentTypeError(f"{text!r} is a plain function: put @pp.metric above it")
     found = re.fullmatch(r"\s*(\w+)\s*(?:\((.*)\))?\s*", text) if isinstance(text, str) else None
     if found is None:
         raise OptionError(

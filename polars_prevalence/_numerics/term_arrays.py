@@ -72,7 +72,9 @@ class ArrayProgram:
                 finished = [position for position in arguments if last_use.get(position) is term]
                 self._steps.append((place[term], _FUNCTIONS[term.op], arguments, finished))
 
-    def __call__(self, column: Callable[[str], Any], rows: int) -> dict[str, Floats]:
+    def __call__(
+        self, column: Callable[[str], Any], rows: int | tuple[int, ...]
+    ) -> dict[str, Floats]:
         """Compute the outputs. `column` gives each input by name: an array, or a NumPy number."""
         values = self._constants.copy()
         for position, name in self._columns.items():

@@ -64,11 +64,13 @@ def average_precision_interval(
     tp = list_items("tp")
     precision = list_items("precision")
     tests = _test_at_each_threshold(rows, tp, list_items("fp"), prevalence)
-    first_step, *later_steps = _steps_to_precisions(rows, score, prevalence)
+    first_step, *later_steps = _gather(rows, score, prevalence) + steps_to_precisions(
+        rows, prevalence
+    )
     gather = dict(first_step)
     summaries = {
         "estimate": positives.mean(precision).clip(0, 1),
-        "variance": positives.variance_of_mean(_influence(positives, precision, tp)),
+        "variance": positives.variance_of_mean(influences(rows)[0]),
         "positives": positives.effective_size,
     }
     # Precision rises with the specificity and with the prevalence. The specificities at all the
@@ -115,34 +117,48 @@ def average_precision_interval(
     return bounded_interval(defined(estimate), (estimate - drop, estimate + rise), (0, 1), *known)
 
 
-def _steps_to_precisions(
-    rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None
+def steps_to_precisions(
+    rows: Rows, prevalence: GroupPrevalence | None, suffix: str = ""
 ) -> list[Fields]:
-    """Return the steps that give the lists `tp`, `fp` and `precision`, at each positive's score."""
-    positives, negatives = class_lists(rows)
-    tests = _test_at_each_threshold(rows, list_items("tp"), list_items("fp"), prevalence)
+    """Return the steps from sorted classes to `tp`, `fp` and `precision` at each positive's score.
+
+    The suffix is as in `class_lists`, and ends those names too.
+    """
+    positives, negatives = class_lists(rows, suffix)
+    tp, fp = f"tp{suffix}", f"fp{suffix}"
+    tests = _test_at_each_threshold(rows, list_items(tp), list_items(fp), prevalence, suffix)
     return [
-        *_gather(rows, score, prevalence),
         {
-            "tp": positives.size_at_least(positives.scores).implode(),
-            "fp": negatives.size_at_least(positives.scores).implode(),
+            tp: positives.size_at_least(positives.scores).implode(),
+            fp: negatives.size_at_least(positives.scores).implode(),
         },
-        {"precision": _precision(tests).implode()},
+        {f"precision{suffix}": _precision(tests).implode()},
     ]
+
+
+def influences(rows: Rows, suffix: str = "") -> tuple[pl.Expr, pl.Expr]:
+    """Return what each positive, and each negative, adds to the sum of the precisions.
+
+    A positive adds its own precision. It is also one more true positive at each threshold up to its
+    own, and the slope of precision in tp is precision * (1 - precision) / tp. A negative is one
+    more false positive at those, where the slope is -precision * (1 - precision) / fp.
+    """
+    positives, negatives = class_lists(rows, suffix)
+    tp, fp, precision = (list_items(name + suffix) for name in ("tp", "fp", "precision"))
+    in_tp = precision * (1 - precision) / tp
+    in_fp = pl.when(fp > 0).then(-precision * (1 - precision) / fp).otherwise(0.0)
+    return (
+        precision + _sum_up_to(positives.scores, positives, in_tp),
+        _sum_up_to(negatives.scores, positives, in_fp),
+    )
 
 
 def _influences_by_class(
     rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None
 ) -> ClassMeans:
     """Return how the rows' influences on the average precision go together in their clusters."""
-    positives, negatives = class_lists(rows)
-    precision = list_items("precision")
-    influences = (
-        _influence(positives, precision, list_items("tp")),
-        _influence_of_negatives(positives, negatives, precision),
-    )
-    steps = _steps_to_precisions(rows, score, prevalence)
-    _, means = summarise_classes(steps, {}, (positives, negatives), influences)
+    steps = [*_gather(rows, score, prevalence), *steps_to_precisions(rows, prevalence)]
+    _, means = summarise_classes(steps, {}, class_lists(rows), influences(rows))
     return means
 
 
@@ -152,10 +168,10 @@ def _gather(rows: Rows, score: pl.Expr, prevalence: GroupPrevalence | None) -> l
 
 
 def _test_at_each_threshold(
-    rows: Rows, tp: pl.Expr, fp: pl.Expr, prevalence: GroupPrevalence | None
+    rows: Rows, tp: pl.Expr, fp: pl.Expr, prevalence: GroupPrevalence | None, suffix: str = ""
 ) -> Test:
     """Return a test with a row for each threshold, from the true and false positives there."""
-    positives, negatives = class_lists(rows)
+    positives, negatives = class_lists(rows, suffix)
     cells = [opaque(tp), opaque(fp), opaque(positives.size - tp), opaque(negatives.size - fp)]
     variances = []
     if rows.sampling.has_sampling_weights:
@@ -173,29 +189,6 @@ def _test_at_each_threshold(
 def _precision(tests: Test) -> pl.Expr:
     """Return the precision at each threshold. Undefined is NaN, because a sum would skip null."""
     return to_expr(METRICS["ppv"].term(tests), "ppv").fill_null(math.nan)
-
-
-def _influence(positives: ClassList, precision: pl.Expr, tp: pl.Expr) -> pl.Expr:
-    """Return how much each positive adds to the sum of the precisions, for the delta method.
-
-    It adds its own precision. It is also one more true positive at each threshold up to its own,
-    and the slope of precision in tp is precision * (1 - precision) / tp.
-    """
-    slope = precision * (1 - precision) / tp
-    return precision + _sum_up_to(positives.scores, positives, slope)
-
-
-def _influence_of_negatives(
-    positives: ClassList, negatives: ClassList, precision: pl.Expr
-) -> pl.Expr:
-    """Return how much each negative adds to the sum of the precisions, which is at most 0.
-
-    It is one more false positive at each threshold up to its own, and the slope of precision in fp
-    is -precision * (1 - precision) / fp.
-    """
-    fp = list_items("fp")
-    slope = pl.when(fp > 0).then(-precision * (1 - precision) / fp).otherwise(0.0)
-    return _sum_up_to(negatives.scores, positives, slope)
 
 
 def _sum_up_to(scores: pl.Expr, positives: ClassList, slope: pl.Expr) -> pl.Expr:

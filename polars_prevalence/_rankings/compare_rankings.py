@@ -1,21 +1,38 @@
-"""The difference between two AUCs. The notation is explained in `roc_auc.py`."""
+"""The difference between two AUCs, or two average precisions. `roc_auc.py` has the notation."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import polars as pl
 
 from polars_prevalence._evidence.mover import Interval, bounded_interval
 from polars_prevalence._evidence.proportions import USUAL_LEVEL, lower_limit_of_all_successes
 from polars_prevalence._evidence.quantiles import t_quantile
-from polars_prevalence._graph.terms import Term, defined, either, opaque, smallest, total, where
+from polars_prevalence._graph.terms import (
+    Operand,
+    Term,
+    defined,
+    either,
+    opaque,
+    smallest,
+    total,
+    where,
+)
 from polars_prevalence._limits.contrasts import Contrast
 from polars_prevalence._limits.p_values import normal_p_value
 from polars_prevalence._metrics.state import ROUNDING
+from polars_prevalence._rankings.average_precision import (
+    average_precision_interval,
+    influences,
+    steps_to_precisions,
+)
 from polars_prevalence._rankings.class_lists import (
     ClassList,
     class_lists,
     split_by_class,
 )
+from polars_prevalence._rankings.group_prevalence import GroupPrevalence
 from polars_prevalence._rankings.roc_auc import (
     AucEstimate,
     AucMethod,
@@ -33,7 +50,7 @@ def separate_auc_difference(
     """Return the difference of two AUCs from separate studies."""
 
     def interval_at(level: float) -> Interval:
-        return separate_difference(
+        return combined_difference(
             roc_auc_interval(first, level, method), roc_auc_interval(second, level, method), 1
         )
 
@@ -51,14 +68,20 @@ def separate_auc_difference(
     return _with_p_value(interval_at(confidence), error, fewest)
 
 
-def separate_difference(first: Interval, second: Interval, span: float) -> Interval:
-    """Return the difference of two independent estimates, which lies from -span to span.
+def combined_difference(
+    first: Interval, second: Interval, span: float, correlation: Operand = 0
+) -> Interval:
+    """Return the difference of two estimates, which lies from -span to span.
 
-    The limits are by MOVER: the distances from each estimate to its own limit add as squares.
+    The limits are by MOVER: the distances from each estimate to its own limit add as errors do.
     """
+
+    def joint(one: Term, other: Term) -> Term:
+        return abs(one.squared() + other.squared() - 2 * correlation * one * other)
+
     estimate = defined(first.estimate - second.estimate)
-    drop = (first.lower - first.estimate).squared() + (second.upper - second.estimate).squared()
-    rise = (first.upper - first.estimate).squared() + (second.lower - second.estimate).squared()
+    drop = joint(first.estimate - first.lower, second.upper - second.estimate)
+    rise = joint(first.upper - first.estimate, second.estimate - second.lower)
     limits = (estimate - drop.sqrt(), estimate + rise.sqrt())
     known = (first.lower.is_known(), second.lower.is_known())
     return bounded_interval(estimate, limits, (-span, span), *known)
@@ -111,11 +134,7 @@ def _paired_estimate(rows: Rows, first_score: pl.Expr, second_score: pl.Expr) ->
     """
     first_positives, first_negatives = class_lists(rows, "_first")
     positives, negatives = class_lists(rows, "_second")
-    positive_rows, negative_rows = split_by_class(rows, first_score, second_score)
-
-    positive_steps = _sort_by_each_score(first_positives, positives, *positive_rows)
-    negative_steps = _sort_by_each_score(first_negatives, negatives, *negative_rows)
-    steps = [{**one, **other} for one, other in zip(positive_steps, negative_steps, strict=True)]
+    steps = _sorted_by_each_score(rows, first_score, second_score)
 
     # Each row's placement under the second score, less that under the first.
     positive_change = placements(positives, among=negatives) - _in_order_of(
@@ -134,7 +153,69 @@ def _paired_estimate(rows: Rows, first_score: pl.Expr, second_score: pl.Expr) ->
     return from_placements(steps, estimate, (positives, negatives), changes)
 
 
-def _sort_by_each_score(
+def paired_precision_difference(
+    rows: Rows, scores: Sequence[pl.Expr], prevalence: GroupPrevalence | None, confidence: float
+) -> Interval:
+    """Return the difference of the average precisions of two scores on the same rows.
+
+    It combines their own intervals, which allow for false positives that the sample missed, by the
+    correlation of the rows' influences on the two.
+    """
+    has_both = pl.all_horizontal(score.is_not_null() for score in scores)
+    first, second = (
+        average_precision_interval(rows, pl.when(has_both).then(score), prevalence, confidence)
+        for score in scores
+    )
+    steps = _sorted_by_each_score(rows, *scores)
+    steps[0] = {**steps[0], **({} if prevalence is None else prevalence.as_fields())}
+    for suffix in ("_first", "_second"):
+        positives, negatives = class_lists(rows, suffix)
+        of_positives, of_negatives = influences(rows, suffix)
+        # As `placements` are: values whose means are the errors, with the positives' negated.
+        values = {
+            f"cases{suffix}": -of_positives,
+            f"controls{suffix}": of_negatives * negatives.size / positives.size,
+        }
+        variance = sum(
+            members.variance_of_mean(list_items(name))
+            for members, name in zip((positives, negatives), values, strict=True)
+        )
+        steps += steps_to_precisions(rows, prevalence, suffix)
+        steps += [
+            {name: value.implode() for name, value in values.items()},
+            {f"error{suffix}": variance**0.5},
+        ]
+
+    def variance_of_sum(sign: int) -> Term:
+        """Return the variance of the sum, or the difference, of the two standardised errors."""
+        cases, controls = (
+            list_items(f"{name}_second") / pl.field("error_second")
+            + sign * _in_order_of(members, list_items(f"{name}_first") / pl.field("error_first"))
+            for name, members in (("cases", positives), ("controls", negatives))
+        )
+        return from_placements(
+            steps, pl.field("error_first"), (positives, negatives), (cases, controls)
+        ).variance
+
+    apart = variance_of_sum(-1)
+    together = variance_of_sum(1) if rows.sampling.is_clustered else 4 - apart
+    correlation = (together - apart) / (together + apart)
+    return combined_difference(first, second, 1, either(correlation.is_known(), correlation, 0))
+
+
+def _sorted_by_each_score(rows: Rows, first_score: pl.Expr, second_score: pl.Expr) -> list[Fields]:
+    """Return the steps that sort both classes by each score, as "_first" and "_second"."""
+    classes = zip(
+        class_lists(rows, "_first"),
+        class_lists(rows, "_second"),
+        split_by_class(rows, first_score, second_score),
+        strict=True,
+    )
+    of_each = [_sort_class(first, second, *members) for first, second, members in classes]
+    return [{**one, **other} for one, other in zip(*of_each, strict=True)]
+
+
+def _sort_class(
     first: ClassList, second: ClassList, scores: list[pl.Expr], design: Fields
 ) -> list[Fields]:
     """Return the steps that give one class a sorted list under each of two scores.

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sklearn
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeClassifierCV
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_validate
 
 import polars_prevalence as pp
@@ -105,6 +105,23 @@ def test_a_ranking_metric_cannot_tune_a_threshold(metric):
     tuner = TunedThresholdClassifierCV(LogisticRegression(), scoring=pp.scorer(metric))
     with pytest.raises(pp.PrevalenceError, match="the same at every threshold"):
         tuner.fit(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(("ours", "theirs"), [("roc_auc", "roc_auc"), ("ppv", "precision")])
+def test_estimators_that_validate_themselves(ours, theirs):
+    found, expected = (
+        LogisticRegressionCV(Cs=2, cv=2, scoring=scoring).fit(X, Y).scores_[True]
+        for scoring in (pp.scorer(ours), theirs)
+    )
+    assert found == pytest.approx(expected)
+    found, expected = (
+        RidgeClassifierCV(cv=5, scoring=scoring).fit(X, Y).best_score_
+        for scoring in (pp.scorer(ours), theirs)
+    )
+    assert found == pytest.approx(expected)
+    with pytest.raises(pp.PrevalenceError, match="Give it `cv=5`"):
+        RidgeClassifierCV(scoring=pp.scorer(ours)).fit(X, Y)
 
 
 def test_a_fold_of_one_class_is_scored_by_the_models_classes():

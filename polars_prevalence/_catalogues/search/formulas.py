@@ -168,7 +168,10 @@ class Formulas:
 
     def _wants_better_test(self, criterion: Criterion) -> bool | None:
         """Return True if higher rates can only help a criterion, False if only harm, or None."""
-        best = None if criterion.figure == COST else self.goal.metrics[criterion.figure].entry.best
+        if criterion.figure == COST:
+            return None
+        entry = self.goal.metrics[criterion.figure].entry
+        best = (entry.shape or entry).best  # what a caller says of their metric proves nothing
         return None if best is None else (best == "high") == criterion.wants_high
 
     def _estimate_bound(self, family: Family, criterion: Criterion) -> Term:

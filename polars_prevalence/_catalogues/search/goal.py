@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -20,7 +19,8 @@ from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._graph.inputs import read_confidence, read_number
 from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits.requests import MetricRequest, numeric_metric, result_names
-from polars_prevalence._limits.verdicts import Bar, named_bars, read_bar
+from polars_prevalence._limits.verdicts import Bar, Bars, named_bars, read_bar
+from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import Needs
 from polars_prevalence._numerics.arrays import Floats
@@ -132,10 +132,10 @@ class Goal:
 
 
 def read_goal(
-    minimize: str | None,
-    maximize: str | None,
-    at_least: Mapping[str, float] | None,
-    at_most: Mapping[str, float] | None,
+    minimize: NamedMetric | None,
+    maximize: NamedMetric | None,
+    at_least: Bars | None,
+    at_most: Bars | None,
     confidence: float | None,
 ) -> Goal:
     """Check these arguments of `best_algorithms`."""
@@ -145,19 +145,20 @@ def read_goal(
         confidence = read_confidence(confidence)
     metrics = {name: numeric_metric(name) for name in _ALWAYS_SHOWN}
 
-    def read_figure(text: object) -> tuple[str, tuple[float, float] | None]:
+    def read_figure(text: NamedMetric | None) -> tuple[str, tuple[float, float] | None]:
         """Return a figure's column and its range, and add a metric to those that are shown."""
-        if not isinstance(text, str):
+        if not (isinstance(text, str) or callable(text)):
             raise ArgumentTypeError(f"name a metric, such as 'ppv' or {COST!r}, got {text!r}")
-        if text.strip() == COST:
+        if isinstance(text, str) and text.strip() == COST:
             return COST, (0, math.inf)
-        if _means_cost(text):
+        if isinstance(text, str) and _means_cost(text):
             raise OptionError(
                 f"there is no metric {text!r}: write {COST!r}, and name the column of costs "
                 "with `cost=`"
             )
         request = _metric_of_algorithms(text)
-        metrics[request.column] = request
+        if metrics.setdefault(request.column, request).entry != request.entry:
+            raise OptionError(f"two metrics are named {request.column}: rename your own")
         return request.column, request.entry.range
 
     figure, _ = read_figure(maximize if minimize is None else minimize)
@@ -176,7 +177,7 @@ def _means_cost(text: str) -> bool:
     return name not in METRICS and ("cost" in name or "price" in name)
 
 
-def _metric_of_algorithms(text: str) -> MetricRequest:
+def _metric_of_algorithms(text: NamedMetric) -> MetricRequest:
     """Parse a metric's name, and raise if an algorithm cannot have that metric.
 
     An algorithm combines several rows. So it has no counts of its own, as chi-square needs, and it

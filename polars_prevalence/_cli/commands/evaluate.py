@@ -13,7 +13,7 @@ from polars_prevalence._cli import values
 from polars_prevalence._cli.command import command
 from polars_prevalence._metrics.parsing import parse_number
 
-# The `monitor` command has these three options too.
+# The `monitor` and `tally` commands have these three options too.
 negative = click.option(
     "--negative",
     multiple=True,
@@ -128,6 +128,16 @@ def _thresholds(
     callback=values.metric_bounds,
     help="A ceiling for that choice.",
 )
+@click.option(
+    "--margin",
+    multiple=True,
+    metavar="METRIC=X",
+    callback=values.metric_bounds,
+    help="How much worse than the first the other models may be. It exits 3 unless all pass.",
+)
+@click.option(
+    "--simultaneous", is_flag=True, help="Limits and p-values that hold for all groups together."
+)
 @shared.metrics
 @shared.confidence()
 @click.option(
@@ -146,7 +156,7 @@ def evaluate(*, inputs: tuple[str, ...], scheduler: str | None, **options: Any) 
     from polars_prevalence._classifiers.ids import one_id
     from polars_prevalence._classifiers.predictions import Predictions
     from polars_prevalence._cli.files import CommandFiles, fields_of
-    from polars_prevalence._errors import OptionError
+    from polars_prevalence._errors import OptionError, log, rows_text
     from polars_prevalence._jobs.prediction_files import evaluate_files
     from polars_prevalence._jobs.scenario_files import read_scenarios
     from polars_prevalence._rows.sampling import Sampling
@@ -164,4 +174,8 @@ def evaluate(*, inputs: tuple[str, ...], scheduler: str | None, **options: Any) 
         scenarios = read_scenarios(files.find([options["scenarios"]]), files.reading)
         evaluation = replace(evaluation, prevalence=scenarios)
     deliver = files.table_output()
-    deliver(evaluate_files(prediction_files, evaluation, files.reading, scheduler))
+    result = evaluate_files(prediction_files, evaluation, files.reading, scheduler)
+    deliver(result)
+    if failures := evaluation.failures(result):
+        log.warning("`margin=` is not shown to be met in %s of the result", rows_text(failures))
+        raise SystemExit(3)
