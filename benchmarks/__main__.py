@@ -22,7 +22,7 @@ from benchmarks.workloads import WORKLOADS
 # A second round starts only if the race has lasted under 60 s, a third under 25 s, and so on.
 _ROUND_DEADLINES = (60, 25, 8, 8)
 # These measure a whole process, and have no peer.
-_SCRIPTS = ("soak", "gil")
+_SCRIPTS = ("soak", "gil", "billion")
 _OTHERS = ("start_up", "first_call", *_SCRIPTS)
 # On a disk, a write that only one contestant waits for would decide the race.
 _IN_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None

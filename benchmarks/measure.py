@@ -22,7 +22,8 @@ _LONG_RUN = 2.5  # seconds
 _COLD_SHARE = 0.3  # of a run's time, spent in the operating system
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
     with contextlib.suppress(OSError):
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # in bytes on macOS
@@ -80,7 +81,7 @@ def turns(workload: str, contestant: str, rows: int, folder: Path) -> Iterator[d
             times.append(time.perf_counter() - start)
             in_system = resource.getrusage(resource.RUSAGE_SELF).ru_stime - system_before
             first = first or {
-                "megabytes": _peak_megabytes(),
+                "megabytes": peak_megabytes(),
                 "digest": _digest(result, entry.compared),
             }
             del result

@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from benchmarks import billion
 from benchmarks.coverage import (
     algorithms,
     aucs,
@@ -146,6 +147,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "own metrics": own_metrics.table,
     "fixed rates": gates.coverage_table,
     "segments": gates.segment_table,
+    "tally error": billion.error_table,
     "missing truths": audits.refusal_table,
     "judges": judges.judge_table,
     "threshold rules": thresholds.threshold_table,

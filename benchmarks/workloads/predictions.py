@@ -133,6 +133,34 @@ def auc(rows: int, _: Path) -> Contestants:
     }
 
 
+def _auc_of_tally(rows: pl.LazyFrame) -> pl.DataFrame:
+    ranking = pp.ranking("y", "score", weight="rows", frequency=True)
+    return pp.tally(rows, "y", "score").select(ranking.roc_auc())
+
+
+@workload("The AUC of a tally, from Parquet", [], streams=True)
+def tally(rows: int, folder: Path) -> Contestants:
+    path = synthetic.saved(synthetic.predictions, rows, folder, ".parquet")
+    exact = pl.scan_parquet(path).select(pp.ranking("y", "score").roc_auc())
+
+    def query(key: str) -> Timed:
+        counts = f"SELECT {key} AS k, count_if(y) p, count_if(NOT y) n FROM '{path}' GROUP BY k"
+        ranked = f"SELECT p, n, sum(n) OVER (ORDER BY k) AS up_to FROM ({counts})"
+        return duck(lambda: f"SELECT sum(p * (up_to - n / 2)) / sum(p) / sum(n) FROM ({ranked})")
+
+    # As a tally keeps eight bits of each score, so this keeps 256 steps of each power of two.
+    step = "pow(2, floor(log2(abs(score))) - 8)"
+    contestants: Contestants = {
+        "pp.tally": lambda: lambda: _auc_of_tally(pl.scan_parquet(path)),
+        "DuckDB, eight bits": lambda: query(f"floor(score / {step}) * {step}"),
+        f"{LIMIT}DuckDB, even bins that suit these scores": lambda: query("floor(score * 256)"),
+    }
+    if rows <= 10**7:  # these hold their rows
+        contestants["pp.ranking, exact"] = lambda: exact.collect
+        contestants["DuckDB, exact"] = lambda: query("score")
+    return contestants
+
+
 @workload("AUC in 1,000 groups", ["roc_auc"])
 def grouped_auc(rows: int, _: Path) -> Contestants:
     frame = synthetic.predictions(rows)

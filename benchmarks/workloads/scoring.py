@@ -10,6 +10,7 @@ import polars as pl
 
 import polars_prevalence as pp
 from benchmarks import formulas, synthetic
+from benchmarks.coverage import own_metrics
 from benchmarks.formulas import PANEL
 from benchmarks.workloads.contest import (
     CELLS,
@@ -89,47 +90,45 @@ def ten_rows(rows: int, _: Path) -> Contestants:
     return {name: everyone[name] for name in names}
 
 
-def _in_a_chain(rows: int, backend: str, *, streaming: bool) -> Contestants:
-    """`test.metrics`, beside a lazy `score` on the same back end and engine."""
+@workload("Eight metrics in a lazy chain, at default settings", PANEL)
+def lazy_chain(rows: int, _: Path) -> Contestants:
+    frame = synthetic.rates(rows).lazy()
+    test = pp.rates().at("prevalence")
+    queries = {
+        "pp.score": pp.score(frame, PANEL),
+        "pp metrics": frame.with_columns(test.metrics(PANEL)).unnest("metrics"),
+        "pp metrics, with struct.unnest": frame.with_columns(test.metrics(PANEL).struct.unnest()),
+        "pp, separate expressions": frame.with_columns(getattr(test, name)() for name in PANEL),
+        "Polars by hand": frame.with_columns(by_hand(*map(pl.col, frame.collect_schema()))),
+    }
+    return {name: given(query.lazy, pl.LazyFrame.collect) for name, query in queries.items()}
+
+
+@workload("Eight metrics in an eager chain, at default settings", PANEL)
+def eager_chain(rows: int, _: Path) -> Contestants:
     frame = synthetic.rates(rows)
     test = pp.rates().at("prevalence")
-
-    def collect(query: pl.LazyFrame) -> pl.DataFrame:
-        return query.collect(engine="streaming" if streaming else "in-memory")
-
-    def select(expr: pl.Expr) -> pl.DataFrame:
-        return collect(frame.lazy().select(expr)) if streaming else frame.select(expr)
-
-    contestants = {
-        "pp.score, lazy": given(lambda: pp.score(frame.lazy(), PANEL), collect),
-        "pp metrics, then the frame's unnest": given(
-            lambda: test.metrics(PANEL), lambda expr: select(expr).unnest("metrics")
+    runs: dict[str, Timed] = {
+        "pp metrics": lambda: frame.with_columns(test.metrics(PANEL)).unnest("metrics"),
+        "pp metrics, with struct.unnest": lambda: frame.with_columns(
+            test.metrics(PANEL).struct.unnest()
         ),
-        "pp metrics, with struct.unnest": given(
-            lambda: test.metrics(PANEL).struct.unnest(), select
+        "pp, separate expressions": lambda: frame.with_columns(
+            getattr(test, name)() for name in PANEL
         ),
+        "Polars by hand": lambda: frame.with_columns(by_hand(*map(pl.col, frame.columns))),
     }
-    return {name: on(backend, contestant) for name, contestant in contestants.items()}
+    return {name: given(lambda: None, lambda _, run=run: run()) for name, run in runs.items()}  # type: ignore[misc]
 
 
-@workload("Eight metrics in one expression: fused, streaming", PANEL)
-def chain_fused_streaming(rows: int, _: Path) -> Contestants:
-    return _in_a_chain(rows, "fused", streaming=True)
-
-
-@workload("Eight metrics in one expression: fused, eager", PANEL)
-def chain_fused_eager(rows: int, _: Path) -> Contestants:
-    return _in_a_chain(rows, "fused", streaming=False)
-
-
-@workload("Eight metrics in one expression: native, streaming", PANEL)
-def chain_native_streaming(rows: int, _: Path) -> Contestants:
-    return _in_a_chain(rows, "native", streaming=True)
-
-
-@workload("Eight metrics in one expression: native, eager", PANEL)
-def chain_native_eager(rows: int, _: Path) -> Contestants:
-    return _in_a_chain(rows, "native", streaming=False)
+@workload("Five metrics of your own", ["ppv", "f1", "mcc", "phi_e", "dor"])
+def own(rows: int, _: Path) -> Contestants:
+    frame = synthetic.rates(rows)
+    mine = [pp.metric(function) for function in own_metrics.REWRITTEN]
+    return {
+        "pp.score, your own": lambda: lambda: pp.score(frame, mine),
+        "pp.score, built in": lambda: lambda: pp.score(frame, list(map(repr, mine))),
+    }
 
 
 @workload("PPV in windows of five rows", ["ppv"], rows=lambda rows: rows // 100)

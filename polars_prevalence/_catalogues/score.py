@@ -10,6 +10,7 @@ from polars_prevalence._catalogues.planning import plan_scores
 from polars_prevalence._catalogues.scenarios import Prevalence
 from polars_prevalence._catalogues.score_request import ScoreRequest
 from polars_prevalence._evidence.catalogue import note_if_shrunk
+from polars_prevalence._graph.backends import read_backend
 from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import Metrics
 from polars_prevalence._tables.frames import ArrowStream, Table, to_polars
@@ -113,6 +114,6 @@ def score(
     _, roles = find_roles(table.lazy(), columns)
     note_if_shrunk(roles)
     if isinstance(table, pl.LazyFrame):
-        return plan_scores(table, request).lazy()
+        return plan_scores(table, request).lazy(backend=read_backend(None))
     with as_prevalence_errors(may_read_files=isinstance(prevalence, pl.LazyFrame)):
         return plan_scores(table, request).collect(table.height)

@@ -24,7 +24,7 @@ from polars_prevalence._evidence.proportions import Limits
 from polars_prevalence._evidence.row_kinds import RowKind, for_each_row
 from polars_prevalence._evidence.strata import standardised_survey
 from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._graph.backends import to_expr, to_struct
+from polars_prevalence._graph.backends import read_backend, to_expr, to_struct
 from polars_prevalence._graph.checks import COUNT, LIMIT, RATE, between
 from polars_prevalence._graph.inputs import (
     Input,
@@ -206,8 +206,8 @@ class Rates(RateMetrics):
         return fields
 
     def _as_struct(self, fields: Mapping[str, Term], request: PanelRequest) -> pl.Expr:
-        struct = to_struct(fields, "metrics")
-        return self._origin.guarded(struct) if request.wants_limits else struct
+        guard = self._origin.guarded if request.wants_limits else None
+        return to_struct(fields, "metrics", read_backend(None), guard)
 
     def _interval(
         self,

@@ -6,22 +6,25 @@ which Polars calls on each batch of rows.
 
 from __future__ import annotations
 
-import math
-import sys
+import functools
+import importlib.util
 import threading
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, Protocol, Self, TypeAlias, get_args
+from typing import Literal, Self, TypeAlias, get_args
 
 import polars as pl
 
 from polars_prevalence._errors import OptionError, require
 from polars_prevalence._graph import native
-from polars_prevalence._graph.terms import Op, Term, walk
+from polars_prevalence._graph.savings import formula_of, repays_compiling
+from polars_prevalence._graph.terms import SOURCES, Op, Term, is_aggregation, walk
 
 Backend: TypeAlias = Literal["auto", "native", "fused"]
+Guard: TypeAlias = Callable[[pl.Expr], pl.Expr]
+"""Puts an expression behind some checks of the frame."""
 
 
 @dataclass(eq=False)
@@ -53,9 +56,9 @@ class Config:
     ----------
     backend
         ``"native"`` builds plain Polars expressions. ``"fused"`` compiles all the metrics of a call
-        into one loop, and needs the ``fast`` extra. ``"auto"``, the default, fuses DataFrames and
-        file jobs if it can and the rows repay compiling; expressions and LazyFrames stay native.
-        Native plans run on Polars' in-memory and streaming engines, but not on its GPU engine.
+        into one loop, and needs the ``fast`` extra. ``"auto"``, the default, fuses `score`,
+        `metrics` and file jobs if it can, once the rows repay compiling. Other expressions stay
+        native. Only ``"native"`` gives a plan that runs where this package is not installed.
 
     Examples
     --------
@@ -112,43 +115,6 @@ def read_backend(backend: Backend | None) -> Backend:
     return backend
 
 
-class _Savings:
-    """A running total, for each formula, of the time that a compiled loop would have saved.
-
-    `auto` compiles once the time saved over all calls exceeds the time to compile.
-    """
-
-    # All in seconds, on one thread. Polars makes a pass over the rows for each term, and the loop
-    # saves most of that.
-    _SAVED_PER_TERM_AND_ROW = 0.45e-9
-    _TO_IMPORT_THE_COMPILER = 0.2
-    _TO_COMPILE = 0.02
-    _TO_COMPILE_PER_TERM = 0.3e-3
-
-    _MOST_FORMULAS = 256
-
-    def __init__(self) -> None:
-        # A formula is known by its operations alone, since columns and numbers are not compiled in.
-        self._totals: dict[tuple[Op, ...], float] = {}
-
-    def repay_compiling(self, terms: Iterable[Term], rows: int) -> bool:
-        """Add a call on this many rows to the total, and say whether it is time to compile."""
-        formula = tuple(term.op for term in walk(terms))
-        # Threads shorten the native run, though less than in proportion, because memory limits it.
-        speedup = math.sqrt(pl.thread_pool_size())
-        saving = self._SAVED_PER_TERM_AND_ROW * rows * len(formula) / speedup
-        if len(self._totals) > self._MOST_FORMULAS:
-            self._totals.clear()
-        total = self._totals.get(formula, 0.0) + saving
-        self._totals[formula] = total
-
-        cost = self._TO_COMPILE + self._TO_COMPILE_PER_TERM * len(formula)
-        if "polars_prevalence._graph.kernel" not in sys.modules:
-            cost += self._TO_IMPORT_THE_COMPILER
-        return total > cost
-
-
-_SAVINGS = _Savings()
 _FEWEST_ROWS_TO_FUSE = 10_000
 
 
@@ -157,50 +123,66 @@ def backend_for(terms: Iterable[Term], rows: int, backend: Backend | None = None
     backend = read_backend(backend)
     if backend != "auto":
         return backend
-    if rows >= _FEWEST_ROWS_TO_FUSE and _SAVINGS.repay_compiling(terms, rows):
+    if rows >= _FEWEST_ROWS_TO_FUSE and repays_compiling(formula_of(terms), rows):
         # The extra may be missing or broken, or the process may be denied executable memory.
         with suppress(ImportError, OSError, OptionError):
             return read_backend("fused")
     return "native"
 
 
-class _BackendModule(Protocol):
-    """The functions that the modules `native` and `fused` both have."""
-
-    def to_expr(self, term: Term, name: str) -> pl.Expr: ...
-    def to_struct(self, fields: Mapping[str, Term], name: str) -> pl.Expr: ...
-    def with_terms(
-        self, frame: pl.LazyFrame, outputs: Mapping[str, Term], prefix: str
-    ) -> pl.LazyFrame: ...
+@functools.cache
+def _has_compiler() -> bool:
+    return importlib.util.find_spec("llvmlite") is not None
 
 
-def _module_for(terms: Iterable[Term], backend: Backend | None = None) -> _BackendModule:
-    """`fused` if it was asked for, and otherwise `native`.
+def _is_fused(terms: Collection[Term], backend: Backend | None) -> bool:
+    """Whether to build a call of the loop. None is the back end in force, but native for `auto`.
 
-    Constants alone have no rows to loop over, so they are always native.
+    Constants alone have no rows to loop over, and formulas of aggregations have few.
     """
-    if (backend or _backend_in_force()) != "fused" or not any(term.varies for term in terms):
-        return native
-    from polars_prevalence._graph import fused
-
-    return fused
+    if backend == "auto":
+        sources = [term for term in walk(terms) if term.op in SOURCES and not term.arguments]
+        has_rows = any(term.op is Op.COLUMN for term in sources)
+        return has_rows and not any(map(is_aggregation, sources)) and _has_compiler()
+    return (backend or _backend_in_force()) == "fused" and any(term.varies for term in terms)
 
 
 def to_expr(term: Term, name: str) -> pl.Expr:
     """The term as an expression with this name, on the back end that is set."""
-    return _module_for([term]).to_expr(term, name)
+    if not _is_fused([term], None):
+        return native.to_expr(term, name)
+    from polars_prevalence._graph import fused
+
+    return fused.to_expr(term, name)
 
 
-def to_struct(fields: Mapping[str, Term], name: str, backend: Backend | None = None) -> pl.Expr:
-    """Several terms as one struct expression, which computes what they share only once."""
-    return _module_for(fields.values(), backend).to_struct(fields, name)
+def to_struct(
+    fields: Mapping[str, Term],
+    name: str,
+    backend: Backend | None = None,
+    guard: Guard | None = None,
+) -> pl.Expr:
+    """Several terms as one struct expression, which computes what they share only once.
+
+    Give "auto" only for a query's one such call. Many calls a batch would contend for the GIL.
+    """
+    if not _is_fused(fields.values(), backend):
+        struct = native.to_struct(fields, name)
+        return struct if guard is None else guard(struct)
+    from polars_prevalence._graph import fused
+
+    return fused.to_struct(fields, name, waits=backend == "auto", guard=guard)
 
 
 def with_terms(
     frame: pl.LazyFrame, outputs: Mapping[str, Term], prefix: str, backend: Backend | None = None
 ) -> pl.LazyFrame:
-    """Add the terms to the frame as columns.
+    """Add the terms to the frame as columns, on a back end as in `to_struct`.
 
     It may also add temporary columns, whose names start with the prefix. The caller drops them.
     """
-    return _module_for(outputs.values(), backend).with_terms(frame, outputs, prefix)
+    if not _is_fused(outputs.values(), backend):
+        return native.with_terms(frame, outputs, prefix)
+    from polars_prevalence._graph import fused
+
+    return fused.with_terms(frame, outputs, prefix, waits=backend == "auto")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ def cached_by_terms(
     """
     cache: dict[tuple[Any, ...], _Built] = {}
 
+    @functools.wraps(build)
     def cached(outputs: Mapping[str, Term], setting: _Setting) -> _Built:
         key = (setting, *outputs.items())
         built = cache.get(key)

@@ -225,13 +225,19 @@ def _sort_class(
     """
     first_score, second_score = scores
     gather_rows = first.fields(first_score, design) | second.fields(second_score, {})
-    find_first_order = {_order_field(first): first_score.arg_sort().implode()}
+    find_first_order = {_order_field(first): _order_of(first_score).implode()}
     sort_by_first = {name: reordered(name, _order_field(first)) for name in gather_rows}
-    find_second_order = {_order_field(second): second.scores.arg_sort().implode()}
+    find_second_order = {_order_field(second): _order_of(second.scores).implode()}
     sort_by_second = {second.name: reordered(second.name, _order_field(second))}
     for part in design:
         sort_by_second[second.field(part)] = reordered(first.field(part), _order_field(second))
     return [gather_rows | find_first_order, sort_by_first, find_second_order, sort_by_second]
+
+
+def _order_of(scores: pl.Expr) -> pl.Expr:
+    """Return `arg_sort` of some Float64 scores. Polars sorts integers nearly twice as fast."""
+    bits = scores.reinterpret(dtype=pl.Int64)
+    return (bits ^ ((bits < 0).cast(pl.Int64) * (2**63 - 1))).arg_sort()  # negatives run backwards
 
 
 def _order_field(class_list: ClassList) -> str:

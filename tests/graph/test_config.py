@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import polars_prevalence as pp
-from polars_prevalence._graph import backends
+from polars_prevalence._graph import backends, savings
 from polars_prevalence._graph.terms import from_column
 
 
@@ -67,7 +67,7 @@ def test_repeated_calls_keep_no_history():
 
 
 def test_auto_fuses_when_the_rows_repay_it(monkeypatch):
-    monkeypatch.setattr(backends, "_SAVINGS", backends._Savings())
+    monkeypatch.setattr(savings, "_SAVED", {})
     terms = [from_column("x").sqrt() + 1]
     assert backends.backend_for(terms, 10) == backends.backend_for(terms, 10**5) == "native"
     assert backends.backend_for([from_column("x").exp()], 10**10) == "fused"

@@ -118,7 +118,7 @@ def test_without_executable_memory_auto_is_native_and_fused_says_why():
         if ctypes.CDLL(None).prctl(PR_SET_MDWE, PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0):
             print("unsupported")
             raise SystemExit
-        backends._SAVINGS.repay_compiling = lambda *_: True
+        backends.repays_compiling = lambda *_: True
         print(pp.score(tests, "regime", prevalence=0.3).equals(built_before.collect()))
         try:
             pp.Config(backend="fused")
