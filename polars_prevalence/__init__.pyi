@@ -1,6 +1,7 @@
 # The public names. `__init__.py` reads this file, and loads each name on first use.
 
 from polars_prevalence import plot as plot
+from polars_prevalence._catalogues.algorithm_from import algorithm_from as algorithm_from
 from polars_prevalence._catalogues.best_algorithms import best_algorithms as best_algorithms
 from polars_prevalence._catalogues.from_columns import from_columns as from_columns
 from polars_prevalence._catalogues.score import score as score
@@ -33,6 +34,7 @@ from polars_prevalence._expressions.compare import Comparison as Comparison
 from polars_prevalence._expressions.compare import compare as compare
 from polars_prevalence._expressions.counts import Counts as Counts
 from polars_prevalence._expressions.counts import counts as counts
+from polars_prevalence._expressions.dependence import dependence as dependence
 from polars_prevalence._expressions.labels import labels as labels
 from polars_prevalence._expressions.pooled import pooled as pooled
 from polars_prevalence._expressions.ranking import Ranking as Ranking

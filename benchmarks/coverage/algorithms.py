@@ -63,7 +63,12 @@ def trees(
     for name in names:
         estimated, actual = (
             pp.algorithm(
-                TREES[name], tests, costs=_COSTS, dependence="d", inconclusive="negative"
+                TREES[name],
+                tests,
+                costs=_COSTS,
+                dependence="d",
+                repeat_dependence="d",
+                inconclusive="negative",
             ).at(PREVALENCE)
             for tests in (seen, true)
         )

@@ -6,6 +6,7 @@ The rows of these workloads are tests: 500 of them give 870 million ordered algo
 from __future__ import annotations
 
 import functools
+import random
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import polars as pl
 
 import polars_prevalence as pp
 from benchmarks.coverage.algorithms import priced
+from benchmarks.coverage.dependence import vote
 from benchmarks.coverage.shrinkage import catalogues
 from benchmarks.workloads.contest import CELLS, Contestants, duck, given, workload
 
@@ -192,3 +194,26 @@ def most_sensitive_algorithm(tests: int, _: Path) -> Contestants:
 @workload("The cheapest two tests, under two bars", [], rows=functools.partial(_or_few, 5000))
 def cheapest_pair(tests: int, _: Path) -> Contestants:
     return _ours(tests, max_tests=2, minimize="testing_cost", at_least=_TWO_BARS)
+
+
+@workload("The interval of an algorithm's PPV", [], rows=lambda rows: 1 if rows > 10_000 else 0)
+def algorithm_interval(is_full_size: int, _: Path) -> Contestants:
+    def interval(test: pp.Rates) -> None:
+        pl.select(test.at(0.01).interval("ppv"))
+
+    def studies(tests: int) -> dict[str, pp.Rates]:
+        misses = 10 + random.random()  # so that no run finds the formulas of the last
+        return {f"t{i}": pp.counts(tp=90 + i, fn=misses, fp=3, tn=200) for i in range(tests)}
+
+    def of_vote(tests: int) -> None:
+        interval(pp.algorithm(vote(tests), studies(tests), dependence=0.1))
+
+    def of_series(tests: int) -> None:
+        interval(pp.serial(*studies(tests).values(), dependence=0.1))
+
+    sizes = ((4, 8, 12), (25, 50, 100)) if is_full_size else ((4,), (3,))
+    return {
+        f"{name} of {tests} tests": given(functools.partial(int, tests), run)
+        for name, run, each in zip(("A vote", "A series"), (of_vote, of_series), sizes, strict=True)
+        for tests in each
+    }

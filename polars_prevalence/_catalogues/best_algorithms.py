@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import TypeAlias
 
@@ -20,9 +20,10 @@ from polars_prevalence._catalogues.search.candidates import (
     Problem,
     TableOptions,
 )
-from polars_prevalence._catalogues.search.goal import COST, Goal, number_of, read_goal
+from polars_prevalence._catalogues.search.goal import Goal, number_of, read_goal
 from polars_prevalence._catalogues.search.rules import MOST_TESTS, count_algorithms, families
 from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError, warn
+from polars_prevalence._expressions.combinations import by_class
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import Input, check_flags, read_number
 from polars_prevalence._limits.requests import limit_names
@@ -50,14 +51,15 @@ def best_algorithms(
     tests: Table,
     *,
     prevalence: Prevalence,
-    dependence: float,
+    dependence: float | Mapping[str, float],
     minimize: NamedMetric | None = None,
     maximize: NamedMetric | None = None,
     at_least: Bars | None = None,
     at_most: Bars | None = None,
     cost: Input | None = None,
     max_tests: int = 2,
-    distinct: Column | None = None,
+    distinct: Column | Sequence[Column] | None = None,
+    position: Column | None = None,
     shrink: bool = True,
     confidence: float | None = None,
     top: int = 10,
@@ -93,10 +95,10 @@ def best_algorithms(
     dependence
         How far the tests err on the same people: 0 if their errors are independent, and 1 if they
         coincide as often as their rates allow. It has no default, because 0 flatters every
-        combination.
+        combination. Give one for each class, as in ``{"cases": 0.6, "controls": 0.1}``.
     minimize, maximize
-        The figure to rank by: a metric such as ``"sensitivity"``, or ``"testing_cost"``. Give
-        exactly one of the two.
+        The figure to rank by: a metric such as ``"sensitivity"``, one of your own,
+        ``"testing_cost"`` or ``"cost_per_case"``. Give exactly one of the two.
     at_least, at_most
         Floors and ceilings on any such figures, as in ``{"ppv": 0.99}``.
     cost
@@ -105,8 +107,11 @@ def best_algorithms(
     max_tests
         The most tests in one algorithm: 1, 2 or 3.
     distinct
-        A column, such as the maker, whose value no two tests of an algorithm may share. Spaces,
-        letter case and Unicode form are ignored, and a missing value is shared with none.
+        A column, such as the maker, whose value no two tests of an algorithm may share, or several.
+        Spaces, letter case and Unicode form are ignored, and a missing value is shared with none.
+    position
+        A column that says where each test may stand: ``"first"`` only, as a screen; ``"later"``
+        only, as a confirmation; or, if blank, anywhere.
     shrink
         Pull each test's rates towards those of the others in its `by` group, as the function
         `shrink` does. A search favours the tests whose studies happened to go well, so without
@@ -164,8 +169,8 @@ def best_algorithms(
     """
     goal = read_goal(minimize, maximize, at_least, at_most, confidence)
     if goal.judges_cost and cost is None:
-        raise OptionError(f"{COST} needs each test's cost: name its column with `cost=`")
-    dependence = read_number(dependence, "dependence", PROBABILITY)
+        raise OptionError(f"{goal.costs[-1]} needs each test's cost: name its column with `cost=`")
+    dependences = read_dependences(dependence)
     max_tests = _read_count(max_tests, "max_tests")
     if max_tests > MOST_TESTS:
         raise OptionError(f"`max_tests=` must be 1, 2 or 3, got {max_tests}")
@@ -177,6 +182,7 @@ def best_algorithms(
         prevalence=prevalence,
         cost=cost,
         distinct=distinct,
+        position=position,
         label=label,
         by=by,
         columns=columns,
@@ -187,13 +193,18 @@ def best_algorithms(
     frame = to_polars(tests)
     with as_prevalence_errors(may_read_files=isinstance(frame, pl.LazyFrame)):
         candidates = Candidates(collect(frame.lazy()), goal, options)
-        problems = _checked_problems(candidates, dependence, max_tests)
+        problems = _checked_problems(candidates, dependences, max_tests)
 
     total = sum(count_algorithms(problem.setting.test_count, max_tests) for problem in problems)
     with progress("algorithms", lambda: total) if progress else contextlib.nullcontext() as advance:
         counter = _ProgressCounter(advance)
         found = [_search(problem, max_tests, top, counter) for problem in problems]
     return _result(problems, found, candidates.goal)
+
+
+def read_dependences(given: float | Mapping[str, float]) -> list[float]:
+    """Check the dependence of a search, and return that of the cases and that of the controls."""
+    return [read_number(value, role, PROBABILITY) for role, value in by_class(given, "dependence")]
 
 
 def _read_count(value: object, option: str) -> int:
@@ -204,7 +215,9 @@ def _read_count(value: object, option: str) -> int:
     return int(value)
 
 
-def _checked_problems(candidates: Candidates, dependence: float, max_tests: int) -> list[Problem]:
+def _checked_problems(
+    candidates: Candidates, dependence: Sequence[float], max_tests: int
+) -> list[Problem]:
     """Return what each search is given: one for each group and scenario. Refuse a huge group."""
     tests = max(candidates.group_sizes)  # `Candidates` has refused a table with no usable row
     algorithms = count_algorithms(tests, max_tests)
@@ -305,6 +318,8 @@ def _why_nothing_qualifies(problem: Problem, nearest: pl.DataFrame, goal: Goal) 
         return f"{start}: all its tests were left out"
     if nearest.is_empty():
         figures = " and ".join(dict.fromkeys(map(goal.judged_column, goal.criteria)))
+        if problem.setting.formulas.has_positions:
+            figures += ", with its tests where `position=` allows them"
         return f"{start}: none has a value of {figures}"
     row = nearest.row(0, named=True)
     tests = ", ".join(repr(row[place]) for place in TEST_COLUMNS if row[place] is not None)

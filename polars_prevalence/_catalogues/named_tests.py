@@ -22,8 +22,13 @@ from polars_prevalence._evidence.catalogue import SHRUNK_NOTE, Catalogue
 from polars_prevalence._evidence.proportions import USUAL_LEVEL
 from polars_prevalence._evidence.role_reader import RoleReader, open_table
 from polars_prevalence._evidence.row_kinds import columns_used, design_columns
+from polars_prevalence._expressions.algorithm import Algorithm
+from polars_prevalence._expressions.rates import Rates, state_of
 from polars_prevalence._graph.inputs import is_number
+from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.polars_ops import column
+from polars_prevalence._graph.terms import every
+from polars_prevalence._limits.requests import limit_names
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._tables.columns import Column, resolve_columns, selects_columns
 from polars_prevalence._tables.frames import (
@@ -190,6 +195,57 @@ class NamedTests:
         ]
         first_fault = pl.coalesce(*descriptions, None)
         return collect(plan.lazy(possible).with_columns(doubt=first_fault))["doubt"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneTest(NamedTests):
+    """A test that holds numbers, such as an algorithm, in the place of a table with one row."""
+
+    test: Rates
+
+    def score(
+        self,
+        metrics: Iterable[str],
+        prevalence: Prevalence = None,
+        confidence: float | None = None,
+        method: str | None = None,
+    ) -> pl.LazyFrame:
+        """Score the test at each of some prevalences."""
+        if isinstance(prevalence, str):  # the name of a threshold
+            prevalence = pl.select(getattr(self.test, prevalence)()).to_series().to_list()
+        prevalences = pl.LazyFrame({"prevalence": as_list(prevalence)}).cast(pl.Float64)
+        rows = self.frame.join(prevalences, how="cross", maintain_order="left_right")
+        population = self.test.at("prevalence")
+        if self.has_evidence or confidence is None:
+            return rows.with_columns(population.metrics(metrics, confidence=confidence)).unnest(
+                "metrics"
+            )
+        estimates = rows.select(population.metrics(metrics)).unnest("metrics").collect_schema()
+        limits = [
+            pl.lit(None, pl.Float64).alias(x) for name in estimates for x in limit_names(name)
+        ]
+        return self.score(metrics, prevalence).with_columns(limits)
+
+
+def read_test_or_table(
+    given: Table | Rates, label: Naming, columns: Columns, percent: Percent
+) -> NamedTests:
+    """Return `read_tests` of a table, or else `OneTest`, whose name is then the label."""
+    if not isinstance(given, Rates):
+        return read_tests(given, label, columns, percent)
+    state = state_of(given, "the test")
+    has_evidence = every(rate.known for rate in state.rate_evidence)
+    try:
+        row = pl.select(given.sensitivity(), given.specificity(), to_expr(has_evidence, "known"))
+    except pl.exceptions.ColumnNotFoundError:
+        raise PrevalenceError(
+            "a single test must be given by numbers, and not by columns"
+        ) from None
+    name = (
+        label if isinstance(label, str) else "Algorithm" if isinstance(given, Algorithm) else "Test"
+    )
+    named = read_tests(row.drop("known").with_columns(test=pl.lit(name)), "test", None, None)
+    return OneTest(**vars(replace(named, has_evidence=bool(row["known"].item()))), test=given)
 
 
 def read_tests(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._evidence.evidence import (
     Evidence,
     Moves,
@@ -17,7 +18,7 @@ from polars_prevalence._evidence.evidence import (
     for_whole_samples,
 )
 from polars_prevalence._evidence.mover import mover, part_way, widened
-from polars_prevalence._evidence.paths import GapLimit, Path, Rule, path_chance
+from polars_prevalence._evidence.paths import Dependence, GapLimit, Path, Rule
 from polars_prevalence._evidence.proportions import Limits, normal_quantile
 from polars_prevalence._graph.terms import (
     ONE,
@@ -29,6 +30,26 @@ from polars_prevalence._graph.terms import (
     smallest,
     total,
 )
+
+_MOST_CUT_SETS = 6  # as many as four tests can have
+_MOST_TESTS = 100
+_MOST_TESTS_TIMES_BRANCHES = 1000
+_MOST_TESTS_TIMES_PATHS = 300
+
+
+def refuse_if_too_large(rule: Rule, tests: int, *, is_by_paths: bool) -> None:
+    """Raise if limits would take minutes. They move each test, and follow every branch or path."""
+    size, most, what = len(rule.branches), _MOST_TESTS_TIMES_BRANCHES, "distinct branches"
+    if is_by_paths:
+        size = len(rule.happens_on) + len(rule.fails_on)
+        most, what = _MOST_TESTS_TIMES_PATHS, "paths"
+    elif rule.needs_all or rule.needs_any:
+        size, most, what = 1, _MOST_TESTS, "rule"
+    if tests * size > most:
+        raise PrevalenceError(
+            f"these limits are too much work: {tests} tests times {size:,} {what} is over "
+            f"{most:,}. Ask for the estimate alone, or use fewer tests"
+        )
 
 
 class _Factors(NamedTuple):
@@ -43,7 +64,7 @@ class _Factors(NamedTuple):
         independent: float = len(self.samples) ** -0.5
         if self.dependence is None:
             return independent
-        return independent + self.dependence * (at_full_dependence - independent)
+        return independent + largest(self.dependence, 0) * (at_full_dependence - independent)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,39 +78,16 @@ class Combined(Evidence):
 
     parts: tuple[Evidence, ...]
     rule: Rule  # its event is a right result
-    dependence: Term | None = None  # as in `path_chance`
-    covariance: Term | None = None  # in place of that, for a pair: it is added to the product
+    dependence: Dependence
     _ends: dict[float, ShareLimits] = field(default_factory=dict, init=False)  # by confidence
 
     @classmethod
-    def of(
-        cls,
-        parts: Sequence[Evidence],
-        rule: Rule,
-        *,
-        dependence: Term | None = None,
-        covariance: Term | None = None,
-    ) -> Evidence:
+    def of(cls, parts: Sequence[Evidence], rule: Rule, dependence: Dependence) -> Evidence:
         """Combine the evidence about the same rate of several tests."""
         if rule == Rule.all_of(1):
             return parts[0]
-        # `_over` fills in the share.
-        combined = cls(
-            share=parts[0].share,
-            parts=tuple(parts),
-            rule=rule,
-            dependence=dependence,
-            covariance=covariance,
-        )
-        if not combined._is_plain_product:
-            return combined._over(parts, rule)
-        return combined._by_halves(combined._factors)
-
-    @property
-    def _is_plain_product(self) -> bool:
-        """Whether the tests are independent, and either all must be right or any one."""
-        is_independent = self.covariance is None and self.dependence is None
-        return is_independent and (self.rule.needs_all or self.rule.needs_any)
+        combined = cls(share=parts[0].share, parts=tuple(parts), rule=rule, dependence=dependence)
+        return replace(combined, share=combined._joined([part.share for part in parts]))
 
     def continues(self, other: Combined) -> bool:
         """Return whether both need all their tests to be right, or both need only one."""
@@ -97,47 +95,12 @@ class Combined(Evidence):
             return other.rule.needs_all
         return self.rule.needs_any and other.rule.needs_any
 
-    @property
-    def _factors(self) -> list[Evidence]:
-        """The runs of a plain product, with each part that is the same kind of product split."""
-        (path,) = self.rule.happens_on if self.rule.needs_all else self.rule.fails_on
-        factors = []
-        for step in path:
-            part = self.parts[step.test]
-            if isinstance(part, Combined) and part._is_plain_product and part.continues(self):
-                factors += part._factors
-            else:
-                factors.append(part)
-        return factors
-
-    def _by_halves(self, factors: Sequence[Evidence]) -> Evidence:
-        """Multiply factors by halves, which keeps a long chain shallow and quick to plan."""
-        if len(factors) == 1:
-            return factors[0]
-        middle = len(factors) // 2
-        halves = [self._by_halves(factors[:middle]), self._by_halves(factors[middle:])]
-        both = Rule.all_of(2)
-        return self._over(halves, both if self.rule.needs_all else both.opposite)
-
-    def _over(self, parts: Sequence[Evidence], rule: Rule) -> Combined:
-        """Return the combination of these parts by this rule, with the same dependence."""
-        combined = replace(self, parts=tuple(parts), rule=rule)
-        return replace(combined, share=combined._joined([part.share for part in parts]))
-
     def _joined(self, shares: Sequence[Share]) -> Share:
         """Return the combined rate, given the rates of the parts."""
-        right, wrong = (
-            total(path_chance(path, shares, self.dependence) for path in paths)
-            for paths in self.rule
-        )
-        if self._is_plain_product:
+        right, wrong = self.rule.chance(shares, self.dependence)
+        if self.dependence == Dependence() and (self.rule.needs_all or self.rule.needs_any):
             return Share(right, wrong)
-        if self.covariance is not None:
-            product, rest = self._product_side(Share(right, wrong))
-            right, wrong = self._product_side(
-                Share(product + self.covariance, rest - self.covariance)
-            )
-        return Share(right.clip(0, 1), wrong.clip(0, 1))
+        return Share(right.clip(0, 1), wrong.clip(0, 1))  # a sum can round to just outside
 
     @cached_property
     def sources(self) -> Sequence[Evidence]:
@@ -182,6 +145,8 @@ class Combined(Evidence):
     def ends(self, confidence: float) -> ShareLimits:
         """Return MOVER's limits over the samples, widened to contain the joint moves."""
         if confidence not in self._ends:
+            is_by_paths = self.dependence.between is not None and not self._is_monotone
+            refuse_if_too_large(self.rule, len(self._samples), is_by_paths=is_by_paths)
             self._ends[confidence] = self._widened_mover(confidence)
         return self._ends[confidence]
 
@@ -208,7 +173,7 @@ class Combined(Evidence):
     def _with_gaps_closed(self, confidence: float) -> Iterator[Term]:
         """Yield the product at the lower limit of each side, if dependent tests disagree least."""
         dependence = self.dependence
-        if dependence is None:
+        if dependence.between is None:
             return
         closed = GapLimit(confidence, is_upper=False)
 
@@ -219,7 +184,7 @@ class Combined(Evidence):
 
         right, wrong = (
             mover(chance(paths, {}), partial(chance, paths), list(self._samples), confidence, {})[0]
-            for paths in self.rule
+            for paths in (self.rule.happens_on, self.rule.fails_on)
         )
         yield self._product_side(Share.of(right)).rate
         yield self._product_side(Share.of(wrong).flipped).rate
@@ -263,6 +228,28 @@ class Combined(Evidence):
     def _joint_moves_for_the_worse(self, confidence: float) -> Iterator[Moves]:
         for factors in self._products():
             yield _more_errors(factors.samples, factors.step(1), confidence)
+        if self._has_many_cut_sets:
+            yield self._steepest_move(confidence)
+
+    @property
+    def _has_many_cut_sets(self) -> bool:
+        """Whether it has too many ways to err for each to get moves of its own, as a vote has."""
+        return sum(len(tests) > 1 for tests in self.rule.cut_sets) > _MOST_CUT_SETS
+
+    def _steepest_move(self, confidence: float) -> Moves:
+        """Move each sample for the worse, in proportion to its effect when all have moved a little.
+
+        The squares of the fractions add up to 1. So if one product of k errors outweighs the
+        others, each of its factors moves 1/√k of the way.
+        """
+        start = _more_errors(self._samples, len(self._samples) ** -0.5, confidence)
+        moved = self._product(start)
+        effects = {x: abs(moved - self._product({**start, x: x.share})) for x in self._samples}
+        size = total(effect.squared() for effect in effects.values()).sqrt()
+        return {
+            sample: part_way(sample.share, sample.ends(confidence).lower, largest(effect / size, 0))
+            for sample, effect in effects.items()
+        }
 
     def _with_shared_errors(self, confidence: float, *, past_the_limits: bool) -> Iterator[Term]:
         """Yield the product at its worst, for each set of k ≥ 3 dependent tests that must all err.
@@ -272,21 +259,25 @@ class Combined(Evidence):
         two kinds of error move apart: the independent ones 1/√k of the way to the limits, and the
         shared ones as far as Bonferroni's limits for k tests.
         """
-        if self.dependence is None:
+        if self.dependence.between is None:
             return
-        independent = replace(self, dependence=None)
-        fully_dependent = replace(self, dependence=ONE)
-        for tests in self.rule.cut_sets:
+        independent = replace(self, dependence=self.dependence._replace(between=None))
+        fully_dependent = replace(self, dependence=self.dependence._replace(between=ONE))
+        sets = [(len(tests), tests) for tests in self.rule.cut_sets]
+        if self._has_many_cut_sets:  # the worst of them decides, so they can all move at once
+            sets = [(max(sets)[0], tuple(range(len(self.parts))))]
+        for size, tests in sets:
             samples = self._samples_of(tests)
-            if min(len(tests), len(samples)) < 3:
+            size = min(size, len(samples))
+            if size < 3:
                 continue
             step = 1.0
             if past_the_limits:
-                level_of_each = 1 - (1 - confidence) / len(samples)
+                level_of_each = 1 - (1 - confidence) / size
                 step = normal_quantile(level_of_each) / normal_quantile(confidence)
             apart = independent._product(_more_errors(samples, len(samples) ** -0.5, confidence))
             shared = fully_dependent._product(_more_errors(samples, step, confidence))
-            yield (1 - self.dependence) * apart + self.dependence * shared
+            yield self.dependence.mixed(apart, shared)
 
     def ceiling_of_lower_limit(self, confidence: float) -> Share:
         """Return a value that the lower limit never exceeds, for a monotone rule.
@@ -305,10 +296,10 @@ class Combined(Evidence):
     def _products(self, outer: Combined | None = None) -> Iterator[_Factors]:
         """Yield the factors of this combination, and of each product that begins inside it."""
         if outer is None or not self.continues(outer):
-            yield _Factors(self._samples, self.dependence, len(self.parts))
-        for tests in self.rule.cut_sets:
+            yield _Factors(self._samples, self.dependence.between, len(self.parts))
+        for tests in () if self._has_many_cut_sets else self.rule.cut_sets:
             if 1 < len(tests) < len(self.parts):
-                yield _Factors(self._samples_of(tests), self.dependence, len(tests))
+                yield _Factors(self._samples_of(tests), self.dependence.between, len(tests))
         for part in self.parts:
             if isinstance(part, Combined):
                 yield from part._products(self)
@@ -374,10 +365,3 @@ def _fewer_errors(evidence: Evidence, fraction: Operand, confidence: float) -> S
     limit = evidence.ends(confidence).upper.complement
     moved = error_rate * ((limit / error_rate).log() * fraction).exp()
     return Share.of(largest(moved, 0)).flipped  # an error rate of 0 gives NaN, and stays 0
-
-
-def covariance_range(first: Share, second: Share) -> Limits:
-    """Return the least and the greatest covariance of two events with these chances."""
-    least = 0 - smallest(first.rate * second.rate, first.complement * second.complement)
-    greatest = smallest(first.rate * second.complement, first.complement * second.rate)
-    return least, greatest

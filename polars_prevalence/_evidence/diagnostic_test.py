@@ -85,6 +85,11 @@ class Test(State):
                 found[rate, prevalence] = correlation
         return found
 
+    @property
+    def has_cells_of_its_rates(self) -> bool:
+        """Whether its cells follow from its two rates and the prevalence alone."""
+        return True
+
     def at(self, prevalence: Term, limits: Limits | None = None) -> Test:
         """Return the test at a given prevalence, which is exact in rows that have neither limit."""
         source = PrevalenceSource(prevalence_evidence(prevalence, limits))
@@ -100,7 +105,7 @@ class Test(State):
         """The test in one new setting. If it `is_average`, that has prediction intervals."""
         if not self.is_average:
             return self
-        test = Test.of(*(rate.in_new_setting for rate in self.rate_evidence), strict=self.strict)
+        test = self.of(*(rate.in_new_setting for rate in self.rate_evidence), strict=self.strict)
         source = self.prevalence_source
         return test if source is None else test.with_prevalence_source(source)
 

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, UnavailableError, listing
+from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.mover import Interval
+from polars_prevalence._evidence.paths import Dependence
 from polars_prevalence._expressions.algorithm_paths import Paths, read_paths
 from polars_prevalence._expressions.combinations import (
+    DependenceInput,
     assuming_independence,
+    part_of,
     read_dependence,
     warn_of_brackets,
 )
 from polars_prevalence._expressions.origin import Origin
-from polars_prevalence._expressions.rates import Population, Rates, state_of
+from polars_prevalence._expressions.rates import Population, Rates
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import Input, read, read_confidence
@@ -30,7 +35,7 @@ from polars_prevalence._limits.requests import PanelRequest, limit_names, result
 from polars_prevalence._metrics.parsing import NamedMetric, parse_metric
 from polars_prevalence._metrics.registry import MetricName
 
-_OF_ALGORITHMS = ("inconclusive_rate", "runs", "testing_cost")
+_OF_ALGORITHMS = ("inconclusive_rate", "runs", "testing_cost", "cost_per_case")
 
 
 class _Quantity(NamedTuple):
@@ -39,6 +44,7 @@ class _Quantity(NamedTuple):
     name: str  # of the result
     tally: Tally
     most: float  # the least is 0
+    per_case: bool = False  # whether it is for each case that is found, and not for each person
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -93,6 +99,10 @@ class Algorithm(Rates):
         """The cost of all the runs for each person, on average. It needs a prevalence."""
         return self._per_person(self._quantity("testing_cost"))
 
+    def cost_per_case(self) -> pl.Expr:
+        """The cost of all the runs for each case that is found. It needs a prevalence."""
+        return self._per_person(self._quantity("cost_per_case"))
+
     def metrics(
         self,
         metrics: NamedMetric | Iterable[NamedMetric] | None = None,
@@ -100,7 +110,7 @@ class Algorithm(Rates):
         confidence: float | None = None,
         method: Method | None = None,
     ) -> pl.Expr:
-        """As `Rates.metrics`, and also for "inconclusive_rate", "runs(a)" and "testing_cost"."""
+        """As `Rates.metrics`, and also for the figures above, by names such as "runs(a)"."""
         if not isinstance(metrics, Iterable):
             return super().metrics(metrics, confidence=confidence, method=method)
         texts = [metrics] if isinstance(metrics, str) else list(metrics)
@@ -129,7 +139,7 @@ class Algorithm(Rates):
     ) -> dict[str, Term]:
         """Return a quantity, and its limits if a confidence is given, as `metrics` names them."""
         if confidence is None:
-            return {quantity.name: self._tree.per_person(quantity.tally, self._state, {})}
+            return {quantity.name: self._estimate(quantity)}
         names = (quantity.name, *limit_names(quantity.name))
         return dict(zip(names, self._limits(quantity, confidence, method), strict=True))
 
@@ -141,7 +151,7 @@ class Algorithm(Rates):
         method: Method | None = None,
         **parameters: Input,
     ) -> pl.Expr:
-        """As `Rates.interval`, and also for "inconclusive_rate", "runs(a)" and "testing_cost"."""
+        """As `Rates.interval`, and also for the figures above, by names such as "runs(a)"."""
         quantity = self._asked_for(metric, parameters)
         if quantity is None:
             return super().interval(metric, confidence=confidence, method=method, **parameters)
@@ -158,7 +168,7 @@ class Algorithm(Rates):
         method: Method | None = None,
         **parameters: Input,
     ) -> pl.Expr:
-        """As `Rates.verdict`, and also for "inconclusive_rate", "runs(a)" and "testing_cost"."""
+        """As `Rates.verdict`, and also for the figures above, by names such as "runs(a)"."""
         quantity = self._asked_for(metric, parameters)
         if quantity is None:
             return super().verdict(
@@ -198,12 +208,12 @@ class Algorithm(Rates):
             )
         if kind == "inconclusive_rate":
             return _Quantity(kind, tree.inconclusive_results(), 1)
-        if kind == "testing_cost":
+        if kind != "runs":
             if self._costs is None:
                 raise UnavailableError(
-                    "testing_cost needs the cost of each test: give `costs=` to pp.algorithm"
+                    f"{kind} needs the cost of each test: give `costs=` to pp.algorithm"
                 )
-            return _Quantity(kind, tree.spending(self._costs), math.inf)
+            return _Quantity(kind, tree.spending(self._costs), math.inf, kind == "cost_per_case")
         names = self._paths.names
         if not isinstance(name, str) or name not in names:
             raise OptionError(f"runs needs the name of a test, {listing(names)}, got {name!r}")
@@ -211,14 +221,27 @@ class Algorithm(Rates):
         most = max(sum(step.test == test for step in path) for path in tree.outcomes)
         return _Quantity(f"runs_{name}", tree.runs(test), most)
 
+    @cached_property
+    def _everyone(self) -> Test:
+        """The algorithm among all who enter it, even if its metrics leave some out."""
+        source = self._state.prevalence_source
+        if self._state.has_cells_of_its_rates or source is None:
+            return self._state
+        return self._tree.as_test("negative").with_prevalence_source(source)
+
+    def _estimate(self, quantity: _Quantity) -> Term:
+        return self._tree.per_person(quantity.tally, self._everyone, {}, per_case=quantity.per_case)
+
     def _per_person(self, quantity: _Quantity) -> pl.Expr:
-        return to_expr(self._tree.per_person(quantity.tally, self._state, {}), quantity.name)
+        return to_expr(self._estimate(quantity), quantity.name)
 
     def _limits(self, quantity: _Quantity, confidence: float, method: Method | None) -> Interval:
         if method not in (None, "mover"):
             raise OptionError(f"`method={method!r}` does not suit {quantity.name}: use mover")
         level = read_confidence(confidence)
-        return self._tree.interval(quantity.tally, self._state, level, quantity.most)
+        return self._tree.interval(
+            quantity.tally, self._everyone, level, quantity.most, per_case=quantity.per_case
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -231,13 +254,19 @@ def algorithm(
     tests: Mapping[str, Rates],
     *,
     costs: Mapping[str, Input] | None = None,
-    dependence: Input | None = None,
-    inconclusive: Literal["negative", "positive"] | None = None,
+    dependence: DependenceInput | None = None,
+    repeat_dependence: DependenceInput | None = None,
+    inconclusive: Literal["negative", "positive", "exclude"] | None = None,
 ) -> Algorithm:
     """One test from a decision tree of tests, which may have repeats and inconclusive results.
 
-    It has every metric, interval and verdict. After `at`, it also has `inconclusive_rate`, `runs`
-    and `testing_cost`.
+    It has every metric, interval and verdict. After `at`, it also has `inconclusive_rate`, `runs`,
+    `testing_cost` and `cost_per_case`.
+
+    Limits are refused at once if they would take minutes. For the metrics of a rule that one more
+    positive cannot turn negative, the tests times the distinct branches may be 1,000, as in a vote
+    of 13. For other rules under dependence, and for those four figures, the tests times the paths
+    may be 300.
 
     Parameters
     ----------
@@ -252,10 +281,15 @@ def algorithm(
         The cost of one run, for each name: a number, a column name or an expression.
     dependence
         From 0, for results that are independent within each class, to 1, for results that agree as
-        often as their rates allow. It is the same as in `serial`, and covers repeated runs too.
+        often as their rates allow. It is as in `serial`, so it may have a value for each class.
         An estimate takes it as 0 by default, but an interval or a verdict needs it.
+    repeat_dependence
+        The chance that a second run of a test just copies its first, which is often near 1. An
+        estimate takes it as `dependence` by default. With a repeat, limits and verdicts need it.
     inconclusive
-        What the metrics count an inconclusive result as. It is needed if any path has one.
+        What the metrics count an inconclusive result as. It is needed if any path has one. With
+        ``"exclude"`` they are of those who get a result, but the expected counts and cost, and the
+        number needed to screen, are still of all who enter.
 
     Examples
     --------
@@ -277,9 +311,17 @@ def algorithm(
     checked_paths = read_paths(paths, list(tests))
     _check_outcomes(checked_paths, inconclusive)
     used = {name: tests[name] for name in checked_paths.names}
-    states = [state_of(test, f"the test {name!r}") for name, test in used.items()]
-    tree = Tree(checked_paths.outcomes, states, read_dependence(dependence, states))
-    warn_of_brackets(states, tree.dependence)
+    states = [part_of(test, f"the test {name!r}") for name, test in used.items()]
+    strict = all(state.strict for state in states)
+    between = repeats = read_dependence(dependence, "dependence", strict=strict)
+    if repeat_dependence is not None:
+        repeats = read_dependence(repeat_dependence, "repeat_dependence", strict=strict)
+    tests_run = [({step.test for step in path}, len(path)) for path in checked_paths.outcomes]
+    has_repeat = any(len(different) < runs for different, runs in tests_run)
+    cases, controls = map(Dependence, between, repeats if has_repeat else (None, None))
+    tree = Tree(checked_paths.outcomes, states, (cases, controls))
+    if any(value is not None for value in between):
+        warn_of_brackets(states)
     test = tree.as_test(inconclusive)
     checked_costs = _read_costs(costs, list(tests), list(used), strict=test.strict)
 
@@ -288,10 +330,17 @@ def algorithm(
         "tests": {name: part._origin for name, part in used.items()},
         "costs": None if costs is None else {name: costs[name] for name in used},
         "dependence": dependence,
+        "repeat_dependence": repeat_dependence,
         "inconclusive": inconclusive,
     }
     origin = Origin("algorithm", shown)
-    if dependence is None and any(len(path) > 1 for path in checked_paths.outcomes):
+    if has_repeat and repeat_dependence is None:
+        origin = replace(
+            origin,
+            lacks="limits for an algorithm with a repeat depend on how often that copies the first "
+            "run: give it `repeat_dependence=`, from 0 for a fresh result to 1 for the same one",
+        )
+    if dependence is None and any(len(different) > 1 for different, _ in tests_run):
         origin = assuming_independence(list(used.values()), origin)
     return Algorithm(
         _state=test,
@@ -309,10 +358,12 @@ def _check_outcomes(paths: Paths, inconclusive: object) -> None:
     if inconclusive is None and "inconclusive" in outcomes:
         raise OptionError(
             "a path is inconclusive, so say what the metrics count it as: "
-            "give `inconclusive='negative'` or `inconclusive='positive'`"
+            "give `inconclusive='negative'`, `inconclusive='positive'` or `inconclusive='exclude'`"
         )
-    if not (inconclusive is None or inconclusive in ("negative", "positive")):
-        raise OptionError(f"`inconclusive=` must be 'negative' or 'positive', got {inconclusive!r}")
+    if not (inconclusive is None or inconclusive in ("negative", "positive", "exclude")):
+        raise OptionError(
+            f"`inconclusive=` must be 'negative', 'positive' or 'exclude', got {inconclusive!r}"
+        )
     if "inconclusive" in outcomes:
         outcomes.add(inconclusive)
     for outcome in ("positive", "negative"):

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, get_args
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError, listing
-from polars_prevalence._evidence.paths import Path, Step, runs_of
+from polars_prevalence._evidence.paths import Path, Step, run_masks, runs_of
 from polars_prevalence._limits.algorithms import Outcome
 
 
@@ -37,6 +37,7 @@ RULES = {
 
 # A name may hold spaces and hyphens, so a result ends only at a sign before a space or a comma.
 _RESULT = re.compile(r"\s*(\S.*?)\s*([-+−–])(?:\s*,|\s+|$)")
+_MOST_PATHS = 5000  # each pair is checked for an overlap
 _EXAMPLE = "{'a-': 'negative', 'a+ b-': 'negative', 'a+ b+': 'positive'}"
 
 
@@ -64,6 +65,8 @@ def read_paths(given: Mapping[str, str] | str, known_names: Sequence[str]) -> Pa
         raise ArgumentTypeError(f"paths must be a dictionary such as {_EXAMPLE}, got {given!r}")
     if not given:
         raise OptionError(f"there are no paths: give, say, {_EXAMPLE}")
+    if len(given) > _MOST_PATHS:
+        raise OptionError(f"an algorithm may have {_MOST_PATHS:,} paths, got {len(given):,}")
 
     results = [_read_results(text, known_names) for text in given]
     used = {name for path in results for name, _ in path}
@@ -114,11 +117,10 @@ def _read_outcome(text: str, outcome: str) -> Outcome:
 
 def _refuse_overlaps(paths: Paths, steps: Mapping[str, Path]) -> None:
     """Raise if some sequence of results matches two paths, and show that sequence."""
-    runs = {text: runs_of(path) for text, path in steps.items()}
-    for one, other in itertools.combinations(runs, 2):
-        shared_runs = runs[one].keys() & runs[other].keys()
-        if all(runs[one][run] == runs[other][run] for run in shared_runs):
-            both = runs[one] | runs[other]
+    masks = dict(zip(steps, run_masks(list(steps.values())), strict=True))
+    for (one, (yes, no)), (other, (also_yes, also_no)) in itertools.combinations(masks.items(), 2):
+        if not (yes & also_no or no & also_yes):
+            both = runs_of(steps[one]) | runs_of(steps[other])
             results = tuple(Step(test, is_positive) for (test, _), is_positive in both.items())
             raise OptionError(
                 f"the results {paths.text(results)!r} match two paths, {one!r} and {other!r}: "

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
 from polars_prevalence._errors import OptionError, PrevalenceError, warn
-from polars_prevalence._evidence.combined import Combined, covariance_range
+from polars_prevalence._evidence.combined import Combined
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.evidence import Evidence
-from polars_prevalence._evidence.paths import Rule
+from polars_prevalence._evidence.paths import Dependence, Rule
 from polars_prevalence._expressions.labels import counts_from_rows
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Rates, state_of
 from polars_prevalence._graph.checks import FINITE, PROBABILITY, between
 from polars_prevalence._graph.inputs import Input, describe, is_number, raise_if_literal_fails, read
-from polars_prevalence._graph.terms import Term
+from polars_prevalence._graph.terms import Term, either, smallest
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._rows.label_rule import Labels
 from polars_prevalence._rows.rows import PredictedRows, are_the_same_rows
+
+DependenceInput: TypeAlias = Input | Mapping[str, Any]
+"""One value for both classes, or a mapping with ``cases`` and ``controls``."""
+
+CLASSES = ("cases", "controls")
 
 
 class _Links(NamedTuple):
@@ -31,7 +36,7 @@ class _Links(NamedTuple):
 
     covariance_positive: Input | None
     covariance_negative: Input | None
-    dependence: Input | None
+    dependence: DependenceInput | None
 
 
 def serial(
@@ -40,7 +45,7 @@ def serial(
     *more: Rates,
     covariance_positive: Input | None = None,
     covariance_negative: Input | None = None,
-    dependence: Input | None = None,
+    dependence: DependenceInput | None = None,
 ) -> Rates:
     """Two or more tests as one that is positive when all are: a screen and its confirmations.
 
@@ -57,9 +62,12 @@ def serial(
     covariance_positive, covariance_negative
         For two tests: the covariance of their results among those with, and those without, the
         condition. 0 means independence. One that no pair of such tests could have is invalid.
+        Each is turned into the dependence that it means at the estimated rates.
     dependence
         In place of those: each pair's covariance as a share, from 0 to 1, of the largest that its
-        rates allow. One value suits any tests, and their order does not matter.
+        rates allow. It suits any tests, and their order does not matter. Tests usually err together
+        more among the cases, so give one for each class, as in ``{"cases": 0.6, "controls": 0.1}``.
+        `dependence` estimates them from paired rows.
 
     Examples
     --------
@@ -82,7 +90,7 @@ def parallel(
     *more: Rates,
     covariance_positive: Input | None = None,
     covariance_negative: Input | None = None,
-    dependence: Input | None = None,
+    dependence: DependenceInput | None = None,
 ) -> Rates:
     """Two or more tests as one that is positive when any is. The parameters are as in `serial`.
 
@@ -101,7 +109,7 @@ def _combine(tests: Sequence[Rates], links: _Links, *, all_positive: bool) -> Ra
     """Join tests into one that is positive when all are, or else when any is."""
     roles = ["first", "second", *(f"test {number}" for number in range(3, len(tests) + 1))]
     for test, role in zip(tests, roles, strict=True):
-        state_of(test, role)
+        part_of(test, role)
     stated = {name: value for name, value in links._asdict().items() if value is not None}
     function = "serial" if all_positive else "parallel"
     origin = Origin(function, stated, parts=tuple(test._origin for test in tests))
@@ -118,27 +126,23 @@ def _combine(tests: Sequence[Rates], links: _Links, *, all_positive: bool) -> Ra
         raise OptionError("give dependence or the covariances, not both")
     if given and "dependence" not in given and len(tests) > 2:
         raise OptionError(f"a covariance is of two tests: for {len(tests)}, give `dependence=`")
-    checked_dependence = read_dependence(links.dependence, states)
-    states = _without_brackets(states, checked_dependence, all_positive=all_positive)
-    warn_of_brackets(states, checked_dependence)
-
-    def join(parts: Sequence[Evidence], rule: Rule, role: str) -> Evidence:
-        """Combine the tests' evidence about one rate. `role` names that class's covariance."""
-        covariance = None
+    dependences = read_dependence(links.dependence, "dependence", strict=strict)
+    for number, role in enumerate(links._fields[:2]):
         if role in given:
-            one, other = parts
-            covariance = _read_covariance(given[role], role, one, other, strict=strict)
-        return Combined.of(parts, rule, covariance=covariance, dependence=checked_dependence)
+            one, other = (state.rate_evidence[number] for state in states)
+            dependences[number] = _dependence_of(given[role], role, one, other, strict=strict)
+    cases, controls = map(Dependence, dependences)
+    states = _without_brackets(states, (cases, controls), all_positive=all_positive)
+    if "dependence" in given:
+        warn_of_brackets(states)
 
     # In series, a case is found only if all tests are right, and a control is cleared if any is.
     # In parallel it is the other way round.
     all_of = Rule.all_of(len(states))
-    rule = all_of if all_positive else all_of.opposite
-    sensitivities = [state.sensitivity_evidence for state in states]
-    specificities = [state.specificity_evidence for state in states]
+    right = (all_of, all_of.opposite) if all_positive else (all_of.opposite, all_of)
     combined = Test.of(
-        join(sensitivities, rule, "covariance_positive"),
-        join(specificities, rule.opposite, "covariance_negative"),
+        Combined.of([state.sensitivity_evidence for state in states], right[0], cases),
+        Combined.of([state.specificity_evidence for state in states], right[1], controls),
         strict=strict,
     )
     if all(map(_is_in_two_branches, combined.rate_evidence)):
@@ -213,15 +217,42 @@ def assuming_independence(tests: Sequence[Rates], origin: Origin) -> Origin:
     )
 
 
-def read_dependence(dependence: Input | None, tests: Sequence[Test]) -> Term | None:
-    """Check the dependence between these tests, and return it; or None if they are independent."""
-    if dependence is None or _is_zero(dependence):
-        return None
-    return read(dependence, "dependence", PROBABILITY, strict=all(test.strict for test in tests))
+def part_of(test: object, role: str) -> Test:
+    """Check that an argument is a test that can be combined with others, and return its state."""
+    state = state_of(test, role)
+    if not state.has_cells_of_its_rates:
+        raise OptionError(
+            f"{role} leaves out inconclusive results, so it cannot be combined: write all the "
+            "paths in one pp.algorithm"
+        )
+    return state
+
+
+def by_class(given: DependenceInput | None, option: str) -> list[tuple[str, Any]]:
+    """Return what to call the value of each class, and that value. Any limits are passed over."""
+    if not isinstance(given, Mapping):
+        return [(option, given)] * 2
+    keys = {str(key).removesuffix("_lower").removesuffix("_upper") for key in given}
+    if keys != set(CLASSES) or any(given.get(name) is None for name in CLASSES):
+        raise OptionError(
+            f"`{option}=` needs a value for each class, as in {{'cases': 0.6, 'controls': 0.1}}, "
+            f"got {given!r}"
+        )
+    return [(f"the {option} of the {name}", given[name]) for name in CLASSES]
+
+
+def read_dependence(
+    given: DependenceInput | None, option: str, *, strict: bool
+) -> list[Term | None]:
+    """Check a dependence, and return that of the cases and that of the controls. None is 0."""
+    return [
+        None if value is None or _is_zero(value) else read(value, role, PROBABILITY, strict=strict)
+        for role, value in by_class(given, option)
+    ]
 
 
 def _without_brackets(
-    tests: Sequence[Test], dependence: Term | None, *, all_positive: bool
+    tests: Sequence[Test], dependence: tuple[Dependence, Dependence], *, all_positive: bool
 ) -> list[Test]:
     """Split up each test that is itself such a combination, with the same dependence."""
     split = []
@@ -230,7 +261,7 @@ def _without_brackets(
         if isinstance(sensitivity, Combined) and isinstance(specificity, Combined):
             all_of = Rule.all_of(len(sensitivity.parts))
             is_alike = sensitivity.rule == (all_of if all_positive else all_of.opposite)
-            if is_alike and dependence is not None and sensitivity.dependence is dependence:
+            if is_alike and (sensitivity.dependence, specificity.dependence) == dependence:
                 pairs = zip(sensitivity.parts, specificity.parts, strict=True)
                 split += [Test.of(*rates, strict=test.strict) for rates in pairs]
                 continue
@@ -238,11 +269,10 @@ def _without_brackets(
     return split
 
 
-def warn_of_brackets(tests: Sequence[Test], dependence: Term | None) -> None:
-    """Warn if a dependence joins tests of which one has a dependence of its own inside."""
-    rates = [test.sensitivity_evidence for test in tests]
-    is_nested = any(isinstance(rate, Combined) and rate.dependence is not None for rate in rates)
-    if dependence is not None and is_nested:
+def warn_of_brackets(tests: Sequence[Test]) -> None:
+    """Warn if one of some dependent tests has a dependence of its own inside."""
+    rates = [rate for test in tests for rate in test.rate_evidence]
+    if any(isinstance(rate, Combined) and rate.dependence.between is not None for rate in rates):
         warn(
             "this `dependence=` is between a combination, taken as one test, and the others. For "
             "one dependence between all the tests, write the paths with pp.algorithm"
@@ -277,17 +307,19 @@ def _studies(evidence: Evidence) -> set[Hashable]:
     return {source.identity or source for source in evidence.sources}
 
 
-def _is_zero(value: Input) -> bool:
+def _is_zero(value: object) -> bool:
     """Return whether an input is the number 0. A column never is, whatever it holds."""
     return is_number(value) and bool(value == 0)
 
 
-def _read_covariance(
+def _dependence_of(
     covariance: Input, role: str, one: Evidence, other: Evidence, *, strict: bool
 ) -> Term:
-    """Check that two tests with these rates could have this covariance, and return it."""
-    value = read(covariance, role, FINITE, strict=strict)
-    least, greatest = covariance_range(one.share, other.share)
+    """Check that two tests could have this covariance, and return its share of the greatest."""
+    first, second = one.share, other.share
+    least = 0 - smallest(first.rate * second.rate, first.complement * second.complement)
+    greatest = smallest(first.rate * second.complement, first.complement * second.rate)
     rule = f"{describe(role, covariance)} must be within what these rates allow"
-    check = between(value, least, greatest, rule, strict=strict, tolerance=ROUNDING)
-    return raise_if_literal_fails(check)
+    value = read(covariance, role, FINITE, strict=strict)
+    value = between(value, least, greatest, rule, strict=strict, tolerance=ROUNDING)
+    return raise_if_literal_fails(value) / either(greatest > 0, greatest, 1)

@@ -116,6 +116,8 @@ def read_backend(backend: Backend | None) -> Backend:
 
 
 _FEWEST_ROWS_TO_FUSE = 10_000
+# Polars takes seconds to plan more terms than this in one expression, but not as a frame's columns.
+_LARGEST_EXPRESSION = 2000
 
 
 def backend_for(terms: Iterable[Term], rows: int, backend: Backend | None = None) -> Backend:
@@ -135,25 +137,33 @@ def _has_compiler() -> bool:
     return importlib.util.find_spec("llvmlite") is not None
 
 
-def _is_fused(terms: Collection[Term], backend: Backend | None) -> bool:
-    """Whether to build a call of the loop. None is the back end in force, but native for `auto`.
+def _how(terms: Collection[Term], backend: Backend | None) -> Backend:
+    """How to build some terms: natively, as a loop, or with "auto" as a loop that waits.
 
-    Constants alone have no rows to loop over, and formulas of aggregations have few.
+    Without a back end it is the one in force, where `auto` keeps all but huge formulas native.
     """
-    if backend == "auto":
-        sources = [term for term in walk(terms) if term.op in SOURCES and not term.arguments]
-        has_rows = any(term.op is Op.COLUMN for term in sources)
-        return has_rows and not any(map(is_aggregation, sources)) and _has_compiler()
-    return (backend or _backend_in_force()) == "fused" and any(term.varies for term in terms)
+    chosen = backend or _backend_in_force()
+    if chosen == "native":
+        return chosen
+    if chosen == "fused" and any(term.varies for term in terms):
+        return chosen
+    parts = walk(terms)
+    sources = [term for term in parts if term.op in SOURCES and not term.arguments]
+    if any(map(is_aggregation, sources)):  # there are few rows, and the loop would stop streaming
+        return "native"
+    has_rows = any(term.op is Op.COLUMN for term in sources)
+    is_worth_a_loop = backend == "auto" and has_rows and _has_compiler()
+    return "auto" if is_worth_a_loop or len(parts) > _LARGEST_EXPRESSION else "native"
 
 
 def to_expr(term: Term, name: str) -> pl.Expr:
     """The term as an expression with this name, on the back end that is set."""
-    if not _is_fused([term], None):
+    how = _how([term], None)
+    if how == "native":
         return native.to_expr(term, name)
     from polars_prevalence._graph import fused
 
-    return fused.to_expr(term, name)
+    return fused.to_expr(term, name, waits=how == "auto")
 
 
 def to_struct(
@@ -166,12 +176,13 @@ def to_struct(
 
     Give "auto" only for a query's one such call. Many calls a batch would contend for the GIL.
     """
-    if not _is_fused(fields.values(), backend):
+    how = _how(fields.values(), backend)
+    if how == "native":
         struct = native.to_struct(fields, name)
         return struct if guard is None else guard(struct)
     from polars_prevalence._graph import fused
 
-    return fused.to_struct(fields, name, waits=backend == "auto", guard=guard)
+    return fused.to_struct(fields, name, waits=how == "auto", guard=guard)
 
 
 def with_terms(
@@ -181,8 +192,9 @@ def with_terms(
 
     It may also add temporary columns, whose names start with the prefix. The caller drops them.
     """
-    if not _is_fused(outputs.values(), backend):
+    how = _how(outputs.values(), backend)
+    if how == "native":
         return native.with_terms(frame, outputs, prefix)
     from polars_prevalence._graph import fused
 
-    return fused.with_terms(frame, outputs, prefix, waits=backend == "auto")
+    return fused.with_terms(frame, outputs, prefix, waits=how == "auto")

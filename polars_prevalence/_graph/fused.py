@@ -28,9 +28,9 @@ _PLANNING = 10_000  # to plan a native batch takes as long as to compute this ma
 _Values = TypeVar("_Values", pl.Expr, pl.Series)
 
 
-def to_expr(term: Term, name: str) -> pl.Expr:
+def to_expr(term: Term, name: str, *, waits: bool = False) -> pl.Expr:
     """The term as one expression with this name."""
-    call = _call({name: term}, _Form(is_struct=False))
+    call = _call({name: term}, _Form(is_struct=False, waits=waits))
     return _labelled(call.expression(), call.function.program.dtypes[0]).alias(name)
 
 
@@ -150,6 +150,8 @@ class _BatchFunction:
         inputs = arguments[:-1]  # The last is from `_might_raise`.
         if self.takes_struct:
             inputs = inputs[0].struct.unnest().get_columns()
+        if not inputs:  # a formula of constants
+            return self._compute_natively(arguments)
         if not self._is_repaid:
             self._is_repaid = repays_compiling(self._formula, max(inputs[0].len(), _PLANNING))
         kernel = self._kernel if self._is_repaid else None

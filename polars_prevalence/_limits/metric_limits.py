@@ -168,6 +168,7 @@ def _allow_for_products(question: MetricOfTest, limits: Limits, confidence: floa
     """
     outside_prevalence = question.has_uncertain_prevalence and not question.at_own_prevalence
     always = outside_prevalence or question.entry.shape is not None
+    always |= not question.test.has_cells_of_its_rates
     factors = len(question.evidence)
     if factors < 2 or not (always or question.entry.multiplies_rates):
         return limits

@@ -110,5 +110,7 @@ class MetricOfTest:
         """The one ratio through which the metric depends on the test's rates, if there is one."""
         if self.at_own_prevalence or self.at_survey_prevalence:
             return None  # the prevalence then comes from the same data as the rates
+        if self.needs_prevalence and not self.test.has_cells_of_its_rates:
+            return None
         name = self.entry.rises_with or self.entry.falls_with
         return None if name is None else RATIOS[name]

@@ -32,7 +32,7 @@ def _fowlkes_mallows(test: State, cells: Cells) -> Term:
 
 def _expected_count(per: Input, cell: Term, test: Formulas) -> Term:
     """Return how many of `per` people fall in one cell."""
-    return cell / test._cells.total * test._state.read(per, "per", POSITIVE)
+    return cell / test._cells.everyone * test._state.read(per, "per", POSITIVE)
 
 
 class PopulationMetrics(RateMetrics):
@@ -268,7 +268,7 @@ class PopulationMetrics(RateMetrics):
         ``1 / (ap)``.
         """
         cells = self._cells
-        return cells.total / cells.tp
+        return cells.everyone / cells.tp
 
     @metric(_ALL_CELLS, best="low")
     def specificity_for_ppv(self, target: Input) -> Term:
@@ -354,7 +354,7 @@ class PopulationMetrics(RateMetrics):
         cells = self._cells
         alarm_cost = test.read(fp, "the cost fp", COUNT)
         miss_cost = test.read(fn, "the cost fn", COUNT)
-        return (alarm_cost * cells.fp + miss_cost * cells.fn) / cells.total
+        return (alarm_cost * cells.fp + miss_cost * cells.fn) / cells.everyone
 
     def expected(self, per: Input = 1000) -> list[pl.Expr]:
         """The confusion matrix as people: a list of `expected_tp` and its three companions.

@@ -45,6 +45,7 @@ class Cells(NamedTuple):
     cases: Term
     controls: Term
     total: Term
+    entering: Term | None = None  # all who were tested, if some got no result and are in no cell
 
     @classmethod
     def counted(cls, tp: Term, fp: Term, fn: Term, tn: Term) -> Cells:
@@ -52,6 +53,10 @@ class Cells(NamedTuple):
         cases = tp + fn
         controls = fp + tn
         return cls(tp, fp, fn, tn, cases, controls, cases + controls)
+
+    @property
+    def everyone(self) -> Term:
+        return self.total if self.entering is None else self.entering
 
     @property
     def predicted_positive(self) -> Term:

@@ -8,8 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from polars_prevalence._catalogues.named_tests import NamedTests, Naming, read_tests
+from polars_prevalence._catalogues.named_tests import (
+    NamedTests,
+    Naming,
+    OneTest,
+    read_test_or_table,
+)
 from polars_prevalence._errors import OptionError, listing, log, percent_text, warn
+from polars_prevalence._expressions.rates import Rates
 from polars_prevalence._graph.checks import PROBABILITY
 from polars_prevalence._graph.inputs import is_number, read_confidence, read_number
 from polars_prevalence._tables.frames import Table, as_list, collect
@@ -25,7 +31,7 @@ _DOUBTFUL_FITS = ["separated", "large_tau"]
 
 
 def summary_of_findings(
-    tests: Table,
+    tests: Table | Rates,
     *,
     prevalence: float | Iterable[float],
     per: int = 1000,
@@ -46,7 +52,8 @@ def summary_of_findings(
     Parameters
     ----------
     tests
-        A table of tests, such as the result of `pool`.
+        A table of tests, such as the result of `pool`. Or one test that holds numbers, such as an
+        `algorithm`, which `label` then names. Any results that it excludes get a fifth row.
     prevalence
         One or more prevalences, as fractions.
     per
@@ -69,7 +76,7 @@ def summary_of_findings(
     confidence = read_confidence(confidence)
     prevalences = _read_prevalences(prevalence)
 
-    named = read_tests(tests, label, {**read_columns(columns), "prevalence": None}, percent)
+    named = read_test_or_table(tests, label, {**read_columns(columns), "prevalence": None}, percent)
     named = named.only(named.frame)
     _warn_of_doubtful_fits(named)
     if named.is_shrunk:
@@ -87,7 +94,24 @@ def summary_of_findings(
     rows = collect(named.frame.select("test", **sizes))
     rows = rows.join(outcomes, how="cross", maintain_order="left_right")
     figures = [pl.Series(heading, cells, pl.String) for heading, cells in texts.items()]
-    return rows.select("test", "outcome", *figures, *sizes)
+    table = rows.select("test", "outcome", *figures, *sizes)
+    if isinstance(named, OneTest) and not named.test._state.has_cells_of_its_rates:
+        row = {"test": table["test"][0], "outcome": "Inconclusive"}
+        for shares in collect(
+            named.score(["inconclusive_rate"], prevalences, confidence)
+        ).iter_rows(named=True):
+            people = {
+                key: value * per
+                for key, value in shares.items()
+                if key.startswith("inconclusive") and value is not None
+            }
+            estimate = round(people["inconclusive_rate"])
+            limits = _limits_text(people, "inconclusive_rate", estimate)
+            row[percent_text(shares["prevalence"])] = f"{estimate:,}" + (
+                f" ({limits})" if limits else ""
+            )
+        table = pl.concat([table, pl.DataFrame([row])], how="diagonal")
+    return table
 
 
 def whole_people(shares: Sequence[float]) -> list[int]:

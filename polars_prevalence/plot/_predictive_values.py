@@ -10,9 +10,10 @@ import polars as pl
 
 from polars_prevalence._catalogues.named_tests import (
     Naming,
-    read_tests,
+    read_test_or_table,
 )
 from polars_prevalence._errors import OptionError, percent_text
+from polars_prevalence._expressions.rates import Rates
 from polars_prevalence._tables.frames import Table, collect
 from polars_prevalence._tables.roles import Columns, Percent
 from polars_prevalence.plot import _style as style
@@ -24,7 +25,7 @@ _SYMBOL = {"ppv": "φe", "npv": "φn"}
 
 
 def predictive_values(
-    frame: Table,
+    frame: Table | Rates,
     *,
     metric: Literal["ppv", "npv"] | None = None,
     log: bool = False,
@@ -37,6 +38,8 @@ def predictive_values(
 
     Parameters
     ----------
+    frame
+        A table of tests, or one test that holds numbers, such as an `algorithm`.
     metric
         One of the two, in place of both.
     log
@@ -53,7 +56,9 @@ def predictive_values(
     if metric not in (None, *_THRESHOLD):
         raise OptionError(f"metric must be 'ppv', 'npv' or None for both, got {metric!r}")
     metrics = list(_THRESHOLD) if metric is None else [metric]
-    layout = lay_out_curves(read_tests(frame, label, columns, percent), len(style.PALETTE), log=log)
+    layout = lay_out_curves(
+        read_test_or_table(frame, label, columns, percent), len(style.PALETTE), log=log
+    )
     curves = collect(pl.concat(_curve_points(layout, name, confidence) for name in metrics))
     marks = collect(pl.concat(_threshold_points(layout, name) for name in metrics))
     marks = layout.on_axis(marks.drop_nulls("value"))

@@ -227,7 +227,7 @@ def test_no_algorithm_beats_the_bound_of_its_box_on_any_metric(dependence, preva
     options = TableOptions(
         prevalence=prevalence, cost="price", percent=False, shrink=False, strict=True, **unset
     )
-    (problem,) = Candidates(catalogue(7, 64), goal, options).problems(dependence)
+    (problem,) = Candidates(catalogue(7, 64), goal, options).problems([dependence, dependence / 2])
     setting = problem.setting
     boxes = Boxes(setting.columns, [setting.columns["fnr"], setting.columns["fpr"]])
     compared = 0

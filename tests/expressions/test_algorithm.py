@@ -89,7 +89,12 @@ def test_it_agrees_with_exact_enumeration(paths, inconclusive, dependence):
             screens += share * chance * runs.count("a")
             cost += share * chance * sum(COSTS[name] for name in runs)
     test = pp.algorithm(
-        paths, TESTS, costs=COSTS, dependence=float(dependence), inconclusive=inconclusive
+        paths,
+        TESTS,
+        costs=COSTS,
+        dependence=float(dependence),
+        repeat_dependence=0,
+        inconclusive=inconclusive,
     )
     expected = [float(value) for value in (*positive, unsure, screens, cost)]
     assert figures_of(test.at(0.1)) == pytest.approx(expected, rel=1e-12)
@@ -116,7 +121,14 @@ def test_it_agrees_with_a_simulation_of_patients():
         1 + (a & ~b).mean(),
         (1 + 4 * a + 20 * (a & b) + (a & ~b)).mean(),
     ]
-    test = pp.algorithm(WITH_A_REPEAT, TESTS, costs=COSTS, dependence=0.25, inconclusive="negative")
+    test = pp.algorithm(
+        WITH_A_REPEAT,
+        TESTS,
+        costs=COSTS,
+        dependence=0.25,
+        repeat_dependence=0,
+        inconclusive="negative",
+    )
     assert figures_of(test.at(0.3)) == pytest.approx(simulated, rel=0.005, abs=0.0006)
     several = [
         pp.serial(*TESTS.values(), dependence=0.25),
@@ -261,7 +273,9 @@ def test_limits_come_from_any_evidence():
     pooled = pp.pool(frame.with_columns(tn=pl.Series([96, 150, 70, 110])))
     published = pp.rates(0.9, 0.98, sensitivity_limits=(0.8, 0.95), specificity_limits=(0.9, 0.99))
     tests = {"a": pp.pooled(), "b": published, "c": study(27, 3, 1, 79)}
-    test = pp.algorithm(WITH_A_REPEAT, tests, dependence=0.1, inconclusive="negative").at(0.02)
+    test = pp.algorithm(
+        WITH_A_REPEAT, tests, dependence=0.1, repeat_dependence=0.5, inconclusive="negative"
+    ).at(0.02)
     for limits in pooled.select(test.interval("ppv"), test.interval("inconclusive_rate")).row(0):
         assert 0 < limits["lower"] < limits["estimate"] < limits["upper"] <= 1
     bare = pp.algorithm(CONFIRMED, TESTS, dependence=0).at(0.02)

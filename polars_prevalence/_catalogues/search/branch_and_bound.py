@@ -24,7 +24,12 @@ from polars_prevalence._catalogues.search.boxes import Boxes
 from polars_prevalence._catalogues.search.figures import Setting
 from polars_prevalence._catalogues.search.formulas import RATES, limit_column
 from polars_prevalence._catalogues.search.goal import COST, Objective, loss, rounded, shortfall
-from polars_prevalence._catalogues.search.rules import MOST_TESTS, Family
+from polars_prevalence._catalogues.search.rules import (
+    MAY_BE_FIRST,
+    MAY_BE_LATER,
+    MOST_TESTS,
+    Family,
+)
 from polars_prevalence._numerics.arrays import Floats, Indices
 
 _BATCH = 1024  # branches that are split at once; their halves fit the processor's cache
@@ -88,7 +93,7 @@ class Search:
         tests = self._setting.test_count
         for family in families:
             if family.size == 1:
-                self._judge(family, np.arange(tests)[np.newaxis])
+                self._judge(family, np.flatnonzero(self._setting.columns[MAY_BE_FIRST])[np.newaxis])
                 self._advance(tests)
             elif family.size <= tests:
                 level = min(_FIRST_LEVEL, self._boxes.depth)
@@ -109,7 +114,9 @@ class Search:
             names.append("cost")
         # The offset keeps zeros finite, and so from taking up every split.
         offsets = [0.02 * columns[name].mean() or 1 for name in names]
-        return [np.log(columns[name] + offset) for name, offset in zip(names, offsets, strict=True)]
+        logs = [np.log(columns[name] + offset) for name, offset in zip(names, offsets, strict=True)]
+        # Tests that may stand in different places are parted first.
+        return [*logs, 100 * (columns[MAY_BE_FIRST] - columns[MAY_BE_LATER])]
 
     def _next_batch(self) -> _Batch:
         """Take the most promising batch; or, to save memory, the one nearest to being finished."""
@@ -176,6 +183,11 @@ class Search:
             allowed &= boxes[slot] <= boxes[slot + 1]
         if level == self._boxes.depth:
             allowed &= self._boxes.sizes(level)[boxes].all(axis=0)
+        if self._setting.formulas.has_positions:
+            orders = self._setting.allowed_orders(
+                family, boxes, lambda name: self._boxes.extreme(level, f"greatest {name}")
+            )
+            allowed &= orders.any(axis=0)
         # Tests with the same id may not be combined. That rules out a branch if two of its boxes
         # each hold only that id. A box with several ids gets NaN, which equals nothing.
         for name in self._setting.ids:

@@ -14,8 +14,15 @@ from polars_prevalence._catalogues.named_tests import Naming, read_tests
 from polars_prevalence._catalogues.plan import ScorePlan
 from polars_prevalence._catalogues.scenarios import Prevalence, read_prevalence
 from polars_prevalence._catalogues.search.figures import Setting
-from polars_prevalence._catalogues.search.formulas import NEW_SETTING, RATES, Formulas, limit_column
-from polars_prevalence._catalogues.search.goal import COST, Goal
+from polars_prevalence._catalogues.search.formulas import (
+    DEPENDENCES,
+    NEW_SETTING,
+    RATES,
+    Formulas,
+    limit_column,
+)
+from polars_prevalence._catalogues.search.goal import COST, PER_CASE, Goal
+from polars_prevalence._catalogues.search.rules import MAY_BE_FIRST, MAY_BE_LATER
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, rows_text, warn
 from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
 from polars_prevalence._evidence.diagnostic_test import Test
@@ -25,9 +32,15 @@ from polars_prevalence._graph.checks import COUNT
 from polars_prevalence._graph.inputs import Input, read
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._graph.terms import ONE, UNKNOWN, Term, constant, defined, every, where
+from polars_prevalence._limits.requests import numeric_metric
 from polars_prevalence._metrics.state import needs_true_negatives
 from polars_prevalence._numerics.arrays import Floats
-from polars_prevalence._tables.columns import Column, require_columns, resolve_column
+from polars_prevalence._tables.columns import (
+    Column,
+    require_columns,
+    resolve_column,
+    resolve_columns,
+)
 from polars_prevalence._tables.frames import as_list, collect, is_text
 from polars_prevalence._tables.groups import By, Groups, check_spellings
 from polars_prevalence._tables.naming import ColumnNames, temporary_prefix
@@ -49,13 +62,14 @@ class TableOptions:
 
     prevalence: Prevalence
     cost: Input | None
-    distinct: Column | None
     label: Naming
-    by: By
     columns: Columns
     percent: Percent
     shrink: bool
-    strict: bool
+    distinct: Naming = None
+    position: Column | None = None
+    by: By = None
+    strict: bool = True
 
 
 class Problem(NamedTuple):
@@ -72,16 +86,20 @@ class Candidates:
     `goal` is the given one, with prediction limits if it has a confidence and the table is pooled.
     """
 
-    def __init__(self, frame: pl.DataFrame, goal: Goal, options: TableOptions) -> None:
+    def __init__(
+        self, frame: pl.DataFrame, goal: Goal, options: TableOptions, *, warns: bool = True
+    ) -> None:
+        self._warns = warns
+        self._has_positions = options.position is not None
         self._has_costs = options.cost is not None
         self._prefix = temporary_prefix(frame.schema)
-        self._source, self._catalogue = _read_catalogue(frame, goal, options)
-        is_pooled = any(kind.test.is_average for kind in self._catalogue.kinds)
+        self._source, self.catalogue = _read_catalogue(frame, goal, options)
+        is_pooled = any(kind.test.is_average for kind in self.catalogue.kinds)
         self.goal = replace(goal, predicts=is_pooled and goal.confidence is not None)
         own_columns = ["rank", "rule", *TEST_COLUMNS, *self.goal.columns]
         self._groups = Groups(frame.lazy(), options.by, reserved=own_columns)
         names = ColumnNames(frame.schema, own_columns)
-        self._target = read_prevalence(options.prevalence, self._catalogue, names, self._prefix)
+        self._target = read_prevalence(options.prevalence, self.catalogue, names, self._prefix)
         if self._target.term is None:
             raise OptionError("give `prevalence=`: that of the people who will be tested")
         _refuse_arguments_in_scenarios(self._target.scenario_labels)
@@ -99,12 +117,12 @@ class Candidates:
         rows = self._computed(terms, self._source, None, frame.height).with_row_index("row")
         self._keys = frame.with_columns(self._groups.exprs).select(self._groups.keys)
         self._ids = {"name id": _ids(self._identifying_names(options.label))}
-        if options.distinct is not None:
-            name, expr = resolve_column(frame.schema, "distinct", options.distinct)
-            self._ids["distinct id"] = _ids(frame.with_columns(expr.alias(name))[name])
+        for name, expr in resolve_columns(frame.schema, "distinct", options.distinct).items():
+            self._ids[f"id in {name}"] = _ids(frame.with_columns(expr.alias(name))[name])
+        rows = rows.with_columns(_places(frame, options.position))
         self._rows = rows.with_columns(**self._ids, group=_group_numbers(self._keys, frame.height))
         self._usable = self._without_incomplete_rows()
-        if not as_list(options.label):
+        if warns and not as_list(options.label):
             self._warn_of_shared_names()
 
     @property
@@ -157,7 +175,7 @@ class Candidates:
             names[:] = terms
             return tuple(terms.values())
 
-        terms = self._catalogue.for_each_row(of_test)
+        terms = self.catalogue.for_each_row(of_test)
         return dict(zip(names, terms, strict=True))
 
     def _computed(
@@ -187,7 +205,7 @@ class Candidates:
             needs["a cost"] = pl.col("cost").is_not_null()
         if self.goal.judges_limits:
             needs["counts or usable limits, which bars with `confidence=` need"] = has_evidence
-        elif self._catalogue.is_shrunk:
+        elif self.catalogue.is_shrunk:
             # A bare claim of 100% cannot be shrunk, so it would beat every row that was.
             has_no_shrunk_rival = pl.col("is shrunk").is_null().all().over("group")
             what = "counts or usable limits, which shrinking needs"
@@ -203,7 +221,7 @@ class Candidates:
             usable = usable.filter(is_complete)
             if usable.is_empty():
                 raise PrevalenceError(f"there is nothing to search: every row lacks {what}")
-            if len(left_out):
+            if len(left_out) and self._warns:
                 labels = self._labels(left_out)
                 warn(f"{rows_text(len(labels))} left out for lack of {what}: {listing(labels, 3)}")
         return usable
@@ -212,12 +230,19 @@ class Candidates:
         """Return a label for each of these rows that none of the others has."""
         return collect(self._named.only(self._names[rows].lazy()).frame)["test"].to_list()
 
-    def problems(self, dependence: float) -> Iterator[Problem]:
+    def by_label(self) -> dict[str, tuple[pl.LazyFrame, float]]:
+        """Return the row of each usable test, as `catalogue` reads it, and its cost."""
+        labels = self._labels(self._usable["row"])
+        rows = zip(labels, self._usable["row"], self._usable["cost"], strict=True)
+        return {label: (self._source.slice(row, 1), cost) for label, row, cost in rows}
+
+    def problems(self, dependence: Sequence[float]) -> Iterator[Problem]:
         """Yield each group, in the order of its keys, in each scenario."""
         is_correlated = pl.any_horizontal(pl.col("^correlation.*$") != 0)
         formulas = Formulas(
             goal=self.goal,
-            is_dependent=dependence > 0,
+            is_dependent=tuple(value > 0 for value in dependence),
+            has_positions=self._has_positions,
             has_costs=self._has_costs,
             has_correlations=self._usable.select(is_correlated.any()).item(),
             has_prevalence_limits=self._target.limits is not None,
@@ -240,7 +265,9 @@ class Candidates:
                 # A group without a usable row still has a prevalence.
                 with_prevalence = whole_group if rows.is_empty() else rows
                 figures = alone[with_prevalence["row"].cast(pl.Int64) * scenarios + scenario]
-                numbers = _one_prevalence(figures) | {"dependence": np.float64(dependence)}
+                numbers = _one_prevalence(figures) | dict(
+                    zip(DEPENDENCES, map(np.float64, dependence), strict=True)
+                )
                 identity = [
                     *keys.slice(whole_group["row"][0], 1),
                     *scenario_labels.slice(scenario, 1),
@@ -248,9 +275,11 @@ class Candidates:
                 if "prevalence" not in self._groups.names:
                     identity.append(pl.Series("prevalence", [numbers["prevalence"]]))
                 costs = dict.fromkeys(self.goal.columns_of(COST), columns["cost"])
-                setting = Setting(
-                    formulas, columns, _arrays(figures) | costs, numbers, list(self._ids)
-                )
+                of_each = _arrays(figures)
+                for name in self.goal.columns_of(PER_CASE) if PER_CASE in self.goal.costs else ():
+                    with np.errstate(invalid="ignore"):
+                        costs[name] = columns["cost"] * of_each[name][: rows.height]
+                setting = Setting(formulas, columns, of_each | costs, numbers, list(self._ids))
                 yield Problem(pl.DataFrame(identity), labels, setting)
 
     def _figures_alone(self) -> pl.DataFrame:
@@ -265,10 +294,15 @@ class Candidates:
             terms = [test.youden]
             for metric in goal.metrics:
                 terms += goal.terms_of(metric, test).values()
+            if PER_CASE in goal.costs:  # at a cost of 1
+                terms += numeric_metric("number_needed_to_screen").terms(
+                    test, goal.confidence, None
+                )
             return tuple(terms)
 
-        names = ["youden", *(name for metric in goal.metrics for name in goal.columns_of(metric))]
-        terms = dict(zip(names, self._catalogue.for_each_row(of_test), strict=True))
+        figures = [*goal.metrics, *goal.costs[1:]]
+        names = ["youden", *(name for figure in figures for name in goal.columns_of(figure))]
+        terms = dict(zip(names, self.catalogue.for_each_row(of_test), strict=True))
         given = zip(_PREVALENCES, (prevalence, *(target.limits or ())), strict=False)
         terms |= {f"given {name}": term for name, term in given}
         return self._computed(terms, self._source, target.scenarios, self._rows.height)
@@ -334,6 +368,25 @@ def _refuse_arguments_in_scenarios(scenario_labels: Sequence[str]) -> None:
                 f"the scenarios have a column {name!r}, but `{argument}=` is the same in every "
                 "scenario: search once for each value, and drop or rename that column"
             )
+
+
+def _places(frame: pl.DataFrame, position: Column | None) -> list[pl.Expr]:
+    """Return the columns that say whether each test may stand first, and whether later."""
+    words = pl.Series([None] * frame.height, dtype=pl.String)
+    if position is not None:
+        name, expr = resolve_column(frame.schema, "position", position)
+        given = frame.with_columns(expr.alias(name))[name].cast(pl.String)
+        words = given.str.strip_chars().str.to_lowercase().replace("", None)
+        others = given.filter(~words.is_in(["first", "later"])).unique(maintain_order=True)
+        if others.len():
+            raise PrevalenceError(
+                f"position (column {name!r}) must be first, later or blank, "
+                f"got {listing(others, 3)}"
+            )
+    return [
+        pl.lit(words.ne_missing(other)).cast(pl.Float64).alias(place)
+        for place, other in ((MAY_BE_FIRST, "later"), (MAY_BE_LATER, "first"))
+    ]
 
 
 def _ids(values: pl.Series) -> pl.Series:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polars_prevalence._catalogues.search.formulas import Formulas
-from polars_prevalence._catalogues.search.goal import COST, rounded
+from polars_prevalence._catalogues.search.goal import COST, COSTS, PER_CASE, rounded
 from polars_prevalence._catalogues.search.rules import Family
 from polars_prevalence._numerics.arrays import Floats, Indices
 from polars_prevalence._numerics.term_arrays import ArrayProgram
@@ -48,6 +48,16 @@ class Setting:
 
         return program(read, slots.shape[1])
 
+    @staticmethod
+    def allowed_orders(family: Family, slots: Indices, column: Callable[[str], Floats]) -> Floats:
+        """Return a row for each order, which is 1 where each test may stand in its place."""
+        return np.array(
+            [
+                order.is_allowed(lambda slot, name: column(name)[slots[slot]])
+                for order in family.orders
+            ]
+        )
+
     def figures(self, family: Family, tests: Indices, *, all_columns: bool) -> Figures:
         """Compute all the result's columns for some algorithms, or only those that rank them.
 
@@ -60,19 +70,31 @@ class Setting:
         column = self.columns.__getitem__
         program = self.formulas.shown(family) if all_columns else self.formulas.judged(family)
         values = self.compute(program, tests, column)
-        for name in goal.columns_of(COST):
-            values[name] = np.full(tests.shape[1], np.nan)
-        if not self.formulas.has_costs:
+        for figure in goal.costs:
+            values |= {name: np.full(tests.shape[1], np.nan) for name in goal.columns_of(figure)}
+        if not (self.formulas.has_costs or self.formulas.has_positions):
             return Figures(rules, tests, values)
 
-        costs = np.array(list(self.compute(self.formulas.costs(family), tests, column).values()))
+        costs = np.zeros((len(family.orders), tests.shape[1]))
+        if self.formulas.has_costs:
+            costs = np.array(
+                list(self.compute(self.formulas.costs(family), tests, column).values())
+            )
+        if self.formulas.has_positions:
+            costs[self.allowed_orders(family, tests, column) == 0] = np.inf
         cheapest = rounded(costs).argmin(axis=0)
-        values[COST] = costs[cheapest, np.arange(len(cheapest))]
+        if self.formulas.has_costs:
+            values[COST] = costs[cheapest, np.arange(len(cheapest))]
+        if PER_CASE in goal.costs:
+            with np.errstate(all="ignore"):
+                values[PER_CASE] = values[COST] / (
+                    self.numbers["prevalence"] * values["sensitivity"]
+                )
         rules = np.array([order.rule for order in family.orders], dtype=object)[cheapest]
         slots = np.array([order.slots for order in family.orders])[cheapest]
         tests = np.take_along_axis(tests, slots.T, axis=0)
-        has_cost_bar = any(bar.figure == COST for bar in goal.bars)
-        if goal.confidence is not None and (all_columns or has_cost_bar):
+        has_cost_bar = any(bar.figure in COSTS for bar in goal.bars)
+        if self.formulas.has_costs and goal.confidence and (all_columns or has_cost_bar):
             for rule in set(rules):
                 program = self.formulas.cost_limits(rule)
                 for name, limits in self.compute(program, tests[:, rules == rule], column).items():

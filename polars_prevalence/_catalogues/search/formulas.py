@@ -15,18 +15,20 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Concatenate, ParamSpec, TypeVar
 
-from polars_prevalence._catalogues.search.goal import COST, Criterion, Goal
+from polars_prevalence._catalogues.search.goal import COST, COSTS, PER_CASE, Criterion, Goal
 from polars_prevalence._catalogues.search.rules import Family, Order, paths_of
 from polars_prevalence._evidence.combined import Combined
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._evidence.evidence import Evidence, Moves, Share, ShareLimits
-from polars_prevalence._evidence.paths import Path
-from polars_prevalence._graph.terms import UNKNOWN, Term, from_column, largest, smallest
+from polars_prevalence._evidence.paths import Dependence, Path
+from polars_prevalence._graph.terms import UNKNOWN, Term, from_column, largest, smallest, where
 from polars_prevalence._limits.algorithms import Tree, mean_of
 from polars_prevalence._numerics.term_arrays import ArrayProgram
 
 RATES = (("sensitivity", "fnr"), ("specificity", "fpr"))
 """The columns of each rate, and of its complement."""
+
+DEPENDENCES = ("dependence of the cases", "dependence of the controls")
 
 _PREVALENCE = from_column("prevalence")
 _P = ParamSpec("_P")
@@ -83,7 +85,8 @@ class Formulas:
     """The programs of one search. Each is built when it is first needed."""
 
     goal: Goal
-    is_dependent: bool
+    is_dependent: tuple[bool, ...]  # among the cases, and among the controls
+    has_positions: bool
     has_costs: bool
     has_correlations: bool  # between the two rates of one test, as in a result of `pool`
     has_prevalence_limits: bool
@@ -93,9 +96,9 @@ class Formulas:
     def judged(self, family: Family) -> ArrayProgram:
         """The metrics by which a family's algorithms are ranked: the criteria, and Youden's J."""
         test = self._population(family.rule)
-        terms = {"youden": test.youden}
+        terms = {"youden": test.youden, "sensitivity": test.sensitivity}
         for criterion in self.goal.criteria:
-            if criterion.figure != COST:
+            if criterion.figure not in COSTS:
                 name = self.goal.judged_column(criterion)
                 if name == criterion.figure:
                     terms[name] = self._estimate(name, test)
@@ -132,8 +135,17 @@ class Formulas:
         assert self.goal.confidence is not None
         tree = self._tree_of_slots(rule)
         spending = tree.spending([from_column(f"{slot}: cost") for slot in range(len(tree.tests))])
-        _, *limits = tree.interval(spending, self._population(rule), self.goal.confidence, inf)
-        return ArrayProgram(dict(zip(self.goal.columns_of(COST)[1:], limits, strict=True)))
+        terms: dict[str, Term] = {}
+        for figure in self.goal.costs:
+            _, *limits = tree.interval(
+                spending,
+                self._population(rule),
+                self.goal.confidence,
+                inf,
+                per_case=figure == PER_CASE,
+            )
+            terms.update(zip(self.goal.columns_of(figure)[1:], limits, strict=True))
+        return ArrayProgram(terms)
 
     @_kept
     def bounds(self, family: Family) -> list[tuple[Criterion, ArrayProgram]]:
@@ -144,9 +156,17 @@ class Formulas:
         """
         bounds = []
         # The cost is a sum over paths and orders, so it takes the longest of the estimates.
-        for criterion in sorted(self.goal.criteria, key=lambda criterion: criterion.figure == COST):
-            if criterion.figure == COST:
-                bounds.append((criterion, self._cost_bound(family, high=criterion.wants_high)))
+        for criterion in sorted(
+            self.goal.criteria, key=lambda criterion: criterion.figure in COSTS
+        ):
+            if criterion.figure in COSTS:
+                cost = self._cost_bound(family, high=criterion.wants_high)
+                if criterion.figure == PER_CASE:
+                    cost /= (
+                        _PREVALENCE
+                        * self._corner(family, best=not criterion.wants_high).sensitivity
+                    )
+                bounds.append((criterion, cost))
             else:
                 bounds.append((criterion, self._estimate_bound(family, criterion)))
         bounds += [
@@ -168,7 +188,7 @@ class Formulas:
 
     def _wants_better_test(self, criterion: Criterion) -> bool | None:
         """Return True if higher rates can only help a criterion, False if only harm, or None."""
-        if criterion.figure == COST:
+        if criterion.figure in COSTS:
             return None
         entry = self.goal.metrics[criterion.figure].entry
         best = (entry.shape or entry).best  # what a caller says of their metric proves nothing
@@ -204,7 +224,18 @@ class Formulas:
 
     def _cost_bound(self, family: Family, *, high: bool) -> Term:
         """Return the least that the cheapest order could cost, or the most."""
-        return smallest(*(self._order_cost_bound(order, high=high) for order in family.orders))
+        costs = [self._order_cost_bound(order, high=high) for order in family.orders]
+        if not self.has_positions:
+            return smallest(*costs)
+        # Only those orders count in which a box may have a test for each place.
+        allowed = [
+            order.is_allowed(lambda slot, place: from_column(f"{slot}: greatest {place}"))
+            for order in family.orders
+        ]
+        costs = [
+            where(is_allowed > 0, cost) for is_allowed, cost in zip(allowed, costs, strict=True)
+        ]
+        return largest(*costs) if high else smallest(*costs)
 
     def _order_cost_bound(self, order: Order, *, high: bool) -> Term:
         """Return the cost with each test's price, and the chance of each path, at an extreme."""
@@ -242,8 +273,11 @@ class Formulas:
         return self._tree(rule, [self._test(slot) for slot in range(len(paths_of(rule).names))])
 
     def _tree(self, rule: str, tests: Sequence[Test]) -> Tree:
-        dependence = from_column("dependence") if self.is_dependent else None
-        return Tree(paths_of(rule).outcomes, tests, dependence)
+        cases, controls = (
+            Dependence(from_column(name) if is_dependent else None)
+            for name, is_dependent in zip(DEPENDENCES, self.is_dependent, strict=True)
+        )
+        return Tree(paths_of(rule).outcomes, tests, (cases, controls))
 
     @_kept
     def _test(self, slot: int, highest: tuple[bool, bool] | None = None) -> Test:

@@ -1,6 +1,6 @@
 """What a search is asked for, and how that ranks algorithms.
 
-A *figure* is a metric, or the cost of testing. The `Goal` of a search consists of *criteria*. One
+A *figure* is a metric, or one of the `COSTS`. The `Goal` of a search consists of *criteria*. One
 is the *objective*: the figure to minimise or maximise. The others are *bars*: a floor (`at_least`)
 or a ceiling (`at_most`) on a figure.
 """
@@ -27,6 +27,8 @@ from polars_prevalence._numerics.arrays import Floats
 from polars_prevalence._numerics.term_arrays import ArrayProgram
 
 COST = "testing_cost"
+PER_CASE = "cost_per_case"
+COSTS = (COST, PER_CASE)
 _ALWAYS_SHOWN = ("sensitivity", "specificity", "ppv", "npv")
 _DROPPED_BITS = 12  # of a float's 52, which leaves about twelve significant digits
 
@@ -91,7 +93,12 @@ class Goal:
 
     @property
     def judges_cost(self) -> bool:
-        return any(criterion.figure == COST for criterion in self.criteria)
+        return any(criterion.figure in COSTS for criterion in self.criteria)
+
+    @property
+    def costs(self) -> tuple[str, ...]:
+        """The figures of cost in the result."""
+        return COSTS if any(each.figure == PER_CASE for each in self.criteria) else (COST,)
 
     @property
     def judges_limits(self) -> bool:
@@ -107,14 +114,14 @@ class Goal:
 
     def judges_predictions(self, criterion: Criterion) -> bool:
         """Return whether a criterion must hold in a new setting, as a verdict on a metric must."""
-        return self.predicts and isinstance(criterion, Bar) and criterion.figure != COST
+        return self.predicts and isinstance(criterion, Bar) and criterion.figure not in COSTS
 
     def columns_of(self, figure: str) -> list[str]:
         """Return the names of a figure's estimate and, if they are wanted, of its limits."""
         if self.confidence is None:
             return [figure]
         names = list(result_names(figure))
-        return names if self.predicts and figure != COST else names[:3]
+        return names if self.predicts and figure not in COSTS else names[:3]
 
     def terms_of(self, figure: str, test: Test) -> dict[str, Term]:
         """Return the terms of a metric's columns."""
@@ -127,7 +134,7 @@ class Goal:
     @property
     def columns(self) -> list[str]:
         """The result's columns of figures."""
-        figures = dict.fromkeys([*_ALWAYS_SHOWN, COST, *self.metrics])
+        figures = dict.fromkeys([*_ALWAYS_SHOWN, *self.costs, *self.metrics])
         return [name for figure in figures for name in self.columns_of(figure)]
 
 
@@ -149,12 +156,12 @@ def read_goal(
         """Return a figure's column and its range, and add a metric to those that are shown."""
         if not (isinstance(text, str) or callable(text)):
             raise ArgumentTypeError(f"name a metric, such as 'ppv' or {COST!r}, got {text!r}")
-        if isinstance(text, str) and text.strip() == COST:
-            return COST, (0, math.inf)
+        if isinstance(text, str) and text.strip() in COSTS:
+            return text.strip(), (0, math.inf)
         if isinstance(text, str) and _means_cost(text):
             raise OptionError(
-                f"there is no metric {text!r}: write {COST!r}, and name the column of costs "
-                "with `cost=`"
+                f"there is no metric {text!r}: write {COST!r} or {PER_CASE!r}, and name the "
+                "column of costs with `cost=`"
             )
         request = _metric_of_algorithms(text)
         if metrics.setdefault(request.column, request).entry != request.entry:

@@ -11,13 +11,21 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from polars_prevalence._expressions.algorithm_paths import RULES, Paths, read_paths
+from polars_prevalence._graph.terms import Term
+from polars_prevalence._numerics.arrays import Floats
 
 MOST_TESTS = 3
+MAY_BE_FIRST = "may be first"
+MAY_BE_LATER = "may be later"
+"""The columns that are 1 for a test that may stand in that place, and 0 for one that may not."""
+
+_Flags = TypeVar("_Flags", Term, Floats)
 
 
 @functools.cache
@@ -30,6 +38,16 @@ class Order(NamedTuple):
 
     rule: str
     slots: tuple[int, ...]  # which of the family's tests is the rule's A, its B and its C
+
+    def is_allowed(self, may_stand: Callable[[int, str], _Flags]) -> _Flags:
+        """Return 1 where every test may stand in its place, given such a column of any slot."""
+        first, *later = self.slots
+        flags: list[Any] = [
+            may_stand(first, MAY_BE_FIRST),
+            *(may_stand(slot, MAY_BE_LATER) for slot in later),
+        ]
+        product: _Flags = functools.reduce(operator.mul, flags)
+        return product
 
     def results(self) -> list[str]:
         """Return the outcome of every combination of results of the family's tests."""

@@ -20,6 +20,13 @@ if TYPE_CHECKING:
     from polars_prevalence._files.storage.inputs import File
 
 
+def _dependence(context: click.Context, option: click.Parameter, text: str) -> object:
+    """One number, or one for each class from a text such as ``cases=0.6,controls=0.1``."""
+    if "=" not in text:
+        return values.number(context, option, text)
+    return values.metric_bounds(context, option, text.split(","))
+
+
 # The objective and the bars go by names of their own. Under the usual ones they would be checked
 # as metrics of a test, which testing_cost is not.
 @command
@@ -32,10 +39,13 @@ if TYPE_CHECKING:
     "--dependence",
     required=True,
     metavar="D",
-    callback=values.number,
-    help="From 0, if the tests err independently, to 1. Try several: 0 flatters every combination.",
+    callback=_dependence,
+    help="From 0, if the tests err independently, to 1; or one for each class, as in "
+    "cases=0.6,controls=0.1. Try several: 0 flatters every combination.",
 )
-@click.option("--minimize", "lowest", metavar="METRIC", help="Such as testing_cost.")
+@click.option(
+    "--minimize", "lowest", metavar="METRIC", help="Such as testing_cost or cost_per_case."
+)
 @click.option("--maximize", "highest", metavar="METRIC", help="Or such as sensitivity.")
 @click.option(
     "--at-least",
@@ -62,7 +72,15 @@ if TYPE_CHECKING:
     help="The most tests in an algorithm: 1, 2 (the default) or 3.",
 )
 @click.option(
-    "--distinct", metavar="COL", help="No two tests of an algorithm share this, such as the maker."
+    "--distinct",
+    multiple=True,
+    metavar="COL",
+    help="No two tests of an algorithm share this, such as the maker. It may repeat.",
+)
+@click.option(
+    "--position",
+    metavar="COL",
+    help="Where each test may stand: first, later, or blank for either.",
 )
 @click.option(
     "--top",
@@ -138,7 +156,8 @@ def algorithms(*, inputs: tuple[str, ...], **options: Any) -> None:
         dependence=options["dependence"],
         cost=cost,
         max_tests=options["max_tests"],
-        distinct=column_for("distinct", options["distinct"]),
+        distinct=[column_for("distinct", text) for text in options["distinct"]],
+        position=column_for("position", options["position"]),
         shrink=options["shrink"],
         top=options["top"],
         label=[column_for("label", text) for text in options["label"]],
@@ -152,9 +171,8 @@ def algorithms(*, inputs: tuple[str, ...], **options: Any) -> None:
 
 def _checked_goal(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the objective and the bars as arguments. Mistakes are found before a file is read."""
+    from polars_prevalence._catalogues.best_algorithms import read_dependences
     from polars_prevalence._catalogues.search.goal import read_goal
-    from polars_prevalence._graph.checks import PROBABILITY
-    from polars_prevalence._graph.inputs import read_number
 
     goal = {
         "minimize": options["lowest"],
@@ -165,7 +183,7 @@ def _checked_goal(options: Mapping[str, Any]) -> dict[str, Any]:
     }
     try:
         read_goal(**goal)
-        read_number(options["dependence"], "--dependence", PROBABILITY)
+        read_dependences(options["dependence"])
     except PrevalenceError as error:
         raise OptionError(str(error)) from None
     return goal
