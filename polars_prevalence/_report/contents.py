@@ -9,10 +9,14 @@ import polars as pl
 
 from polars_prevalence._catalogues.named_tests import NamedTests, rank_keys
 from polars_prevalence._errors import OptionError
+from polars_prevalence._evidence.diagnostic_test import Test
+from polars_prevalence._evidence.proportions import USUAL_LEVEL
 from polars_prevalence._expressions.counts import counts
+from polars_prevalence._graph.backends import with_terms
+from polars_prevalence._graph.terms import Term, constant
 from polars_prevalence._limits.methods import METHODS, methods_for
 from polars_prevalence._metrics.registry import METRICS
-from polars_prevalence._tables.frames import collect, naming_column
+from polars_prevalence._tables.frames import collect
 from polars_prevalence._tables.roles import RATES, Role
 
 MOST_TESTS = 10_000
@@ -22,9 +26,8 @@ _RATIOS = ("lr_positive", "lr_negative")
 _BENDS = ("phi_e", "phi_n")  # the prevalences at which the curves of PPV and NPV bend most
 # The page ranks by PPV, by NPV or by missed cases, whose order is that of the sensitivity.
 _RANKED_BY = ("ppv", "npv", "sensitivity")
-_LIKE_A_CODE = r"^\S*\d\S*$"  # such as "AT116/21"
 # What each value of `pool`'s column `fit` means, in words for the page's readers.
-_CAUTION_OF_FIT = {
+CAUTION_OF_FIT = {
     "ok": "",
     "boundary": "the studies are too few or too alike to show how they differ",
     "large_tau": "the studies hardly agree",
@@ -88,7 +91,6 @@ def page_data(tests: NamedTests, confidence: float, method: str | None) -> dict[
     scored = dict.fromkeys(RATES, rates) | dict.fromkeys(_RATIOS, ratios)
     return {
         "names": rates["test"].to_list(),
-        "knownAs": _familiar_names(rates["name"], about),
         "rows": rates["row"].to_list(),
         "about": [[texts.name, texts.to_list()] for texts in about],
         "doubts": tests.doubts().to_list(),
@@ -96,13 +98,14 @@ def page_data(tests: NamedTests, confidence: float, method: str | None) -> dict[
         "isShrunk": tests.is_shrunk,
         "bends": _as_json_rows(bends.select(_BENDS)),
         **{metric: _estimates_and_limits(table, metric) for metric, table in scored.items()},
-        "newSetting": _in_a_new_setting(scored, sizes),
+        "correlations": _correlations(tests, in_new_setting=False),
+        "newSetting": _in_a_new_setting(tests, scored, sizes),
     }
 
 
 def _in_a_new_setting(
-    scored: dict[str, pl.DataFrame], sizes: pl.DataFrame | None
-) -> dict[str, list[tuple[Any, ...]] | list[bool]] | None:
+    tests: NamedTests, scored: dict[str, pl.DataFrame], sizes: pl.DataFrame | None
+) -> dict[str, Any] | None:
     """Return pooled tests' figures with their prediction limits, or None if there are no such."""
     if sizes is None or "lr_positive_prediction_lower" not in scored["lr_positive"]:
         return None
@@ -112,7 +115,24 @@ def _in_a_new_setting(
     }
     has_limits = scored["sensitivity"]["sensitivity_prediction_lower"].is_not_null()
     decides = has_limits | (sizes["studies"] > 1).fill_null(False)
-    return {**figures, "decides": decides.to_list()}
+    correlations = _correlations(tests, in_new_setting=True)
+    return {**figures, "correlations": correlations, "decides": decides.to_list()}
+
+
+def _correlations(tests: NamedTests, *, in_new_setting: bool) -> list[tuple[Any, ...]] | None:
+    """Return what a series needs to inherit the correlation of each test's two rates, if any."""
+    catalogue = tests.catalogue
+    if all(kind.test.correlation is None for kind in catalogue.kinds):
+        return None
+
+    def terms_of(test: Test) -> tuple[Term, ...]:
+        test = test.in_new_setting if in_new_setting else test
+        limits = [end.rate for rate in test.rate_evidence for end in rate.ends(USUAL_LEVEL)]
+        return (constant(0) if test.correlation is None else test.correlation, *limits)
+
+    terms = {f"term {place}": term for place, term in enumerate(catalogue.for_each_row(terms_of))}
+    computed = with_terms(tests.frame, terms, "_correlation", "native")
+    return _as_json_rows(collect(computed.select(pl.col(list(terms)).fill_nan(None))))
 
 
 def _estimates_and_limits(scored: pl.DataFrame, metric: str) -> list[tuple[Any, ...]]:
@@ -138,23 +158,10 @@ def _descriptions(
         if is_pooled and header in ("quantile", "degrees_of_freedom"):
             continue  # the page's methods explain the limits
         if is_pooled and header == "fit":
-            texts = texts.replace(_CAUTION_OF_FIT).alias("caution about pooling")
+            texts = texts.replace(CAUTION_OF_FIT).alias("caution about pooling")
         if (texts != "").any():
             descriptions.append(texts)
     return pl.DataFrame({texts.name: texts for texts in descriptions})
-
-
-def _familiar_names(names: pl.Series, about: pl.DataFrame) -> list[str] | None:
-    """If the tests are named by codes, return a name in words for each. Otherwise return None."""
-
-    def are_codes(texts: pl.Series) -> bool:
-        return texts.str.contains(_LIKE_A_CODE).sum() > len(texts) / 2
-
-    if not are_codes(names):
-        return None
-    in_words = pl.DataFrame({texts.name: texts for texts in about if not are_codes(texts)})
-    header = naming_column(in_words)
-    return None if header is None else in_words[header].to_list()
 
 
 def _studies_and_participants(tests: NamedTests, rows: pl.DataFrame) -> pl.DataFrame | None:

@@ -6,19 +6,19 @@ import base64
 import itertools
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from polars_prevalence._catalogues.named_tests import Naming, covariate_label
 from polars_prevalence._errors import Note, PrevalenceWarning, as_note, require, warn
 from polars_prevalence._graph.polars_ops import column
-from polars_prevalence._studies.comparisons import P_VALUES
+from polars_prevalence._report.comparison import Comparison, compare_levels
 from polars_prevalence._studies.options import PoolOptions
 from polars_prevalence._studies.pool import pool
 from polars_prevalence._tables.frames import Table, collect, to_polars
 from polars_prevalence._tables.groups import By
-from polars_prevalence._tables.roles import RATES, Columns
+from polars_prevalence._tables.roles import Columns
 
 MOST_FORESTS = 100
 
@@ -29,14 +29,6 @@ class Forest(NamedTuple):
     name: str
     rows: list[int]  # the rows of the pooled table that it shows, counted from 1
     svg: str  # in base 64
-
-
-class Comparison(NamedTuple):
-    """The comparison of the covariate's values within one `by` group, as text."""
-
-    rows: list[int]  # the group's rows of the pooled table, counted from 1
-    lines: list[tuple[str, ...]]  # for each row: its name, relative sensitivity and specificity
-    p_values: list[str]  # for both rates, for sensitivity and for specificity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +60,7 @@ def pool_for_report(
         if pooled[covariate].dtype.is_numeric():
             values = column(covariate).cast(pl.Float64)
             labels[-1] = covariate_label(covariate, values).alias(covariate)
-        comparisons = _comparisons(pooled, group_names, labels)
+        comparisons = compare_levels(pooled, group_names, labels, options)
     forests, section_count = _forests(studies, by, label, columns, options)
     return Review(
         pooled=pooled,
@@ -97,52 +89,6 @@ def _pool_keeping_warnings(
         else:
             warnings.warn(warning.message, stacklevel=1)
     return pooled, cautions
-
-
-def _comparisons(pooled: pl.DataFrame, by: list[str], labels: list[pl.Expr]) -> list[Comparison]:
-    """Return the comparison within each `by` group that has more than one row."""
-    texts = [label.cast(pl.String).fill_null("(missing)") for label in labels]
-    table = pooled.select(
-        pl.col("^(relative_(sensitivity|specificity)(_lower|_upper)?)$", *P_VALUES),
-        row=pl.int_range(1, pl.len() + 1),
-        name=pl.concat_str(texts, separator=", "),
-        group=pl.struct(map(column, by)).rle_id() if by else pl.lit(0),
-    )
-    comparisons = []
-    for group in table.partition_by("group"):
-        reference, *others = group.iter_rows(named=True)
-        if not others:
-            continue
-        lines: list[tuple[str, ...]] = [(reference["name"], "The reference", "The reference")]
-        for row in others:
-            lines.append((row["name"], *(_ratio_text(row, f"relative_{rate}") for rate in RATES)))
-        p_values = [_p_value_text(reference[name]) for name in P_VALUES]
-        comparisons.append(Comparison(group["row"].to_list(), lines, p_values))
-    return comparisons
-
-
-def _ratio_text(row: dict[str, Any], name: str) -> str:
-    """Write a ratio like "0.87 (0.80 to 0.95)", with more decimals if a limit would look like 1."""
-    estimate = row[name]
-    limits = [row[f"{name}_lower"], row[f"{name}_upper"]]
-    if estimate is None:
-        return "–"
-    if None in limits:
-        return f"{estimate:.2f}"
-    decimals = 2
-    while decimals < 6 and any(round(limit, decimals) == 1 for limit in limits):
-        decimals += 1
-    lower, upper = (f"{limit:,.{decimals}f}" for limit in limits)
-    return f"{estimate:.{decimals}f} ({lower} to {upper})"
-
-
-def _p_value_text(p_value: float | None) -> str:
-    """Write a p-value to two significant digits, as in "p = 0.00021"."""
-    if p_value is None:
-        return "no test is possible"
-    if p_value < 0.0001:
-        return "p < 0.0001"
-    return f"p = {p_value:.2g}"
 
 
 def _forests(

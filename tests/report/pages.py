@@ -21,6 +21,13 @@ TABLES = pl.DataFrame(
     maker=pl.when(pl.col("fp") < 2).then(pl.lit("Müller AG")).otherwise(pl.lit("Acme")),
     status=pl.when(tp=30).then(pl.lit("withdrawn")),
 )
+# Synthetic: 40 patients, with five samples each.
+SAMPLES = pl.select(sample=pl.int_range(200)).select(
+    patient=pl.col("sample") // 5,
+    truth=pl.col("sample") < 80,
+    call=(pl.col("sample") < 80) != (pl.col("sample") % 37 < 4),
+    weight=1 + pl.col("sample") % 3,
+)
 
 
 def program(name):

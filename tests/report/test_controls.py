@@ -48,7 +48,7 @@ def test_the_address_holds_the_view(visit, tmp_path):
     expect(page.locator("#search")).to_have_value("acme")
     assert view() == before
     page.fill("#prevalence", "100")
-    assert "still for a prevalence of 0.8%" in page.inner_text("#problem")
+    expect(page.locator("#problem")).to_contain_text("still for a prevalence of 0.8%")
     page.keyboard.press("Tab")
     assert view() == before
 
@@ -69,6 +69,26 @@ def test_a_phone_and_a_keyboard(visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def test_on_a_phone_a_share_the_results_and_the_shortlist_are_within_reach(visit):
+    page = visit(TABLES)
+    page.set_viewport_size({"width": 360, "height": 640})
+    assert page.locator("#controls [inputmode]").count() == 0  # a keypad has no letters
+    type_over(page, "#prevalence", "1 in 125")
+    page.fill("#search", "acme")
+    expect(page.locator("#search")).to_be_in_viewport(ratio=1)
+    assert "prevalence of 0.8%" in page.inner_text("#tally")
+    assert page.locator("#tests bdi").first.bounding_box()["y"] < 300  # above a keyboard
+    page.locator("#tests input").nth(3).check()
+    expect(page.locator("#compare")).to_be_in_viewport(ratio=1)
+    page.click("#compare")
+    expect(page.locator("#shortlist bdi")).to_be_in_viewport()
+    page.click("#back")
+    expect(page.locator("#prevalence")).to_be_in_viewport()
+    page.fill("#search", "nobody")
+    expect(page.locator("#tally")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
 def test_prices_and_doubts_reach_the_reader(command, visit, tmp_path):
     pl.select(tp=7, fp=3, fn=1, tn=19, sens=0.7, price=4.5).write_parquet("t.parquet")
     command("report", tmp_path / "t.parquet", "-o", "r.html")
@@ -82,32 +102,41 @@ def type_over(page, box, text):
     page.keyboard.type(text)
 
 
-@pytest.mark.parametrize(
-    ("box", "typed", "before"),
-    [
-        ("#target", "100", "80"),
-        ("#prevalence", "2x", "1"),
-        ("#prevalence", "5/0", "1"),
-        ("#prevalence", "0", "1"),
-        ("#prevalence", "3/1.000", "1"),
-    ],
-)
-def test_a_refused_number_leaves_the_value_from_before_the_edit(visit, box, typed, before):
+def test_a_refused_number_leaves_the_value_from_before_the_edit(visit):
     page = visit(TABLES)
     tally = page.inner_text("#tally")
-    type_over(page, box, typed)
-    page.keyboard.press("Tab")
-    assert page.inner_text("#tally") == tally
-    assert page.input_value(box) == before
-    assert f"“{typed}” is not used" in page.inner_text("#problem")
-    assert f"{box[1:]}={before}&" in page.url + "&"
+    prevalences = ("2x", "5/0", "0", "3/1.000", "0 7", "07", "1 2", "1 in 1,25", "1 in 1 25")
+    for box, before, refused in (("target", "80", ["100"]), ("prevalence", "1", prevalences)):
+        for typed in refused:
+            type_over(page, f"#{box}", typed)
+            page.keyboard.press("Tab")
+            assert page.inner_text("#tally") == tally
+            assert page.input_value(f"#{box}") == before
+            assert f"“{typed}” is not used" in page.inner_text("#problem")
+            assert f"{box}={before}&" in page.url + "&"
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_a_click_works_after_an_unfinished_number(visit, width):
+    page = visit(TABLES, "#test=Kit 19&test=Kit 20")
+    page.set_viewport_size({"width": width, "height": 1400})
+    for box in ("#prevalence", "#dependence-cases"):
+        page.fill(box, "1 in")
+        below = page.locator("#download" if box == "#prevalence" else "#series-figures")
+        place = below.bounding_box()
+        page.locator(box).blur()
+        assert page.locator(".problem:visible").count() == 1
+        assert below.bounding_box() == place
+    page.fill("#prevalence", "0.")
+    page.click("[data-key=name] button", delay=50)
+    assert "sort=name" in page.url
 
 
 def test_a_share_may_be_typed_as_people_say_it(visit):
     page = visit(TABLES)
     type_over(page, "#prevalence", "1/1000")  # key by key, through "1" and "1/", to the end
     assert "prevalence of 0.1%," in page.inner_text("#tally")
-    shares = {"1 in 500": "0.2", "5 per 100,000": "0.005", "2,5 %": "2.5"}
+    shares = {"1 in 500": "0.2", "5 per 100,000": "0.005", "2,5 %": "2.5", "1 out of 1 250": "0.08"}
     for typed, percent in shares.items():
         page.fill("#prevalence", typed)
         page.keyboard.press("Tab")
@@ -166,6 +195,33 @@ def test_a_search_matches_the_column_that_it_names_and_shows_what_it_found(visit
         assert page.is_hidden("#search-problem")
 
 
+def test_a_search_of_a_column_finds_each_item_of_a_list(visit):
+    listed = ["Panel 2", "Panel 2, Panel 3", "Panel 3,Panel 2", "Panel 1; Panel 2", "A and Panel 2"]
+    others = ["Panel 21, Panel 3", "Not Panel 2", "Panel 2,000"]
+    page = visit(TABLES.head(8).with_columns(panel=pl.Series(listed + others)))
+    for search, kits in (
+        ("panel: Panel 2", range(5)),
+        ("-panel: Panel 2", range(5, 8)),
+        ("panel: Panel 2, Panel 3", [1]),
+    ):
+        page.fill("#search", search)
+        assert sorted(names(page)) == [f"Kit {number}" for number in kits]
+
+
+def test_a_link_says_what_it_could_not_use(visit):
+    faults = [
+        "prevalence=abc",
+        "target=1 2",
+        "goal=best",
+        "shown=x",
+        "dependence=200",
+        "prevalance=2",
+    ]
+    page = visit(TABLES, "#sort=name&" + "&".join(faults))
+    quoted = ", ".join(f"“{fault}”" for fault in faults)
+    assert f"could not be used: {quoted}." in page.inner_text("#link-problem")
+
+
 def test_a_search_says_if_it_names_no_column(visit):
     page = visit(TABLES, "#search=-state:withdrawn")
     problem = page.inner_text("#search-problem")
@@ -180,7 +236,7 @@ def test_a_reload_keeps_the_whole_view(visit):
     page.click("#more")
     tick(page, "Kit 19", "Kit 20", "Kit 27")
     page.select_option("#first", label="Kit 27")
-    page.fill("#dependence", "12.5")
+    page.fill("#dependence-cases", "12.5")
     page.select_option("#scope", "shortlist")
     before = page.inner_text("main")
     page.reload()

@@ -9,15 +9,7 @@ from polars.testing import assert_frame_equal
 import polars_prevalence as pp
 from polars_prevalence._limits.methods import METHODS
 from polars_prevalence._report import contents
-from tests.report.pages import CATALOGUE, DATA, HOSTILE, TABLES, downloaded, names, texts
-
-# Synthetic: 40 patients, with five samples each.
-SAMPLES = pl.select(sample=pl.int_range(200)).select(
-    patient=pl.col("sample") // 5,
-    truth=pl.col("sample") < 80,
-    call=(pl.col("sample") < 80) != (pl.col("sample") % 37 < 4),
-    weight=1 + pl.col("sample") % 3,
-)
+from tests.report.pages import CATALOGUE, DATA, HOSTILE, SAMPLES, TABLES, downloaded, names, texts
 
 
 def counted(**sampling):

@@ -14,6 +14,7 @@ from tests.report.pages import (
     downloaded,
     names,
     texts,
+    tick,
 )
 
 STUDIES = pl.read_csv(DATA / "synthetic_review.csv")
@@ -33,6 +34,48 @@ def test_studies_are_pooled_first(command, visit):
     assert heights[1] - heights[0] == 16  # a line for one more study
     page.fill("#search", "rapid")
     assert page.locator(".forest:visible figcaption").all_inner_texts() == ["Rapid"]
+
+
+def test_the_shortlist_shows_its_forest_plots_whatever_the_search(visit):
+    page = visit(STUDIES, "#search=rapid&test=Laboratory", by="test")
+    shown = page.locator("#comparison .forest:visible figcaption")
+    assert shown.all_inner_texts() == ["Laboratory"]
+    tick(page, "Rapid")
+    page.fill("#search", "nothing")
+    assert shown.all_inner_texts() == ["Laboratory", "Rapid"]
+    assert page.is_hidden("#studies")
+    page.get_by_role("button", name="Remove Laboratory").click()
+    assert shown.all_inner_texts() == ["Rapid"]
+
+
+def test_a_comparison_says_which_test_is_better_how_surely_and_with_what_cautions(visit):
+    rapid = STUDIES.filter(test="Rapid")
+    reviews = {
+        "clear": STUDIES,
+        "few": pl.concat([rapid[:2], rapid[4:5].with_columns(test=pl.lit(HOSTILE))]),
+        "perfect": STUDIES.with_columns(fn=pl.lit(0, pl.Int64)),
+        "single": STUDIES[[0, 7]],
+    }
+    studies = pl.concat(table.with_columns(review=pl.lit(name)) for name, table in reviews.items())
+    with pytest.warns(pp.PrevalenceWarning):
+        page = visit(studies, by="review", covariate="test", study="study")
+    clear, few, perfect, single = page.locator(".compared").all_inner_texts()
+    better, worse = pp.pool(STUDIES, covariate="test", study="study")["sensitivity"]
+    assert clear.startswith(
+        f"clear, Laboratory is more sensitive than clear, Rapid ({better:.1%} against {worse:.1%})"
+        ". With 95% confidence, that is more than chance explains."
+    )
+    assert re.search("clear, Rapid [a-z ]+ more specific than clear, Laboratory", clear)
+    assert "No study compares" not in clear
+    assert re.search(r"may be more sensitive than few, Rapid .*Chance could explain", few)
+    assert "No study compares “few, Rapid” with" in few
+    assert "too few studies in 'few'" in page.inner_text("#relative > .caution")
+    assert "looks as sensitive as perfect, Laboratory (100.0% against 100.0%)" in perfect
+    assert "a rate is 100% or 0% in every study" in perfect
+    assert " is more " not in single
+    assert page.locator("#relative img").count() == 0
+    page.fill("#search", "perfect")
+    assert page.locator(".compared:visible").all_inner_texts() == [perfect]
 
 
 @pytest.mark.filterwarnings("ignore::polars_prevalence.PrevalenceWarning")
@@ -144,6 +187,8 @@ def test_a_trend_names_its_rows_and_has_one_forest_plot(visit):
     page = visit(studies, "#sort=name", covariate=pl.col("year"), at=[2001, 2006])
     assert names(page) == ["year 2001", "year 2006"]
     assert page.locator(".forest:visible").count() == 1
+    tick(page, "year 2001", "year 2006")
+    assert page.locator("#chosen-forests .forest").count() == 1
     assert "These are the first" not in page.inner_text("main")
 
 

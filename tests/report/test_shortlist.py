@@ -1,12 +1,10 @@
 """The report's shortlist, two tests in series, and printing, in a real browser."""
 
-import math
 import re
 
 import polars as pl
 import pytest
 
-import polars_prevalence as pp
 from tests.report.pages import (
     TABLES,
     downloaded,
@@ -44,11 +42,11 @@ def test_a4_has_the_whole_table_and_its_settings(visit, tmp_path):
         assert len(re.findall(r"Kit\d+x", sheet)) == sheet.count("maker:")
 
 
-def test_the_curves_have_a_legend_and_codes_get_names(visit):
-    codes = TABLES[19:22].with_columns(code=pl.format("AT{}/21", "fp"))
-    page = visit(codes, "#test=AT9/21&test=AT1/21&test=AT2/21", label="code")
-    expected = ["Kit 21 (AT9/21)", "Kit 19 (AT1/21)", "Kit 20 (AT2/21)"]
-    assert texts(page, "#shortlist bdi") == expected
+def test_the_curves_have_a_legend_and_names_stay_as_given(visit):
+    expected = ["CA-125", "PHQ-9", "PSA"]
+    page = visit(TABLES[19:22].with_columns(test=pl.Series(expected)), label="test")
+    tick(page, *expected)
+    assert texts(page, "#shortlist bdi") == texts(page, "#first option") == expected
     style = "all => all.map(e => [e.getAttribute('stroke'), e.getAttribute('stroke-dasharray')])"
     for measure in ("ppv", "npv"):
         assert texts(page, f"#{measure}-legend bdi") == expected
@@ -80,55 +78,23 @@ def test_the_shortlist_or_the_passes_are_printed_and_downloaded_alone(visit, tmp
     assert kits_on(paper) == set(chosen)
     assert paper.count("\f") <= 3
     assert page.inner_text("main") == on_screen
-    assert downloaded(page, "#download-shortlist")["test"].to_list() == chosen
+    assert downloaded(page, "#download-shortlist")["test"].to_list()[:-1] == chosen  # then a series
     # The shortlist's own buttons leave the reader's choice as it was.
     assert kits_on(printed(page, tmp_path)) == set(passes["test"])
 
 
-def figures_in_series(page):
-    """For PPV, NPV and missed cases: the first test alone, in series, and at the lower limits."""
-    values = "all => all.map(e => e.dataset.value === '' ? NaN : Number(e.dataset.value))"
-    measures = ("ppv", "npv", "missed")
-    return [page.locator(f"#series-figures .{name}").evaluate_all(values) for name in measures]
-
-
-def test_two_tests_in_series_are_those_of_serial(visit):
-    scored = pp.score(TABLES, ["sensitivity", "specificity"], confidence=0.95)
-
-    def rates(kit, end=""):
-        return pp.rates(scored[f"sensitivity{end}"][kit], scored[f"specificity{end}"][kit])
-
-    page = visit(TABLES, "#test=Kit 21&test=Kit 26&test=Kit 30&test=Kit 0")
-    for first, second, dependence, prevalence in (
-        (21, 26, 0, 1),
-        (30, 21, 100, 0.02),  # the first made no error
-        (0, 26, 50, 1),  # the first is never positive, so PPV is undefined
-        (21, 21, 5, 30),
-        (26, 21, 37.5, 0.4),
-    ):
-        page.select_option("#first", label=f"Kit {first}")
-        page.select_option("#second", label=f"Kit {second}")
-        page.fill("#dependence", str(dependence))
-        page.fill("#prevalence", str(prevalence))
-        tests = [rates(first)]
-        for end in ("", "_lower"):
-            pair = (rates(first, end), rates(second, end))
-            tests.append(pp.serial(*pair, dependence=dependence / 100))
-        expected = []
-        for test in tests:
-            used = test.at(prevalence / 100)
-            missed = 100_000 * prevalence / 100 * used.fnr()
-            expected.append(pl.select(used.ppv(), used.npv(), missed).fill_null(math.nan).row(0))
-        for found, wanted in zip(figures_in_series(page), zip(*expected, strict=True), strict=True):
-            assert found == pytest.approx(list(wanted), rel=1e-9, abs=1e-9, nan_ok=True)
-        assert page.is_visible("#independence") == (dependence == 0)
-        assert page.is_visible("#no-false-alarms") == (first in (0, 30))
-    ppv, _, missed = expected[1]
-    assert texts(page, "#series-figures .ppv")[1] == f"{ppv:.1%}"
-    assert texts(page, "#series-figures .missed")[1] == f"{missed:.0f}"
-
-    page.locator("#dependence").press("Tab")
-    page.fill("#dependence", "101")
-    assert "still for a dependence of 37.5%" in page.inner_text("#dependence-problem")
-    page.get_by_role("button", name="Remove Kit 26").click()
-    assert page.inner_text("#series caption").startswith("Kit 21, confirmed by Kit 30")
+@pytest.mark.parametrize("search", ["nobody", "acme"])
+def test_a_printed_shortlist_has_its_own_tally_and_the_reader_keeps_the_place(
+    visit, tmp_path, search
+):
+    page = visit(TABLES, f"#test=Kit 19&test=Kit 27&target=4&search={search}")
+    page.evaluate("() => { window.print = () => {}; }")
+    page.click("#compare")
+    page.click("#print-shortlist")
+    place = page.locator("#print-shortlist").bounding_box()
+    on_screen = page.inner_text("main")
+    paper = " ".join(printed(page, tmp_path).split())
+    assert "2 pass, 0 uncertain, 0 fail and 0 with no verdict, among 2 tests." in paper
+    assert "match" not in paper
+    assert page.inner_text("main") == on_screen
+    assert page.locator("#print-shortlist:focus").bounding_box() == place

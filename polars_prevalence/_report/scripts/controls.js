@@ -22,15 +22,17 @@ const NUMBER_BOXES = {
       return `a number above 0 and below ${numberText(scale * maximum)}`;
     },
   },
-  dependence: {
-    read: readDependence,
-    value: (view) => view.dependence,
-    changes: (dependence) => ({ dependence }),
-    scale: () => 100,
-    inWords: (view) => `a dependence of ${percentText(view.dependence)}`,
-    advice: () => "a percentage from 0 to 100",
-  },
 };
+for (const name of CLASSES) {
+  NUMBER_BOXES[`dependence-${name}`] = {
+    read: readDependence,
+    value: (view) => view.dependence[name],
+    changes: (value, view) => ({ dependence: { ...view.dependence, [name]: value } }),
+    scale: () => 100,
+    inWords: dependenceWords,
+    advice: () => "a percentage from 0 to 100",
+  };
+}
 
 /** Return the text that a number box has for the value in force. */
 function boxText(id, view) {
@@ -41,15 +43,17 @@ function boxText(id, view) {
 /** Set every control from the view, except the one with the id `inUse`, and clear any refusal. */
 function showControls(view, inUse) {
   const values = {
-    prevalence: boxText("prevalence", view),
-    target: boxText("target", view),
-    dependence: boxText("dependence", view),
     slider: Math.log10(view.prevalence),
-    "dependence-slider": 100 * view.dependence,
     goal: view.goal,
     search: view.search,
     scope: view.scope,
   };
+  for (const id of Object.keys(NUMBER_BOXES)) {
+    values[id] = boxText(id, view);
+  }
+  for (const name of CLASSES) {
+    values[`dependence-${name}-slider`] = 100 * view.dependence[name];
+  }
   for (const [id, value] of Object.entries(values)) {
     if (id !== inUse) byId(id).value = value;
     byId(id).removeAttribute("aria-invalid");
@@ -92,8 +96,12 @@ function keepingPlace(redraw) {
   if (anchor && !anchor.hidden) scrollBy(0, anchor.getBoundingClientRect().top - topBefore);
 }
 
-/** Scroll back to the top of the ranking if the reader is below it. */
+/** Bring the top of the ranking into view, just under the search box. */
 function revealRanking() {
+  if (getComputedStyle(byId("controls")).position !== "sticky") {
+    byId("search").parentElement.scrollIntoView(); // a phone's keyboard leaves little room
+    return;
+  }
   const hiddenAbove = stuckControlsHeight() - byId("ranking").getBoundingClientRect().top;
   if (hiddenAbove > 0) scrollBy(0, -hiddenAbove);
 }

@@ -110,7 +110,7 @@ function showCurves(measure, rows, view) {
     addCurve(chart, measure, row.index, position, scales);
     const entry = add(legend, "li");
     addLineSample(entry, position);
-    add(entry, "bdi", familiarName(row.index));
+    add(entry, "bdi", row.name);
   });
   addUpright(chart, scales.x(view.prevalence), "prevalence");
   if (measure === view.goal) {

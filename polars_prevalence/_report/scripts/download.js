@@ -18,7 +18,7 @@ function csvName(measure) {
 }
 
 /** Return the file's header. A column of the source that has one of our names is marked. */
-function csvHeader() {
+function csvHeader(classes) {
   const own = ["rank", "test", "prevalence", "judged_by", "target", "verdict", "reason"];
   for (const name of Object.keys(MEASURES).map(csvName)) {
     own.push(name, `${name}_lower`, `${name}_upper`);
@@ -27,12 +27,13 @@ function csvHeader() {
     own.push(`${name}_prediction_lower`, `${name}_prediction_upper`);
   }
   if (data.isShrunk) own.push("shrunk");
+  own.push(...classes.map((name) => `dependence_${name}`));
   const about = data.about.map(([name]) => (own.includes(name) ? `${name} (source)` : name));
   return [...own, ...about];
 }
 
 /** Return a row's values, in the order of the header. */
-function csvValues(row, view) {
+function csvValues(row, view, classes) {
   const predictionLimits = (measure) => row.newSetting?.[measure].slice(1) ?? [null, null];
   return [
     row.rank,
@@ -45,13 +46,15 @@ function csvValues(row, view) {
     ...Object.keys(MEASURES).flatMap((measure) => row[measure]),
     ...(data.newSetting ? Object.keys(MEASURES).flatMap(predictionLimits) : []),
     ...(data.isShrunk ? [true] : []),
+    ...classes.map((name) => row.dependence?.[name]),
     ...aboutColumns.map((column) => column.texts[row.index]),
   ];
 }
 
 /** Give the reader these rows as a file, named for their scope. */
 function downloadRows(rows, scope, view) {
-  const table = [csvHeader(), ...rows.map((row) => csvValues(row, view))];
+  const classes = rows.some((row) => row.dependence) ? CLASSES : []; // only a series has one
+  const table = [csvHeader(classes), ...rows.map((row) => csvValues(row, view, classes))];
   const lines = table.map((values) => `${values.map(csvCell).join(",")}\r\n`);
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([BYTE_ORDER_MARK, ...lines], { type: "text/csv" }));

@@ -53,7 +53,7 @@ function addVerdictCell(line, row, view) {
 /** Say why a row has no verdict. That is empty if it has one. */
 function reasonForNoVerdict(row) {
   if (row.verdict !== "none") return "";
-  if (data.doubts[row.index] !== null) return data.doubts[row.index];
+  if (row.doubt) return row.doubt;
   if (row.estimate === null) return "its rates do not define this";
   return row.newSetting ? "nothing is known of a new setting" : "no limits are known";
 }
@@ -68,15 +68,15 @@ function targetWords(view) {
   return `${article} ${GOALS[view.goal].name} of at least ${percentText(target)}`;
 }
 
+/** Describe the dependence of the two tests in series. */
+function dependenceWords(view) {
+  const amounts = CLASSES.map((name) => `${percentText(view.dependence[name])} among ${name}`);
+  return `a dependence of ${amounts.join(" and ")}`;
+}
+
 /** Write a column's header as it is shown: "marketing_status" becomes "marketing status". */
 function headerWords(header) {
   return header.replaceAll("_", " ");
-}
-
-/** Return a name that a person would know. A code gets the test's name in words before it. */
-function familiarName(index) {
-  const knownAs = data.knownAs?.[index];
-  return knownAs ? `${knownAs} (${data.names[index]})` : data.names[index];
 }
 
 /** Write a number of tests, as in "1 test" or "1,200 tests". */

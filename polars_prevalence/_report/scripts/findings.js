@@ -7,14 +7,32 @@ function peopleToCount(prevalence) {
   return PEOPLE;
 }
 
+/** Return the rows of the source that a forest plot or a comparison is about. */
+function rowsOf(part) {
+  return part.dataset.rows.split(" ").map(Number);
+}
+
 /** Hide the forest plots and comparisons that are about none of these rows. */
 function showPartsAbout(rows) {
-  const wanted = new Set(rows.map((row) => String(data.rows[row.index])));
+  const wanted = new Set(rows.map((row) => data.rows[row.index]));
   const isEverything = rows.length === data.names.length;
-  for (const part of document.querySelectorAll("[data-rows]")) {
-    const isWanted = part.dataset.rows.split(" ").some((row) => wanted.has(row));
-    part.hidden = !isEverything && !isWanted;
+  for (const part of document.querySelectorAll(":is(#relative, #studies) [data-rows]")) {
+    part.hidden = !isEverything && !rowsOf(part).some((row) => wanted.has(row));
   }
+}
+
+/** Show copies of the shortlist's forest plots in its own section, if the page has any. */
+function showChosenForests(view) {
+  const place = byId("chosen-forests");
+  if (!place || place.dataset.chosen === view.chosen.join()) return;
+  place.dataset.chosen = view.chosen.join();
+  const forests = [...document.querySelectorAll("#studies .forest")];
+  const forestsOf = (index) => forests.filter((forest) => rowsOf(forest).includes(data.rows[index]));
+  place.replaceChildren();
+  for (const forest of new Set(view.chosen.flatMap(forestsOf))) {
+    place.appendChild(forest.cloneNode(true)).hidden = false;
+  }
+  place.parentElement.hidden = view.chosen.length === 0;
 }
 
 /** Append a line with the prediction limits of a test's four outcomes, if it has them. */

@@ -1,12 +1,15 @@
 // The events. Each one changes the view, and the page is then drawn from the view.
 
 const LEAST_FINDINGS = 200; // the summary of findings has no button to show more
-const SLIDERS = ["slider", "dependence-slider"];
+const SLIDERS = ["slider", ...CLASSES.map((name) => `dependence-${name}-slider`)];
+const PAUSE_IN_TYPING = 600; // milliseconds; until then, "1 in" may be on its way to "1 in 500"
 
 let view;
 let allRows; // every test, by rank
 let listedRows; // those that match the search, in the table's order
 let valueBeforeEdit = null; // of the number box that is being typed in
+let refusalTimer;
+let placeBeforePrint = null; // how far the page was scrolled, and what had the focus
 let scopeOfNextPrint = null; // set by the shortlist's own button, in place of the view's scope
 
 /** Return the rows of the shortlist, in the order in which they were ticked. */
@@ -21,8 +24,14 @@ function rowsInScope(scope) {
   return listedRows;
 }
 
+/** Download the rows of one of `SCOPES`. As on paper, any series goes with all but the passes. */
+function download(scope) {
+  const series = scope === "passes" ? null : seriesRow(view);
+  downloadRows(rowsInScope(scope).concat(series ?? []), scope, view);
+}
+
 /** Draw the first `most` of these rows, in the ranking and in the summary of findings. */
-function showRows(rows, most) {
+function showRows(rows, view, most) {
   showTable(rows, view, most);
   showFindings(rows, view, Math.max(most, LEAST_FINDINGS));
 }
@@ -30,7 +39,8 @@ function showRows(rows, most) {
 /** Draw all that depends on the shortlist. */
 function showChosen() {
   showShortlist(view.chosen.length > 0 ? chosenRows() : listedRows.slice(0, 1), view);
-  showSeries(view);
+  showChosenForests(view);
+  showSeries(chosenRows(), view);
   const hasNothingInScope = rowsInScope(view.scope).length === 0;
   byId("print").disabled = hasNothingInScope;
   byId("download").disabled = hasNothingInScope;
@@ -42,7 +52,7 @@ function showAll(inUse) {
   listedRows = sortRows(matchingRows(allRows, searchTerms(view.search)), view);
   showControls(view, inUse);
   showTally(listedRows, view);
-  showRows(listedRows, view.shown);
+  showRows(listedRows, view, view.shown);
   showChosen();
 }
 
@@ -56,9 +66,10 @@ function change(changes, inUse) {
 
 /** Draw the view that the address holds. */
 function openAddress() {
-  view = viewFromAddress();
+  let unused;
+  [view, unused] = readAddress();
   valueBeforeEdit = null;
-  byId("link-problem").textContent = linkProblem();
+  byId("link-problem").textContent = linkProblem(unused);
   showAll();
 }
 
@@ -73,14 +84,14 @@ function onNumberTyped(input) {
   valueBeforeEdit ??= box.value(view);
   const value = box.read(input.value, view);
   change(box.changes(value ?? valueBeforeEdit, view), input.id);
-  if (value === null && !isUnfinished(input.value)) keepingPlace(() => showRefusal(input, view));
+  clearTimeout(refusalTimer);
+  if (value === null) refusalTimer = setTimeout(() => showRefusal(input, view), PAUSE_IN_TYPING);
 }
 
 /** End the edit of a number box: show the value in force, and say if the text was refused. */
 function onNumberFinished(input) {
-  if (NUMBER_BOXES[input.id].read(input.value, view) === null) {
-    keepingPlace(() => showRefusal(input, view));
-  }
+  clearTimeout(refusalTimer);
+  if (NUMBER_BOXES[input.id].read(input.value, view) === null) showRefusal(input, view);
   input.value = boxText(input.id, view);
   input.removeAttribute("aria-invalid");
   valueBeforeEdit = null;
@@ -107,6 +118,13 @@ function onTick(checkbox) {
   checkbox.reportValidity();
 }
 
+/** Put a test first (0) or second (1) in the series. If it holds the other place, the two swap. */
+function putInSeries(position, index) {
+  const series = view.series.map((other) => (other === index ? view.series[position] : other));
+  series[position] = index;
+  change({ series });
+}
+
 /** Sort by a column, or reverse the order if the table is sorted by it already. */
 function sortBy(key) {
   change({ sort: key, reversed: key === view.sort && !view.reversed });
@@ -121,6 +139,7 @@ function showMore() {
 
 /** Lay the page out for paper: every row in scope, and any shortlist before the ranking. */
 function prepareForPaper() {
+  placeBeforePrint ??= { top: scrollY, focused: document.activeElement };
   const scope = scopeOfNextPrint ?? view.scope;
   const rows = rowsInScope(scope);
   const subsets = {
@@ -129,7 +148,9 @@ function prepareForPaper() {
     shortlist: `This printout lists only the shortlist: ${testsText(rows.length)}.`,
   };
   byId("printed-scope").textContent = subsets[scope];
-  showRows(rows, Infinity);
+  const onPaper = scope === "shortlist" ? { ...view, search: "" } : view;
+  showTally(scope === "shortlist" ? rows : listedRows, onPaper);
+  showRows(rows, onPaper, Infinity);
   if (scope === "passes") {
     byId("comparison").hidden = true;
     byId("series").hidden = true;
@@ -144,6 +165,12 @@ function returnToScreen() {
   byId("printed-scope").textContent = "";
   byId("ranking").after(byId("comparison"), byId("series"));
   showAll();
+  if (placeBeforePrint === null) return;
+  const { top, focused } = placeBeforePrint;
+  placeBeforePrint = null;
+  const redrawn = () => document.querySelector(`#tests [value="${focused.value}"]`);
+  (focused.isConnected ? focused : redrawn())?.focus({ preventScroll: true });
+  scrollTo(0, top);
 }
 
 /** Call a function, with the element that the event happened on, for each event of a type. */
@@ -162,16 +189,18 @@ on("slider", "input", (slider) => {
   const prevalence = 10 ** Number(slider.value);
   change({ prevalence: Number(prevalence.toPrecision(2)) }, slider.id);
 });
-on("dependence-slider", "input", (slider) => {
-  change({ dependence: Number(slider.value) / 100 }, slider.id);
-});
+for (const name of CLASSES) {
+  on(`dependence-${name}-slider`, "input", (slider) => {
+    change(NUMBER_BOXES[`dependence-${name}`].changes(slider.value / 100, view), slider.id);
+  });
+}
 for (const id of SLIDERS) {
   on(id, "change", () => saveInAddress(view));
 }
 on("goal", "input", (menu) => change({ goal: menu.value }));
 on("scope", "input", (menu) => change({ scope: menu.value }));
-on("first", "input", (menu) => change({ series: [Number(menu.value), view.series[1]] }));
-on("second", "input", (menu) => change({ series: [view.series[0], Number(menu.value)] }));
+on("first", "input", (menu) => putInSeries(0, Number(menu.value)));
+on("second", "input", (menu) => putInSeries(1, Number(menu.value)));
 on("search", "input", (input) => {
   change({ search: input.value, shown: FIRST_ROWS }, input.id);
   revealRanking();
@@ -187,15 +216,19 @@ on("compare", "click", () => {
   byId("shortlist-heading").focus();
   byId("comparison").scrollIntoView();
 });
+on("back", "click", () => {
+  byId("ranking-heading").focus();
+  scrollTo(0, 0);
+});
 on("shortlist", "click", (clicked) => {
   if (!clicked.matches("button")) return;
   choose(Number(clicked.value), false);
   byId("shortlist-heading").focus();
 });
 
-on("download", "click", () => downloadRows(rowsInScope(view.scope), view.scope, view));
+on("download", "click", () => download(view.scope));
 on("print", "click", () => print());
-on("download-shortlist", "click", () => downloadRows(rowsInScope("shortlist"), "shortlist", view));
+on("download-shortlist", "click", () => download("shortlist"));
 on("print-shortlist", "click", () => {
   scopeOfNextPrint = "shortlist";
   print();

@@ -3,10 +3,11 @@
 // A *figure* is [estimate, lower limit, upper limit], with null for what is not known.
 // A test's *index* is its position in each of the lists of `data`:
 //
-//   names, knownAs              its label; and a name in words, where the labels are codes
+//   names                       its label
 //   rows                        its row of the source, counted from 1
 //   sensitivity, specificity    figures
 //   lr_positive, lr_negative    figures
+//   correlations                [that of its two rates' errors, each rate's two 95% limits]
 //   bends                       [φe, φn]
 //   doubts                      the fault that leaves it without limits, or null
 //   sizes                       [studies, participants], where the tests are pooled
@@ -14,8 +15,9 @@
 // `data.about` has [header, list of texts] for each descriptive column. `data` also has `isShrunk`,
 // and the `prevalence` and `target` at which the page opens.
 //
-// Where the tests are pooled, `data.newSetting` has the four lists of figures again, with prediction
-// limits. Its list `decides` says whose verdicts go by those, even where they are not known.
+// Where the tests are pooled, `data.newSetting` has the figures and `correlations` again, with
+// prediction limits. Its list `decides` says whose verdicts go by those, even where they are not known.
+// `correlations` is null unless the tests are pooled or clustered.
 //
 // A *row* is a test with its figures, verdict and rank in one view: see `rankedRows`.
 
@@ -129,22 +131,31 @@ function compareValues(one, other, highestFirst) {
   return highestFirst ? other - one : one - other;
 }
 
+/** Return a test's figures and its verdict. With a source for a new setting, that decides. */
+function judgedFigures(index, view, source, inNewSetting) {
+  const figures = figuresOfTest(index, view.prevalence, source);
+  const newSetting = inNewSetting && figuresOfTest(index, view.prevalence, inNewSetting);
+  const judged = (newSetting ?? figures)[view.goal];
+  const [estimate, ...limits] = judged;
+  const [worseLimit, betterLimit] = GOALS[view.goal].higherIsBetter ? limits : limits.reverse();
+  const verdict = verdictOf(worseLimit, betterLimit, view);
+  return { ...figures, newSetting, judged, estimate, worseLimit, verdict };
+}
+
+/** Return `data.newSetting` if a test's verdict goes by it, and otherwise null. */
+function newSettingOf(index) {
+  return data.newSetting?.decides[index] ? data.newSetting : null;
+}
+
 /** Return a row for every test, the best first. The worse limit decides, and then the estimate. */
 function rankedRows(view) {
   const { higherIsBetter } = GOALS[view.goal];
-  const rows = data.names.map((name, index) => {
-    const row = { index, name, ...figuresOfTest(index, view.prevalence, data) };
-    row.newSetting = data.newSetting?.decides[index]
-      ? figuresOfTest(index, view.prevalence, data.newSetting)
-      : null;
-    row.judged = (row.newSetting ?? row)[view.goal];
-    const [estimate, lower, upper] = row.judged;
-    const betterLimit = higherIsBetter ? upper : lower;
-    row.estimate = estimate;
-    row.worseLimit = higherIsBetter ? lower : upper;
-    row.verdict = verdictOf(row.worseLimit, betterLimit, view);
-    return row;
-  });
+  const rows = data.names.map((name, index) => ({
+    index,
+    name,
+    doubt: data.doubts[index],
+    ...judgedFigures(index, view, data, newSettingOf(index)),
+  }));
   rows.sort(
     (one, other) =>
       compareValues(one.worseLimit, other.worseLimit, higherIsBetter) ||

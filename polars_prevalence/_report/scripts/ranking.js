@@ -50,6 +50,7 @@ function showTally(rows, view) {
   const forPooled =
     " Prediction limits, which the bars also show, are for a new setting such as yours." +
     " A test with one study has only its confidence limits.";
+  byId("ranking").classList.toggle("is-searched", view.search !== "");
   byId("tally").textContent = tallySentence(rows, view);
   byId("search-problem").textContent = searchProblem(searchTerms(view.search));
   byId("rule").textContent =

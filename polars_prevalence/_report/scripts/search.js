@@ -3,6 +3,8 @@
 // A term has `words` to find; `excludes`, if it had a minus before it; `column`, if it was written
 // like "lot: 7"; and `matches`, a function that says whether the test with an index has the words.
 
+const BETWEEN_ITEMS = / *(?:[;|]|(?<!\d),|,(?!\d)| (?:and|[&+/]) ) */g; // "1,000" is one item
+
 /** Return text in lower case and without accents, so that "muller" finds "Müller". */
 function folded(text) {
   const withPlainSpaces = text.replace(/\s/g, " ");
@@ -45,15 +47,21 @@ function splitOffColumn(text) {
   return [null, text];
 }
 
+/** Put a line break before each item of a list, and a space after, so that both can be matched. */
+function asItems(text) {
+  return `\n${text.replace(BETWEEN_ITEMS, " \n")} `;
+}
+
 /**
  * Return a function that says whether a test has these words in a column.
  *
- * If some test has exactly these words as its value, then only values that start with those whole
- * words match, so "lot: 7" finds neither lot 17 nor lot 70. Otherwise any part of a value matches.
+ * If some test has exactly these words as its value, then a value, or an item that it lists, must
+ * start with those whole words. So "lot: 7" finds "6, 7", but neither 17 nor 70. Otherwise any part
+ * of a value matches.
  */
 function columnMatcher({ foldedTexts }, words) {
   if (!foldedTexts.includes(words)) return (index) => foldedTexts[index].includes(words);
-  return (index) => `${foldedTexts[index]} `.startsWith(`${words} `);
+  return (index) => asItems(foldedTexts[index]).includes(asItems(words));
 }
 
 /**

@@ -18,7 +18,7 @@ function addShortlistHead(table, rows, canRemove) {
   const line = add(add(table, "thead"), "tr");
   add(line, "td");
   rows.forEach((row, position) => {
-    const name = familiarName(row.index);
+    const { name } = row;
     const cell = add(line, "th", "", { scope: "col" });
     addLineSample(cell, position);
     add(cell, "bdi", name);
@@ -36,9 +36,8 @@ function addHeadedLine(body, heading) {
   return line;
 }
 
-/** Append the lines of the shortlist: verdicts, figures, outcomes and descriptive columns. */
-function addShortlistBody(table, rows, view) {
-  const body = add(table, "tbody");
+/** Append a line of verdicts and a line for each measure, with a column for each row. */
+function addVerdictsAndFigures(body, rows, view) {
   const verdictLine = addHeadedLine(body, `Verdict on ${targetWords(view)}`);
   for (const row of rows) {
     addVerdictCell(verdictLine, row, view);
@@ -49,6 +48,12 @@ function addShortlistBody(table, rows, view) {
       addFigureCell(line, figureTexts(row[measure], measure, view));
     }
   }
+}
+
+/** Append the lines of the shortlist: verdicts, figures, outcomes and descriptive columns. */
+function addShortlistBody(table, rows, view) {
+  const body = add(table, "tbody");
+  addVerdictsAndFigures(body, rows, view);
   const outcomesOfTests = rows.map((row) => outcomeTexts(row.index, view.prevalence, PEOPLE));
   OUTCOMES.forEach((outcome, cell) => {
     const line = addHeadedLine(body, `Of 100,000: ${outcome}`);
@@ -70,10 +75,9 @@ function addShortlistBody(table, rows, view) {
 /** Draw the section that compares these rows, and the button that leads to it. */
 function showShortlist(rows, view) {
   const hasShortlist = view.chosen.length > 0;
-  byId("compare").disabled = !hasShortlist;
-  byId("compare").textContent = hasShortlist
-    ? `Go to the shortlist (${view.chosen.length})`
-    : `Tick up to ${MOST_CHOSEN} tests to compare or combine them`;
+  byId("hint").textContent = `Tick up to ${MOST_CHOSEN} tests to compare or combine them.`;
+  byId("compare").hidden = !hasShortlist;
+  byId("compare").textContent = `Go to the shortlist (${view.chosen.length})`;
   byId("comparison").hidden = rows.length === 0;
   if (rows.length === 0) return;
 

@@ -1,9 +1,8 @@
 // Numbers as people type them. Each function returns null for what it cannot read.
 
-const DECIMAL = /^(\d+\.?\d*|\.\d+)$/;
-const WITH_THOUSANDS = /^[1-9]\d{0,2}(,\d{3})+$/;
-const MAYBE_WITH_THOUSANDS = /^[1-9]\d{0,2}\.\d{3}$/; // "10.000" is ten, or ten thousand
-const RATIO = /^(.+?)(?:\/|in|per|outof)(.+)$/; // once the spaces are gone
+const DECIMAL = /^((0|[1-9]\d*)(\.\d*)?|\.\d+)$/; // "07" may have lost its point
+const WHOLE = /^[1-9](\d*|\d{0,2}([,\s]\d{3})+)$/;
+const RATIO = /^(.+?)\s*(?:\/|in|per|out\s*of)\s*(.+)$/;
 
 /** Read a number whose decimal mark is a point or a comma, times 10 to the power `exponent`. */
 function readDecimal(text, exponent = 0) {
@@ -12,9 +11,14 @@ function readDecimal(text, exponent = 0) {
   return DECIMAL.test(withPoint) ? Number(`${withPoint}e${exponent}`) : null;
 }
 
-/** Read a number of people, in which commas may separate the thousands. */
+/** Read a whole number above 0, in which commas or spaces may separate the thousands. */
+function readWhole(text) {
+  return WHOLE.test(text) ? Number(text.replace(/\D/g, "")) : null;
+}
+
+/** Read a number of people, which may have thousands or decimals. */
 function readPeople(text) {
-  return readDecimal(WITH_THOUSANDS.test(text) ? text.replaceAll(",", "") : text);
+  return readWhole(text) ?? readDecimal(text);
 }
 
 /**
@@ -24,17 +28,17 @@ function readPeople(text) {
  * scale's own unit.
  */
 function readValue(typed, { scale, maximum }) {
-  const text = (typed ?? "").replace(/\s/g, "").toLowerCase();
+  const text = typed.trim().toLowerCase();
   const ratio = text.match(RATIO);
   if (ratio) {
     const some = readPeople(ratio[1]);
-    const among = readPeople(ratio[2]);
-    if (some === null || !among || MAYBE_WITH_THOUSANDS.test(ratio[2])) return null;
+    const among = readWhole(ratio[2]); // "1,25" and "1.250" could each mean two things
+    if (some === null || among === null) return null;
     return Number(((maximum * some) / among).toPrecision(6));
   }
   const isPercentage = scale === 100 || text.endsWith("%");
   if (!isPercentage) return readPeople(text);
-  return readDecimal(text.replace(/%$/, ""), Math.log10(maximum) - 2);
+  return readDecimal(text.replace(/\s*%$/, ""), Math.log10(maximum) - 2);
 }
 
 /** Read a target, which must lie strictly between 0 and its goal's maximum. */
@@ -52,9 +56,4 @@ function readPrevalence(typed) {
 function readDependence(typed) {
   const value = readValue(typed, GOALS.ppv);
   return value !== null && value <= 1 ? value : null;
-}
-
-/** Say whether more keys could make this a valid number, as with "0.0" or "1 in". */
-function isUnfinished(typed) {
-  return /^[\s0.,]*$|[/,]\s*$|\d\s*[a-z][a-z\s]*$|[/a-z]\s*1$/i.test(typed);
 }

@@ -4,13 +4,15 @@
 //   search, sort, reversed       which rows the ranking lists, and in what order
 //   shown                        how many of them are on the screen
 //   chosen                       the indexes of the shortlist
-//   series, dependence           the indexes of the two tests in series, and their dependence
+//   series                       the indexes of the two tests in series
+//   dependence                   between their errors: a value for each of `CLASSES`
 //   scope                        what is printed and downloaded: one of `SCOPES`
 
 const MOST_CHOSEN = 6;
 const FIRST_ROWS = 25;
 const SORT_KEYS = ["rank", "name", "verdict", ...Object.keys(MEASURES)];
 const SCOPES = ["matching", "passes", "shortlist"];
+const CLASSES = ["cases", "controls"];
 const ROW_NUMBER = /^Row \d+$|(?<=\(|, )row \d+(?=\)$)/;
 
 /**
@@ -36,43 +38,60 @@ function namesForLinks() {
 const linkNames = namesForLinks();
 const indexOfLinkName = new Map(linkNames.map((name, index) => [name, index]));
 
-/** Return the parameters in the page's address. */
-function addressParameters() {
-  return new URLSearchParams(location.hash.slice(1));
+/** Return a function that reads one of these choices, and gives null for other text. */
+function oneOf(choices) {
+  return (text) => (choices.includes(text) ? text : null);
 }
 
-/** Return the value if it is one of the choices, and otherwise the first choice. */
-function oneOf(value, choices) {
-  return choices.includes(value) ? value : choices[0];
-}
+/**
+ * Read the address. Return [its view, the parameters that could not be used].
+ *
+ * Whatever is missing or invalid takes its default.
+ */
+function readAddress() {
+  const unused = [...new URLSearchParams(location.hash.slice(1))];
+  const take = (name, read = (text) => text) => {
+    const position = unused.findIndex(([key, text]) => key === name && read(text) !== null);
+    return position < 0 ? null : read(unused.splice(position, 1)[0][1]);
+  };
+  const takeTests = (name, most, isAllowed) => {
+    const indexes = [];
+    const read = (text) => {
+      const index = indexOfLinkName.get(text);
+      return index !== undefined && isAllowed(index) && !indexes.includes(index) ? index : null;
+    };
+    for (let count = 0; count < most; count += 1) {
+      const index = take(name, read);
+      if (index !== null) indexes.push(index);
+    }
+    return indexes;
+  };
 
-/** Return the indexes of the tests with these names, leaving out any that the page lacks. */
-function indexesOf(names) {
-  return names.map((name) => indexOfLinkName.get(name)).filter((index) => index !== undefined);
-}
-
-/** Read the view from the address. Whatever is missing or invalid takes its default. */
-function viewFromAddress() {
-  const given = addressParameters();
-  const goal = oneOf(given.get("goal"), Object.keys(GOALS));
+  const goal = take("goal", oneOf(Object.keys(GOALS))) ?? "ppv";
   const targets = {};
   for (const [key, { firstTarget }] of Object.entries(GOALS)) {
-    targets[key] = readTarget(given.get(targetParameter(key, goal)), key) ?? firstTarget;
+    targets[key] = take(targetParameter(key, goal), (text) => readTarget(text, key)) ?? firstTarget;
   }
-  const chosen = [...new Set(indexesOf(given.getAll("test")))].slice(0, MOST_CHOSEN);
-  return fittedToShortlist({
-    prevalence: readPrevalence(given.get("prevalence")) ?? data.prevalence,
+  const ofBothClasses = take("dependence", readDependence) ?? 0;
+  const dependence = {};
+  for (const name of CLASSES) {
+    dependence[name] = take(`dependence-${name}`, readDependence) ?? ofBothClasses;
+  }
+  const chosen = takeTests("test", MOST_CHOSEN, () => true);
+  const view = fittedToShortlist({
+    prevalence: take("prevalence", readPrevalence) ?? data.prevalence,
     goal,
     targets,
-    search: given.get("search") ?? "",
-    sort: oneOf(given.get("sort"), SORT_KEYS),
-    reversed: given.has("reversed"),
-    shown: Math.max(Number.parseInt(given.get("shown"), 10) || 0, FIRST_ROWS),
+    search: take("search") ?? "",
+    sort: take("sort", oneOf(SORT_KEYS)) ?? SORT_KEYS[0],
+    reversed: take("reversed", oneOf(["yes", ""])) !== null,
+    shown: Math.max(take("shown", readWhole) ?? 0, FIRST_ROWS),
     chosen,
-    series: indexesOf(given.getAll("series")),
-    dependence: readDependence(given.get("dependence")) ?? 0,
-    scope: oneOf(given.get("scope"), SCOPES),
+    series: takeTests("series", 2, (index) => chosen.includes(index)),
+    dependence,
+    scope: take("scope", oneOf(SCOPES)) ?? SCOPES[0],
   });
+  return [view, unused];
 }
 
 /** Return the name under which the address holds a goal's target. */
@@ -107,7 +126,9 @@ function saveInAddress(view) {
   if (view.reversed) parameters.set("reversed", "yes");
   if (view.shown > FIRST_ROWS) parameters.set("shown", view.shown);
   if (view.scope !== SCOPES[0]) parameters.set("scope", view.scope);
-  if (view.dependence > 0) parameters.set("dependence", typedText(100 * view.dependence));
+  for (const [name, value] of Object.entries(view.dependence)) {
+    if (value > 0) parameters.set(`dependence-${name}`, typedText(100 * value));
+  }
   for (const index of view.chosen) {
     parameters.append("test", linkNames[index]);
   }
@@ -119,14 +140,27 @@ function saveInAddress(view) {
   history.replaceState(null, "", `#${parameters}`);
 }
 
-/** Say which of the tests in the address could not be ticked. That is empty if all were. */
-function linkProblem() {
-  const given = addressParameters();
-  if (given.has("rows")) {
-    return "This link gives its tests by row number, which may have changed. Tick them again.";
+/** Say why these parameters of a link were not used. That is empty if there are none. */
+function linkProblem(unused) {
+  const quoted = (texts) => texts.map((text) => `“${text}”`).join(", ");
+  const gone = [];
+  const unreadable = [];
+  const sentences = [];
+  for (const [name, text] of unused) {
+    if (name === "rows") {
+      sentences.push("This link gives its tests by row number, which may have changed. Tick them again.");
+    } else if (name === "test" && !indexOfLinkName.has(text)) {
+      gone.push(text);
+    } else {
+      unreadable.push(`${name}=${text}`);
+    }
   }
-  const gone = given.getAll("test").filter((name) => !indexOfLinkName.has(name));
-  if (gone.length === 0) return "";
-  const names = gone.map((name) => `“${name}”`).join(", ");
-  return `This link names ${testsText(gone.length)} that the page does not have: ${names}.`;
+  if (gone.length > 0) {
+    const count = testsText(gone.length);
+    sentences.push(`This link names ${count} that the page does not have: ${quoted(gone)}.`);
+  }
+  if (unreadable.length > 0) {
+    sentences.push(`Part of this link could not be used: ${quoted(unreadable)}. Check the settings.`);
+  }
+  return sentences.join(" ");
 }
