@@ -44,6 +44,8 @@ def test_the_shortlist_shows_its_forest_plots_whatever_the_search(visit):
     page.fill("#search", "nothing")
     assert shown.all_inner_texts() == ["Laboratory", "Rapid"]
     assert page.is_hidden("#studies")
+    page.set_viewport_size({"width": 360, "height": 640})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.get_by_role("button", name="Remove Laboratory").click()
     assert shown.all_inner_texts() == ["Rapid"]
 
