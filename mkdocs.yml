@@ -9,6 +9,8 @@ exclude_docs: |
   !/README.md
   !/CHANGELOG.md
   !/data/README.md
+  !/benchmarks/README.md
+  !/benchmarks/coverage/README.md
   !/docs/*.md
   !/docs/figures/*
   !/assets/**
@@ -52,33 +54,23 @@ plugins:
 
 nav:
   - README.md
+  - docs/thresholds.md
   - docs/concepts.md
-  - docs/glossary.md
   - Guides:
       - docs/guide-tests.md
-      - docs/guide-reviews.md
       - docs/guide-classifiers.md
       - docs/guide-assay.md
+      - docs/guide-reviews.md
   - Reference:
-      - docs/functions.md
-      - docs/metrics.md
       - docs/files.md
-      - docs/reading.md
-      - docs/storage.md
-      - docs/charts.md
       - docs/report.md
-      - docs/names.md
+      - docs/metrics.md
+      - docs/functions.md
+      - docs/methods.md
+      - docs/speed.md
       - data/README.md
-  - Methods:
-      - docs/intervals.md
-      - docs/sampling.md
-      - docs/audits.md
-      - docs/shrinkage.md
-      - docs/algorithms.md
-      - docs/studies.md
-      - docs/monitoring.md
-      - docs/theory.md
-      - docs/backends.md
-      - docs/performance.md
-  - docs/contributing.md
-  - CHANGELOG.md
+  - The project:
+      - docs/contributing.md
+      - benchmarks/README.md
+      - benchmarks/coverage/README.md
+      - CHANGELOG.md

@@ -1,8 +1,8 @@
 """Rewrite the generated blocks of the manual: `python -m docs.build [--simulate [NAME ...]]`.
 
 A page marks each block with `<!-- generated: NAME -->` and `<!-- end -->`. With no option, only the
-quick blocks are written. `--simulate` alone reruns every simulation too, and with names it writes
-only those blocks. `benchmarks/coverage/published.py` lists the names.
+quick blocks are written. `--simulate` alone reruns every simulation too, and with names only
+those. `benchmarks/coverage/published.py` lists the names.
 """
 
 from __future__ import annotations
@@ -27,10 +27,35 @@ from polars_prevalence._metrics.declaration import Metric
 from polars_prevalence._metrics.registry import METRICS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COVERAGE = ROOT / "benchmarks" / "coverage" / "README.md"
+PAGES = [
+    ROOT / "README.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+    ROOT / "benchmarks" / "README.md",
+    COVERAGE,
+]
 RESULTS = ROOT / "benchmarks" / "results.csv"
 STUB = ROOT / "polars_prevalence" / "_expressions" / "metric_methods.pyi"
 _BLOCK = re.compile(r"<!-- generated: (?P<name>.+?) -->\n(?P<text>.*?)<!-- end -->", re.DOTALL)
+NOT_A_PEER = "^(pp|polars-prevalence|sum,|limit:)"
+_LAZY_CHAIN = "Eight metrics in a lazy chain, at default settings"
+_PARQUET = "Parquet to Parquet (zstd)"
+_MAIN_JOBS = [
+    ("Eight metrics from rates", "pp.score"),
+    (_LAZY_CHAIN, "pp.score"),
+    (_LAZY_CHAIN, "pp, separate expressions"),
+    ("Eight metrics in an eager chain, at default settings", "pp metrics"),
+    ("Eight metrics, one call on ten rows", "pp.score"),
+    ("Wilson limits", "pp.score"),
+    (_PARQUET, "polars-prevalence score"),
+    ("S3 to S3 (SeaweedFS, zstd)", "polars-prevalence score"),
+    ("Four counts from labels", "pp.labels"),
+    ("Counts in 1,000 groups, from Parquet", "pp.labels"),
+    ("AUC", "pp.ranking"),
+    ("The AUC of a tally, from Parquet", "pp.tally"),
+    ("A full sweep", "pp.sweep"),
+    ("The cheapest three tests, under two bars", "pp.best_algorithms"),
+]
 _EXAMPLE_PARAMETERS = {
     "beta": 2,
     "target": 0.9,
@@ -119,7 +144,12 @@ def results() -> pl.DataFrame:
     )
 
 
+def _duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
 def performance() -> str:
+    """Write a table for each workload of the saved run."""
     parts = []
     for (title,), rows in results().group_by("workload", maintain_order=True):
         sizes = rows["rows"].unique(maintain_order=True).to_list()
@@ -130,7 +160,7 @@ def performance() -> str:
         for (name,), own in rows.group_by("contestant", maintain_order=True):
             cells = []
             for seconds, ratio, megabytes in own["seconds", "ratio", "megabytes"].rows():
-                time = f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+                time = _duration(seconds)
                 cells.append(f"{time}, **{ratio:.2f}×**, {megabytes:,} MB" if megabytes else time)
             lines.append(f"| {name} | {' | '.join(cells)} |")
         parts.append("\n".join(lines))
@@ -145,29 +175,65 @@ def _figure(workload: str, contestant: str, rows: int = 10**7, column: str = "ra
 def headline() -> str:
     """Write the README's paragraph on speed."""
     panel = "Eight metrics from rates"
-    numpy = _figure(panel, "NumPy, the paper's formulas")
+    numpy = _figure(panel, "NumPy, closed forms")
     duckdb = _figure(panel, "DuckDB")
-    by_hand = _figure(panel, "Polars by hand, lazy")
+    by_hand = _figure(_LAZY_CHAIN, "Polars by hand")
     native = _figure(panel, "pp.score, native")
     auc = _figure("AUC", "scikit-learn")
-    parquet = "Parquet to Parquet (zstd)"
-    largest = max(results().filter(workload=parquet)["rows"])
-    memory = _figure(parquet, "polars-prevalence score", largest, "megabytes")
+    largest = max(results().filter(workload=_PARQUET)["rows"])
+    memory = _figure(_PARQUET, "polars-prevalence score", largest, "megabytes")
     return textwrap.fill(
-        "With all those checks on, the fused back end scores eight metrics over 10 million rows "
-        f"{numpy:.0f} times as fast as the paper's formulas in NumPy, {duckdb:.1f} times as fast "
-        f"as DuckDB and {by_hand:.1f} times as fast as Polars by hand. Without the `fast` extra, "
-        f"that takes {native:.1f} times as long. AUC runs {auc:.0f} times as fast as scikit-learn. "
-        f"Scoring {largest // 10**6} million rows of Parquet takes {memory} MB. "
-        "See [performance](docs/performance.md).",
+        "With the `fast` extra, at default settings and with every check on, `score` computes "
+        f"eight metrics over 10 million rows {numpy:.0f} times as fast as NumPy and {duckdb:.1f} "
+        f"times as fast as DuckDB. In a lazy chain it is {by_hand:.1f} times as fast as Polars by "
+        f"hand. Without the extra, it takes {native:.1f} times as long. The AUC is {auc:.0f} times "
+        f"as fast as scikit-learn's. Scoring {largest // 10**6} million rows of Parquet takes "
+        f"{memory} MB. See [speed](docs/speed.md), which also has the jobs that we lose.",
         100,
     )
+
+
+def speed_summary() -> str:
+    """Write one line for each of the main jobs: our time, and the ratio to the quickest peer's."""
+    lines = ["| Job | Rows | Our call | Time | Quickest peer | Its time ÷ ours |", "|---" * 6 + "|"]
+    for job, ours in _MAIN_JOBS:
+        race = results().filter(workload=job, rows=_usual_size(job))
+        seconds, rows = race.filter(contestant=ours).select("seconds", "rows").row(0)
+        peers = race.filter(~pl.col("contestant").str.contains(NOT_A_PEER))
+        peer, theirs = peers.sort("seconds").select("contestant", "seconds").row(0)
+        cells = [job, f"{rows:,}", ours, _duration(seconds), peer, f"**{theirs / seconds:.3g}**"]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def _usual_size(job: str) -> int:
+    return int(max(results().filter(pl.col("rows") <= 10**7, workload=job)["rows"]))
+
+
+def coverage_summary() -> str:
+    """Write one line for each table of coverage: the ranges of its designs and methods."""
+    lines = ["| Intervals of | Mean coverage | Worst cell | Width |", "|---" * 4 + "|"]
+    tables = blocks(COVERAGE)
+    for name in published.DESIGNS:
+        rows = [line.split(" | ") for line in tables[name].splitlines()[2:]]
+        means, worst = ([float(row[n].partition("%")[0]) for row in rows] for n in (2, 4))
+        widths = [float(row[5]) for row in rows]
+        cells = [
+            name.removeprefix("coverage of ").capitalize(),
+            " to ".join(f"{mean:.1f}%" for mean in sorted({min(means), max(means)})),
+            f"{min(worst):.1f}%",
+            " to ".join(f"{width:.2f}" for width in sorted({min(widths), max(widths)})),
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
 
 
 WRITERS: dict[str, Callable[[], str]] = {
     "metrics": metrics,
     "performance": performance,
     "headline": headline,
+    "speed summary": speed_summary,
+    "coverage summary": coverage_summary,
 }
 """The blocks that are quick to write. The tests check that the pages hold them as they are now."""
 
@@ -203,13 +269,12 @@ def main() -> None:
     parser.add_argument("--simulate", nargs="*", metavar="NAME", help=published.NAMES_HELP)
     parser.add_argument("--processes", type=int, default=2, help="simulations to run at once")
     options = parser.parse_args()
-    if not options.simulate:  # with names, only those blocks change
-        STUB.write_text(namespace_stub(), encoding="utf-8")
-        for name, write in WRITERS.items():
-            save(name, write())
     if options.simulate is not None:
         for name, table in published.simulate(options.simulate, options.processes):
             save(name, table)
+    STUB.write_text(namespace_stub(), encoding="utf-8")
+    for name, write in WRITERS.items():
+        save(name, write())
 
 
 if __name__ == "__main__":

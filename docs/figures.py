@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 import polars_prevalence as pp
 from benchmarks import synthetic
 from data.make_breast_cancer_counts import measurements
-from docs.build import ROOT, results
+from docs.build import NOT_A_PEER, ROOT, results
 from polars_prevalence.plot import _style as style
 
 
@@ -23,7 +23,7 @@ def speed() -> Any:
     peers = results().filter(
         pl.col("rows") == 10**7,
         pl.col("megabytes").is_not_null(),  # first calls have no peer
-        ~pl.col("contestant").str.contains("^pp|^polars-prev"),
+        ~pl.col("contestant").str.contains(NOT_A_PEER),
     )
     data = peers.select(
         "ratio",

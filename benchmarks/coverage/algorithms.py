@@ -172,7 +172,7 @@ def winners(
 
 
 def winners_table(found: pl.DataFrame) -> str:
-    """Return the table of docs/algorithms.md. Each figure is without `shrink`, and then with it."""
+    """Return the table of winners. Each figure is without `shrink`, and then with it."""
     holds = pl.col("holds")
     most = max(shrinkage.TESTS)
     figures = {goal: (holds.filter(goal=goal).mean(), "{:.0%}") for goal in GOALS}

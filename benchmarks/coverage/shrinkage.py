@@ -158,7 +158,7 @@ def results(
 
 
 def _line(title: str, cells: pl.DataFrame) -> str:
-    """Write one row of the table of docs/shrinkage.md."""
+    """Write one row of the table."""
     figures = [
         (pl.min("coverage"), "{:.1%}"),
         (pl.min("winner_holds"), "{:.1%}"),
@@ -181,7 +181,7 @@ def before_and_after(
 
 
 def shrinkage_table() -> str:
-    """Return the table of docs/shrinkage.md."""
+    """Return the table."""
     lines = [
         "| Catalogues | All rows: lowest coverage | Winner's lower limit: lowest coverage "
         "| Mean width | Mean error | Winner's PPV: most too high by |",

@@ -108,5 +108,5 @@ def on(backend: Any, prepare: Callable[[], Timed]) -> Callable[[], Timed]:
 
 
 def on_both(name: str, run: Timed) -> Contestants:
-    """Enter one of our calls twice: on the fused back end, and on the native one."""
-    return {f"{name}, {backend}": on(backend, lambda: run) for backend in ("fused", "native")}
+    """Enter one of our calls twice: at default settings, and on the native back end."""
+    return {name: lambda: run, f"{name}, native": on("native", lambda: run)}

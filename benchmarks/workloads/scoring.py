@@ -86,7 +86,7 @@ def panel(rows: int, _: Path) -> Contestants:
 @workload("Eight metrics, one call on ten rows", PANEL, rows=lambda _: 10)
 def ten_rows(rows: int, _: Path) -> Contestants:
     everyone = _from_rates(synthetic.rates(rows))
-    names = ("pp.score, native", "NumPy, closed forms", "pandas", "Polars by hand, lazy", "DuckDB")
+    names = ("pp.score", "NumPy, closed forms", "pandas", "Polars by hand, lazy", "DuckDB")
     return {name: everyone[name] for name in names}
 
 
@@ -135,7 +135,12 @@ def own(rows: int, _: Path) -> Contestants:
 def windows(rows: int, _: Path) -> Contestants:
     frame = synthetic.rates(rows).with_columns(group=pl.int_range(rows) // 5)
     test = pp.rates().at(pl.col("prevalence").first())
-    return on_both("pp expression", lambda: frame.select(test.ppv().over("group")))
+    return {
+        f"pp expression, {backend}": on(
+            backend, lambda: lambda: frame.select(test.ppv().over("group"))
+        )
+        for backend in ("native", "fused")
+    }
 
 
 @workload("Eight metrics from counts", PANEL)

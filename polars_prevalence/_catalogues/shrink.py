@@ -44,6 +44,16 @@ def shrink(
     strict
         If false, a row with an invalid value is no error. It takes no part in the fit.
 
+    Notes
+    -----
+    A shrunk sensitivity is ``(tp + tp_prior) / (tp + tp_prior + fn + fn_prior)``. Without a
+    prevalence, the PPV is what the shrunk rates give at the study's own, and so is no longer
+    ``tp / (tp + fp)``. `chi_square`, `pool`, `counts` and `rates` ignore the priors.
+
+    A table that has priors already is refused: drop the four columns to fit new ones. So is one
+    without true negatives, or with only bare rates. A fit fails if no test makes an error, or if
+    the tests differ so much that the prior would amount to under 0.01 people.
+
     Examples
     --------
     >>> tests = pl.DataFrame({"tp": [30, 26, 27, 85], "fn": [0, 4, 3, 15], "fp": [0, 3, 2, 9]})

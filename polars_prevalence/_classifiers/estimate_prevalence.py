@@ -66,6 +66,12 @@ def estimate_prevalence(
     strict
         An invalid label in the validation set raises. With False, its row is left out.
 
+    Notes
+    -----
+    Within each class, the validation set must be a simple random sample. Live rows without a score
+    are left out, with a warning. If the labelled rows are a random sample of the live ones, `audit`
+    gives narrower intervals.
+
     Examples
     --------
     >>> validation = pl.DataFrame({"y": [1] * 100 + [0] * 100, "s": [1] * 95 + [0] * 105})

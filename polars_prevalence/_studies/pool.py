@@ -122,6 +122,21 @@ def pool(
     strict
         An invalid count raises. With False, its row is left out with a warning.
 
+    Notes
+    -----
+    A covariate of text may have up to 50 levels. Cast codes such as 1 and 2 to text, or they are a
+    trend. Its tests are of the covariate as a whole, so all the rows of a group have the same ones.
+
+    - A row without a value of the covariate is left out, and a covariate with one value is ignored.
+      Both draw a warning.
+    - A level with one study has the model's limits if the variances are shared, and otherwise its
+      own, with no p-values. With one study of each level, only the fixed model gives p-values.
+    - With `study`, a row without a name is a study of its own, and two rows of one study and level
+      are taken to be of different people. Both draw a warning.
+    - A row of one study has no prediction limits, so verdicts go by its confidence limits.
+    - If a standard error or the covariance is dropped from the result, `score` reads its limits as
+      published ones, and takes the two rates to be independent.
+
     Examples
     --------
     >>> studies = pl.DataFrame(

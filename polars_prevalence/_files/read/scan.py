@@ -69,6 +69,19 @@ def scan(
         For addresses: Polars' own keys, such as ``aws_region`` and ``aws_endpoint_url``. What is
         not given comes from the environment. They never appear in our metadata, notes or errors.
 
+    Notes
+    -----
+    A folder's ``.json`` files are read only if it has no other data. A column whose type differs
+    between files becomes text, unless one type can hold every value.
+
+    If two columns could have one role, the one with the role's exact name is taken, and otherwise
+    that is an error. A header that stands twice over different cells gets ``_1`` and ``_2``.
+    ``Total Positive`` counts the cases, unless the table's own figures contradict that.
+
+    A row that looks like a total but does not add up is kept, with a note. So is a test that has a
+    name and no values. In a file of over 4 MB, an unreadable cell may raise only when the rows are
+    used. Any temporary copy of a file is deleted when Python exits.
+
     Examples
     --------
     >>> tests = pp.scan("data/diagnostic_tests.csv")

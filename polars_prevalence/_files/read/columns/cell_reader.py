@@ -1,8 +1,17 @@
 """Read the numbers in one column of a batch of rows.
 
 A *bare* cell, such as ``27`` or ``0.95``, needs only a cast. The others go through the grammar in
-`cells.py`, which is far slower, and so is run once for each distinct text. docs/reading.md gives
-the rule for the decimal mark, under "8,000 and 8.000".
+`cells.py`, which is far slower, and so is run once for each distinct text.
+
+``8,000`` and ``8.000`` can each mean eight or eight thousand. The first rule that applies decides:
+
+1. The caller names the decimal mark.
+2. Another cell of the column shows it, as ``2.5`` would. The four counts are one column here.
+3. Another used column shows it. But a count of people has no decimals.
+4. In a comma-separated file, or any format but text, it is the point. But ``8.000`` beside a plain
+   ``15`` is an error.
+5. With another separator, a count of ``8,000`` is eight thousand, and scores that all look like
+   ``1,250`` have decimals. Anything else is an error.
 """
 
 from __future__ import annotations
