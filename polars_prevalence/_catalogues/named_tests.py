@@ -45,6 +45,7 @@ from polars_prevalence._tables.roles import (
     PARSED,
     PREVALENCE_AND_LIMITS,
     PRIORS,
+    RATES,
     VARIANCE_OF,
     Columns,
     ExactRoles,
@@ -268,6 +269,9 @@ def read_tests(
     used = columns_used(reader)
     is_pooled = Role.STUDIES in used
     design = design_columns(reader)
+    for rate in RATES:
+        if reader.prediction_limits(rate):
+            design += [f"{rate}_prediction_{end}" for end in ("lower", "upper")]
     details = [name for name in _descriptive_columns(reader, used) if name not in design]
     if not labels:
         labels = {name: column(name) for name in _guess_labels(frame, used, details)}

@@ -107,14 +107,15 @@ def _in_a_new_setting(
     tests: NamedTests, scored: dict[str, pl.DataFrame], sizes: pl.DataFrame | None
 ) -> dict[str, Any] | None:
     """Return pooled tests' figures with their prediction limits, or None if there are no such."""
-    if sizes is None or "lr_positive_prediction_lower" not in scored["lr_positive"]:
+    if "lr_positive_prediction_lower" not in scored["lr_positive"]:
         return None
     figures = {
         metric: _as_json_rows(table.select(metric, f"^{metric}_prediction_(lower|upper)$"))
         for metric, table in scored.items()
     }
-    has_limits = scored["sensitivity"]["sensitivity_prediction_lower"].is_not_null()
-    decides = has_limits | (sizes["studies"] > 1).fill_null(False)
+    decides = scored["sensitivity"]["sensitivity_prediction_lower"].is_not_null()
+    if sizes is not None:
+        decides |= (sizes["studies"] > 1).fill_null(False)
     correlations = _correlations(tests, in_new_setting=True)
     return {**figures, "correlations": correlations, "decides": decides.to_list()}
 

@@ -242,3 +242,12 @@ def test_pooled_tests_are_shrunk_only_by_columns_that_they_keep(tmp_path):
 def test_an_option_for_pooling_needs_something_to_pool(option, tmp_path):
     with pytest.raises(pp.PrevalenceError, match="`covariate=`"):
         pp.report(STUDIES, tmp_path / "r.html", **option)
+
+
+def test_prediction_limits_decide_without_the_model_too(visit):
+    asked = ["sensitivity", "specificity"]
+    scored = pp.score(pp.pool(STUDIES, by="test"), asked, confidence=0.95)
+    tests = scored.select("test", "^(sensitivity|specificity)((_prediction)?_(lower|upper))?$")
+    expected = pp.score(tests, "verdict(ppv, at_least=0.3)", prevalence=0.1)["ppv_verdict"]
+    found = downloaded(visit(tests, prevalence=0.1, target=0.3)).sort("test")
+    assert found["verdict"].to_list() == expected.to_list() == ["uncertain"] * 2
