@@ -118,6 +118,10 @@ def test_a_series_of_clustered_tests_inherits_their_correlation(visit):
 def test_a_series_has_a_verdict_and_a_row_and_two_different_tests(visit):
     page = visit(TABLES, "#target=20")
     tick(page, "Kit 21", "Kit 26", "Kit 24")
+    assert "each class needs a dependence" in page.inner_text("#series tbody")
+    assert downloaded(page).select("verdict", "ppv_lower").row(-1) == ("", None)
+    page.fill("#dependence-cases", "0")
+    page.fill("#dependence-controls", "0")
     assert texts(page, "#series .verdict") == ["✗ Fail", "✓ Pass"]
     assert page.is_visible("#independence")
     page.select_option("#first", label="Kit 26")

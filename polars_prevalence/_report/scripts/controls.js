@@ -37,7 +37,8 @@ for (const name of CLASSES) {
 /** Return the text that a number box has for the value in force. */
 function boxText(id, view) {
   const box = NUMBER_BOXES[id];
-  return typedText(box.scale(view) * box.value(view));
+  const value = box.value(view);
+  return value === null ? "" : typedText(box.scale(view) * value);
 }
 
 /** Set every control from the view, except the one with the id `inUse`, and clear any refusal. */

@@ -70,7 +70,7 @@ function targetWords(view) {
 
 /** Describe the dependence of the two tests in series. */
 function dependenceWords(view) {
-  const amounts = CLASSES.map((name) => `${percentText(view.dependence[name])} among ${name}`);
+  const amounts = CLASSES.map((name) => `${percentText(view.dependence[name] ?? 0)} among ${name}`);
   return `a dependence of ${amounts.join(" and ")}`;
 }
 

@@ -82,11 +82,18 @@ function quotientOf(top, bottom, correlation) {
   return [estimate, Math.min(lower, estimate), Math.max(upper, estimate)];
 }
 
+/** Say whether the reader has given each class a dependence. Limits and a verdict need that. */
+function hasDependence(view) {
+  return !Object.values(view.dependence).includes(null);
+}
+
 /** Return a source like `data`, whose one test is the series. `sourceOf` gives each test's own. */
-function seriesSource({ series, dependence }, sourceOf) {
-  const [first, second] = series.map((index) => ({
-    sensitivity: sourceOf(index).sensitivity[index],
-    specificity: sourceOf(index).specificity[index],
+function seriesSource(view, sourceOf) {
+  const dependence = Object.fromEntries(CLASSES.map((name) => [name, view.dependence[name] ?? 0]));
+  const usable = (figure) => (hasDependence(view) ? figure : [figure[0], null, null]);
+  const [first, second] = view.series.map((index) => ({
+    sensitivity: usable(sourceOf(index).sensitivity[index]),
+    specificity: usable(sourceOf(index).specificity[index]),
     correlation: sourceOf(index).correlations?.[index],
   }));
   const found = rateInSeries(first.sensitivity, second.sensitivity, chanceOfBoth, dependence.cases);
@@ -111,6 +118,7 @@ function seriesRow(view) {
   return {
     name: view.series.map((index) => data.names[index]).join(", confirmed by "),
     dependence: view.dependence,
+    doubt: hasDependence(view) ? null : "each class needs a dependence",
     ...judgedFigures(0, view, seriesSource(view, () => data), inNewSetting),
   };
 }

@@ -5,7 +5,7 @@
 //   shown                        how many of them are on the screen
 //   chosen                       the indexes of the shortlist
 //   series                       the indexes of the two tests in series
-//   dependence                   between their errors: a value for each of `CLASSES`
+//   dependence                   between their errors: for each of `CLASSES`, a value, or null until one is given
 //   scope                        what is printed and downloaded: one of `SCOPES`
 
 const MOST_CHOSEN = 6;
@@ -72,7 +72,7 @@ function readAddress() {
   for (const [key, { firstTarget }] of Object.entries(GOALS)) {
     targets[key] = take(targetParameter(key, goal), (text) => readTarget(text, key)) ?? firstTarget;
   }
-  const ofBothClasses = take("dependence", readDependence) ?? 0;
+  const ofBothClasses = take("dependence", readDependence) ?? null;
   const dependence = {};
   for (const name of CLASSES) {
     dependence[name] = take(`dependence-${name}`, readDependence) ?? ofBothClasses;
@@ -127,7 +127,7 @@ function saveInAddress(view) {
   if (view.shown > FIRST_ROWS) parameters.set("shown", view.shown);
   if (view.scope !== SCOPES[0]) parameters.set("scope", view.scope);
   for (const [name, value] of Object.entries(view.dependence)) {
-    if (value > 0) parameters.set(`dependence-${name}`, typedText(100 * value));
+    if (value !== null) parameters.set(`dependence-${name}`, typedText(100 * value));
   }
   for (const index of view.chosen) {
     parameters.append("test", linkNames[index]);
