@@ -212,7 +212,7 @@ def _usual_size(job: str) -> int:
 
 def coverage_summary() -> str:
     """Write one line for each table of coverage: the ranges of its designs and methods."""
-    lines = ["| Intervals of | Mean coverage | Worst cell | Width |", "|---" * 4 + "|"]
+    lines = ["| Intervals of | Mean coverage | Worst setting | Width |", "|---" * 4 + "|"]
     tables = blocks(COVERAGE)
     for name in published.DESIGNS:
         rows = [line.split(" | ") for line in tables[name].splitlines()[2:]]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from polars_prevalence._errors import PrevalenceError
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._tables.columns import Column, resolve_column, resolve_columns
 
@@ -52,3 +53,16 @@ def direction_advice(*, lower_is_positive: bool) -> str:
     if lower_is_positive:
         return "if higher scores mean positive, leave out `lower_is_positive=True`"
     return "if lower scores mean positive, give `lower_is_positive=True`"
+
+
+def refuse_unread_tally(schema: pl.Schema, truth: object, weight: object = None) -> None:
+    """Raise if a table has a tally's columns, and each of its lines would count as one row."""
+    names = schema.names()
+    if weight is not None or not isinstance(truth, str) or "rows" not in names[2:]:
+        return
+    if names[names.index("rows") - 2] == truth:
+        raise PrevalenceError(
+            "this looks like a tally, whose lines each stand for several rows. To evaluate, sweep "
+            "or calibrate it, give `weight='rows'` and `frequency=True`. To merge tallies, stack "
+            "them. If 'rows' is no count of rows, rename it"
+        )

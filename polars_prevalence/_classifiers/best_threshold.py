@@ -90,6 +90,9 @@ def best_threshold(
         raise OptionError("give one of `maximize=` and `minimize=`")
     objective = numeric_metric(maximize or minimize or "")
     bars = read_bars(at_least, at_most)
+    has_ceiling = any(bar.figure == objective.column and not bar.wants_high for _, bar in bars)
+    if maximize and objective.entry.best == "low" and not has_ceiling:
+        raise OptionError(f"{maximize} is better when low, so give it as `minimize=`")
     schema = curve.collect_schema()
     require_columns(schema, "the curve must come from pp.sweep", ["threshold"])
     require_columns(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_prevalence._classifiers.arguments import refuse_unread_tally
 from polars_prevalence._classifiers.prevalences import (
     PREVALENCE,
     only_value,
@@ -102,6 +103,7 @@ def calibration(
     """
     inputs = (truth, probability, weight, cluster, strata, prevalence)
     require_columns(frame.collect_schema(), "calibration", inputs)
+    refuse_unread_tally(frame.collect_schema(), truth, weight)
     confidence = read_confidence(confidence)
     groups = Groups(frame, by, RESULT)
     sampling = Sampling(weight=weight, frequency=frequency, cluster=cluster, strata=strata)

@@ -227,10 +227,11 @@ def _indeterminate_column(predictions: Predictions, model: str) -> str:
 
 
 def _count_rows(predictions: Predictions, condition: pl.Expr) -> pl.Expr:
-    """Count the rows that met a condition before they were reduced."""
-    if not predictions.is_tallied:
-        return condition.sum().cast(pl.Int64)
-    return pl.col(ROW_COUNT).filter(condition).sum()
+    """Count the rows that met a condition before they were reduced, each with its frequency."""
+    rows = pl.col(ROW_COUNT) if predictions.is_tallied else pl.lit(1)
+    if predictions.sampling.frequency:
+        rows = pl.when(pl.col(WEIGHT) > 0).then(pl.col(WEIGHT)).otherwise(rows)
+    return (rows * condition).sum().round().cast(pl.Int64)
 
 
 def _read_truth(part: pl.DataFrame, vocabulary: LabelVocabulary) -> list[pl.Series]:

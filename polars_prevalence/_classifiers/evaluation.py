@@ -56,6 +56,7 @@ from polars_prevalence._limits.methods import Method
 from polars_prevalence._limits.requests import (
     MetricRequest,
     Metrics,
+    check_names,
     limit_names,
     numeric_metric,
     read_requests,
@@ -133,7 +134,9 @@ class Evaluation:
         if self.audit:
             self._check_audit()
         # Making a request checks these options, before any row is read.
-        ScoreRequest(metrics=self._metrics_of_calls, confidence=self.confidence)
+        asked = ScoreRequest(metrics=self._metrics_of_calls, confidence=self.confidence).named
+        objectives = [numeric_metric(item) for item in (self.maximize, self.minimize) if item]
+        check_names([*asked, *objectives, *(metric for metric, _ in bars)])
         ScoreRequest(
             metrics=self._metrics_of_calls,
             confidence=self._confidence_of_calls,
@@ -214,7 +217,10 @@ class Evaluation:
             else:
                 request = numeric_metric(metric)
                 if request.entry.best is None or request.entry.range is None:
-                    raise OptionError(f"{metric} does not say which is better, so it has no margin")
+                    raise OptionError(
+                        f"{metric} does not say which is better, so it has no margin. A metric "
+                        "of your own says so with `best=`"
+                    )
                 column, best = request.column, request.entry.best
                 span = request.entry.range[1] - request.entry.range[0]
             allowed = Domain(0, span, f"between 0 and {span:g}", "divide by 100")

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from polars_prevalence._classifiers.arguments import group_keys, name_of
+from polars_prevalence._classifiers.arguments import group_keys, name_of, refuse_unread_tally
 from polars_prevalence._classifiers.prevalences import read_limit_columns, read_prevalence_column
 from polars_prevalence._errors import OptionError, listing
 from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS
@@ -138,6 +138,7 @@ class Predictions:
         only once all the parts are known.
         """
         require_columns(frame.collect_schema(), "the labelled rows", self._inputs)
+        refuse_unread_tally(frame.collect_schema(), self.truth, self.sampling.weight)
         columns = self._described_columns(frame)
         weight = read_weight(self.sampling.weight, strict=self.strict)
         if weight is None:

@@ -100,7 +100,10 @@ def scorer(
 
     entry = numeric_metric(metric).entry
     if entry.best is None or entry.range is None:
-        raise OptionError(f"{metric} does not say which test is better, so it cannot score one")
+        raise OptionError(
+            f"{metric} does not say which test is better, so it cannot score one. A metric of "
+            "your own says so with `best=`"
+        )
     higher_is_better = entry.best == "high"
     lowest, highest = entry.range
     of_labels = make_scorer(

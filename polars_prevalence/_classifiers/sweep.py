@@ -14,7 +14,12 @@ from typing import cast
 import polars as pl
 import polars.selectors as cs
 
-from polars_prevalence._classifiers.arguments import each_column, may_be_several, name_of
+from polars_prevalence._classifiers.arguments import (
+    each_column,
+    may_be_several,
+    name_of,
+    refuse_unread_tally,
+)
 from polars_prevalence._errors import OptionError
 from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS, VARIANCES
 from polars_prevalence._graph.inputs import Input, as_expr, check_flags, is_number
@@ -86,6 +91,7 @@ def sweep(
     """
     schema = frame.collect_schema()
     require_columns(schema, "sweep", (truth, score, weight, cluster, strata))
+    refuse_unread_tally(schema, truth, weight)
     check_flags(lower_is_positive=lower_is_positive)
     has_models = may_be_several(score)
     reserved = ("threshold", *CELLS, *EVIDENCE_COLUMNS, LOWER_IS_POSITIVE)

@@ -7,11 +7,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_prevalence._classifiers.arguments import each_column, name_of, one_column
+from polars_prevalence._classifiers.arguments import (
+    each_column,
+    name_of,
+    one_column,
+    refuse_unread_tally,
+)
 from polars_prevalence._classifiers.predictions import TRUTH, Predictions
 from polars_prevalence._errors import OptionError, PrevalenceError, listing, prefixed
 from polars_prevalence._graph.inputs import as_expr, is_number
-from polars_prevalence._graph.polars_ops import divide_exactly
 from polars_prevalence._rows.label_rule import Label
 from polars_prevalence._rows.label_vocabulary import LabelColumn, LabelVocabulary
 from polars_prevalence._rows.rows import read_score
@@ -23,6 +27,7 @@ from polars_prevalence._tables.stacking import stack
 
 _ALL_BITS = 52
 _LARGEST_ERROR = 0.001  # of the AUC
+_LARGEST_DECIMAL = 10_000
 _SCORE = pl.col("score")
 _ROWS = pl.col("rows")
 
@@ -41,15 +46,18 @@ def tally(
 ) -> pl.DataFrame:
     """Count the rows by their truth and their score, rounded to a fixed grid.
 
-    It streams, so any number of rows give a DataFrame of a few thousand for each group: the `by`
+    It streams, and any number of rows give a DataFrame of some thousands for each group: the `by`
     columns, the truth as a Boolean, the score, and ``rows``. Rows that lack a truth or a score are
     counted too. Tallies can be stacked. `evaluate`, `sweep`, `ranking` and `calibration` read one
     with ``weight="rows", frequency=True``.
 
-    Scores are rounded towards the negative class, so counts are exact at any threshold on the grid:
-    those that a sweep of the tally gives, and every thousandth from -1 to 1. Whole-number types are
-    not rounded. It raises if the rounding could move the AUC by over 0.001. One small group's AUC
-    may move by more, up to 0.1 over the root of its smaller class, or by one pair.
+    Scores are rounded towards the negative class, so counts are exact at any threshold on the grid.
+    That has the thresholds of a sweep of the tally, and those that people type: thousandths up to
+    1, hundredths up to 100, whole numbers up to 10,000, and five decimals within 0.001 of 0 or 1.
+    Any other threshold acts as the next point of the grid. Whole-number types are not rounded.
+
+    It raises if the rounding could move the AUC by over 0.001. One small group's AUC may move by
+    more, up to 0.1 over the root of its smaller class, or by one pair.
 
     Parameters
     ----------
@@ -103,6 +111,7 @@ class Tally:
         given = self.predictions
         (model,) = given.score
         require_columns(frame.collect_schema(), "the labelled rows", [given.truth, model])
+        refuse_unread_tally(frame.collect_schema(), given.truth)
         (dtype,) = frame.select(as_expr(model, "score")).collect_schema().dtypes()
         keys = dict(zip(given.keys, Groups(frame, given.by).exprs, strict=True))
         rows = frame.select(
@@ -195,6 +204,21 @@ def _rounded_down(score: pl.Expr, bits: int, dtype: pl.DataType) -> pl.Expr:
     in_binary = (pattern & ~dropped).reinterpret(dtype=pl.Float64) + offset
 
     # Both thresholds and scores are often short decimals, which must not fall to the point below.
-    slack = 1e-4 if dtype == pl.Float32 else 1e-12
-    in_thousandths = divide_exactly((score * 1000 + score.abs() * slack).floor(), 1000.0)
-    return pl.max_horizontal(in_binary, pl.when(score.abs() < 0.9995).then(in_thousandths))
+    size = score.abs()
+    steps = (
+        pl.when((size < 0.001) | ((size > 0.999) & (size < 1)))
+        .then(100_000.0)
+        .when(size < 1)
+        .then(1000.0)
+        .when(size < 100)
+        .then(100.0)
+        .otherwise(1.0)
+    )
+    # A decimal's float may lie just under it, so each score is raised by about half its last place.
+    last_places = 2**28 if dtype == pl.Float32 else 2
+    pattern = score.clip(upper_bound=_LARGEST_DECIMAL).reinterpret(dtype=pl.Int64)
+    pattern += pl.when(score < 0).then(-last_places).otherwise(last_places)
+    nudged = pattern.reinterpret(dtype=pl.Float64)
+    # A saturated probability must stay under 1.
+    has_decimal = (score >= -_LARGEST_DECIMAL) & ~score.is_between(0.999995, 1, closed="left")
+    return pl.max_horizontal(in_binary, pl.when(has_decimal).then((nudged * steps).floor() / steps))

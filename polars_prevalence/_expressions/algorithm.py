@@ -284,7 +284,8 @@ def algorithm(
         often as their rates allow. It is as in `serial`, so it may have a value for each class.
         An estimate takes it as 0 by default, but an interval or a verdict needs it.
     repeat_dependence
-        The chance that a second run of a test just copies its first, which is often near 1. An
+        The chance that a second run of a test just copies its first, which is often near 1.
+        Otherwise it is a run like any other, so `dependence` applies to it as well. An
         estimate takes it as `dependence` by default. With a repeat, limits and verdicts need it.
     inconclusive
         What the metrics count an inconclusive result as. It is needed if any path has one. With

@@ -233,7 +233,13 @@ def by_class(given: DependenceInput | None, option: str) -> list[tuple[str, Any]
     if not isinstance(given, Mapping):
         return [(option, given)] * 2
     keys = {str(key).removesuffix("_lower").removesuffix("_upper") for key in given}
-    if keys != set(CLASSES) or any(given.get(name) is None for name in CLASSES):
+    for name in CLASSES:
+        if name in given and given[name] is None:
+            raise OptionError(
+                f"`{option}=` needs a value for each class. Rows show none if a test gave all "
+                f"the {name} one result. Choose some to try, as in {{**measured, {name!r}: 0.2}}"
+            )
+    if keys != set(CLASSES) or any(name not in given for name in CLASSES):
         raise OptionError(
             f"`{option}=` needs a value for each class, as in {{'cases': 0.6, 'controls': 0.1}}, "
             f"got {given!r}"

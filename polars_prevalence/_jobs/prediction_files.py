@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_prevalence._classifiers.arguments import name_of
+from polars_prevalence._classifiers.arguments import name_of, refuse_unread_tally
 from polars_prevalence._classifiers.evaluation import Evaluation
 from polars_prevalence._classifiers.monitor import Monitor, matched_columns
 from polars_prevalence._classifiers.predictions import Predictions
@@ -98,7 +98,7 @@ def tally_files(
 def _tally_file(tally: Tally, reading: ReadOptions, file: File) -> pl.DataFrame:
     with naming_file(file), restating():
         table = FileTable(file, reading)
-        counts = tally.reduce(_select_as_asked(table.frame, reading))
+        counts = tally.reduce(_labelled_rows(table, tally.predictions, reading))
         for bound in table.bounds:
             raise PrevalenceError(
                 f"a tally needs exact scores, but {bound.column!r} has some that are only bounded: "
@@ -166,7 +166,7 @@ def _reduce_validation_file(
 ) -> pl.DataFrame:
     with naming_file(file), restating():
         table = FileTable(file, reading)
-        part = labelled.reduce(_select_as_asked(table.frame, reading))
+        part = labelled.reduce(_labelled_rows(table, labelled, reading))
         for bound in table.bounds:
             _refuse_thresholds_beyond(bound, as_list(threshold))
         return part
@@ -188,7 +188,7 @@ def _reduce_labelled_file(
                 table = FileTable(file, reading)
             for name in (prevalence, *limits):
                 _refuse_bare_numbers_under_unit(table, name)
-        return predictions.reduce(_select_as_asked(table.frame, reading)), table.bounds
+        return predictions.reduce(_labelled_rows(table, predictions, reading)), table.bounds
 
 
 def _refuse_bare_numbers_under_unit(table: FileTable, name: str) -> None:
@@ -211,6 +211,15 @@ def _reduce_live_file(monitor: Monitor, reading: ReadOptions, file: File) -> pl.
         for bound in table.bounds:
             _refuse_thresholds_beyond(bound, as_list(monitor.threshold))
         return counts
+
+
+def _labelled_rows(
+    table: FileTable, predictions: Predictions, reading: ReadOptions
+) -> pl.LazyFrame:
+    """Return the columns that the predictions need, after a look at the others."""
+    schema = table.frame.collect_schema()
+    refuse_unread_tally(schema, predictions.truth, predictions.sampling.weight)
+    return _select_as_asked(table.frame, reading)
 
 
 def _select_as_asked(frame: pl.LazyFrame, reading: ReadOptions) -> pl.LazyFrame:

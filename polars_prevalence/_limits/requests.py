@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -17,6 +17,7 @@ from polars_prevalence._graph.terms import UNKNOWN, Term, every, where
 from polars_prevalence._limits import intervals, verdicts
 from polars_prevalence._limits.methods import METHODS, choose_method, methods_for
 from polars_prevalence._metrics.declaration import Metric
+from polars_prevalence._metrics.own_metric import OwnMetric
 from polars_prevalence._metrics.parsing import MetricCall, NamedMetric, parse_metric
 from polars_prevalence._metrics.registry import METRICS
 from polars_prevalence._metrics.state import CELLS
@@ -105,9 +106,11 @@ def read_requests(metrics: Metrics) -> list[MetricRequest | pl.Expr]:
     found: list[MetricRequest | pl.Expr] = []
     if isinstance(metrics, str) or not isinstance(metrics, Iterable):
         metrics = [metrics]
+    metrics = list(metrics)
+    own = {repr(item): parse_metric(item) for item in metrics if isinstance(item, OwnMetric)}
     for item in metrics:
         if isinstance(item, str):
-            found += _parse(item)
+            found += _expand(parse_metric(item), own) if own else _parse(item)
         elif callable(item):
             call = parse_metric(item)
             found.append(MetricRequest(call.column, *call.resolve()))
@@ -122,6 +125,14 @@ def read_requests(metrics: Metrics) -> list[MetricRequest | pl.Expr]:
     return found
 
 
+def check_names(requests: Iterable[MetricRequest]) -> None:
+    """Raise if two different metrics would have one column."""
+    entries: dict[str, Metric] = {}
+    for request in requests:
+        if entries.setdefault(request.column, request.entry) != request.entry:
+            raise OptionError(f"two metrics are named {request.column}: rename your own")
+
+
 def numeric_metric(metric: NamedMetric) -> MetricRequest:
     """Parse the name of a metric that must be one number, such as one to maximise."""
     item, *others = read_requests(metric)
@@ -133,26 +144,29 @@ def numeric_metric(metric: NamedMetric) -> MetricRequest:
 @functools.lru_cache(maxsize=256)
 def _parse(text: str) -> tuple[MetricRequest, ...]:
     """Return the requests that a text such as "fbeta(2)" or "all" stands for."""
-    return tuple(_expand(parse_metric(text)))
+    return tuple(_expand(parse_metric(text), {}))
 
 
-def _expand(call: MetricCall) -> Iterator[MetricRequest]:
-    """Yield the requests of one call. "all", "expected" and "verdict" are not single metrics."""
+def _expand(call: MetricCall, own: Mapping[str, MetricCall]) -> Iterator[MetricRequest]:
+    """Yield the requests of one call. "all", "expected" and "verdict" are not single metrics.
+
+    A verdict may name one of the caller's `own` metrics that stand in the same list.
+    """
     if call.name == "all" and not call.arguments:
         for name, entry in METRICS.items():
             if not entry.required:  # it needs no parameter
                 yield MetricRequest(name, entry, {}, optional=True)
     elif call.name == "expected":
         for cell in CELLS:
-            yield from _expand(call._replace(name=f"expected_{cell}"))
+            yield from _expand(call._replace(name=f"expected_{cell}"), own)
     elif call.name == "verdict":
-        yield _verdict_request(call)
+        yield _verdict_request(call, own)
     else:
         entry, parameters = call.resolve()
         yield MetricRequest(call.column, entry, parameters)
 
 
-def _verdict_request(call: MetricCall) -> MetricRequest:
+def _verdict_request(call: MetricCall, own: Mapping[str, MetricCall]) -> MetricRequest:
     """Parse "verdict(ppv, at_least=0.8)": the first argument is a metric, and the rest are bars."""
     usage = "a verdict needs a metric and a bar: verdict(ppv, at_least=0.8)"
     if not call.arguments:
@@ -160,7 +174,7 @@ def _verdict_request(call: MetricCall) -> MetricRequest:
     keyword, metric_text = call.arguments[0]
     if keyword not in (None, "metric"):
         raise OptionError(usage)
-    metric = parse_metric(metric_text)
+    metric = own.get(metric_text) or parse_metric(metric_text)
     bars = call._replace(arguments=call.arguments[1:]).bind(["at_least", "at_most"])
     entry, parameters = metric.resolve()
     return MetricRequest(f"{metric.column}_verdict", entry, parameters, bars)
@@ -219,8 +233,7 @@ class Panel:
         earlier = self.given.get(item.column)
         if earlier is None:
             return False
-        if earlier.entry != item.entry:
-            raise PrevalenceError(f"two metrics are named {item.column}: rename your own")
+        check_names([earlier, item])
         if earlier.bars != item.bars or earlier.parameters != item.parameters:
             raise PrevalenceError(
                 f"{item.column} was asked for twice: give the second as an expression"

@@ -211,6 +211,10 @@ def unavailable(name: str, entry: Metric | None = None) -> UnavailableError:
             f"{name} needs rows of scores, not counts: use pp.ranking(truth, score).{name}(). "
             "It has .verdict() too. With `score=`, evaluate adds the AUC and the average precision"
         )
+    if name in ("testing_cost", "cost_per_case", "inconclusive_rate", "runs"):
+        return UnavailableError(
+            f"{name} is a figure of an algorithm at a prevalence: use pp.algorithm(...).at(0.01)"
+        )
     import difflib
 
     known = {ours: ours for ours in (*DECLARED, *SYNONYMS)} | _NAMES_ELSEWHERE

@@ -173,7 +173,8 @@ def metric(
 
     The function takes a test with `sensitivity`, `specificity` and `prevalence`, and `tp`, `fp`,
     `fn` and `tn` as shares of the people. It is called once, here. The result goes wherever a
-    metric's name does, and its column has the function's name. Nothing is registered.
+    metric's name does, but for `Comparison.ratio`. Its column has the function's name, which a
+    ``"verdict(...)"`` in the same list may use. Nothing is registered.
 
     Its limits are MOVER's, widened to hold its value with all the evidence moved at once. If it
     both rises and falls with a rate or the prevalence, they also allow for an extreme in between,

@@ -111,3 +111,42 @@ def test_the_command_on_a_cluster(command):
     line = ["--truth", "y", "--score", "p", "--weight", "rows", "--frequency", "--threshold", 0.9]
     found = command("evaluate", "t.parquet", *line).frame
     assert found["tp"].item() == rows.filter(pl.col("p") >= 0.9, y="fraud").height
+
+
+@pytest.mark.parametrize("lower_is_positive", [False, True])
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
+def test_thresholds_that_people_type_are_on_the_grid(dtype, lower_is_positive):
+    typed = [
+        *(np.arange(-9999, 10_000, 7) / 100),
+        *np.arange(100.0, 10_001, 33),
+        *(np.r_[1:100, 99_900:100_000] / 100_000),
+    ]
+    between = np.random.default_rng(0).choice(typed, 5000) * 1.0001
+    rows = pl.DataFrame({"s": [*typed, *between]}).cast(dtype).with_columns(y=True)
+    options = {"lower_is_positive": lower_is_positive}
+    cuts = {"thresholds": sorted(set(typed)), **options}
+    counts = pp.tally(rows, "y", "s", **options)
+    found = pp.sweep(counts, "y", "s", **AS_TALLY, **cuts)["tp"]
+    assert found.to_list() == pp.sweep(rows, "y", "s", **cuts)["tp"].to_list()
+
+
+def test_a_tally_is_not_taken_for_its_rows(command):
+    counts = pp.tally(ROWS.head(500), "y", "p", by="g")
+    for call in (
+        lambda: pp.evaluate(counts, "y", score="p", threshold=0.5),
+        lambda: pp.sweep(counts, "y", "p"),
+        lambda: pp.calibration(counts, "y", "p"),
+        lambda: pp.tally(counts, "y", "p"),
+        lambda: pp.estimate_prevalence(counts, ROWS, truth="y", score="p"),
+    ):
+        with pytest.raises(pp.PrevalenceError, match="looks like a tally"):
+            call()
+    counts.write_csv("t.csv")
+    line = ["evaluate", "t.csv", "--truth", "y", "--score", "p"]
+    assert "--weight" in command(*line, status=1).stderr
+
+
+def test_the_note_counts_the_rows_behind_a_tally(caplog):
+    rows = pl.DataFrame({"y": [1, 1, 0, 0] * 50, "s": [0.9, None, 0.2, None] * 50})
+    pp.evaluate(pp.tally(rows, "y", "s"), "y", score="s", threshold=0.5, **AS_TALLY)
+    assert "left out 100 rows with a missing score" in caplog.text

@@ -170,3 +170,9 @@ def test_three_readers_of_mitoses(reference):
         for given in (None, found)
     )
     assert predicted == pytest.approx(own, abs=0.03)
+
+
+def test_a_dependence_that_the_rows_could_not_show_says_what_to_do():
+    test = pp.rates(0.9, 0.99)
+    with pytest.raises(pp.OptionError, match="Choose some to try"):
+        pp.serial(test, test, dependence={"cases": 0.5, "controls": None})

@@ -156,3 +156,28 @@ def test_the_search_is_exact_whatever_the_metric_claims(function, declared):
     for option, expected in (("minimize", values[:10]), ("maximize", values[:-11:-1])):
         found = pp.best_algorithms(tests, prevalence=0.1, dependence=0, **{option: mine})
         assert found["mine"].to_list() == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_verdict_may_name_it_in_the_same_list():
+    @pp.metric
+    def found(test):
+        return test.sensitivity
+
+    table = pl.DataFrame({"tp": [90, 9], "fn": [10, 1], "fp": 5, "tn": 95})
+    scored = pp.score(table, [found, "verdict(found, at_least=0.8)"])
+    assert scored["found_verdict"].to_list() == ["pass", "uncertain"]
+
+
+def test_a_threshold_is_not_chosen_by_a_namesake_or_the_wrong_way():
+    @pp.metric
+    def recall(test):
+        return test.fp
+
+    rows = pl.DataFrame({"y": [1, 1, 0, 0], "s": [0.9, 0.4, 0.6, 0.1]})
+    with pytest.raises(pp.OptionError, match="two metrics are named recall"):
+        pp.evaluate(rows, "y", score="s", metrics=[recall], at_least={"recall": 0.9})
+    curve = pp.sweep(rows, "y", "s")
+    for cost in (recall, "expected_cost(5, 100)"):
+        with pytest.raises(pp.OptionError, match="`minimize=`"):
+            pp.best_threshold(curve, cost)
+    assert pp.best_threshold(curve, "fpr", at_most={"fpr": 0.5})["fp"].item() == 1

@@ -21,7 +21,8 @@ LAYERS = {
         [
             "_errors _version",
             "_graph",
-            "_metrics _numerics",
+            "_numerics",
+            "_metrics",
             "_tables",
             "_evidence",
             "_limits _rows",

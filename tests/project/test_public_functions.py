@@ -35,10 +35,12 @@ TESTS = pl.DataFrame(
         "b": [0.95, 0.99, 0.9, 0.8, 0.97, 0.98],
         "rare": 0.1,
         "small": 0.001,
+        "place": ["first", "later", None] * 2,
     }
 )
 COUNTS = TESTS.drop("a", "b")
 CURVE = pp.sweep(ROWS, "y", "s", by="g").with_columns(rare=0.1)
+BEST = {"rule": "A and B", "first": "a", "second": "b", "third": None}
 TEST = pp.rates("a", "b")
 LITERAL = pp.rates(0.9, 0.95)
 
@@ -59,6 +61,13 @@ CALLS = [
         "algorithm",
         {"paths": "A and B", "tests": {"A": TEST, "B": TEST}, "dependence": Name("rare")},
     ),
+    (
+        "algorithm_from",
+        {"row": BEST, "tests": COUNTS, "dependence": 0.1, "cost": Name("tp"), **LABEL},
+    ),
+    ("dependence", {**TRUTH, "first": Name("guess"), "second": Name("y"), **CLUSTERS}),
+    ("metric", {}),
+    ("tally", {"frame": ROWS, **TRUTH, "score": Name("s"), **GROUPS}),
     ("audit", {**TRUTH, "predicted": Name("guess"), "strata": Name("g")}),
     (
         "best_algorithms",
@@ -69,6 +78,7 @@ CALLS = [
             "maximize": "youden",
             "cost": Name("tp"),
             "distinct": Name("tp"),
+            "position": Name("place"),
             **LABEL,
             **KINDS,
         },
@@ -160,8 +170,10 @@ CALLS = [
 ]
 # These only build an expression. They never see a frame, so Polars reports a missing column.
 EXPRESSION_FRAMES = {
-    **dict.fromkeys(["algorithm", "counts", "rates", "serial", "parallel"], TESTS),
-    **dict.fromkeys(["audit", "labels", "ranking", "shift_prior"], ROWS),
+    **dict.fromkeys(
+        ["algorithm", "algorithm_from", "counts", "rates", "serial", "parallel"], TESTS
+    ),
+    **dict.fromkeys(["audit", "dependence", "labels", "ranking", "shift_prior"], ROWS),
 }
 FUNCTIONS = {
     prefix + name: getattr(module, name)
@@ -190,10 +202,13 @@ def _files(tmp_path, monkeypatch):
     COUNTS.write_parquet("tests.parquet")
 
 
+BY_POSITION = ("function", "first", "second")
+
+
 def call(function, arguments):
     """Call a function, giving by position the arguments that lead its signature."""
     values = {name: str(v) if isinstance(v, Name) else v for name, v in arguments.items()}
-    leading = [values.pop(name) for name in PAIR if name in values]
+    leading = [values.pop(name) for name in BY_POSITION if name in values and "truth" not in values]
     return FUNCTIONS[function](*leading, **values)
 
 

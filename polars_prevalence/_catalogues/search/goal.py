@@ -18,7 +18,12 @@ from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._evidence.diagnostic_test import Test
 from polars_prevalence._graph.inputs import read_confidence, read_number
 from polars_prevalence._graph.terms import Term
-from polars_prevalence._limits.requests import MetricRequest, numeric_metric, result_names
+from polars_prevalence._limits.requests import (
+    MetricRequest,
+    check_names,
+    numeric_metric,
+    result_names,
+)
 from polars_prevalence._limits.verdicts import Bar, Bars, named_bars, read_bar
 from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._metrics.registry import METRICS
@@ -164,8 +169,7 @@ def read_goal(
                 "column of costs with `cost=`"
             )
         request = _metric_of_algorithms(text)
-        if metrics.setdefault(request.column, request).entry != request.entry:
-            raise OptionError(f"two metrics are named {request.column}: rename your own")
+        check_names([metrics.setdefault(request.column, request), request])
         return request.column, request.entry.range
 
     figure, _ = read_figure(maximize if minimize is None else minimize)
