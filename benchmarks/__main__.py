@@ -114,7 +114,7 @@ def _save(results: list[dict[str, Any]], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"any of: {', '.join([*WORKLOADS, *_OTHERS])}")
-    parser.add_argument("--rows", type=float, nargs="+", default=[1e6, 1e7])
+    parser.add_argument("--rows", type=float, nargs="+", default=[1e7])
     parser.add_argument(
         "--streaming-rows",
         type=float,
