@@ -276,12 +276,10 @@ def audit(rows: int, _: Path) -> Contestants:
     is_checked = pl.col("guess") | (pl.int_range(pl.len()) % 10 == 0)
     frame = synthetic.predictions(rows).select("guess", y=pl.when(is_checked).then("y"))
 
-    def compute(expr: pl.Expr) -> None:
-        frame.select(expr)
-
+    complete = frame.fill_null(False)
     return {
-        "pp.audit": given(lambda: pp.audit("y", "guess").interval("sensitivity"), compute),
-        f"{LIMIT}pp.labels": given(
-            lambda: pp.labels("y", "guess").interval("sensitivity"), compute
+        "pp.audit": given(lambda: pp.audit("y", "guess").interval("sensitivity"), frame.select),
+        f"{LIMIT}pp.labels, with every truth": given(
+            lambda: pp.labels("y", "guess").interval("sensitivity"), complete.select
         ),
     }
