@@ -147,7 +147,6 @@ def count_at_every_score(
     The scores have been through `read_score`.
     """
     selected = _selected(frame, rows, scores, groups)
-    by_threshold = _usable_rows(selected, rows).rename({"score": "threshold"})
     if refuses_gaps:
         design = CheckedSampling(
             weight=None if rows.sampling.weight is None else _WEIGHT,
@@ -172,6 +171,7 @@ def count_at_every_score(
     )
     counts = counts.filter("ends_tie").drop("ends_tie")
     clusters = Clusters(frame, rows.sampling, groups.keys)
+    by_threshold = usable.rename({"score": "threshold"})
     return groups.named(_with_any_clusters(counts, "threshold", by_threshold, clusters))
 
 

@@ -227,7 +227,7 @@ def _split_at_clearest(table: pl.Expr, kind: Results) -> pl.Expr:
     kept = _SIZE * _IS_KEPT.cast(pl.Float64)
     summed = _from_each_run if kind == "scores" else _in_each_run
     statistic = _g_squared(_SIZE.sum(), kept.sum(), summed(_SIZE, _KEY), summed(kept, _KEY))
-    cut = _KEY.filter(_starts_run(_KEY)).max_by(statistic)
+    cut = _KEY.filter(_starts_run(_KEY)).get(statistic.arg_max(), null_on_oob=True)
     return _with_fields(table, key=cut <= _KEY if kind == "scores" else cut == _KEY)
 
 
