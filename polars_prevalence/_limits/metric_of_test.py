@@ -47,9 +47,11 @@ class MetricOfTest:
     @property
     def turning(self) -> list[Evidence]:
         """The evidence with which a caller's own metric may rise and then fall."""
-        turns_with = self.entry.shape.turns_with if self.entry.shape else frozenset()
-        if turns_with != {"prevalence"} or self.at_survey_prevalence:
-            return self.evidence if turns_with else []
+        shape = self.entry.shape
+        if shape is None or not shape.turns_with:
+            return []
+        if shape.turns_with_a_rate or self.at_survey_prevalence:
+            return self.evidence
         return [piece for piece in self.evidence if piece not in self.test.rate_evidence]
 
     @property

@@ -50,6 +50,11 @@ class Shape(NamedTuple):
     divisors: tuple[Callable[..., Term], ...]
     """The formulas by which it divides, and which can pass through 0."""
 
+    @property
+    def turns_with_a_rate(self) -> bool:
+        """Whether it rises and then falls with the sensitivity or the specificity."""
+        return bool(self.turns_with - {"prevalence"})
+
 
 class Metric(NamedTuple):
     """A formula, and the facts about it that intervals and the docs need: see `metric`."""
