@@ -30,6 +30,8 @@ def _no_cloud_account(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     for name, value in servers.NO_METADATA_LOOKUPS.items():
         monkeypatch.setenv(name, value)
+    # The servers speak plain HTTP. A client that ignores their endpoint ends at this closed port.
+    monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:9")
 
 
 class Folder:

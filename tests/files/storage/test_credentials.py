@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -64,6 +65,15 @@ def test_keys_in_the_options_take_no_token_or_region_from_elsewhere(aws, watched
     monkeypatch.setenv("AWS_SESSION_TOKEN", "token-of-the-environment")
     options = {"endpoint": url, "aws_access_key_id": "mine", "aws_secret_access_key": "secret"}
     assert run(options) == {("mine", "us-east-1", "")}
+
+
+def test_no_client_leaves_the_keys_in_the_environment(watched):
+    url, run = watched
+    run({"endpoint": url, "aws_access_key_id": "mine", "aws_secret_access_key": "hush-hush"})
+    # `os.environ` would not show what compiled code has set.
+    inherited = subprocess.check_output([sys.executable, "-c", "import os; print(os.environ)"])
+    assert b"HTTPS_PROXY" in inherited
+    assert b"hush-hush" not in inherited
 
 
 def test_keys_in_the_environment(aws, watched, monkeypatch):
