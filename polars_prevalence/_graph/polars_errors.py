@@ -38,6 +38,18 @@ def fail_where(bad: pl.Expr, rule: str, *particulars: pl.Expr) -> pl.Expr:
     return pl.when(bad).then(text).cast(pl.Float64)
 
 
+def fail_showing(
+    bad: pl.Expr, rule: str, before: pl.Expr, value: pl.Expr, *after: pl.Expr
+) -> pl.Expr:
+    """`fail_where` for a check of every row, whose message shows a value between some texts.
+
+    In `agg` and `over`, Polars computes a `then` for all the rows. This writes a message only for
+    those that are bad, which is six times as quick. No part of it may be null in those.
+    """
+    parts = [pl.lit(_MARK + rule), before, pl.when(bad).then(value).cast(pl.String), *after]
+    return pl.format("{}" * len(parts), *parts).cast(pl.Float64)
+
+
 def failed_check_message(error: BaseException) -> str | None:
     """The message that `fail_where` raised, or None if the error has another cause."""
     # The larger expression may hold a check of ours, although a caller's own cast in it failed.

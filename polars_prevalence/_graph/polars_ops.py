@@ -10,7 +10,7 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_prevalence._graph.checks import Domain, Range, Refusal, fails
-from polars_prevalence._graph.polars_errors import fail_where, hides_its_type
+from polars_prevalence._graph.polars_errors import fail_showing, fail_where, hides_its_type
 from polars_prevalence._graph.terms import Op, Term, opaque, where
 from polars_prevalence._graph.type_checks import NUMERIC_RULE, require_type
 
@@ -79,7 +79,8 @@ def _message_parts(check: Range | Refusal, *arguments: pl.Expr) -> tuple[str, li
     particulars = [pl.lit(", got "), value]
     if check.domain.percent_hint:
         hint = pl.lit(f". If that is a percentage, {check.domain.percent_hint}")
-        particulars.append(pl.when(value.is_between(1, 125, closed="right")).then(hint))
+        is_like_percentage = value.is_between(1, 125, closed="right")
+        particulars.append(pl.when(is_like_percentage).then(hint).otherwise(pl.lit("")))
     return f"{check.subject} must be {check.domain.rule}", particulars
 
 
@@ -93,8 +94,15 @@ def _refuse(check: Range | Refusal, value: pl.Expr, bad: pl.Expr, *numbers: pl.E
     """The value. Where `bad` is true, a strict check raises and a lenient one gives null."""
     if not check.strict:
         return pl.when(bad).then(None).otherwise(value)
+    return pl.when(bad).then(_failure(check, value, bad, *numbers)).otherwise(value)
+
+
+def _failure(check: Range | Refusal, value: pl.Expr, bad: pl.Expr, *numbers: pl.Expr) -> pl.Expr:
+    """An expression that raises the check's message where `bad` is true, and is otherwise null."""
     rule, particulars = _message_parts(check, value, bad, *numbers)
-    return pl.when(bad).then(fail_where(bad, rule, *particulars)).otherwise(value)
+    if isinstance(check, Refusal):
+        return fail_where(bad, rule, *particulars)
+    return fail_showing(bad, rule, *particulars)
 
 
 def _in_range(check: Range, value: pl.Expr) -> pl.Expr:
@@ -109,8 +117,7 @@ def _in_range(check: Range, value: pl.Expr) -> pl.Expr:
     # `bad` must stand only once: Polars would hoist a repeat out, and run it on every batch.
     # `abs` turns -0.0 into 0.0.
     if check.strict:
-        rule, particulars = _message_parts(check, value)
-        fully_checked = pl.when(fail_where(bad, rule, *particulars).is_null()).then(value.abs())
+        fully_checked = pl.when(_failure(check, value, bad).is_null()).then(value.abs())
     else:
         fully_checked = pl.when(~bad).then(value.abs())
     return pl.when(_is_unusual(value, check.domain.high)).then(fully_checked).otherwise(value)

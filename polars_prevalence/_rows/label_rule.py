@@ -12,7 +12,7 @@ import polars.selectors as cs
 
 from polars_prevalence._errors import ArgumentTypeError, OptionError
 from polars_prevalence._graph.inputs import Input, as_expr, describe, is_number
-from polars_prevalence._graph.polars_errors import fail_where
+from polars_prevalence._graph.polars_errors import fail_showing
 from polars_prevalence._graph.type_checks import require_type, with_known_type
 
 Label: TypeAlias = str | int | float | bool
@@ -467,11 +467,10 @@ class _ColumnReader:
         """Return a null Boolean. If the rule is strict, it raises where `bad` is true."""
         if not self.strict:
             return pl.lit(None, pl.Boolean)
-        text = label.cast(pl.String)
         is_text = pl.dtype_of(label).matches(_TEXT)
-        shown = pl.when(is_text).then(" '" + text + "'").otherwise(" " + text)
-        failure = fail_where(bad, f"{self.subject} has the label", shown, pl.lit(f": {remedy}"))
-        return failure.cast(pl.Boolean)
+        quote = pl.when(is_text).then(pl.lit("'")).otherwise(pl.lit(""))
+        particulars = (" " + quote, label, quote + f": {remedy}")
+        return fail_showing(bad, f"{self.subject} has the label", *particulars).cast(pl.Boolean)
 
 
 def _is_present(label: pl.Expr) -> pl.Expr:
