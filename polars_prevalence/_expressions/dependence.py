@@ -11,11 +11,12 @@ import polars as pl
 from polars_prevalence._expressions.labels import labels
 from polars_prevalence._graph.inputs import Input
 from polars_prevalence._graph.native import to_struct
-from polars_prevalence._graph.terms import Term, largest, where
+from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits.intervals import interval
 from polars_prevalence._limits.requests import result_names
 from polars_prevalence._metrics.declaration import Metric, Shape
 from polars_prevalence._metrics.state import Formulas, Needs
+from polars_prevalence._rows.aggregations import aggregated, named_struct, of_aggregations
 from polars_prevalence._rows.label_rule import Indeterminate, Label, Labels
 from polars_prevalence._rows.rows import PredictedRows
 
@@ -79,9 +80,12 @@ def dependence(
     )
     is_case, *calls = rows.with_calls(one, other, checked=False)
     refusal = rows.refusal([one, other])
-    fields: dict[str, Term] = {}
+    # Each interval is a struct of its own, since Polars plans one wide struct slowly.
+    agreements: dict[str, pl.Expr] = {}
+    fields: dict[str, pl.Expr] = {}
     for name, is_member in (("cases", is_case), ("controls", ~is_case)):
         # The dependence is the greater agreement, which is that with the rarer positives as truth.
+        names = result_names(name)[:3]
         found = []
         for as_truth, called in (calls, calls[::-1]):
             in_class = pl.when(is_member).then(as_truth)
@@ -89,8 +93,13 @@ def dependence(
                 replace(rows, labels=Labels(in_class, in_class)),
                 Labels(called, called, refusal=refusal),
             )
-            found.append(interval(pair.test(), _AGREEMENT, {}, confidence, None))
-        is_defined = found[0].estimate.is_known() & found[1].estimate.is_known()
-        for field, *values in zip(result_names(name), *found, strict=False):
-            fields[field] = where(is_defined & values[0].is_known(), largest(*values, 0))
-    return to_struct(fields, "dependence")
+            limits = interval(pair.test(), _AGREEMENT, {}, confidence, None)
+            key = str(len(agreements))
+            agreements[key] = to_struct(dict(zip(names, limits, strict=True)), key)
+            found.append(aggregated(key).struct)
+        is_defined = pl.all_horizontal(each.field(name).is_not_null() for each in found)
+        for field in names:
+            values = [each.field(field) for each in found]
+            greater = pl.max_horizontal(*values, 0.0)
+            fields[field] = pl.when(is_defined, values[0].is_not_null()).then(greater)
+    return of_aggregations([agreements], named_struct(fields)).alias("dependence")
