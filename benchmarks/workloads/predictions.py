@@ -49,12 +49,14 @@ def counts(rows: int, _: Path) -> Contestants:
     }
 
 
+def _cells(y: pl.Expr, guess: pl.Expr) -> list[pl.Expr]:
+    cells = (y & guess, ~y & guess, y & ~guess, ~y & ~guess)
+    return [cell.sum().alias(name) for name, cell in zip(CELLS, cells, strict=True)]
+
+
 @workload("Counts in 1,000 groups, from Parquet", CELLS, streams=True)
 def grouped_counts(rows: int, folder: Path) -> Contestants:
     path = synthetic.saved(synthetic.predictions, rows, folder, ".parquet")
-    y = pl.col("y")
-    guess = pl.col("guess")
-    cells = dict(zip(CELLS, (y & guess, ~y & guess, y & ~guess, ~y & ~guess), strict=True))
     query = (
         "SELECT count_if(y AND guess)::BIGINT tp, count_if(NOT y AND guess)::BIGINT fp, "
         "count_if(y AND NOT guess)::BIGINT fn, count_if(NOT y AND NOT guess)::BIGINT tn "
@@ -68,39 +70,51 @@ def grouped_counts(rows: int, folder: Path) -> Contestants:
 
     return {
         "pp.labels": lambda: grouped(pp.labels("y", "guess").cells()),
-        "Polars by hand, lazy": lambda: grouped(
-            [cell.sum().alias(name) for name, cell in cells.items()]
-        ),
+        "Polars by hand, lazy": lambda: grouped(_cells(pl.col("y"), pl.col("guess"))),
         "DuckDB": lambda: duck(lambda: query),
     }
 
 
-@workload("Stored counts rolled up in 1,000 groups", ["ppv", "npv"])
-def roll_up(rows: int, _: Path) -> Contestants:
+@workload("Counts in 1,000 groups of a DataFrame, from 0/1 labels", CELLS)
+def eager_grouped_counts(rows: int, _: Path) -> Contestants:
+    frame = synthetic.predictions(rows).cast({"y": pl.Int64, "guess": pl.Int64})
+
+    def grouped(exprs: list[pl.Expr]) -> pl.DataFrame:
+        return frame.group_by("group").agg(exprs)
+
+    return {
+        "pp.labels": given(pp.labels("y", "guess").cells, grouped),
+        "pp.evaluate": lambda: lambda: pp.evaluate(frame, "y", predicted="guess", by="group"),
+        "Polars by hand": given(lambda: _cells(pl.col("y") == 1, pl.col("guess") == 1), grouped),
+    }
+
+
+def _rolled_up(rows: int, *, is_lazy: bool) -> Contestants:
     random = np.random.default_rng(0)
     table = pl.DataFrame({cell: random.integers(0, 100, rows) for cell in CELLS})
     table = table.with_columns(group=random.integers(0, 1000, rows))
+    groups = (table.lazy() if is_lazy else table).group_by
     summed = pp.from_columns(table).sum()
     tp, fp, fn, tn = map(pl.col, CELLS)
 
-    def ours(frame: pl.DataFrame | pl.LazyFrame) -> Timed:
-        return lambda: frame.group_by("group").agg(summed.ppv(), summed.npv()).lazy().collect()
+    def ours() -> pl.DataFrame:
+        return groups("group").agg(summed.ppv(), summed.npv()).lazy().collect()
 
-    def by_hand(frame: pl.DataFrame | pl.LazyFrame) -> Timed:
-        return lambda: (
-            frame.group_by("group")
-            .agg(pl.col(CELLS).sum())
-            .select(ppv=tp / (tp + fp), npv=tn / (tn + fn))
-            .lazy()
-            .collect()
-        )
+    def by_hand() -> pl.DataFrame:
+        sums = groups("group").agg(pl.col(CELLS).sum())
+        return sums.select(ppv=tp / (tp + fp), npv=tn / (tn + fn)).lazy().collect()
 
-    return {
-        "sum, lazy": lambda: ours(table.lazy()),
-        "Polars by hand, lazy": lambda: by_hand(table.lazy()),
-        "sum, eager": lambda: ours(table),
-        "Polars by hand, eager": lambda: by_hand(table),
-    }
+    return {"pp.from_columns": lambda: ours, "Polars by hand": lambda: by_hand}
+
+
+@workload("Stored counts rolled up in 1,000 groups, lazily", ["ppv", "npv"])
+def roll_up(rows: int, _: Path) -> Contestants:
+    return _rolled_up(rows, is_lazy=True)
+
+
+@workload("Stored counts rolled up in 1,000 groups, eagerly", ["ppv", "npv"])
+def eager_roll_up(rows: int, _: Path) -> Contestants:
+    return _rolled_up(rows, is_lazy=False)
 
 
 def _polars_ds_auc() -> pl.Expr:
