@@ -20,6 +20,7 @@ from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Rates, state_of
 from polars_prevalence._graph.checks import FINITE, PROBABILITY, between
 from polars_prevalence._graph.inputs import Input, describe, is_number, raise_if_literal_fails, read
+from polars_prevalence._graph.polars_errors import hides_its_type
 from polars_prevalence._graph.terms import Term, either, smallest
 from polars_prevalence._metrics.state import ROUNDING
 from polars_prevalence._rows.label_rule import Labels
@@ -230,6 +231,15 @@ def part_of(test: object, role: str) -> Test:
 
 def by_class(given: DependenceInput | None, option: str) -> list[tuple[str, Any]]:
     """Return what to call the value of each class, and that value. Any limits are passed over."""
+    if (
+        isinstance(given, pl.Expr)
+        and hides_its_type(given)  # unlike a column of that name
+        and given.meta.output_name(raise_if_undetermined=False) == "dependence"
+    ):
+        raise OptionError(
+            f"`{option}=` takes the value of pp.dependence, and not the expression: compute it "
+            "first, as in rows.select(pp.dependence(...)).item()"
+        )
     if not isinstance(given, Mapping):
         return [(option, given)] * 2
     keys = {str(key).removesuffix("_lower").removesuffix("_upper") for key in given}

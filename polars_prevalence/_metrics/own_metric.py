@@ -11,11 +11,16 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 import polars as pl
 
-from polars_prevalence._errors import ArgumentTypeError, OptionError, PrevalenceError
+from polars_prevalence._errors import (
+    ArgumentTypeError,
+    OptionError,
+    PrevalenceError,
+    UnavailableError,
+)
 from polars_prevalence._graph.backends import to_expr
 from polars_prevalence._graph.inputs import is_number
 from polars_prevalence._graph.terms import ONE, Op, Term, constant, from_column, substitute, walk
@@ -125,6 +130,14 @@ class Quantities:
     fp: Quantity
     fn: Quantity
     tn: Quantity
+
+    if not TYPE_CHECKING:  # so that a type checker finds the mistake too
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise UnavailableError(
+                f"a metric's test has no {name}: write it with {', '.join(_INPUTS)}, as the PPV is "
+                "test.tp / (test.tp + test.fp)"
+            )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

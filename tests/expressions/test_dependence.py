@@ -176,3 +176,15 @@ def test_a_dependence_that_the_rows_could_not_show_says_what_to_do():
     test = pp.rates(0.9, 0.99)
     with pytest.raises(pp.OptionError, match="Choose some to try"):
         pp.serial(test, test, dependence={"cases": 0.5, "controls": None})
+
+
+def test_the_expression_is_refused_with_a_remedy_that_works():
+    rows = pl.DataFrame({"y": [1, 0] * 4, "a": [1, 1, 1, 1, 0, 0, 0, 0], "b": [1] * 6 + [0] * 2})
+    measured = pp.dependence("y", "a", "b")
+    with pytest.raises(pp.OptionError, match=r"compute it first"):
+        pp.serial(TESTS["a"], TESTS["b"], dependence=measured)
+    nested = pp.serial(TESTS["a"], TESTS["b"], dependence=rows.select(measured).item())
+    assert pl.select(nested.sensitivity()).item() == pytest.approx(0.7)
+    in_a_column = pp.serial(TESTS["a"], TESTS["b"], dependence=pl.col("dependence") / 2)
+    found = pl.DataFrame({"dependence": [0.0]}).select(in_a_column.sensitivity())
+    assert found.item() == pytest.approx(0.63)

@@ -81,6 +81,7 @@ def test_what_it_needs_is_seen_from_what_it_reads():
         (lambda test: test.tp == 0, "cannot use `if`"),
         (lambda test: math.sqrt(test.tp), r"x.sqrt\(\)"),
         (lambda test: test.tp * pl.col("cost"), "quantities and of numbers"),
+        (lambda test: 2 * test.ppv(), "has no ppv: write it with sensitivity"),
         (lambda test: None, "quantities and of numbers"),
         (lambda test: 1, "reads nothing"),
         (lambda test: 100 * test.tp, "outside its `range=`"),
