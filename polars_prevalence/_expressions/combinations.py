@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
@@ -23,7 +22,6 @@ from polars_prevalence._graph.inputs import Input, describe, is_number, raise_if
 from polars_prevalence._graph.polars_errors import hides_its_type
 from polars_prevalence._graph.terms import Term, either, smallest
 from polars_prevalence._metrics.state import ROUNDING
-from polars_prevalence._rows.label_rule import Labels
 from polars_prevalence._rows.rows import PredictedRows, are_the_same_rows
 
 DependenceInput: TypeAlias = Input | Mapping[str, Any]
@@ -51,7 +49,8 @@ def serial(
     """Two or more tests as one that is positive when all are: a screen and its confirmations.
 
     Tests that were counted on the same rows give those rows' joint result, unless a dependence is
-    stated. Any others are taken as independent for an estimate. An interval or a verdict needs
+    stated. A row that lacks a result is left out, unless the results at hand settle every row.
+    Any other tests are taken as independent for an estimate. An interval or a verdict needs
     `dependence` or a covariance, if only 0, because it cannot allow for that assumption.
 
     Parameters
@@ -160,27 +159,24 @@ def _combine(tests: Sequence[Rates], links: _Links, *, all_positive: bool) -> Ra
 
 def _with_joint_results(tests: Sequence[Rates], *, all_positive: bool) -> list[Rates]:
     """Replace any tests that were counted on the same rows by the counts of their joint result."""
-    joint = operator.and_ if all_positive else operator.or_
-    merged: list[Rates] = []
+
+    def share_rows(one: Rates, other: Rates) -> bool:
+        if not (one._state.counts and other._state.counts and _are_counted_together(one, other)):
+            return False
+        return are_the_same_rows(one._counted_from[0].rows, other._counted_from[0].rows)
+
+    def joined(first: Rates, *others: Rates) -> Rates:
+        rows = [other._counted_from[0] for other in others]
+        return counts_from_rows(first._counted_from[0].joined(rows, all_positive=all_positive))
+
+    sets: list[list[Rates]] = []
     for test in tests:
-        for position, earlier in enumerate(merged):
-            are_counts = earlier._state.counts and test._state.counts
-            if not (are_counts and _are_counted_together(earlier, test)):
-                continue
-            rows = earlier._counted_from[0].rows
-            if are_the_same_rows(rows, test._counted_from[0].rows):
-                called = joint(_calls(earlier), _calls(test))
-                merged[position] = counts_from_rows(PredictedRows(rows, Labels(called, called)))
-                break
+        alike = next((each for each in sets if share_rows(each[0], test)), None)
+        if alike is None:
+            sets.append([test])
         else:
-            merged.append(test)
-    return merged
-
-
-def _calls(test: Rates) -> pl.Expr:
-    """Return whether a counted test calls each row positive."""
-    rows, predicted = test._counted_from[0]
-    return rows.with_letter_case_rule(lambda _, call: call, predicted)
+            alike.append(test)
+    return [joined(*each) if len(each) > 1 else each[0] for each in sets]
 
 
 def _are_counted_together(first: Rates, second: Rates) -> bool:
@@ -207,9 +203,9 @@ def assuming_independence(tests: Sequence[Rates], origin: Origin) -> Origin:
     if any(itertools.starmap(_are_counted_together, itertools.combinations(tests, 2))):
         raise PrevalenceError(
             "these tests were counted on the same rows, which show how they err together. Count "
-            "their joint result, as in pp.labels(truth, pl.col('a') & pl.col('b')). If only some "
-            "rows were checked, give that to pp.audit, with both results as its `strata=`. Or "
-            "state `dependence=`"
+            "their joint result on the rows that have every result, as in pp.labels(truth, "
+            "pl.col('a') & pl.col('b')). If only some rows were checked, give that to pp.audit, "
+            "with both results as its `strata=`. Or state `dependence=`"
         )
     return replace(
         origin,

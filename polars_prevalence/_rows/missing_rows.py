@@ -54,12 +54,15 @@ def refuse_gaps(
     gaps: Gaps | None = None,
     rows: pl.Expr | None = None,
     is_audit: bool = False,
+    pair_matters: pl.Expr | None = None,
 ) -> pl.Expr:
     """Return an aggregation that raises if rows are not missing at random, and is otherwise null.
 
     It does next to nothing in a group without gaps, which by default are the nulls. If rows that
     are alike were merged, `rows` says how many each stands for, and the weights are their sums.
     With `is_audit`, the rows are those of an audit that share their predictions and stratum.
+    With the aggregation `pair_matters`, the truth is another test's result, and only the groups
+    where that holds are checked.
     """
     if gaps is None:
         gaps = Gaps(truth.is_null(), result.is_null())
@@ -76,7 +79,8 @@ def refuse_gaps(
         CLUSTER: sampling.cluster,
     }
     row = named_struct({name: each for name, each in columns.items() if each is not None})
-    gathered = row.filter((gaps.truth | gaps.result).any()).implode()
+    has_gaps = (gaps.truth | gaps.result).any()
+    gathered = row.filter(has_gaps if pair_matters is None else has_gaps & pair_matters).implode()
 
     size = aggregated("lacks_truth").is_not_null() if rows is None else aggregated("rows")
     if sampling.has_sampling_weights:
@@ -97,9 +101,11 @@ def refuse_gaps(
     if is_audit:
         splits = [sides("result", kind, "lacks_truth", _OF_AUDITS)]
     else:
+        words = (_of_missing_truths(kind, sampling), _of_missing_results(kind))
+        of_truths, of_results = words if pair_matters is None else (_OF_PAIRS, _OF_PAIRS)
         splits = [
-            sides("result", kind, "lacks_truth", _of_missing_truths(kind, sampling)),
-            sides("truth", truth_kind, "lacks_result", _of_missing_results(kind)),
+            sides("result", kind, "lacks_truth", of_truths),
+            sides("truth", truth_kind, "lacks_result", of_results),
         ]
     # Without `max`, Polars would repeat the gathered rows for every row that the result meets.
     return of_aggregations([{"rows": gathered}], _refusal(splits, sampling)).max()
@@ -305,6 +311,11 @@ _OF_AUDITS = _Words(
     "among rows with one prediction and stratum, truths are missing by score",
     "with the more positive scores",
     "Give the band of the score that decided which rows were checked as `strata=`",
+)
+_OF_PAIRS = _Words(
+    "one test's results are missing by the other's",
+    "that are positive on the other",
+    "Drop the rows that needed the second test and lack it, or give them a result",
 )
 
 

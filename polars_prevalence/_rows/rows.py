@@ -38,6 +38,7 @@ from polars_prevalence._rows.label_rule import (
     read_labels,
     wrong_where,
 )
+from polars_prevalence._rows.list_struct import as_boolean
 from polars_prevalence._rows.missing_rows import Gaps, refuse_gaps, refuse_gaps_in_calls
 from polars_prevalence._rows.sampling import CheckedSampling, Sampling
 
@@ -164,6 +165,35 @@ class PredictedRows(NamedTuple):
                 rows.sampling,
             )
         return PredictedRows(rows, predicted.with_refusal(refusal))
+
+    def joined(self, others: Sequence[PredictedRows], *, all_positive: bool) -> PredictedRows:
+        """Return the joint result with other tests of these rows: all positive, or else any.
+
+        One result can settle a row, as a negative does in series. But if the unsettled rows were
+        left out and those kept, too many would be negative. So a group that has any unsettled row
+        counts only the rows with every result, and raises if one is missing by the one before.
+        """
+        rows = self.rows
+        predictions = [self.predicted, *(other.predicted for other in others)]
+        truth, *calls = map(as_boolean, rows.with_calls(*predictions, checked=False))
+        join = pl.all_horizontal if all_positive else pl.any_horizontal
+        joint = join(calls)
+        has_any = pl.any_horizontal(call.is_not_null() for call in calls)
+        has_all = pl.all_horizontal(call.is_not_null() for call in calls)
+        has_unsettled = (joint.is_null() & has_any & truth.is_not_null()).any()
+        called = as_boolean(pl.when(has_all | ~has_unsettled).then(joint))
+
+        refusals = []
+        for place in range(1, len(calls)):
+            gaps = Gaps(predictions[place - 1].gaps, predictions[place].gaps)
+            earlier, later = calls[place - 1 : place + 1]
+            refusals.append(
+                refuse_gaps(
+                    earlier, later, "calls", rows.sampling, gaps=gaps, pair_matters=has_unsettled
+                )
+            )
+        joined = Labels(called, called, refusal=rows.refusal(predictions))
+        return PredictedRows(rows, joined.with_refusal(pl.coalesce(refusals)))
 
     def test(self) -> Test:
         """Return the test that these rows are a study of."""

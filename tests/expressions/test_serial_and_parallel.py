@@ -153,6 +153,60 @@ def test_tests_on_the_same_rows_give_their_joint_result():
     )
 
 
+def paired_rows(people=20_000):
+    """Two independent tests, each 80% sensitive and 90% specific, and two uniform numbers."""
+    random = np.random.default_rng(0)
+    y = random.random(people) < 0.3
+    a, b = random.random((2, people)) < np.where(y, 0.8, 0.1)
+    u, v = random.random((2, people))
+    return pl.DataFrame({"y": y, "a": a, "b": b, "u": u, "v": v, "site": np.arange(people) // 20})
+
+
+@pytest.mark.parametrize("design", [{}, {"cluster": "site"}, {"weight": 1 + pl.col("site") % 3}])
+@pytest.mark.parametrize(
+    ("join", "truths"), [(pp.serial, (0.64, 0.99)), (pp.parallel, (0.96, 0.81))]
+)
+def test_results_missing_at_random_do_not_bias_the_joint_result(join, truths, design):
+    rows = paired_rows().with_columns(
+        pl.when(pl.col("u") > 0.2).then("a"), pl.when(pl.col("v") > 0.2).then("b")
+    )
+    joint = join(pp.labels("y", "a", **design), pp.labels("y", "b", **design))
+    found = rows.select(joint.sensitivity(), joint.specificity())
+    assert found.row(0) == pytest.approx(truths, abs=0.012)
+    interval = joint.interval("sensitivity")
+    expected = rows.drop_nulls().select(interval).item()
+    assert rows.select(interval).item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_result_that_was_not_needed_may_be_missing(lazy):
+    rows = pl.DataFrame(
+        {
+            "group": ["at random"] * 8 + ["in turn"] * 8,
+            "y": 1,
+            "a": [1, 1, 1, 1, 0, 0, 0, 0] * 2,
+            "b": [1, 1, None, None] * 2 + [1, 1, 1, 0] + [None] * 4,
+        }
+    )
+    joint = pp.serial(pp.labels("y", "a"), pp.labels("y", "b"))
+    found = (rows.lazy() if lazy else rows).group_by("group").agg(joint.cells()).sort("group")
+    assert found.lazy().collect()["tp", "fn"].rows() == [(2, 2), (3, 5)]
+    words = rows.clear().cast(pl.String)
+    first, second = (pp.labels("y", name, positive="yes") for name in "ab")
+    assert words.group_by("group").agg(pp.serial(first, second).ppv()).is_empty()
+
+
+def test_a_result_that_is_missing_by_the_other_is_refused():
+    # Among controls alone, nothing shows that the second test is missing by the truth.
+    rows = paired_rows().filter(~pl.col("y"))
+    rows = rows.with_columns(pl.when(pl.col("a"), pl.col("u") > 0.01).then("b"))
+    joint = pp.serial(pp.labels("y", "a"), pp.labels("y", "b")).fpr()
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="missing by the other's"):
+        rows.select(joint)
+    settled = rows.filter(~(pl.col("a") & pl.col("b").is_null()))
+    assert settled.select(joint).item() == pytest.approx(0.01, abs=0.002)
+
+
 def test_tests_on_the_same_rows_that_cannot_be_joined_are_refused():
     first, second = pp.labels("y", "a"), pp.labels("y", "b")
     for combine in (
