@@ -277,7 +277,10 @@ class Evaluation:
                 self._note_reversed_scores(model, table)
         result = pl.concat(tables, how="diagonal_relaxed").with_columns(
             (cs.ends_with("_difference_p_value") * groups).clip(upper_bound=1),
-            *[_verdict_on_difference(bar) for _, bar in self._margins.values()],
+            *[
+                _verdict_on_columns(f"{bar.figure}_difference", [bar])
+                for _, bar in self._margins.values()
+            ],
         )
         if self.predictions.keys:
             result = result.sort(self.predictions.keys, nulls_last=True, maintain_order=True)
@@ -318,9 +321,12 @@ class Evaluation:
             method=self._method_of_calls,
         )
         if self._chooses_threshold and self.confidence is not None:
-            bars = [bar for _, bar in read_bars(self.at_least, self.at_most)]
+            bars = [bar for _, bar in self._bars]
             table = table.with_columns(
                 limits_within_bars({name: name for name in table.columns}, bars)
+            ).with_columns(
+                _verdict_on_columns(metric.column, item.read_bars(strict=self.predictions.strict))
+                for metric, item in self._verdicts_on_bars
             )
         return self._with_differences(table, rows, model, scenario)
 
@@ -437,7 +443,23 @@ class Evaluation:
         extra = self._metrics_with_margins
         if objective and not self._metrics_of_calls:
             extra = [numeric_metric(objective), *extra]
-        return [*read_requests(self._metrics_of_calls), *extra]
+        judged = [metric for metric, _ in self._verdicts_on_bars]
+        return [*read_requests(self._metrics_of_calls), *extra, *judged]
+
+    @property
+    def _verdicts_on_bars(self) -> list[tuple[MetricRequest, MetricRequest]]:
+        """Each metric with a floor or ceiling that also has a verdict, and that verdict."""
+        items = read_requests(self._metrics_of_calls)
+        return [
+            (metric, item)
+            for metric in {each.column: each for each, _ in self._bars}.values()
+            for item in items
+            if isinstance(item, MetricRequest) and item.column == f"{metric.column}_verdict"
+        ]
+
+    @property
+    def _bars(self) -> list[tuple[MetricRequest, Bar]]:
+        return read_bars(self.at_least, self.at_most)
 
     def _with_differences(
         self, table: pl.DataFrame, rows: CombinedRows, model: str, scenario: Scenario
@@ -543,10 +565,10 @@ def _with_cluster_evidence(best: pl.DataFrame, rows: CombinedRows, model: str) -
     return rows.joined(best, with_thresholds.cluster_evidence(called))
 
 
-def _verdict_on_difference(bar: Bar) -> pl.Expr:
-    name = f"{bar.figure}_difference"
+def _verdict_on_columns(name: str, bars: Sequence[Bar]) -> pl.Expr:
+    """Return the verdict on a figure whose limits are columns of the result."""
     interval = Interval._make(map(from_column, (name, *limit_names(name))))
-    return to_expr(verdict(interval, [bar]), f"{name}_verdict")
+    return to_expr(verdict(interval, bars), f"{name}_verdict")
 
 
 def _ranking_metric(metric: object) -> str | None:

@@ -68,6 +68,12 @@ class MetricRequest(NamedTuple):
             value for key, value in arguments.items() if isinstance(value, str) and key != "metric"
         ]
 
+    def read_bars(self, *, strict: bool) -> list[verdicts.Bar]:
+        """Check a verdict's bars."""
+        at_least, at_most = map((self.bars or {}).get, ("at_least", "at_most"))
+        name, possible = self.entry.name, self.entry.range
+        return verdicts.read_bars(name, possible, at_least, at_most, strict=strict)
+
     def terms(self, test: Test, confidence: float | None, method: str | None) -> tuple[Term, ...]:
         """Return the terms of the result: `(value,)`, `(value, lower, upper)` or `(verdict,)`.
 
@@ -77,13 +83,7 @@ class MetricRequest(NamedTuple):
             level = confidence or USUAL_CONFIDENCE
             used = test.in_new_setting  # a test that passes must do so where it will be used
             interval = intervals.interval(used, self.entry, self.parameters, level, method)
-            assert self.entry.range is not None  # or there would be no interval
-            at_least = self.bars.get("at_least")
-            at_most = self.bars.get("at_most")
-            bars = verdicts.read_bars(
-                self.entry.name, self.entry.range, at_least, at_most, strict=test.strict
-            )
-            return (verdicts.verdict(interval, bars),)
+            return (verdicts.verdict(interval, self.read_bars(strict=test.strict)),)
         if confidence is None or self.entry.range is None:
             return (self.entry.term(test, **self.parameters),)
         return intervals.interval(test, self.entry, self.parameters, confidence, method)

@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import polars as pl
 import polars.selectors as cs
 import pytest
@@ -344,3 +345,15 @@ def test_a_column_of_thresholds_for_one_model_of_several():
     ):
         with pytest.raises(pp.PrevalenceError, match=message):
             pp.evaluate(rows, "y", score="s", threshold=mistake)
+
+
+@pytest.mark.parametrize("shown", [["ppv"], []])
+@pytest.mark.parametrize(("bar", "expected"), [(0.2, "pass"), (0.21, "uncertain"), (0.9, "fail")])
+def test_a_verdict_at_a_chosen_threshold_goes_by_the_limits_shown(shown, bar, expected):
+    random = np.random.default_rng(0)
+    y = random.random(600) < 0.3
+    rows = pl.DataFrame({"y": y, "s": random.normal(2 * y)})
+    rule = {"maximize": "sensitivity", "at_least": {"ppv": 0.2}, "confidence": 0.95}
+    metrics = [*shown, f"verdict(ppv, at_least={bar})"]
+    found = pp.evaluate(rows, "y", score="s", prevalence=0.02, metrics=metrics, **rule)
+    assert found["ppv_lower", "ppv_verdict"].row(0) == (0.2, expected)
