@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-import functools
-import operator
 from dataclasses import replace
 
 from polars_prevalence._catalogues.scenarios import read_prevalence
 from polars_prevalence._evidence.catalogue import Catalogue, note_if_shrunk
 from polars_prevalence._evidence.role_reader import open_table
+from polars_prevalence._evidence.row_kinds import other_kinds
 from polars_prevalence._expressions.counts import Counts
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._graph.inputs import check_flags
-from polars_prevalence._graph.terms import either
 from polars_prevalence._tables.frames import Table, to_polars
 from polars_prevalence._tables.naming import ColumnNames
 from polars_prevalence._tables.roles import Columns, Percent
-
-_OF_ANOTHER_KIND = (
-    "to be summed, combined or compared, the rows must all have the same kind of evidence, and "
-    "one lacks the counts, the priors or the model that the table has columns for: filter it out, "
-    "or drop those columns"
-)
 
 
 def from_columns(
@@ -57,9 +49,7 @@ def from_columns(
     catalogue = Catalogue(reader)
     kinds = catalogue.kinds
     main = catalogue.main_test
-    others = [either(kind.rows, 1, 0) > 0 for kind in kinds if kind.rows is not None]
-    if others:
-        refused = (functools.reduce(operator.or_, others), _OF_ANOTHER_KIND)
+    if refused := other_kinds(kinds):
         main = Catalogue(replace(reader, refused=refused)).main_test
     origin = Origin("from_columns", {"columns": columns, "percent": percent or None})
 

@@ -20,6 +20,7 @@ from polars_prevalence._tables.roles import (
     LIMITS,
     PARSED,
     PREVALENCE_AND_LIMITS,
+    VARIANCE_OF,
     Columns,
     ExactRoles,
     Percent,
@@ -79,7 +80,7 @@ class RoleReader:
         """
         subject = subject or self.roles.describe(role, name)
         value = self.as_float(role, name, rows, subject)
-        if self.refused:
+        if self.refused and role not in VARIANCE_OF:  # those count only with their cells
             value = refuse(value, *self.refused, strict=self.strict)
         if role in self.percent:
             in_percent = Domain(0, 100 * domain.high, "a percentage between 0 and 100")

@@ -17,6 +17,8 @@ No metric needs to know of it: `for_each_row` computes a metric for every kind.
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
@@ -58,6 +60,11 @@ EVIDENCE_OF_ANOTHER_ROW = (
     "Columns such as 'tp_variance' describe the cells that stand beside them, so give each cell as "
     "a column's name. To add up rows with their evidence, use pp.from_columns(frame).sum()"
 )
+_OF_ANOTHER_KIND = (
+    "to be summed, combined or compared, the rows must all have the same kind of evidence, and "
+    "one lacks the counts, the priors or the model that the table has columns for: filter it out, "
+    "or drop those columns"
+)
 
 
 class RowKind(NamedTuple):
@@ -98,6 +105,12 @@ def for_each_row(
             pairs = zip(terms, merged, strict=True)
             merged = tuple(either(kind.rows, term, later) for term, later in pairs)
     return merged
+
+
+def other_kinds(kinds: Sequence[RowKind]) -> tuple[Term, str] | None:
+    """Return whether each row is not of the last kind, and the reason to refuse it if so."""
+    others = [either(kind.rows, 1, 0) > 0 for kind in kinds if kind.rows is not None]
+    return (functools.reduce(operator.or_, others), _OF_ANOTHER_KIND) if others else None
 
 
 def row_kinds(reader: RoleReader) -> list[RowKind]:

@@ -20,7 +20,7 @@ from polars_prevalence._evidence.diagnostic_test import from_cells
 from polars_prevalence._evidence.evidence import Counted
 from polars_prevalence._evidence.mover import bounded_interval
 from polars_prevalence._evidence.proportions import Limits
-from polars_prevalence._evidence.row_kinds import EVIDENCE_OF_ANOTHER_ROW, RowKind
+from polars_prevalence._evidence.row_kinds import EVIDENCE_OF_ANOTHER_ROW, RowKind, other_kinds
 from polars_prevalence._expressions.origin import Origin
 from polars_prevalence._expressions.rates import Population
 from polars_prevalence._graph import native
@@ -129,16 +129,22 @@ class Counts(Population, CountMetrics):
         table = self._table("sum")
         strict = self._state.strict
         origin = self._origin.then("sum", disjoint=disjoint or None)
+        checks = []
+        if strict and (refused := other_kinds(self._kinds)):
+            # One check of the group is far quicker to plan than the one in each of `table`'s cells.
+            is_other, reason = refused
+            checks.append(aggregation(fail_where(native.to_expr(is_other, "other").any(), reason)))
+            table = self._kinds[-1].test.counts or table
+        names = self._cell_names()
         if self._stored_prevalence is None:
-            return Counts(
-                roll_up(table, self._cell_names(), disjoint=disjoint, strict=strict), _origin=origin
-            )
+            test = roll_up(table, names, *checks, disjoint=disjoint, strict=strict)
+            return Counts(test, _origin=origin)
 
         # A table of scenarios has the same people once for each prevalence.
         prevalence, limits = self._stored_prevalence
         varies = native.to_expr(defined(prevalence), "prevalence").n_unique() > 1
-        check = aggregation(fail_where(varies, _SEVERAL_PREVALENCES))
-        test = roll_up(table, self._cell_names(), check, disjoint=disjoint, strict=strict)
+        checks.append(aggregation(fail_where(varies, _SEVERAL_PREVALENCES)))
+        test = roll_up(table, names, *checks, disjoint=disjoint, strict=strict)
         moved = read_group_prevalence(prevalence, limits, strict=strict).apply_to(test)  # type: ignore[arg-type]
         return Counts(moved, _origin=origin, _kinds=(RowKind(moved, None, as_studied=test),))
 
