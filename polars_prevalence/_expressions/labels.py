@@ -56,7 +56,8 @@ def labels(
         one cluster being alike. The estimates do not change. One cluster gives null limits.
     strict
         An invalid label or weight raises, and so does a missing cluster.
-        With False, its row is left out.
+        With False, its row is left out. A third label beside `positive=` alone still raises, since
+        nothing says which of the others is the negative one.
 
     Examples
     --------

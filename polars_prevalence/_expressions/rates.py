@@ -286,6 +286,7 @@ class Rates(RateMetrics):
         if none of it does, and otherwise ``uncertain``; null without limits.
 
         A pooled test must meet the bar in a new setting, so it is judged by its prediction limits.
+        A review of one study has none, and is judged as that study's own counts are.
 
         Examples
         --------

@@ -26,7 +26,7 @@ class Domain(NamedTuple):
 _TINY = math.ulp(0.0)  # the smallest float above 0
 _HUGE = sys.float_info.max
 _DIVIDE = "divide by 100"
-_SAY_PERCENT = "divide by 100, or score with `percent=True`"
+_SAY_PERCENT = "divide by 100, or, if the whole column is, score with `percent=True`"
 
 RATE = Domain(0.0, 1.0, "between 0 and 1", _SAY_PERCENT)
 PROBABILITY = Domain(0.0, 1.0, "between 0 and 1", _DIVIDE)

@@ -30,7 +30,7 @@ _TEXT = cs.string(include_categorical=True) | cs.enum()
 _NAME_THE_POSITIVE = (
     "labels must be true/false or 0/1, or else name the positive one with `positive=`"
 )
-_GIVE_AS_SCORE = "if these are probabilities, give the column as `score=`"
+_GIVE_AS_SCORE = "if these are probabilities, give the column to evaluate as `score=`"
 _MEND_THE_SHEET = "mend that cell, or calculate the sheet and save it"
 _SAY_HOW_TO_COUNT = (
     "it is neither `positive=` nor `negative=`. If it is an indeterminate result, say how it "
