@@ -44,7 +44,8 @@ def fail_showing(
     """`fail_where` for a check of every row, whose message shows a value between some texts.
 
     In `agg` and `over`, Polars computes a `then` for all the rows. This writes a message only for
-    those that are bad, which is six times as quick. No part of it may be null in those.
+    those that are bad, which is six times as quick. No part of it may be null in those. Nor may one
+    be computed from constants alone, since Polars 1 can then lose its length.
     """
     parts = [pl.lit(_MARK + rule), before, pl.when(bad).then(value).cast(pl.String), *after]
     return pl.format("{}" * len(parts), *parts).cast(pl.Float64)

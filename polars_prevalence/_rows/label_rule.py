@@ -467,9 +467,7 @@ class _ColumnReader:
         """Return a null Boolean. If the rule is strict, it raises where `bad` is true."""
         if not self.strict:
             return pl.lit(None, pl.Boolean)
-        is_text = pl.dtype_of(label).matches(_TEXT)
-        quote = pl.when(is_text).then(pl.lit("'")).otherwise(pl.lit(""))
-        particulars = (" " + quote, label, quote + f": {remedy}")
+        particulars = (pl.lit(" '"), label, pl.lit(f"': {remedy}"))
         return fail_showing(bad, f"{self.subject} has the label", *particulars).cast(pl.Boolean)
 
 

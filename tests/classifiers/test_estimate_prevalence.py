@@ -145,7 +145,7 @@ def test_a_validation_set_that_says_nothing():
 def test_an_invalid_label_raises_or_is_left_out():
     clean = VALIDATION.cast({"y": pl.Int32})
     rows = clean.vstack(clean.head(1).with_columns(y=pl.lit(2, pl.Int32)))
-    with pytest.raises(pp.InvalidValueError, match="has the label 2"):
+    with pytest.raises(pp.InvalidValueError, match="has the label '2'"):
         estimated(VALIDATION, rows)
     assert_frame_equal(estimated(VALIDATION, rows, strict=False), estimated(VALIDATION, clean))
 
