@@ -75,7 +75,7 @@ def test_binary_labels(dtype):
 @pytest.mark.parametrize("other", [-1, 2, 256, 0.5])
 def test_other_numbers_need_the_positive_one(other):
     labels = pl.Series([1, other, other], strict=False)
-    with pytest.raises(RAISES, match=rf"has the label {other}.*positive="):
+    with pytest.raises(RAISES, match=rf"has the label '{other}'.*positive="):
         cells(labels, [1, 0, 0])
     assert cells(labels, labels, positive=other) == (2, 0, 0, 1)
     assert cells(labels, labels, strict=False) == (1, 0, 0, 0)
