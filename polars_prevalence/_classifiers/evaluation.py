@@ -65,6 +65,7 @@ from polars_prevalence._limits.verdicts import Bar, Bars, named_bars, verdict
 from polars_prevalence._metrics.parsing import NamedMetric
 from polars_prevalence._rankings.losses import LOSSES
 from polars_prevalence._rankings.roc_auc import AucMethod
+from polars_prevalence._rows.cluster_evidence import unweighted_variances
 from polars_prevalence._tables.columns import Column
 from polars_prevalence._tables.frames import as_list, collect
 from polars_prevalence._tables.groups import Groups, check_spellings
@@ -556,9 +557,8 @@ def threshold_of_each(models: Sequence[str], given: Thresholds) -> dict[str, Thr
 
 def _with_cluster_evidence(best: pl.DataFrame, rows: CombinedRows, model: str) -> pl.DataFrame:
     """Add the evidence of clusters or strata at each group's threshold."""
-    if not rows.predictions.sampling.has_sampling_weights:  # each row weighs 1
-        squares = {name: pl.col(cell).cast(pl.Float64) for cell, name in VARIANCES.items()}
-        best = best.with_columns(**squares)
+    if not rows.predictions.sampling.has_sampling_weights:
+        best = best.with_columns(unweighted_variances())
     thresholds = best.select(*rows.predictions.keys, "threshold")
     with_thresholds = replace(rows, frame=rows.joined(rows.frame, thresholds))
     called = rows.score(model) >= pl.col("threshold")

@@ -25,7 +25,11 @@ from polars_prevalence._evidence.count_table import EVIDENCE_COLUMNS, VARIANCES
 from polars_prevalence._graph.inputs import Input, as_expr, check_flags, is_number
 from polars_prevalence._graph.polars_ops import column
 from polars_prevalence._metrics.state import CELLS
-from polars_prevalence._rows.cluster_evidence import Clusters, add_evidence_of_calls
+from polars_prevalence._rows.cluster_evidence import (
+    Clusters,
+    add_evidence_of_calls,
+    unweighted_variances,
+)
 from polars_prevalence._rows.label_rule import Label, LabelRule
 from polars_prevalence._rows.missing_rows import refuse_gaps, tally_by_bin
 from polars_prevalence._rows.rows import Rows, like_scores, read_rows, read_score
@@ -211,9 +215,8 @@ def _with_any_clusters(
     """Append the evidence of any clusters or strata. Both frames name a step by `step_key`."""
     if not clusters.sampling.is_clustered:
         return counts
-    if not clusters.sampling.has_sampling_weights:  # each row weighs 1
-        squares = {name: pl.col(cell).cast(pl.Float64) for cell, name in VARIANCES.items()}
-        counts = counts.with_columns(**squares)
+    if not clusters.sampling.has_sampling_weights:
+        counts = counts.with_columns(unweighted_variances())
     return add_evidence_of_calls(counts, step_key, usable, clusters, running=True)
 
 

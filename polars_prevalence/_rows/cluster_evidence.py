@@ -19,7 +19,7 @@ from polars_prevalence._evidence.clusters import (
     pairs_of,
     squares_name,
 )
-from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS
+from polars_prevalence._evidence.count_table import CLUSTER_COLUMNS, VARIANCES
 from polars_prevalence._graph.native import to_expr
 from polars_prevalence._graph.terms import from_column
 from polars_prevalence._metrics.state import CELLS
@@ -244,6 +244,11 @@ def _without_rounding_error(evidence: Mapping[str, pl.Expr]) -> dict[str, pl.Exp
         value = cleaned[name] if first == second else evidence[name]
         cleaned[name] = pl.when(has_rows).then(value).otherwise(0.0)
     return cleaned
+
+
+def unweighted_variances() -> list[pl.Expr]:
+    """Return the cells' variances where each row weighs 1: the cells themselves."""
+    return [pl.col(cell).cast(pl.Float64).alias(name) for cell, name in VARIANCES.items()]
 
 
 def evidence_when_nothing_is_called() -> list[pl.Expr]:
