@@ -80,7 +80,8 @@ class RoleReader:
         """
         subject = subject or self.roles.describe(role, name)
         value = self.as_float(role, name, rows, subject)
-        if self.refused and role not in VARIANCE_OF:  # those count only with their cells
+        # A variance is never read without its cell, whose check then covers it.
+        if self.refused and role not in VARIANCE_OF:
             value = refuse(value, *self.refused, strict=self.strict)
         if role in self.percent:
             in_percent = Domain(0, 100 * domain.high, "a percentage between 0 and 100")

@@ -13,7 +13,7 @@ from polars_prevalence._graph.inputs import Input
 from polars_prevalence._graph.native import to_struct
 from polars_prevalence._graph.terms import Term
 from polars_prevalence._limits.intervals import interval
-from polars_prevalence._limits.requests import result_names
+from polars_prevalence._limits.requests import limit_names
 from polars_prevalence._metrics.declaration import Metric, Shape
 from polars_prevalence._metrics.state import Formulas, Needs
 from polars_prevalence._rows.aggregations import aggregated, named_struct, of_aggregations
@@ -85,7 +85,7 @@ def dependence(
     fields: dict[str, pl.Expr] = {}
     for name, is_member in (("cases", is_case), ("controls", ~is_case)):
         # The dependence is the greater agreement, which is that with the rarer positives as truth.
-        names = result_names(name)[:3]
+        names = (name, *limit_names(name))
         found = []
         for as_truth, called in (calls, calls[::-1]):
             in_class = pl.when(is_member).then(as_truth)
